@@ -1,0 +1,132 @@
+# make            the module, mce-helper and mce, in build/
+# make image      the sandbox image
+# make unit       the unit tests, under ASan and UBSan
+# make lint       every linter
+# make test       everything; scripts/test also installs what that needs
+#
+# SANITIZE=1 builds in build/sanitize/, and FUZZ=1 in build/fuzz/.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+NGINX_SRC ?= /usr/share/nginx/src
+PARSER    := .deps/tree-sitter
+VENV      := .deps/venv
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all \
+              -fno-omit-frame-pointer
+
+ifdef FUZZ
+B       ?= build/fuzz
+CC      := clang
+CFLAGS  := -O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link
+LDFLAGS := $(SANITIZERS)
+else ifdef SANITIZE
+B       ?= build/sanitize
+CFLAGS  := -O1 -g $(SANITIZERS)
+LDFLAGS := $(SANITIZERS)
+else
+B       ?= build
+CFLAGS  ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+           -fstack-clash-protection
+LDFLAGS ?= -Wl,-z,relro,-z,now
+endif
+
+# A newer compiler's new warning should not stop a user: CI sets WERROR=1.
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes \
+            -Wstrict-prototypes -Wformat-security $(if $(WERROR),-Werror)
+
+INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ingx_mce_module -Isandbox -Iadmin-tui \
+            -isystem $(PARSER)/include
+
+LIBS := $(PARSER)/libtree-sitter-python.a -Wl,--as-needed -lcurl -luv \
+        -lsqlite3 -lsodium -lyaml -lcjson -lncursesw -ltinfo -lm -pthread
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(B)/obj/%.o,$(filter-out %/main.c,$(1)))
+
+GLUE_SRCS   := $(call sources,ngx_mce_module/http)
+CORE_SRCS   := $(filter-out $(GLUE_SRCS),$(call sources,ngx_mce_module))
+HELPER_SRCS := $(call sources,sandbox/helper)
+ADMIN_SRCS  := $(call sources,admin-tui)
+
+MODULE_FILES := $(wildcard $(foreach part,http mcp guard catalog search common,\
+                    ngx_mce_module/$(part)/*.[ch]))
+
+.PHONY: all deps image clean FORCE
+
+all: $(B)/ngx_http_mce_module.so $(B)/mce-helper $(B)/mce $(B)/runtime
+
+deps: $(PARSER)/libtree-sitter-python.a
+
+$(PARSER)/libtree-sitter-python.a:
+	scripts/fetch-parser $(PARSER)
+
+image:
+	scripts/image
+
+clean:
+	rm -rf build
+
+$(B)/obj/%.o: %.c | deps
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIE -MMD -MP \
+	    -c $< -o $@
+
+$(B)/libcore.a: $(call objects,$(CORE_SRCS))
+$(B)/libhelper.a: $(call objects,$(HELPER_SRCS))
+$(B)/libadmin.a: $(call objects,$(ADMIN_SRCS))
+
+$(B)/lib%.a:
+	@mkdir -p $(@D)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+define link
+@mkdir -p $(@D)
+@echo "  LD  $@"
+@$(CC) -pie $(LDFLAGS) -o $@ $^ $(1) $(LIBS)
+endef
+
+$(B)/mce-helper: $(B)/obj/sandbox/helper/main.o $(B)/libhelper.a $(B)/libcore.a
+	$(call link)
+
+$(B)/mce: $(B)/obj/admin-tui/main.o $(B)/libadmin.a $(B)/libcore.a
+	$(call link)
+
+# The bubblewrap backend looks for the Python runtime beside the helper.
+$(B)/runtime:
+	@mkdir -p $(@D)
+	@ln -sfnr sandbox/runtime $@
+
+# nginx's own build makes the module.  It is configured again only when the
+# list of files or a flag changes.
+NGINX_CC_OPT := $(CPPFLAGS) $(CFLAGS) -Wall -Wextra $(if $(WERROR),,-Wno-error)
+
+$(B)/nginx.args: FORCE
+	@mkdir -p $(@D)
+	@echo '$(NGINX_SRC) $(NGINX_CC_OPT) $(MODULE_FILES)' > $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(B)/nginx/objs/Makefile: $(B)/nginx.args config | deps
+	@echo "  CONFIGURE $(NGINX_SRC)"
+	@rm -rf $(B)/nginx
+	@cp -rL $(NGINX_SRC) $(B)/nginx
+	@ln -s "$(CURDIR)" $(B)/nginx/mce
+	@cd $(B)/nginx && CFLAGS= ./configure --with-compat --with-threads \
+	    --with-http_v2_module --without-http_rewrite_module \
+	    --without-http_gzip_module --add-dynamic-module=mce \
+	    > configure.log 2>&1 || { cat configure.log; exit 1; }
+
+$(B)/ngx_http_mce_module.so: $(B)/nginx/objs/Makefile $(MODULE_FILES)
+	@echo "  NGINX $@"
+	@$(MAKE) -s -C $(B)/nginx -f objs/Makefile modules CC="$(CC)" \
+	    CFLAGS="-pipe -D_GNU_SOURCE= $(NGINX_CC_OPT) -Wno-unused-parameter" \
+	    LINK="$(CC) $(LDFLAGS)"
+	@install -m 644 $(B)/nginx/objs/ngx_http_mce_module.so $@
+
+include t/tests.mk
+-include scripts/install.mk
+-include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
