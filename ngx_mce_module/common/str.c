@@ -1,0 +1,186 @@
+#include "common/str.h"
+
+#include <string.h>
+
+mce_str_t
+mce_str(const char *text)
+{
+    return text ? (mce_str_t){text, strlen(text)} : MCE_STR_EMPTY;
+}
+
+mce_str_t
+mce_str_slice(mce_str_t s, size_t start, size_t end)
+{
+    if (s.data == NULL) {
+        return MCE_STR_EMPTY;
+    }
+
+    end = MCE_MIN(end, s.len);
+    start = MCE_MIN(start, end);
+
+    return (mce_str_t){s.data + start, end - start};
+}
+
+mce_str_t
+mce_str_trim(mce_str_t s)
+{
+    while (s.len > 0 && mce_is_space(s.data[0])) {
+        s.data++;
+        s.len--;
+    }
+
+    while (s.len > 0 && mce_is_space(s.data[s.len - 1])) {
+        s.len--;
+    }
+
+    return s;
+}
+
+int
+mce_str_cmp(mce_str_t a, mce_str_t b)
+{
+    size_t common = MCE_MIN(a.len, b.len);
+    int order = common ? memcmp(a.data, b.data, common) : 0;
+
+    return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
+bool
+mce_str_eq(mce_str_t a, mce_str_t b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+bool
+mce_str_eq_nocase(mce_str_t a, mce_str_t b)
+{
+    if (a.len != b.len) {
+        return false;
+    }
+
+    for (size_t i = 0; i < a.len; i++) {
+        if (mce_to_lower(a.data[i]) != mce_to_lower(b.data[i])) {
+            return false;
+        }
+    }
+
+    return true;
+}
+
+bool
+mce_str_is(mce_str_t s, const char *text)
+{
+    return mce_str_eq(s, mce_str(text));
+}
+
+bool
+mce_str_is_nocase(mce_str_t s, const char *text)
+{
+    return mce_str_eq_nocase(s, mce_str(text));
+}
+
+bool
+mce_str_starts(mce_str_t s, const char *prefix)
+{
+    return mce_str_is(mce_str_slice(s, 0, strlen(prefix)), prefix);
+}
+
+bool
+mce_str_starts_nocase(mce_str_t s, const char *prefix)
+{
+    return mce_str_is_nocase(mce_str_slice(s, 0, strlen(prefix)), prefix);
+}
+
+bool
+mce_str_ends(mce_str_t s, const char *suffix)
+{
+    size_t len = strlen(suffix);
+
+    return len <= s.len
+           && mce_str_is(mce_str_slice(s, s.len - len, s.len), suffix);
+}
+
+size_t
+mce_str_find(mce_str_t s, mce_str_t needle)
+{
+    if (needle.len == 0) {
+        return 0;
+    }
+
+    const char *at =
+        s.len ? memmem(s.data, s.len, needle.data, needle.len) : NULL;
+
+    return at ? (size_t) (at - s.data) : MCE_NOT_FOUND;
+}
+
+size_t
+mce_str_find_char(mce_str_t s, char c)
+{
+    const char *at = s.len ? memchr(s.data, c, s.len) : NULL;
+
+    return at ? (size_t) (at - s.data) : MCE_NOT_FOUND;
+}
+
+bool
+mce_str_next(mce_str_t *rest, char separator, mce_str_t *field)
+{
+    if (rest->len == 0) {
+        return false;
+    }
+
+    *field = mce_str_slice(*rest, 0, mce_str_find_char(*rest, separator));
+    *rest = mce_str_slice(*rest, field->len + 1, rest->len);
+
+    return true;
+}
+
+bool
+mce_str_to_int(mce_str_t s, int64_t *value)
+{
+    size_t first = s.len > 0 && s.data[0] == '-';
+    int sign = first ? -1 : 1;
+    int64_t n = 0;
+
+    if (first == s.len) {
+        return false;
+    }
+
+    for (size_t i = first; i < s.len; i++) {
+        if (!mce_is_digit(s.data[i]) || __builtin_mul_overflow(n, 10, &n)
+            || __builtin_add_overflow(n, sign * (s.data[i] - '0'), &n))
+        {
+            return false;
+        }
+    }
+
+    *value = n;
+
+    return true;
+}
+
+bool
+mce_str_copy(char *dst, size_t size, mce_str_t s)
+{
+    bool fits = s.len < size;
+    size_t len = fits ? s.len : 0;
+
+    if (len > 0) {
+        memcpy(dst, s.data, len);
+    }
+
+    dst[len] = '\0';
+
+    return fits;
+}
+
+uint64_t
+mce_str_hash(mce_str_t s)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+
+    for (size_t i = 0; i < s.len; i++) {
+        hash = (hash ^ (unsigned char) s.data[i]) * 0x100000001b3U;
+    }
+
+    return hash;
+}
