@@ -1,0 +1,57 @@
+/* What the commands of the mce program have in common. */
+
+#ifndef MCE_COMMAND_H
+#define MCE_COMMAND_H
+
+#include "common/paths.h"
+
+typedef enum {
+    MCE_EXIT_OK = 0,
+    MCE_EXIT_FAILED = 1,
+    MCE_EXIT_USAGE = 2,
+    MCE_EXIT_UNAVAILABLE = 3, /* the helper is not running */
+    MCE_EXIT_DENIED = 4,
+    MCE_EXIT_NOT_FOUND = 5
+} mce_exit_t;
+
+/* A table of these ends with a zeroed one.  --dir and --help are implied. */
+typedef struct {
+    const char *name;     /* without the dashes */
+    const char *argument; /* "NAME", or NULL for a flag */
+    const char *help;
+} mce_option_t;
+
+typedef struct mce_invocation_s mce_invocation_t;
+
+typedef struct {
+    const char *name;     /* "compile", or two words: "key add" */
+    const char *operands; /* for the usage line: "NAME", "[ID]" */
+    size_t min_operands;
+    size_t max_operands;
+    const char *summary; /* one line */
+    const char *help;    /* more, for --help; may be NULL */
+    const mce_option_t *options;
+    mce_exit_t (*run)(const mce_invocation_t *call);
+} mce_command_t;
+
+struct mce_invocation_s {
+    const mce_command_t *command;
+    mce_paths_t paths;
+    mce_arena_t *arena; /* lives as long as the command */
+    char **operands;
+    size_t operand_count;
+    const char **values; /* for each of the command's options */
+};
+
+/* An option's value, "" for a flag that was given, or NULL. */
+const char *mce_option(const mce_invocation_t *call, const char *name);
+
+/* These print "mce: message", made inert, and return the exit code for it. */
+mce_exit_t mce_command_fail(const mce_err_t *err);
+mce_exit_t mce_command_usage(const mce_invocation_t *call, const char *fmt, ...)
+    MCE_PRINTF(2, 3);
+
+/* The commands that work through the helper; NULL ends the table. */
+extern const mce_command_t *const mce_admin_commands[];
+
+#endif /* MCE_COMMAND_H */

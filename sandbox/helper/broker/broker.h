@@ -1,0 +1,92 @@
+/*
+ * The broker of one execution: it turns "call" and "request" frames into HTTP
+ * requests, under policy and with credentials, and journals them.
+ */
+
+#ifndef MCE_BROKER_H
+#define MCE_BROKER_H
+
+#include "common/frame.h"
+#include "helper/helper.h"
+
+typedef struct mce_broker_s mce_broker_t;
+
+/* "reply", "hold" and "abort" come from the loop, never from a call below. */
+typedef struct {
+    /* One "reply" or "fault" frame; the owner takes the buffer's contents. */
+    void (*reply)(void *data, mce_buf_t *frame);
+
+    /* While a write waits for an admin, the script's clock stands still. */
+    void (*hold)(void *data, bool held, mce_str_t message);
+
+    /* The execution must end now: MCE_E_APPROVAL, when no admin answered. */
+    void (*abort)(void *data, const mce_err_t *why);
+
+    /* What remains on the script's clock. */
+    int64_t (*time_left_ms)(void *data);
+} mce_broker_handler_t;
+
+/* All of it is copied or retained. */
+typedef struct {
+    mce_generation_t *generation;
+    const mce_caller_t *caller;
+    const char *execution_id;
+    mce_str_t traceparent;
+    int64_t arrived_ms; /* mce_clock_steady_ms() when the tool call came */
+} mce_broker_context_t;
+
+/* NULL for want of memory. */
+mce_broker_t *mce_broker_open(mce_helper_t *helper,
+                              const mce_broker_context_t *context,
+                              const mce_broker_handler_t *handler, void *data);
+
+/* Fails only for a frame that cannot be answered, or for a flood of them. */
+int mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
+                      mce_err_t *err);
+
+/* Calls submitted so far. */
+size_t mce_broker_call_count(const mce_broker_t *broker);
+
+/*
+ * The "calls" of a result object, from call number "first" on: each write as
+ * {"function", "method", "path_args", "status"}, where the status of one
+ * without an answer is "unknown", and reads as {"function", "count"}.
+ */
+void mce_broker_put_calls(mce_buf_t *out, const char *key,
+                          const mce_broker_t *broker, size_t first);
+
+/* Whether a write was sent and has no answer. */
+bool mce_broker_has_unknown_write(const mce_broker_t *broker);
+
+/*
+ * No callback follows and nothing more is sent.  Reads are cancelled; a write
+ * in flight finishes and is audited.
+ */
+void mce_broker_close(mce_broker_t *broker);
+
+/* What all brokers share: helper->vault and helper->approvals. */
+int mce_brokers_start(mce_helper_t *helper, mce_err_t *err);
+
+/* Calls "stopped" once the last write in flight has ended. */
+void mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data),
+                      void *data);
+
+/* For admins. */
+
+/* Decides a pending approval, and audits that.  Fails with MCE_E_NOT_FOUND. */
+int mce_approvals_decide(mce_helper_t *helper, int64_t id, bool approve,
+                         const char *user, mce_str_t reason, mce_err_t *err);
+
+/* When the server's token expires, since the epoch; 0 if unknown. */
+int64_t mce_vault_expires_ms(const mce_helper_t *helper,
+                             const mce_server_t *server);
+
+/* "status" is the HTTP status, or 0 with "failure". */
+typedef void (*mce_probed_pt)(void *data, int status, int64_t duration_ms,
+                              const mce_err_t *failure);
+
+/* Tests a server with one harmless read.  "done" is always called, once. */
+void mce_broker_probe(mce_helper_t *helper, mce_str_t server,
+                      mce_probed_pt done, void *data);
+
+#endif /* MCE_BROKER_H */

@@ -1,0 +1,71 @@
+/* Executions: from a request, through queue and sandbox, to a result object. */
+
+#ifndef MCE_EXECUTION_H
+#define MCE_EXECUTION_H
+
+#include "common/json.h"
+#include "helper/helper.h"
+
+typedef struct mce_execution_s mce_execution_t;
+
+/* All of it is copied.  With "function" set it is one call, and no script. */
+typedef struct {
+    mce_caller_t caller;
+    mce_str_t description;
+    mce_str_t traceparent;
+
+    mce_str_t code;
+    mce_json_t params;
+    mce_json_t params_list;
+
+    mce_str_t server;
+    mce_str_t function;
+    mce_json_t args;
+} mce_execution_request_t;
+
+/* Called from the loop only, never from inside a function below. */
+typedef struct {
+    void (*progress)(void *data, mce_str_t message); /* may be NULL */
+
+    /* The last call.  "verdict" is "success" or the error_type. */
+    void (*finished)(void *data, const char *verdict, mce_str_t result);
+} mce_execution_handler_t;
+
+/* NULL only for want of memory; any other refusal comes as a result. */
+mce_execution_t *mce_execution_start(mce_helper_t *helper,
+                                     const mce_execution_request_t *request,
+                                     const mce_execution_handler_t *handler,
+                                     void *data);
+
+const char *mce_execution_id(const mce_execution_t *execution);
+
+/* The requester has gone.  No callback follows. */
+void mce_execution_cancel(mce_execution_t *execution);
+
+/* Its client is told that "user" ended it.  Fails with MCE_E_NOT_FOUND. */
+int mce_execution_kill(mce_helper_t *helper, mce_str_t id, const char *user,
+                       mce_err_t *err);
+
+/*
+ * The live ones, oldest first: [{"id", "caller", "description", "started_ms",
+ * "state": queued, linting, running or waiting, "calls": a count}].
+ */
+void mce_executions_put(mce_buf_t *out, const char *key,
+                        const mce_helper_t *helper);
+
+/* What a live one has printed so far; false if it is not live. */
+bool mce_execution_prints(mce_buf_t *out, const mce_helper_t *helper,
+                          mce_str_t id);
+
+/*
+ * {"healthy", "reason", "version", "started_ms", "backend", "mode",
+ *  "engine": {"ok", "detail"},
+ *  "pool": {"ready", "starting", "busy", "limit", "queued"},
+ *  "totals": {verdict: count},
+ *  "seconds": {"executions": [], "errors": [], "latency_ms": []}}
+ * where each series has the last 240 whole seconds, oldest first.
+ */
+void mce_status_put(mce_buf_t *out, const char *key,
+                    const mce_helper_t *helper);
+
+#endif /* MCE_EXECUTION_H */

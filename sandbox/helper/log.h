@@ -1,0 +1,14 @@
+/* The helper's log: one line of key=value pairs for each event, on stderr. */
+
+#ifndef MCE_LOG_H
+#define MCE_LOG_H
+
+#include "folder/settings.h"
+
+void mce_log_set_level(mce_log_level_t level);
+
+/* The message is made inert.  "execution_id" may be NULL.  Never a secret. */
+void mce_log(mce_log_level_t level, const char *execution_id, const char *fmt,
+             ...) MCE_PRINTF(3, 4);
+
+#endif /* MCE_LOG_H */
