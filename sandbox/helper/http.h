@@ -18,6 +18,7 @@ struct mce_transfer_s {
     void (*done)(mce_transfer_t *transfer, CURLcode code);
 };
 
+/* Each has its own connections.  It initializes libcurl. */
 mce_http_t *mce_http_open(uv_loop_t *loop, mce_err_t *err);
 
 /* Every transfer must have ended or been cancelled. */
