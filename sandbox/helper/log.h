@@ -11,4 +11,8 @@ void mce_log_set_level(mce_log_level_t level);
 void mce_log(mce_log_level_t level, const char *execution_id, const char *fmt,
              ...) MCE_PRINTF(3, 4);
 
+/* With "fields" of our own making, such as "verdict=timeout calls=2". */
+void mce_log_fields(mce_log_level_t level, const char *execution_id,
+                    const char *fields, const char *message);
+
 #endif /* MCE_LOG_H */
