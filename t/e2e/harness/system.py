@@ -1,0 +1,88 @@
+"""The machine: paths, ports, waiting and the engine."""
+
+import functools
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).resolve().parents[3]
+SHARED = ROOT.parent / "shared"
+
+# TEST_BUILD=build/sanitize runs the same tests on "make SANITIZE=1".
+BUILD = ROOT / os.environ.get("TEST_BUILD", "build")
+SANITIZED = BUILD.name == "sanitize"
+NGINX = os.environ.get("TEST_NGINX_BINARY", "/usr/sbin/nginx")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 30) -> T:
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    pause = 0.005
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
+    return value
+
+
+def stop(process: subprocess.Popen[bytes], seconds: float = 60) -> int:
+    """End a child politely, and by force if it takes too long."""
+    process.terminate()
+    try:
+        return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return process.wait()
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment, less what would change MCE's behaviour."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("MCE_") and not name.lower().endswith("_proxy")
+    }
+
+
+def docker(*args: str) -> str:
+    return subprocess.run(
+        ["docker", *args], check=True, stdout=subprocess.PIPE, text=True, timeout=120
+    ).stdout
+
+
+@functools.cache
+def docker_available() -> bool:
+    return (
+        shutil.which("docker") is not None
+        and subprocess.run(["docker", "version"], capture_output=True).returncode == 0
+    )
+
+
+@functools.cache
+def image_tag() -> str:
+    """The tag of this checkout's images, which are built if they are missing."""
+    script = ROOT / "scripts/image"
+    tag = subprocess.check_output([script, "--print-tag"], text=True).strip()
+    inspect = ["docker", "image", "inspect", f"mce-sandbox:{tag}", f"mce-lint:{tag}"]
+    if subprocess.run(inspect, capture_output=True).returncode != 0:
+        subprocess.run([script, "--tag", tag], check=True)
+    return tag
