@@ -1,0 +1,52 @@
+/*
+ * "mce compile --llm-enhance": a language model describes the functions whose
+ * own text is thin.  Its answers are kept in one file for each server.
+ *
+ * "plain" is a catalog that was compiled without texts.  An answer is used for
+ * as long as its function reads the same there, so one that a vendor has since
+ * changed or documented goes back to the vendor's words.
+ */
+
+#ifndef MCE_ENHANCE_H
+#define MCE_ENHANCE_H
+
+#include "catalog/catalog.h"
+#include "common/buf.h"
+#include "folder/settings.h"
+
+#define MCE_ENHANCE_MAX_BYTES (32 << 20) /* of the file, and so of "texts" */
+
+typedef struct {
+    size_t thin; /* functions that want a better text */
+    size_t cached;
+    size_t answered;
+    size_t failed;
+} mce_enhance_count_t;
+
+typedef struct {
+    const mce_catalog_t *plain;
+    const mce_settings_t *settings;
+    const char *cache_path; /* its folder must exist */
+
+    /* Called after each request; may be NULL. */
+    void (*progress)(void *data, const mce_enhance_count_t *count);
+    void *data;
+} mce_enhance_t;
+
+/*
+ * Asks about each thin function that has no answer yet, and blocks meanwhile.
+ * A failure is worth a warning, no more: the answers so far are saved, and
+ * "count" is right.
+ */
+int mce_enhance_ask(const mce_enhance_t *job, mce_enhance_count_t *count,
+                    mce_err_t *err);
+
+/*
+ * Appends the "texts" of compiler/compiler.h, to compile again with, or
+ * nothing if no saved answer applies.  Needs no model.  A missing file is no
+ * error; a damaged one, or one of a later version, is, and stays untouched.
+ */
+int mce_enhance_texts(mce_buf_t *texts, const mce_catalog_t *plain,
+                      const char *cache_path, mce_err_t *err);
+
+#endif /* MCE_ENHANCE_H */
