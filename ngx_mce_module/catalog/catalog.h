@@ -11,6 +11,8 @@
 
 #include "common/error.h"
 
+#define MCE_OP_MAX_PARAMS 1024
+
 typedef struct {
     mce_str_t image;
 } mce_catalog_t;
@@ -44,6 +46,9 @@ typedef struct {
     mce_str_t wire_name;
     mce_str_t description;
     mce_str_t media_type; /* of MCE_STYLE_CONTENT, or of a multipart field */
+    mce_str_t facts;      /* "date-time", "1 to 100, default 30" */
+    mce_str_t example;    /* the text of a scalar; may be empty */
+    uint32_t type;        /* for catalog/schema.h */
     mce_param_in_t in;
     mce_style_t style;
     bool explode;
@@ -67,6 +72,13 @@ typedef struct {
     size_t field_count;   /* form or multipart fields with an "encoding" */
     bool write;           /* any method but GET and HEAD */
     bool deprecated;
+
+    /* Every media type that the body may have, separated by LF. */
+    mce_str_t media_types;
+
+    bool body_required; /* json_body itself is always optional */
+    uint32_t returns;   /* for catalog/schema.h */
+    size_t first_param; /* the catalog's own */
 } mce_op_t;
 
 typedef struct {

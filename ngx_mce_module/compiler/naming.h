@@ -1,4 +1,7 @@
-/* The Python names that scripts rely on.  They must never change. */
+/*
+ * The Python names that scripts rely on.  They must never change.  Each
+ * function appends to "out"; docs/descriptions.md has the rules.
+ */
 
 #ifndef MCE_NAMING_H
 #define MCE_NAMING_H
@@ -10,5 +13,15 @@ void mce_name_snake(mce_buf_t *out, mce_str_t text);
 
 /* From a server's configured name: "Open-Meteo" is open_meteo. */
 void mce_name_module(mce_buf_t *out, mce_str_t server_name);
+
+/* Always identifiers: "2faEnable" is fn_2fa_enable, and "from" is from_. */
+void mce_name_function(mce_buf_t *out, mce_str_t operation_id);
+void mce_name_param(mce_buf_t *out, mce_str_t wire_name);
+
+/* "current_units" is CurrentUnits, and "homeAddress" is Homeaddress. */
+void mce_name_pascal(mce_buf_t *out, mce_str_t text);
+
+/* The same, but capitals stay: "homeAddress" is HomeAddress. */
+void mce_name_class(mce_buf_t *out, mce_str_t text);
 
 #endif /* MCE_NAMING_H */
