@@ -12,6 +12,9 @@
 #define MCE_CALLER_ID_SIZE   (16 + 1)
 #define MCE_CALLER_NAME_SIZE (64 + 1)
 
+/* Starts the id of an admin under "mce run", who needs no key. */
+#define MCE_ADMIN_CALLER_PREFIX "admin-"
+
 typedef enum {
     MCE_ACCESS_NONE,
     MCE_ACCESS_READ,

@@ -10,6 +10,8 @@
 #include "common/paths.h"
 #include "folder/settings.h"
 
+#define MCE_CONFIG_MAX_BYTES (1 << 20) /* of each file */
+
 typedef enum {
     MCE_AUTH_NONE,
     MCE_AUTH_STATIC, /* also auth_header and MCE_<SERVER>_AUTH */
@@ -56,7 +58,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *value;
-    bool secret; /* it came from a variable */
+    bool secret; /* by its name, or it came from a variable */
 } mce_header_t;
 
 typedef enum {
@@ -110,6 +112,8 @@ typedef struct {
     size_t server_count;
     const char *const *warnings; /* each with its file and line */
     size_t warning_count;
+    const char *const *secret_files; /* from which variables were read */
+    size_t secret_file_count;
 
     /* From the standard variables, in the environment or in .env. */
     const char *http_proxy;
@@ -127,8 +131,16 @@ int mce_config_load(mce_config_t *config, const mce_paths_t *paths,
                     mce_err_t *err);
 void mce_config_free(mce_config_t *config);
 
+/* The two halves of loading: a file as normalized text, and both texts read. */
+int mce_config_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
+int mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
+                     mce_str_t swaggers, mce_str_t env, mce_err_t *err);
+
 /* By module name, or else by configured name; NULL if there is none. */
 const mce_server_t *mce_config_find(const mce_config_t *config, mce_str_t name);
+
+/* A server's module: with "_api" added if Python has a use for the name. */
+const char *mce_server_module(mce_str_t name, mce_arena_t *arena);
 
 /* Whether anything secret is sent to it: auth, a cookie, a header, a key. */
 bool mce_server_has_credentials(const mce_server_t *server);

@@ -52,6 +52,11 @@ int mce_keys_add(const mce_paths_t *paths, mce_key_t *key,
 int mce_keys_revoke(const mce_paths_t *paths, const char *name, mce_key_t *key,
                     mce_arena_t *arena, mce_err_t *err);
 
+/* The same, to give a key another scope. */
+int mce_keys_set_scope(const mce_paths_t *paths, const char *name,
+                       const char *scope, mce_key_t *key, mce_arena_t *arena,
+                       mce_err_t *err);
+
 /*
  * Turns a scope as people write it ("GitHub:read, jira", "read") into the
  * stored form ("github:read,jira:write", "*:read").  Adding a key does this.

@@ -3,6 +3,7 @@
 #ifndef MCE_PUBLISH_H
 #define MCE_PUBLISH_H
 
+#include "catalog/catalog.h"
 #include "common/json.h"
 #include "folder/config.h"
 
@@ -32,6 +33,10 @@ int mce_build_read(mce_build_t *build, const mce_paths_t *paths,
  */
 int mce_publish(const mce_paths_t *paths, const mce_config_t *config,
                 bool trial, mce_err_t *err);
+
+/* The function that an entry of top_level_functions names, if there is one. */
+bool mce_top_level_find(const mce_catalog_t *catalog, const char *entry,
+                        mce_op_t *op);
 
 /* Publishes the current generation again, with the key list as it is now. */
 int mce_publish_keys(const mce_paths_t *paths, mce_err_t *err);

@@ -78,6 +78,8 @@ typedef struct {
     const char *llm_base_url;
     const char *llm_model;
     const char *llm_api_key;
+
+    bool backend_is_set; /* not a setting: MCE_SANDBOX_BACKEND has a value */
 } mce_settings_t;
 
 #endif /* MCE_SETTINGS_H */

@@ -1,0 +1,48 @@
+/* A small YAML file as a tree that remembers where each node was written. */
+
+#ifndef MCE_TREE_H
+#define MCE_TREE_H
+
+#include "common/arena.h"
+
+typedef enum {
+    MCE_NODE_NULL,
+    MCE_NODE_SCALAR,
+    MCE_NODE_LIST,
+    MCE_NODE_MAP
+} mce_node_kind_t;
+
+typedef struct mce_node_s mce_node_t;
+
+struct mce_node_s {
+    mce_node_kind_t kind;
+    const char *text; /* of a scalar; else "" */
+    const char *key;  /* in a map; else "" */
+    mce_node_t *items;
+    size_t count;
+
+    size_t line; /* from 1; in a map, of the key */
+
+    /* Offsets in the text.  "end" is just past its last token. */
+    size_t key_start;
+    size_t start;
+    size_t end;
+
+    bool plain;    /* a scalar without quotes */
+    bool flow;     /* in brackets or braces */
+    bool anchored; /* "&name" */
+    bool borrowed; /* through an alias, so its items are written elsewhere */
+    bool merged;   /* a member that "<<" brought in */
+};
+
+/*
+ * Of normalized text.  Aliases and "<<" are resolved; a duplicate key is an
+ * error.  Errors start with "file:line: " and quote no value.
+ */
+int mce_tree_parse(mce_node_t *root, const char *file, mce_str_t text,
+                   mce_arena_t *arena, mce_err_t *err);
+
+/* A map's member, or NULL. */
+const mce_node_t *mce_tree_get(const mce_node_t *map, const char *key);
+
+#endif /* MCE_TREE_H */
