@@ -88,7 +88,7 @@ void mce_audit_admin(mce_store_t *store, int64_t time_ms, const char *user,
                      const char *action, mce_str_t target, mce_str_t detail);
 
 /*
- * Approvals go from pending to denied or granted, and from granted to used.
+ * An approval goes from pending to denied or granted, and is then used up.
  * Each change is committed before it returns.
  */
 

@@ -1,0 +1,221 @@
+/* The database's format, and the checks before an existing one is used. */
+
+#include "helper/store/db.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define APPLICATION_ID 0x4d434521 /* "MCE!" */
+
+/*
+ * Step N takes the schema from version N to N + 1.  A released step never
+ * changes: add another.  Large columns come last, so that scans skip them.
+ */
+static const char *const migrations[] = {
+    "CREATE TABLE scripts ("
+    " caller_id TEXT NOT NULL, id TEXT NOT NULL, caller TEXT NOT NULL,"
+    " used_ms INTEGER NOT NULL, uses INTEGER NOT NULL, bytes INTEGER NOT NULL,"
+    " description TEXT NOT NULL, code TEXT NOT NULL,"
+    " PRIMARY KEY (caller_id, id));"
+    "CREATE INDEX scripts_by_use ON scripts (caller_id, used_ms, bytes);"
+
+    "CREATE TABLE results ("
+    " caller_id TEXT NOT NULL, id TEXT NOT NULL, created_ms INTEGER NOT NULL,"
+    " bytes INTEGER NOT NULL, json TEXT NOT NULL,"
+    " PRIMARY KEY (caller_id, id));"
+
+    "CREATE TABLE audit ("
+    " seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
+    " kind TEXT NOT NULL, time_ms INTEGER NOT NULL,"
+    " caller TEXT NOT NULL, caller_id TEXT NOT NULL DEFAULT '',"
+    " verdict TEXT NOT NULL, duration_ms INTEGER NOT NULL DEFAULT 0,"
+    " description TEXT NOT NULL, error TEXT NOT NULL DEFAULT '',"
+    " prints TEXT NOT NULL DEFAULT '', result TEXT NOT NULL DEFAULT '',"
+    " code TEXT NOT NULL DEFAULT '');"
+
+    "CREATE TABLE calls ("
+    " seq INTEGER NOT NULL, number INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    " server TEXT NOT NULL, function TEXT NOT NULL, method TEXT NOT NULL,"
+    " status INTEGER NOT NULL, fault TEXT NOT NULL, approved_by TEXT NOT NULL,"
+    " duration_ms INTEGER NOT NULL, url TEXT NOT NULL,"
+    " PRIMARY KEY (seq, number)) WITHOUT ROWID;"
+
+    "CREATE TABLE key_use ("
+    " caller_id TEXT PRIMARY KEY, used_ms INTEGER NOT NULL) WITHOUT ROWID;"
+
+    "CREATE TABLE approvals ("
+    " id INTEGER PRIMARY KEY AUTOINCREMENT, state TEXT NOT NULL,"
+    " caller_id TEXT NOT NULL, digest TEXT NOT NULL, caller TEXT NOT NULL,"
+    " execution_id TEXT NOT NULL, created_ms INTEGER NOT NULL,"
+    " expires_ms INTEGER NOT NULL, body_bytes INTEGER NOT NULL,"
+    " bytes INTEGER NOT NULL, decided_by TEXT NOT NULL DEFAULT '',"
+    " reason TEXT NOT NULL DEFAULT '', server TEXT NOT NULL,"
+    " function TEXT NOT NULL, method TEXT NOT NULL, url TEXT NOT NULL,"
+    " headers TEXT NOT NULL, body TEXT NOT NULL);"
+    "CREATE INDEX approvals_by_request ON approvals (caller_id, digest);",
+};
+
+/*
+ * NORMAL leaves syncing to checkpoints and to mce_audit_journal().  Checkpoints
+ * run on a thread (upkeep.c); the automatic one only bounds the log.
+ */
+static const char pragmas[] = "PRAGMA journal_mode = WAL;"
+                              "PRAGMA synchronous = NORMAL;"
+                              "PRAGMA wal_autocheckpoint = 8192;"
+                              "PRAGMA journal_size_limit = 8388608;"
+                              "PRAGMA cache_size = -1024;"
+                              "PRAGMA secure_delete = FAST;"
+                              "PRAGMA temp_store = MEMORY;"
+                              "PRAGMA trusted_schema = OFF;";
+
+static void
+close_db(sqlite3 **db)
+{
+    sqlite3_close(*db);
+}
+
+/* The first column of the first row; false, and the reason, if it fails. */
+static bool
+ask(sqlite3 *db, const char *sql, mce_buf_t *answer)
+{
+    sqlite3_stmt *stmt = NULL;
+    bool answered = sqlite3_prepare_v2(db, sql, -1, &stmt, NULL) == SQLITE_OK
+                    && sqlite3_step(stmt) == SQLITE_ROW;
+
+    mce_buf_truncate(answer, 0);
+    mce_buf_append(answer, answered ? mce_db_column(stmt, 0)
+                                    : mce_str(sqlite3_errmsg(db)));
+    sqlite3_finalize(stmt);
+
+    return answered;
+}
+
+static bool
+ask_number(sqlite3 *db, const char *sql, mce_buf_t *answer, int64_t *number)
+{
+    return ask(db, sql, answer) && mce_str_to_int(mce_buf_str(answer), number);
+}
+
+static int
+refuse_damaged(const char *path, mce_str_t why, mce_err_t *err)
+{
+    return mce_fail(err, MCE_E_VALIDATION,
+                    "the database \"%s\" is damaged (%.*s) and was left as it "
+                    "is; restore a backup, or move it away to start afresh",
+                    path, MCE_STR_ARG(mce_str_slice(why, 0, 200)));
+}
+
+/* Read-only, so that a database which is refused stays byte for byte. */
+static int
+inspect(const char *path, int64_t *version, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(4 * PATH_MAX);
+    __attribute__((cleanup(close_db))) sqlite3 *db = NULL;
+    char log[PATH_MAX];
+
+    if (mce_path_format(log, err, "%s-wal", path) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    /* With no log to replay, "immutable" keeps SQLite from making one. */
+    mce_buf_puts(&text, "file:");
+    mce_percent_encode(&text, mce_str(path), "/");
+    mce_buf_puts(&text, access(log, F_OK) == 0 ? "" : "?immutable=1");
+
+    if (sqlite3_open_v2(mce_buf_str(&text).data, &db,
+                        SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)
+        != SQLITE_OK)
+    {
+        return mce_fail(err, MCE_E_SYSTEM, "open the database \"%s\": %s", path,
+                        sqlite3_errmsg(db));
+    }
+
+    int64_t application;
+    int64_t tables;
+
+    if (!ask_number(db, "PRAGMA application_id", &text, &application)
+        || !ask_number(db, "PRAGMA user_version", &text, version))
+    {
+        return refuse_damaged(path, mce_buf_str(&text), err);
+    }
+
+    if (*version > (int64_t) MCE_COUNT(migrations)) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the database \"%s\" is from a later version of MCE "
+                        "(schema %lld; this one reads up to %zu) and was left "
+                        "as it is; upgrade MCE, or restore a backup",
+                        path, (long long) *version, MCE_COUNT(migrations));
+    }
+
+    if (!ask_number(db, "SELECT count(*) FROM sqlite_master", &text, &tables)
+        || !ask(db, "PRAGMA quick_check(1)", &text)
+        || !mce_str_is(mce_buf_str(&text), "ok"))
+    {
+        return refuse_damaged(path, mce_buf_str(&text), err);
+    }
+
+    bool unused = tables == 0 && *version == 0;
+
+    if (!unused && (application != APPLICATION_ID || *version < 1)) {
+        return refuse_damaged(path, MCE_STR("it is not MCE's"), err);
+    }
+
+    return MCE_OK;
+}
+
+static bool
+migrate(sqlite3 *db, size_t version)
+{
+    char *sql =
+        sqlite3_mprintf("BEGIN IMMEDIATE; %s PRAGMA application_id = "
+                        "%d; PRAGMA user_version = %d; COMMIT;",
+                        migrations[version], APPLICATION_ID, (int) version + 1);
+    bool done = sql && sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+
+    sqlite3_free(sql);
+
+    return done;
+}
+
+int
+mce_schema_open(const char *path, sqlite3 **db, mce_err_t *err)
+{
+    int64_t version = 0;
+
+    /* Made here for its mode, which SQLite gives to the log as well. */
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (fd == -1) {
+        return mce_fail_errno(err, "open the database \"%s\"", path);
+    }
+
+    close(fd);
+
+    if (inspect(path, &version, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    bool opened =
+        sqlite3_open_v2(path, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL)
+            == SQLITE_OK
+        && sqlite3_exec(*db, pragmas, NULL, NULL, NULL) == SQLITE_OK;
+
+    for (size_t i = (size_t) version; opened && i < MCE_COUNT(migrations); i++)
+    {
+        opened = migrate(*db, i);
+    }
+
+    if (!opened) {
+        mce_err_set(err, MCE_E_SYSTEM, "open the database \"%s\": %s", path,
+                    sqlite3_errmsg(*db));
+        sqlite3_close(*db);
+        *db = NULL;
+        return MCE_ERROR;
+    }
+
+    /* Only a backup or another outside reader can make the writer wait. */
+    sqlite3_busy_timeout(*db, 200);
+
+    return MCE_OK;
+}
