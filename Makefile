@@ -41,7 +41,8 @@ INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ingx_mce_module -Isandbox -Iadmin-tui \
             -isystem $(PARSER)/include
 
 LIBS := $(PARSER)/libtree-sitter-python.a -Wl,--as-needed -lcurl -luv \
-        -lsqlite3 -lsodium -lyaml -lcjson -lncursesw -ltinfo -lm -pthread
+        -lsqlite3 -lsodium -lstemmer -lyaml -lcjson \
+        -lncursesw -ltinfo -lm -pthread
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(filter-out %/main.c,$(1)))
@@ -96,9 +97,10 @@ $(B)/mce-helper: $(B)/obj/sandbox/helper/main.o $(B)/libhelper.a $(B)/libcore.a
 $(B)/mce: $(B)/obj/admin-tui/main.o $(B)/libadmin.a $(B)/libcore.a
 	$(call link)
 
-# The bubblewrap backend looks for the Python runtime beside the helper.
+# The bubblewrap backend looks for these beside the helper.
 $(B)/runtime:
 	@mkdir -p $(@D)
+	@ln -sfnr .deps/site-packages $(B)/site-packages
 	@ln -sfnr sandbox/runtime $@
 
 # nginx's own build makes the module.  It is configured again only when the
