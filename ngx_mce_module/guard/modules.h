@@ -1,0 +1,49 @@
+/* The modules that a script may import, and what it may not take from them. */
+
+#ifndef MCE_GUARD_MODULES_H
+#define MCE_GUARD_MODULES_H
+
+#include "common/str.h"
+
+#define MCE_MAX_MODULES 128
+
+/* The lists are of words, separated by single spaces; NULL is empty. */
+typedef struct {
+    const char *name;
+    bool advertised;
+
+    /* Attributes that are other modules, in any of Python 3.10 to 3.13. */
+    const char *holds;
+
+    /* Members that are refused although "import *" would bring them. */
+    const char *withheld;
+
+    /* If set, the only members allowed; "" for a mere package of modules. */
+    const char *only;
+} mce_module_t;
+
+/* A set of modules. */
+typedef struct {
+    uint8_t count;
+    uint8_t members[MCE_MAX_MODULES]; /* indexes of mce_modules */
+} mce_modules_t;
+
+/* It ends with an entry that has no name. */
+extern const mce_module_t mce_modules[];
+
+/* A top-level module if "package" is NULL.  NULL if it is not allowed. */
+const mce_module_t *mce_module_find(const mce_module_t *package,
+                                    mce_str_t name);
+
+/* Whether a script may have this member, which is not an allowed module. */
+bool mce_module_offers(const mce_module_t *module, mce_str_t name);
+
+/* What to use in place of a well-known refused module, or else NULL. */
+const char *mce_module_advice(mce_str_t name);
+
+/* Adds the module, and the allowed modules under it. */
+void mce_modules_add(mce_modules_t *set, const mce_module_t *module);
+
+bool mce_words_have(const char *words, mce_str_t word);
+
+#endif /* MCE_GUARD_MODULES_H */
