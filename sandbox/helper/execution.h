@@ -6,11 +6,14 @@
 #include "common/json.h"
 #include "helper/helper.h"
 
+#define MCE_MAX_PARAMS_LIST 100
+
 typedef struct mce_execution_s mce_execution_t;
 
 /* All of it is copied.  With "function" set it is one call, and no script. */
 typedef struct {
     mce_caller_t caller;
+    bool revocable; /* the view admitted the caller, and must go on doing so */
     mce_str_t description;
     mce_str_t traceparent;
 
@@ -21,6 +24,9 @@ typedef struct {
     mce_str_t server;
     mce_str_t function;
     mce_json_t args;
+
+    mce_str_t cache_id;       /* where the script came from, if it did */
+    const mce_err_t *refusal; /* nothing runs: it is only audited */
 } mce_execution_request_t;
 
 /* Called from the loop only, never from inside a function below. */
@@ -30,6 +36,25 @@ typedef struct {
     /* The last call.  "verdict" is "success" or the error_type. */
     void (*finished)(void *data, const char *verdict, mce_str_t result);
 } mce_execution_handler_t;
+
+/* NULL for want of memory. */
+mce_executions_t *mce_executions_open(void);
+
+/* Every execution must have ended. */
+void mce_executions_close(mce_executions_t *executions);
+
+/*
+ * For a helper that is stopping.  Those that have not begun are turned away,
+ * and with "cancel" the others too.  "drained" is called whenever none is
+ * left, perhaps at once.  It may be repeated.
+ */
+void mce_executions_drain(mce_helper_t *helper, bool cancel,
+                          void (*drained)(void *data), void *data);
+
+/* Ends those whose key has been revoked, or has expired. */
+void mce_executions_review(mce_helper_t *helper);
+
+size_t mce_executions_count(const mce_helper_t *helper);
 
 /* NULL only for want of memory; any other refusal comes as a result. */
 mce_execution_t *mce_execution_start(mce_helper_t *helper,

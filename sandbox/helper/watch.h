@@ -10,6 +10,15 @@
 #include "common/json.h"
 #include "helper/helper.h"
 
+/* Sets helper->generation, and begins the first compile. */
+mce_watch_t *mce_watch_open(mce_helper_t *helper, mce_err_t *err);
+
+/* Compiles that have not ended fail at once.  The generation stays. */
+void mce_watch_close(mce_watch_t *watch);
+
+/* Reloads if the folder has changed: a few stat() calls when it has not. */
+void mce_watch_poll(mce_helper_t *helper);
+
 /* Reads the folder now, for a change that must apply to the next call. */
 int mce_watch_reload(mce_helper_t *helper, mce_err_t *err);
 
@@ -17,6 +26,9 @@ int mce_watch_reload(mce_helper_t *helper, mce_err_t *err);
 const char *mce_watch_fault(const mce_helper_t *helper);
 
 bool mce_watch_is_compiling(const mce_helper_t *helper);
+
+/* Whether the first compile has ended, well or badly. */
+bool mce_watch_has_compiled(const mce_helper_t *helper);
 
 /* "report" is what "mce compile --json" printed; absent with "failure". */
 typedef void (*mce_compiled_pt)(void *data, mce_json_t report,
@@ -27,6 +39,10 @@ typedef void (*mce_compiled_pt)(void *data, mce_json_t report,
  * always called, once, after the outcome has been published.
  */
 void mce_watch_compile(mce_helper_t *helper, const char *server,
+                       mce_compiled_pt done, void *data);
+
+/* The same for "mce compile --inspect LOCATION", which changes nothing. */
+void mce_watch_inspect(mce_helper_t *helper, const char *location,
                        mce_compiled_pt done, void *data);
 
 #endif /* MCE_WATCH_H */

@@ -1,0 +1,124 @@
+/* An execution, for the files that carry it out. */
+
+#ifndef MCE_EXECUTION_PRIVATE_H
+#define MCE_EXECUTION_PRIVATE_H
+
+#include "helper/broker/broker.h"
+#include "helper/execution.h"
+#include "helper/pool.h"
+#include "helper/result.h"
+
+#define MCE_STOPPING                                                           \
+    "mce-helper is stopping, and nothing ran; try again in a moment"
+
+/* Bits, so that a table can name several. */
+typedef enum {
+    MCE_STAGE_LINT_QUEUE = 1 << 0,
+    MCE_STAGE_LINT = 1 << 1,
+    MCE_STAGE_QUEUE = 1 << 2,
+    MCE_STAGE_SCRIPT = 1 << 3,
+    MCE_STAGE_CALL = 1 << 4,  /* a direct call */
+    MCE_STAGE_ENDING = 1 << 5 /* its end is decided, and is on the timer */
+} mce_stage_t;
+
+struct mce_execution_s {
+    TAILQ_ENTRY(mce_execution_s) link;
+    mce_helper_t *helper;
+    mce_generation_t *generation;
+    const mce_settings_t *settings; /* the generation's */
+
+    const mce_execution_handler_t *handler; /* NULL once cancelled */
+    void *data;
+
+    char id[MCE_ID_TEXT_SIZE];
+    mce_execution_request_t request; /* a copy, in the arena */
+    mce_arena_t arena;
+    mce_stage_t stage;
+    mce_err_t ending;
+
+    mce_lease_t lease;
+    mce_broker_t *broker;
+    mce_result_t *result;
+
+    /* The clock.  While it is held, "left_ms" stands in for the deadline. */
+    uv_timer_t timer;
+    int64_t deadline_ms;
+    int64_t left_ms;
+    bool held;
+
+    int64_t started_ms; /* since the epoch */
+    int64_t arrived_ms;
+    int64_t began_ms; /* when the script or the call did; 0 until then */
+
+    /* What the sandbox has done so far. */
+    bool heard;
+    bool retried;
+    bool tainted;      /* it must not serve again */
+    size_t first_call; /* of the entry that is running */
+    size_t replies;
+    size_t lookups; /* imports and loads */
+    size_t missing_names;
+    uint64_t lookup_bytes;
+};
+
+struct mce_executions_s {
+    TAILQ_HEAD(, mce_execution_s) live; /* oldest first */
+    size_t count;
+    void (*drained)(void *data);
+    void *data;
+};
+
+/* execution.c */
+
+/* Ends the execution on the loop's next turn, unless it is ending already. */
+void mce_execution_stop(mce_execution_t *execution, const mce_err_t *why);
+
+/* These two call the requester, so they are only for callbacks of the loop. */
+void mce_execution_fail(mce_execution_t *execution, const mce_err_t *why);
+void mce_execution_finish(mce_execution_t *execution);
+
+/* Moves on from the lint gate to the queue for a sandbox. */
+void mce_execution_pass_lint(mce_execution_t *execution);
+
+/* Gives the entry that is about to end the calls that it made. */
+void mce_execution_note_calls(mce_execution_t *execution);
+
+/* request.c */
+
+/* Fails for want of memory.  What is over a limit is cut, not copied. */
+int mce_request_copy(mce_execution_t *execution,
+                     const mce_execution_request_t *request, mce_err_t *err);
+
+/* Whether the request may run at all; "request" is the one that was copied. */
+int mce_request_check(const mce_execution_t *execution,
+                      const mce_execution_request_t *request, mce_err_t *err);
+
+/* monitor.c */
+
+void mce_monitor_run(mce_execution_t *execution);
+void mce_monitor_handle(mce_execution_t *execution, const mce_frame_t *frame);
+
+/* Takes the buffer's contents.  A sandbox that does not read is stopped. */
+void mce_monitor_send(mce_execution_t *execution, mce_buf_t *frame);
+
+/* lookup.c */
+
+/* Writes the frame that answers an "import" or a "load" into an empty "out". */
+int mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
+                      const mce_frame_t *frame, mce_err_t *err);
+
+/* direct.c */
+
+int mce_direct_submit(mce_execution_t *execution, mce_err_t *err);
+
+/* Completes the result from the broker's "reply" or "fault". */
+void mce_direct_conclude(mce_execution_t *execution, mce_str_t answer);
+
+/* report.c */
+
+void mce_report_begin(const mce_execution_t *execution);
+
+/* Tells the requester first, then the audit trail, the metrics and the log. */
+void mce_report_end(mce_execution_t *execution);
+
+#endif /* MCE_EXECUTION_PRIVATE_H */

@@ -1,0 +1,128 @@
+/* Who hears of an execution: its requester, the audit trail, metrics, log. */
+
+#include "helper/execution_private.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "common/utf8.h"
+#include "helper/log.h"
+#include "helper/metrics.h"
+#include "helper/store/store.h"
+
+#define OUT_OF_MEMORY                                                          \
+    "{\"success\":false,\"error\":\"mce-helper is out of memory\","            \
+    "\"error_type\":\"internal\",\"isError\":true}"
+
+void
+mce_report_begin(const mce_execution_t *execution)
+{
+    const mce_execution_request_t *request = &execution->request;
+    size_t max_bytes = (size_t) execution->settings->max_code_size_bytes;
+    mce_auto_buf mce_buf_t call = MCE_BUF(MCE_RESULT_MAX_BYTES);
+
+    if (request->function.len > 0) {
+        mce_buf_printf(&call, "%s.%s(", request->server.data,
+                       request->function.data);
+        mce_buf_append(&call, mce_utf8_head(request->args.raw, max_bytes));
+        mce_buf_putc(&call, ')');
+    }
+
+    mce_audit_begin(execution->helper->store, execution->id, &request->caller,
+                    request->description,
+                    call.len > 0 ? mce_buf_str(&call) : request->code);
+}
+
+/* A script that fails keeps the id that it was run by. */
+static void
+cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
+{
+    const mce_execution_request_t *request = &execution->request;
+    mce_err_t err;
+
+    if (execution->settings->cache_enabled && request->function.len == 0
+        && mce_result_has_success(execution->result))
+    {
+        if (mce_store_put_script(execution->helper->store, &request->caller,
+                                 request->code, request->description, id, &err)
+            == MCE_OK)
+        {
+            return;
+        }
+
+        mce_log(MCE_LOG_DEBUG, execution->id, "not cached: %s", err.message);
+    }
+
+    mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
+}
+
+static mce_str_t
+write_result(mce_buf_t *out, mce_execution_t *execution)
+{
+    const mce_broker_t *broker = execution->broker;
+    mce_auto_buf mce_buf_t calls = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    char cache_id[MCE_ID_TEXT_SIZE];
+    mce_result_facts_t facts = {.execution_id = execution->id,
+                                .cache_id = cache_id};
+
+    cache_script(execution, cache_id);
+
+    if (broker != NULL) {
+        mce_broker_put_calls(&calls, NULL, broker, 0);
+        facts.calls = mce_buf_str(&calls);
+        facts.time_ms = mce_clock_steady_ms() - execution->began_ms;
+        facts.unknown_write = mce_broker_has_unknown_write(broker);
+    }
+
+    mce_result_write(out, execution->result, &facts);
+
+    return out->failed || calls.failed ? MCE_STR(OUT_OF_MEMORY)
+                                       : mce_buf_str(out);
+}
+
+/* A script's own error may quote an API's data, so it stays in the audit. */
+static void
+log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome,
+        size_t call_count)
+{
+    char fields[256];
+
+    (void) snprintf(fields, sizeof(fields),
+                    "caller=%s verdict=%s duration_ms=%" PRId64 " calls=%zu",
+                    execution->request.caller.name, outcome->verdict,
+                    outcome->duration_ms, call_count);
+
+    mce_log_fields(MCE_LOG_INFO, execution->id, fields, "execution ended");
+}
+
+void
+mce_report_end(mce_execution_t *execution)
+{
+    mce_helper_t *helper = execution->helper;
+    mce_auto_buf mce_buf_t object = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_audit_outcome_t outcome = {
+        .verdict = "cancelled",
+        .result = write_result(&object, execution),
+        .error = mce_result_error(execution->result),
+    };
+
+    if (execution->handler != NULL) {
+        outcome.verdict = mce_result_verdict(execution->result);
+        execution->handler->finished(execution->data, outcome.verdict,
+                                     outcome.result);
+    }
+
+    size_t call_count =
+        execution->broker ? mce_broker_call_count(execution->broker) : 0;
+
+    mce_result_write_prints(&prints, execution->result);
+    outcome.prints = mce_buf_str(&prints);
+    outcome.duration_ms = mce_clock_steady_ms() - execution->arrived_ms;
+
+    mce_audit_end(helper->store, execution->id, &outcome);
+    mce_metrics_count(helper->metrics, outcome.verdict, outcome.duration_ms,
+                      call_count, mce_clock_steady_ms());
+    log_end(execution, &outcome, call_count);
+}
