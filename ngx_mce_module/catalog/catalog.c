@@ -210,6 +210,12 @@ mce_catalog_field(const mce_catalog_t *catalog, const mce_op_t *op,
                          field);
 }
 
+size_t
+mce_catalog_type_count(const mce_catalog_t *catalog)
+{
+    return section(catalog, MCE_SECTION_TYPES).len / sizeof(mce_image_type_t);
+}
+
 mce_type_t
 mce_catalog_type(const mce_catalog_t *catalog, uint32_t id)
 {

@@ -60,6 +60,8 @@ typedef struct {
     uint32_t target;
 } mce_symbol_t;
 
+size_t mce_catalog_type_count(const mce_catalog_t *catalog);
+
 /* A number that is out of range gives MCE_TYPE_ANY. */
 mce_type_t mce_catalog_type(const mce_catalog_t *catalog, uint32_t id);
 

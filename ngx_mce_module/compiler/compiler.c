@@ -1,0 +1,206 @@
+#include "compiler/compiler.h"
+
+#include "catalog/python.h"
+#include "compiler/prose.h"
+#include "compiler/unit.h"
+
+#define ARENA_MAX_BYTES ((size_t) 2 << 30)
+
+static int
+read_version(mce_unit_t *unit, mce_err_t *err)
+{
+    const mce_node_t *root = unit->root;
+    const char *place = mce_documents_place(&unit->documents, root);
+    mce_str_t openapi = mce_unit_text(unit, root, "openapi");
+    mce_str_t swagger = mce_unit_text(unit, root, "swagger");
+    mce_str_t version = openapi.len ? openapi : swagger;
+    bool has_paths =
+        mce_node_is(mce_unit_get(unit, root, "paths"), MCE_NODE_MAP)
+        || mce_node_get(root, "x-ms-paths") != NULL;
+
+    if (version.len == 0 && !has_paths) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s: there is no \"openapi\" or \"swagger\" key, and "
+                        "no \"paths\": this is not an OpenAPI description, or "
+                        "it is truncated",
+                        place);
+    }
+
+    if (version.len > 0 && version.data[0] != '2' && version.data[0] != '3') {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s: the version is not one that MCE reads: Swagger "
+                        "2.0, or OpenAPI 3.0 to 3.2",
+                        place);
+    }
+
+    if (!has_paths && mce_node_get(root, "webhooks") == NULL) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s: there are no \"paths\", and so no operations; "
+                        "is the file truncated?",
+                        place);
+    }
+
+    unit->swagger = version.len ? version.data[0] == '2'
+                                : mce_node_get(root, "definitions") != NULL;
+
+    return MCE_OK;
+}
+
+static void
+read_info(mce_unit_t *unit)
+{
+    const mce_node_t *root = unit->root;
+    const mce_node_t *info = mce_unit_get(unit, root, "info");
+
+    unit->info = (mce_catalog_info_t){
+        .module = unit->input->module,
+        .title = mce_prose_line(unit->arena, mce_unit_text(unit, info, "title"),
+                                MCE_SUMMARY_MAX_BYTES),
+        .description = mce_prose_clean(unit->arena,
+                                       mce_unit_text(unit, info, "description"),
+                                       MCE_DETAILS_MAX_BYTES),
+        .base_url = mce_servers_default_url(unit),
+        .read_only = unit->input->read_only,
+    };
+
+    unit->has_servers =
+        mce_node_items(mce_unit_get(unit, root, "servers"))->value != NULL
+        || mce_node_get(root, "host") != NULL;
+}
+
+static void
+apply_texts(mce_unit_t *unit)
+{
+    mce_json_iter_t iter = mce_json_iter(unit->input->texts);
+    mce_arena_t *arena = unit->arena;
+    mce_json_t name;
+    mce_json_t texts;
+
+    while (mce_json_next(&iter, &name, &texts)) {
+        size_t index = mce_table_get(&unit->names, mce_json_str(name, arena));
+        mce_str_t summary = mce_json_str(mce_json_get(texts, "summary"), arena);
+        mce_str_t details =
+            mce_json_str(mce_json_get(texts, "description"), arena);
+
+        if (index == MCE_NOT_FOUND) {
+            continue;
+        }
+
+        mce_op_t *op = &unit->operations[index].op;
+
+        if (summary.len > 0) {
+            op->summary = mce_prose_line(arena, summary, MCE_SUMMARY_MAX_BYTES);
+        }
+
+        if (details.len > 0) {
+            op->description =
+                mce_prose_clean(arena, details, MCE_DETAILS_MAX_BYTES);
+        }
+    }
+}
+
+/* Better that the last good compile goes on serving than an empty one. */
+static int
+check_something_compiled(mce_unit_t *unit, mce_err_t *err)
+{
+    for (size_t i = 0; i < unit->operation_count; i++) {
+        if (unit->operations[i].fault == NULL) {
+            return MCE_OK;
+        }
+    }
+
+    if (unit->operation_count == 0) {
+        return MCE_OK;
+    }
+
+    return mce_fail(
+        err, MCE_E_VALIDATION,
+        "%s: no operation can be compiled; the first because %s",
+        mce_documents_place(&unit->documents, unit->operations[0].referrer),
+        unit->operations[0].fault);
+}
+
+static int
+write_outputs(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
+{
+    mce_catalog_t catalog;
+
+    mce_pack_catalog(unit, &output->catalog);
+
+    if (mce_buf_check(&output->catalog, "the catalog", err) != MCE_OK
+        || mce_catalog_open(&catalog, mce_buf_str(&output->catalog), err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_report_write(unit, &output->report);
+    mce_manifest_write(unit, &catalog, &output->manifest);
+    mce_python_file(&output->python, &catalog);
+
+    if (mce_buf_check(&output->report, "the report", err) != MCE_OK
+        || mce_buf_check(&output->manifest, "manifest.json", err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_buf_check(&output->python, "functions.py", err);
+}
+
+static int
+compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
+{
+    unit->root = mce_documents_open(&unit->documents);
+
+    if (unit->root == NULL || read_version(unit, err) != MCE_OK
+        || mce_types_init(unit, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    read_info(unit);
+
+    if (mce_operations_compile(unit, err) != MCE_OK || unit->documents.failed
+        || mce_arena_check(unit->arena, "the description", err) != MCE_OK
+        || check_something_compiled(unit, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    apply_texts(unit);
+    mce_types_name(unit);
+
+    if (write_outputs(unit, output, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return mce_arena_check(unit->arena, "the description", err);
+}
+
+int
+mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
+            mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
+    mce_err_t fault;
+    mce_unit_t unit = {
+        .input = input,
+        .arena = &arena,
+        .documents = {.input = input, .arena = &arena, .err = &fault},
+        .repaired = MCE_BUF(MCE_DESCRIPTION_MAX_BYTES),
+        .scratch = MCE_BUF(MCE_DESCRIPTION_MAX_BYTES),
+    };
+
+    int status = compile_unit(&unit, output, err);
+
+    mce_buf_free(&unit.repaired);
+    mce_buf_free(&unit.scratch);
+
+    /* Whatever else went wrong came of this. */
+    if (unit.documents.failed) {
+        *err = fault;
+        return MCE_ERROR;
+    }
+
+    return status;
+}

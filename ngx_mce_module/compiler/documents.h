@@ -1,0 +1,59 @@
+/*
+ * The documents of one description, each loaded when a reference first leads
+ * to it, and the references between them.
+ *
+ * A reference that leads nowhere is a flaw of whatever holds it.  A loop, or a
+ * document that is refused or cannot be parsed, is a fault of the whole
+ * description: it sets "failed", and fills the error.
+ */
+
+#ifndef MCE_DOCUMENTS_H
+#define MCE_DOCUMENTS_H
+
+#include "compiler/compiler.h"
+#include "compiler/node.h"
+
+#define MCE_DESCRIPTION_MAX_DOCUMENTS 20000
+
+typedef struct {
+    mce_str_t location;
+    mce_node_t *root;    /* NULL if there is no such document */
+    mce_table_t anchors; /* "$id" and "$anchor", to places in "anchored" */
+    bool indexed;
+    bool ends_abruptly; /* YAML without a final line end */
+    size_t broken_count;
+} mce_document_t;
+
+/* Set the first three members, and zero the rest. */
+typedef struct {
+    const mce_compile_input_t *input;
+    mce_arena_t *arena;
+    mce_err_t *err;
+
+    mce_document_t *list;
+    size_t count;
+    mce_table_t by_location;
+    mce_node_t **anchored;
+    size_t anchored_count;
+    size_t loaded_bytes;
+    const mce_node_t *broken; /* the last Reference Object that led nowhere */
+    bool failed;
+} mce_documents_t;
+
+/* Loads the first document. */
+mce_node_t *mce_documents_open(mce_documents_t *documents);
+
+/* The string under "$ref", or NULL if the node is no reference. */
+mce_node_t *mce_ref_of(const mce_node_t *node);
+
+/* Where one reference leads, which may be another; or NULL. */
+mce_node_t *mce_ref_step(mce_documents_t *documents, const mce_node_t *node);
+
+/* The node itself, or the end of its chain of references; or NULL. */
+mce_node_t *mce_ref_follow(mce_documents_t *documents, mce_node_t *node);
+
+/* "models/pet.yaml: line 12", in the arena. */
+const char *mce_documents_place(mce_documents_t *documents,
+                                const mce_node_t *node);
+
+#endif /* MCE_DOCUMENTS_H */

@@ -1,0 +1,135 @@
+#include "compiler/node.h"
+
+#include <string.h>
+
+#define INDEX_MIN_ENTRIES 16
+
+static const mce_entry_t no_entries[1];
+
+mce_node_t *
+mce_node_new(mce_node_store_t *store, mce_node_kind_t kind, size_t line)
+{
+    mce_node_t *node = mce_arena_alloc(store->arena, sizeof(*node));
+
+    if (node == NULL) {
+        return NULL;
+    }
+
+    node->kind = (uint8_t) kind;
+    node->document = store->document;
+    node->line = (uint32_t) line;
+
+    if (kind >= MCE_NODE_LIST) {
+        node->entries = no_entries;
+    }
+
+    return node;
+}
+
+/* The place of a key, or "count". */
+static size_t
+scan(const mce_entry_t *entries, size_t count, mce_str_t key)
+{
+    size_t at = 0;
+
+    while (at < count
+           && (entries[at].key.len != key.len
+               || !mce_str_eq(entries[at].key, key)))
+    {
+        at++;
+    }
+
+    return at;
+}
+
+bool
+mce_node_fill(mce_node_store_t *store, mce_node_t *node,
+              const mce_entry_t *entries, size_t count)
+{
+    mce_entry_t *kept = mce_arena_array(store->arena, count + 1, sizeof(*kept));
+    mce_table_t *index = NULL;
+
+    if (kept == NULL) {
+        return false;
+    }
+
+    if (node->kind == MCE_NODE_MAP && count >= INDEX_MIN_ENTRIES) {
+        index = mce_arena_alloc(store->arena, sizeof(*index));
+    }
+
+    node->entries = kept;
+    node->index = index;
+
+    for (size_t i = 0; i < count && !store->arena->failed; i++) {
+        size_t at = node->count;
+
+        if (index != NULL) {
+            at = mce_table_add(index, store->arena, entries[i].key, at);
+
+        } else if (node->kind == MCE_NODE_MAP) {
+            at = scan(kept, node->count, entries[i].key);
+        }
+
+        kept[at] = entries[i];
+        node->count += at == node->count;
+    }
+
+    return !store->arena->failed;
+}
+
+mce_node_t *
+mce_node_find(const mce_node_t *map, mce_str_t key)
+{
+    if (!mce_node_is(map, MCE_NODE_MAP)) {
+        return NULL;
+    }
+
+    size_t at = map->index ? mce_table_get(map->index, key)
+                           : scan(map->entries, map->count, key);
+
+    if (at >= map->count || map->entries[at].value->kind == MCE_NODE_NULL) {
+        return NULL;
+    }
+
+    return map->entries[at].value;
+}
+
+const mce_entry_t *
+mce_node_members(const mce_node_t *map)
+{
+    return mce_node_is(map, MCE_NODE_MAP) ? map->entries : no_entries;
+}
+
+const mce_entry_t *
+mce_node_items(const mce_node_t *list)
+{
+    return mce_node_is(list, MCE_NODE_LIST) ? list->entries : no_entries;
+}
+
+mce_str_t
+mce_node_text(const mce_node_t *node)
+{
+    if (node == NULL || node->kind == MCE_NODE_NULL
+        || node->kind >= MCE_NODE_LIST) {
+        return MCE_STR_EMPTY;
+    }
+
+    return node->text;
+}
+
+bool
+mce_node_flag(const mce_node_t *node, bool fallback)
+{
+    mce_str_t text = mce_node_text(node);
+
+    if (text.len == 0) {
+        return fallback;
+    }
+
+    if (mce_str_is_nocase(text, "true") || mce_str_is_nocase(text, "yes")) {
+        return true;
+    }
+
+    return fallback && !mce_str_is_nocase(text, "false")
+           && !mce_str_is_nocase(text, "no");
+}
