@@ -1,50 +1,17 @@
-#include "helper/result.h"
+#include "helper/result_private.h"
 
 #include <stdlib.h>
 
 #include "common/utf8.h"
 #include "helper/preview.h"
 
-#define MAX_VALUE_DEPTH       (MCE_JSON_MAX_DEPTH - 16)
-#define MAX_ERROR_BYTES       8192
-#define MIN_ERROR_BYTES       256 /* for each entry of a long list */
-#define MIN_PRINT_BYTES       256
-#define MAX_WARNING_BYTES     1024
-#define MAX_WARNINGS          20
-#define MAX_PREVIEW_BYTES     4096
-#define PREVIEW_FRAMING_BYTES 128 /* the id, the size and the members' names   \
-                                   */
-#define HINT_BYTES 256
+#define MAX_VALUE_DEPTH (MCE_JSON_MAX_DEPTH - 16)
 
-#define UNKNOWN_WRITE                                                          \
-    "A write was sent and got no answer (its status in \"calls\" is "          \
-    "\"unknown\"): check whether it took effect before repeating it."
+#define MAX_PREVIEW_BYTES 4096
+#define HINT_BYTES        256
 
-#define TOO_BIG "over MCE_MAX_OUTPUT_SIZE_BYTES (%zu)"
-
-typedef struct {
-    bool failed;
-    bool previewed; /* "value" is only a preview of the real one */
-    mce_code_t code;
-    mce_buf_t value;
-    mce_buf_t error;
-    mce_buf_t calls;
-    mce_buf_t warnings; /* JSON strings, with commas between them */
-    mce_prints_t prints;
-} entry_t;
-
-struct mce_result_s {
-    mce_result_options_t options;
-
-    size_t warning_count;
-    size_t dropped_warnings;
-    uint64_t warning_hashes[MAX_WARNINGS];
-
-    const entry_t *culprit; /* the entry that explains a failure */
-    size_t ended;
-    size_t count;
-    entry_t entries[];
-};
+/* Of a preview: the id, the size and the members' names. */
+#define PREVIEW_FRAMING_BYTES 128
 
 mce_result_t *
 mce_result_open(const mce_result_options_t *options)
@@ -84,12 +51,6 @@ mce_result_close(mce_result_t *result)
     }
 
     free(result);
-}
-
-static bool
-is_list(const mce_result_t *result)
-{
-    return result->options.list_count > 0;
 }
 
 static entry_t *
@@ -263,8 +224,8 @@ mce_result_succeed(mce_result_t *result, mce_json_t value)
 }
 
 /* The line comes first in a traceback, and the exception last. */
-static void
-append_ends(mce_buf_t *out, mce_str_t text, size_t max_bytes)
+void
+mce_result_append_ends(mce_buf_t *out, mce_str_t text, size_t max_bytes)
 {
     if (text.len <= max_bytes) {
         mce_buf_append(out, text);
@@ -284,7 +245,7 @@ mce_result_fail(mce_result_t *result, mce_code_t code, mce_str_t error)
     entry->failed = true;
     entry->code = code;
     mce_buf_free(&entry->value);
-    append_ends(&entry->error, error, MAX_ERROR_BYTES);
+    mce_result_append_ends(&entry->error, error, MAX_ERROR_BYTES);
 
     if (result->culprit == NULL) {
         result->culprit = entry;
@@ -316,8 +277,8 @@ mce_result_is_complete(const mce_result_t *result)
     return result->ended == result->count;
 }
 
-static size_t
-count_failures(const mce_result_t *result)
+size_t
+mce_result_count_failures(const mce_result_t *result)
 {
     size_t count = 0;
 
@@ -331,7 +292,7 @@ count_failures(const mce_result_t *result)
 bool
 mce_result_has_success(const mce_result_t *result)
 {
-    return count_failures(result) < result->ended;
+    return mce_result_count_failures(result) < result->ended;
 }
 
 const char *
@@ -347,37 +308,8 @@ mce_result_error(const mce_result_t *result)
                            : MCE_STR_EMPTY;
 }
 
-/* What each entry that printed may show. */
-static size_t
-print_share(const mce_result_t *result)
-{
-    size_t max = result->options.max_print_bytes;
-    size_t printers = 0;
-    uint64_t total = 0;
-
-    for (size_t i = 0; i < result->count; i++) {
-        printers += result->entries[i].prints.total_bytes > 0;
-        total += result->entries[i].prints.total_bytes;
-    }
-
-    return total <= max || printers == 0
-               ? max
-               : MCE_MAX(max / printers, MIN_PRINT_BYTES);
-}
-
 void
-mce_result_write_prints(mce_buf_t *out, const mce_result_t *result)
-{
-    size_t share = print_share(result);
-
-    for (size_t i = 0; i < result->count; i++) {
-        mce_prints_write(out, &result->entries[i].prints, share);
-    }
-}
-
-/* Stores the biggest values until the rest fit together. */
-static void
-fit_values(mce_result_t *result)
+mce_result_fit_values(mce_result_t *result)
 {
     for (;;) {
         entry_t *biggest = NULL;
@@ -404,186 +336,4 @@ fit_values(mce_result_t *result)
         replace_by_preview(result, biggest,
                            (mce_json_t){mce_buf_str(&biggest->value)});
     }
-}
-
-static void
-put_failure(mce_buf_t *out, mce_code_t code, mce_str_t error)
-{
-    mce_json_put_str(out, "error", error);
-    mce_json_put_text(out, "error_type", mce_code_name(code));
-}
-
-static void
-put_calls(mce_buf_t *out, mce_str_t calls)
-{
-    mce_json_put_raw(out, "calls", calls.len > 0 ? calls : MCE_STR("[]"));
-}
-
-static void
-put_output(mce_buf_t *out, const entry_t *entry, size_t max_print_bytes)
-{
-    mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
-
-    mce_prints_write(&prints, &entry->prints, max_print_bytes);
-    mce_json_put_raw(out, "data", mce_buf_str(&entry->value));
-    mce_json_put_str(out, "prints", mce_buf_str(&prints));
-}
-
-static void
-put_entries(mce_buf_t *out, const mce_result_t *result)
-{
-    size_t failures = count_failures(result);
-    size_t max_error_bytes =
-        MCE_MAX(MAX_ERROR_BYTES / MCE_MAX(failures, 1), MIN_ERROR_BYTES);
-    size_t max_print_bytes = print_share(result);
-
-    mce_json_begin_array(out, "results");
-
-    for (size_t i = 0; i < result->count; i++) {
-        const entry_t *entry = &result->entries[i];
-
-        mce_json_begin_object(out, NULL);
-        mce_json_put_bool(out, "success", !entry->failed);
-        put_output(out, entry, max_print_bytes);
-        put_calls(out, mce_buf_str(&entry->calls));
-        mce_json_begin_array(out, "warnings");
-        mce_buf_append(out, mce_buf_str(&entry->warnings));
-        mce_json_end_array(out);
-
-        if (entry->failed) {
-            mce_auto_buf mce_buf_t error = MCE_BUF(2 * MAX_ERROR_BYTES);
-
-            append_ends(&error, mce_buf_str(&entry->error), max_error_bytes);
-            put_failure(out, entry->code, mce_buf_str(&error));
-        }
-
-        mce_json_end_object(out);
-    }
-
-    mce_json_end_array(out);
-}
-
-static bool
-has_preview(const mce_result_t *result)
-{
-    for (size_t i = 0; i < result->count; i++) {
-        if (result->entries[i].previewed) {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-static void
-put_warnings(mce_buf_t *out, const mce_result_t *result, bool unknown_write)
-{
-    mce_auto_buf mce_buf_t text = MCE_BUF(MAX_WARNING_BYTES);
-
-    mce_json_begin_array(out, "warnings");
-
-    if (!is_list(result)) {
-        mce_buf_append(out, mce_buf_str(&result->entries[0].warnings));
-
-    } else if (has_preview(result)) {
-        mce_buf_printf(&text,
-                       "Together the values are " TOO_BIG ", so the biggest "
-                       "were stored. Narrow one in a new script: from mce "
-                       "import load_result; value = load_result(result_id)",
-                       result->options.max_output_bytes);
-        mce_json_put_str(out, NULL, mce_buf_str(&text));
-    }
-
-    if (result->dropped_warnings > 0) {
-        mce_buf_truncate(&text, 0);
-        mce_buf_printf(&text, "%zu more warnings were left out",
-                       result->dropped_warnings);
-        mce_json_put_str(out, NULL, mce_buf_str(&text));
-    }
-
-    if (unknown_write && result->culprit == NULL) {
-        mce_json_put_text(out, NULL, UNKNOWN_WRITE);
-    }
-
-    mce_json_end_array(out);
-}
-
-static void
-put_error(mce_buf_t *out, const mce_result_t *result, bool listed,
-          bool unknown_write)
-{
-    mce_auto_buf mce_buf_t error = MCE_BUF(2 * MAX_ERROR_BYTES);
-    const entry_t *culprit = result->culprit;
-
-    if (listed) {
-        mce_buf_printf(&error, "%zu of %zu entries failed; results[%td]: ",
-                       count_failures(result), result->count,
-                       culprit - result->entries);
-    }
-
-    mce_buf_append(&error, mce_buf_str(&culprit->error));
-
-    if (unknown_write) {
-        mce_buf_puts(&error, "\n" UNKNOWN_WRITE);
-    }
-
-    put_failure(out, culprit->code, mce_buf_str(&error));
-    mce_json_put_bool(out, "isError", true);
-}
-
-void
-mce_result_write(mce_buf_t *out, mce_result_t *result,
-                 const mce_result_facts_t *facts)
-{
-    static const entry_t no_output;
-    bool listed = is_list(result) && facts->calls.len > 0;
-
-    fit_values(result);
-
-    mce_json_begin_object(out, NULL);
-    mce_json_put_bool(out, "success", result->culprit == NULL);
-
-    if (result->culprit != NULL) {
-        put_error(out, result, listed, facts->unknown_write);
-    }
-
-    put_output(out, is_list(result) ? &no_output : &result->entries[0],
-               result->options.max_print_bytes);
-
-    if (listed) {
-        put_entries(out, result);
-    }
-
-    mce_json_put_int(out, "execution_time_ms", facts->time_ms);
-
-    if (facts->cache_id[0] != '\0') {
-        mce_json_put_text(out, "cache_id", facts->cache_id);
-
-    } else {
-        mce_json_put_null(out, "cache_id");
-    }
-
-    put_calls(out, facts->calls);
-    put_warnings(out, result, facts->unknown_write);
-
-    if (facts->execution_id != NULL) {
-        mce_json_put_text(out, "execution_id", facts->execution_id);
-    }
-
-    mce_json_end_object(out);
-}
-
-void
-mce_result_write_refusal(mce_buf_t *out, const mce_err_t *why)
-{
-    mce_result_t *result = mce_result_open(&(mce_result_options_t){0});
-
-    if (result == NULL) {
-        out->failed = true;
-        return;
-    }
-
-    mce_result_abort(result, why);
-    mce_result_write(out, result, &(mce_result_facts_t){.cache_id = ""});
-    mce_result_close(result);
 }

@@ -1,79 +1,20 @@
-/*
- * A worker may have been taken over, so it is believed in nothing: the helper
- * works out the caller itself, and takes only what the table below permits.
- */
+/* The worker socket's connections: who may have one, and how each ends. */
 
-#include "helper/workers.h"
+#include "helper/workers_private.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/utf8.h"
-#include "common/version.h"
-#include "helper/channel.h"
-#include "helper/execution.h"
 #include "helper/log.h"
 #include "helper/result.h"
-#include "helper/status.h"
-#include "helper/store/store.h"
-#include "helper/watch.h"
-
-/* Beside the script, for its params and description. */
-#define MAX_HEAD_BYTES (8 * 1024 * 1024)
 
 #define FIRST_FRAME_MS 10000
-#define GUARD_MS       60000 /* from "source" to the frame that follows it */
 
 /* Strangers are heard only so that they can be told the cure. */
 #define MAX_STRANGERS         16
 #define MAX_STRANGER_BYTES    (128 * 1024)
 #define STRANGER_LOG_EVERY_MS 60000
-
-typedef enum {
-    TURN_FIRST = 1 << 0,
-    TURN_FETCHED = 1 << 1,
-    TURN_RUNNING = 1 << 2
-} turn_t;
-
-typedef struct connection_s {
-    LIST_ENTRY(connection_s) link;
-    mce_workers_t *workers;
-    mce_channel_t *channel;
-    uv_timer_t deadline;
-    turn_t turn;
-    uid_t uid;
-    bool stranger;
-
-    mce_generation_t *generation; /* which holds the caller's scope */
-    mce_caller_t caller;
-    char cache_id[MCE_ID_TEXT_SIZE];
-    mce_execution_t *execution;
-} connection_t;
-
-struct mce_workers_s {
-    mce_helper_t *helper;
-    mce_listener_t *listener;
-    LIST_HEAD(, connection_s) connections;
-    size_t strangers;
-    int64_t quiet_until_ms;
-};
-
-typedef struct {
-    connection_t *connection;
-    const mce_frame_t *frame;
-    mce_arena_t *arena;
-    mce_execution_request_t request;
-} message_t;
-
-typedef struct {
-    const char *type;
-    unsigned turns;
-    bool needs_key;
-    int (*handle)(message_t *message, mce_err_t *err);
-} permit_t;
 
 static void
 on_closed(uv_handle_t *handle)
@@ -81,8 +22,8 @@ on_closed(uv_handle_t *handle)
     free(handle->data);
 }
 
-static void
-close_connection(connection_t *connection)
+void
+mce_worker_close(mce_worker_t *connection)
 {
     if (connection->execution != NULL) {
         mce_execution_cancel(connection->execution);
@@ -95,28 +36,10 @@ close_connection(connection_t *connection)
     uv_close((uv_handle_t *) &connection->deadline, on_closed);
 }
 
-static void
-send_text(connection_t *connection, const char *type, const char *key,
-          mce_str_t text, mce_str_t blob)
+void
+mce_worker_finish(void *data, const char *verdict, mce_str_t result)
 {
-    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    size_t start = mce_frame_begin(&out, type);
-
-    mce_json_put_str(&out, key, text);
-    mce_frame_end(&out, start, blob);
-    mce_channel_send(connection->channel, &out);
-}
-
-static void
-on_progress(void *data, mce_str_t message)
-{
-    send_text(data, "progress", "message", message, MCE_STR_EMPTY);
-}
-
-static void
-on_finished(void *data, const char *verdict, mce_str_t result)
-{
-    connection_t *connection = data;
+    mce_worker_t *connection = data;
     const mce_execution_t *execution = connection->execution;
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
     size_t start = mce_frame_begin(&out, "result");
@@ -128,11 +51,11 @@ on_finished(void *data, const char *verdict, mce_str_t result)
     mce_channel_send(connection->channel, &out);
 
     connection->execution = NULL;
-    close_connection(connection);
+    mce_worker_close(connection);
 }
 
-static void
-explain_stranger(const connection_t *connection, mce_err_t *err)
+void
+mce_worker_explain_stranger(const mce_worker_t *connection, mce_err_t *err)
 {
     mce_err_set(err, MCE_E_UNAVAILABLE,
                 "mce-helper does not serve uid %ju; add the user of nginx's "
@@ -142,24 +65,25 @@ explain_stranger(const connection_t *connection, mce_err_t *err)
 
 /* Ends a connection that has broken the rules, and says why if it still can. */
 static void
-refuse(connection_t *connection, mce_err_t *why)
+refuse(mce_worker_t *connection, mce_err_t *why)
 {
     mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
     if (connection->stranger) {
-        explain_stranger(connection, why);
+        mce_worker_explain_stranger(connection, why);
 
     } else {
         mce_log(MCE_LOG_WARNING, NULL, "a worker is refused: %s", why->message);
     }
 
     if (connection->execution != NULL) {
-        close_connection(connection);
+        mce_worker_close(connection);
         return;
     }
 
     mce_result_write_refusal(&result, why);
-    on_finished(connection, mce_code_name(why->code), mce_buf_str(&result));
+    mce_worker_finish(connection, mce_code_name(why->code),
+                      mce_buf_str(&result));
 }
 
 static void
@@ -171,324 +95,19 @@ on_deadline(uv_timer_t *timer)
     refuse(timer->data, &why);
 }
 
-static int
-read_text(const message_t *message, const char *name, mce_str_t *text,
-          mce_err_t *err)
+void
+mce_worker_await(mce_worker_t *connection, turn_t turn, uint64_t timeout_ms)
 {
-    mce_json_t value = mce_json_get(message->frame->head, name);
-
-    if (!mce_json_is_unset(value) && mce_json_type(value) != MCE_JSON_STRING) {
-        return mce_fail(err, MCE_E_VALIDATION, "\"%s\" must be text", name);
-    }
-
-    *text = mce_json_str(value, message->arena);
-
-    return message->arena->failed ? mce_fail_memory(err) : MCE_OK;
-}
-
-static int
-start(message_t *message, mce_err_t *err)
-{
-    static const mce_execution_handler_t handler = {on_progress, on_finished};
-    connection_t *connection = message->connection;
-    mce_execution_request_t *request = &message->request;
-
-    if (read_text(message, "traceparent", &request->traceparent, err) != MCE_OK
-        || read_text(message, "description", &request->description, err)
-               != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    request->caller = connection->caller;
-    request->revocable = true;
-    request->cache_id = mce_str(connection->cache_id);
-
-    connection->execution = mce_execution_start(connection->workers->helper,
-                                                request, &handler, connection);
-
-    if (connection->execution == NULL) {
-        return mce_fail_memory(err);
-    }
-
-    connection->turn = TURN_RUNNING;
-    uv_timer_stop(&connection->deadline);
-
-    if (request->refusal == NULL) {
-        send_text(connection, "accepted", "execution_id",
-                  mce_str(mce_execution_id(connection->execution)),
-                  MCE_STR_EMPTY);
-    }
-
-    return MCE_OK;
-}
-
-static int
-handle_execute(message_t *message, mce_err_t *err)
-{
-    const mce_frame_t *frame = message->frame;
-
-    message->request.code = frame->blob;
-    message->request.params = mce_json_get(frame->head, "params");
-    message->request.params_list = mce_json_get(frame->head, "params_list");
-
-    return start(message, err);
-}
-
-static int
-handle_call(message_t *message, mce_err_t *err)
-{
-    mce_execution_request_t *request = &message->request;
-
-    if (read_text(message, "server", &request->server, err) != MCE_OK
-        || read_text(message, "function", &request->function, err) != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    if (request->server.len == 0 || request->function.len == 0) {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "a call needs a server and a function");
-    }
-
-    request->args = mce_json_get(message->frame->head, "args");
-
-    return start(message, err);
-}
-
-/* The refusal goes through an execution, which audits it. */
-static int
-start_refused(message_t *message, const mce_err_t *refusal, mce_err_t *err)
-{
-    message->request.refusal = refusal;
-
-    int rc = start(message, err);
-
-    message->request.refusal = NULL;
-
-    return rc;
-}
-
-static int
-handle_refused(message_t *message, mce_err_t *err)
-{
-    mce_str_t type;
-    mce_str_t error;
-    mce_err_t refusal;
-
-    if (read_text(message, "error_type", &type, err) != MCE_OK
-        || read_text(message, "error", &error, err) != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    mce_code_t code = mce_code_from_name(type);
-
-    mce_err_set(&refusal, code <= MCE_E_UNAVAILABLE ? code : MCE_E_INTERNAL,
-                "%s", error.data);
-    message->request.code = message->frame->blob;
-
-    return start_refused(message, &refusal, err);
-}
-
-/* The words are the same for another caller's id as for one that never was. */
-static void
-explain_miss(const mce_helper_t *helper, mce_err_t *err)
-{
-    const mce_settings_t *settings = mce_helper_settings(helper);
-
-    if (!settings->cache_enabled) {
-        mce_err_set(err, MCE_E_CACHE_MISS,
-                    "the script cache is off (MCE_CACHE_ENABLED); send the "
-                    "code with execute_code");
-
-    } else if (err->code == MCE_E_NOT_FOUND) {
-        mce_err_set(err, MCE_E_CACHE_MISS,
-                    "no cached script has this id; one is kept for %" PRId64
-                    " s (MCE_CACHE_TTL_SECONDS). Send the code again with "
-                    "execute_code",
-                    settings->cache_ttl_seconds);
-
-    } else {
-        err->code = MCE_E_INTERNAL;
-    }
-}
-
-static int
-handle_fetch(message_t *message, mce_err_t *err)
-{
-    connection_t *connection = message->connection;
-    mce_helper_t *helper = connection->workers->helper;
-    mce_auto_buf mce_buf_t code = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_auto_buf mce_buf_t description = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_err_t miss = {0};
-    mce_str_t id;
-
-    if (read_text(message, "cache_id", &id, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    if (!mce_helper_settings(helper)->cache_enabled
-        || mce_store_get_script(helper->store, &connection->caller, id, &code,
-                                &description, &miss)
-               != MCE_OK)
-    {
-        explain_miss(helper, &miss);
-        return start_refused(message, &miss, err);
-    }
-
-    mce_str_copy(connection->cache_id, sizeof(connection->cache_id), id);
-    connection->turn = TURN_FETCHED;
-    uv_timer_start(&connection->deadline, on_deadline, GUARD_MS, 0);
-
-    send_text(connection, "source", "description", mce_buf_str(&description),
-              mce_buf_str(&code));
-
-    return MCE_OK;
-}
-
-static int
-handle_status(message_t *message, mce_err_t *err)
-{
-    connection_t *connection = message->connection;
-    const mce_helper_t *helper = connection->workers->helper;
-    mce_auto_buf mce_buf_t metrics = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    const char *trouble = err->message;
-
-    if (connection->stranger) {
-        explain_stranger(connection, err);
-
-    } else {
-        trouble = mce_status_trouble(helper);
-        mce_status_write_metrics(&metrics, helper);
-    }
-
-    size_t frame = mce_frame_begin(&out, "health");
-
-    mce_json_put_bool(&out, "healthy", trouble[0] == '\0');
-    mce_json_put_text(&out, "reason", trouble);
-    mce_frame_end(&out, frame, mce_buf_str(&metrics));
-
-    mce_channel_send(connection->channel, &out);
-    close_connection(connection);
-
-    return MCE_OK;
-}
-
-static const permit_t permits[] = {
-    {"execute", TURN_FIRST | TURN_FETCHED, true, handle_execute},
-    {"refused", TURN_FIRST | TURN_FETCHED, true, handle_refused},
-    {"fetch", TURN_FIRST, true, handle_fetch},
-    {"call", TURN_FIRST, true, handle_call},
-    {"status", TURN_FIRST, false, handle_status},
-};
-
-static int
-find_caller(connection_t *connection, mce_str_t key, mce_err_t *err)
-{
-    mce_generation_t *generation = connection->workers->helper->generation;
-
-    if (mce_view_authenticate(generation->view, key, mce_clock_wall_ms(),
-                              &connection->caller, err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    connection->generation = mce_generation_retain(generation);
-
-    return MCE_OK;
-}
-
-static int
-authenticate(const message_t *message, mce_err_t *err)
-{
-    connection_t *connection = message->connection;
-    mce_helper_t *helper = connection->workers->helper;
-    mce_json_t member = mce_json_get(message->frame->head, "key");
-
-    if (connection->stranger) {
-        explain_stranger(connection, err);
-        return MCE_ERROR;
-    }
-
-    if (mce_json_type(member) != MCE_JSON_STRING) {
-        return mce_fail(err, MCE_E_VALIDATION, "\"key\" must be text");
-    }
-
-    mce_auto_buf mce_buf_t key = MCE_BUF_SECRET(2 * member.raw.len);
-
-    mce_json_unescape(&key, member);
-
-    if (key.failed) {
-        return mce_fail_memory(err);
-    }
-
-    /* The worker may have seen a newer generation, and a key be newer still. */
-    if (mce_view_is_current(helper->generation->view, &helper->paths)
-        && find_caller(connection, mce_buf_str(&key), err) == MCE_OK)
-    {
-        return MCE_OK;
-    }
-
-    mce_watch_poll(helper);
-
-    if (find_caller(connection, mce_buf_str(&key), err) != MCE_OK) {
-        err->code =
-            err->code == MCE_E_DENIED ? MCE_E_SECURITY : MCE_E_UNAVAILABLE;
-        return MCE_ERROR;
-    }
-
-    return MCE_OK;
-}
-
-static int
-dispatch(message_t *message, mce_err_t *err)
-{
-    const mce_frame_t *frame = message->frame;
-    turn_t turn = message->connection->turn;
-    int64_t version = mce_json_int(mce_json_get(frame->head, "version"), 0);
-
-    if (turn == TURN_FIRST && version != MCE_WORKER_PROTOCOL) {
-        return mce_fail(err, MCE_E_UNAVAILABLE,
-                        "the nginx module speaks protocol %" PRId64 " and "
-                        "mce-helper " MCE_VERSION " speaks %d; install both "
-                        "from one release, and restart both",
-                        version, MCE_WORKER_PROTOCOL);
-    }
-
-    for (size_t i = 0; i < MCE_COUNT(permits); i++) {
-        const permit_t *permit = &permits[i];
-
-        if (!(permit->turns & turn) || !mce_json_is(frame->type, permit->type))
-        {
-            continue;
-        }
-
-        if (permit->needs_key && turn == TURN_FIRST
-            && authenticate(message, err) != MCE_OK)
-        {
-            return MCE_ERROR;
-        }
-
-        return permit->handle(message, err);
-    }
-
-    mce_str_t type = mce_utf8_head(frame->type.raw, 32);
-
-    return mce_fail(err, MCE_E_VALIDATION, "a %.*s frame is not permitted now",
-                    MCE_STR_ARG(type));
+    connection->turn = turn;
+    uv_timer_start(&connection->deadline, on_deadline, timeout_ms, 0);
 }
 
 static void
 on_frame(void *data, const mce_frame_t *frame)
 {
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MAX_HEAD_BYTES);
-    message_t message = {.connection = data, .frame = frame, .arena = &arena};
     mce_err_t err;
 
-    if (dispatch(&message, &err) != MCE_OK) {
+    if (mce_worker_dispatch(data, frame, &err) != MCE_OK) {
         refuse(data, &err);
     }
 }
@@ -497,7 +116,7 @@ static void
 on_ended(void *data, const mce_err_t *why)
 {
     if (why == NULL) {
-        close_connection(data);
+        mce_worker_close(data);
         return;
     }
 
@@ -522,7 +141,7 @@ is_worker(const mce_helper_t *helper, uid_t uid)
 }
 
 static void
-note_stranger(connection_t *connection)
+note_stranger(mce_worker_t *connection)
 {
     mce_workers_t *workers = connection->workers;
     int64_t now_ms = mce_clock_steady_ms();
@@ -532,7 +151,7 @@ note_stranger(connection_t *connection)
 
     if (now_ms >= workers->quiet_until_ms) {
         workers->quiet_until_ms = now_ms + STRANGER_LOG_EVERY_MS;
-        explain_stranger(connection, &why);
+        mce_worker_explain_stranger(connection, &why);
         mce_log(MCE_LOG_WARNING, NULL, "%s", why.message);
     }
 }
@@ -545,7 +164,7 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
     bool stranger = !is_worker(helper, peer->uid);
     size_t max_bytes = (size_t) mce_helper_settings(helper)->max_code_size_bytes
                        + MAX_HEAD_BYTES;
-    connection_t *connection = stranger && workers->strangers >= MAX_STRANGERS
+    mce_worker_t *connection = stranger && workers->strangers >= MAX_STRANGERS
                                    ? NULL
                                    : calloc(1, sizeof(*connection));
     mce_err_t err;
@@ -566,14 +185,13 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
     }
 
     connection->workers = workers;
-    connection->turn = TURN_FIRST;
     connection->uid = peer->uid;
     connection->stranger = stranger;
     LIST_INSERT_HEAD(&workers->connections, connection, link);
 
     uv_timer_init(helper->loop, &connection->deadline);
     connection->deadline.data = connection;
-    uv_timer_start(&connection->deadline, on_deadline, FIRST_FRAME_MS, 0);
+    mce_worker_await(connection, TURN_FIRST, FIRST_FRAME_MS);
 
     if (stranger) {
         note_stranger(connection);
@@ -614,7 +232,7 @@ mce_workers_close(mce_workers_t *workers)
     mce_listener_close(workers->listener);
 
     while (!LIST_EMPTY(&workers->connections)) {
-        close_connection(LIST_FIRST(&workers->connections));
+        mce_worker_close(LIST_FIRST(&workers->connections));
     }
 
     free(workers);

@@ -1,0 +1,52 @@
+/* Between result.c, which gathers, and result_write.c. */
+
+#ifndef MCE_RESULT_PRIVATE_H
+#define MCE_RESULT_PRIVATE_H
+
+#include "helper/result.h"
+
+#define MAX_ERROR_BYTES   8192
+#define MAX_WARNING_BYTES 1024
+#define MAX_WARNINGS      20
+
+#define TOO_BIG "over MCE_MAX_OUTPUT_SIZE_BYTES (%zu)"
+
+typedef struct {
+    bool failed;
+    bool previewed; /* "value" is only a preview of the real one */
+    mce_code_t code;
+    mce_buf_t value;
+    mce_buf_t error;
+    mce_buf_t calls;
+    mce_buf_t warnings; /* JSON strings, with commas between them */
+    mce_prints_t prints;
+} entry_t;
+
+struct mce_result_s {
+    mce_result_options_t options;
+
+    size_t warning_count;
+    size_t dropped_warnings;
+    uint64_t warning_hashes[MAX_WARNINGS];
+
+    const entry_t *culprit; /* the entry that explains a failure */
+    size_t ended;
+    size_t count;
+    entry_t entries[];
+};
+
+static inline bool
+is_list(const mce_result_t *result)
+{
+    return result->options.list_count > 0;
+}
+
+size_t mce_result_count_failures(const mce_result_t *result);
+
+/* Appends the text, or its two ends in about "max_bytes". */
+void mce_result_append_ends(mce_buf_t *out, mce_str_t text, size_t max_bytes);
+
+/* Stores the biggest values until the rest fit together. */
+void mce_result_fit_values(mce_result_t *result);
+
+#endif /* MCE_RESULT_PRIVATE_H */
