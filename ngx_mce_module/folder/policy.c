@@ -54,11 +54,10 @@ read_method(mce_loader_t *l, const mce_node_t *node, const char **method)
 static int
 read_path(mce_loader_t *l, const mce_node_t *node, const char **path)
 {
-    mce_auto_buf mce_buf_t glob = MCE_BUF(MCE_VALUE_MAX_BYTES);
     mce_value_t value;
 
     if (node == NULL) {
-        *path = "**";
+        *path = "*";
         return MCE_OK;
     }
 
@@ -79,21 +78,16 @@ read_path(mce_loader_t *l, const mce_node_t *node, const char **path)
                                 "/orders/*; it is the path below the base URL");
     }
 
-    /* "/pets/{id}", copied from a description, would match nothing. */
-    for (const char *at = value.text; *at != '\0'; at++) {
-        size_t len = *at == '{' ? strcspn(at, "/},") : 0;
-
-        if (*at == '{' && at[len] != '}') {
+    /* A shell's "{a,b}" would match any segment, not just those two. */
+    for (const char *at = value.text; (at = strchr(at, '{')) != NULL; at++) {
+        if (at[strcspn(at, "/},")] != '}') {
             return mce_value_refuse(l, &value,
                                     "may use braces only around the name of a "
                                     "parameter; write one rule for each path");
         }
-
-        mce_buf_putc(&glob, (char) (len > 0 ? '*' : *at));
-        at += len;
     }
 
-    *path = mce_arena_copy(l->arena, mce_buf_str(&glob)).data;
+    *path = value.text;
 
     return MCE_OK;
 }

@@ -1,0 +1,469 @@
+/* mce compile */
+
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/local.h"
+#include "common/nearest.h"
+#include "compile/job.h"
+#include "folder/location.h"
+#include "folder/lock.h"
+#include "folder/publish.h"
+#include "folder/record.h"
+
+#define OUTPUT_MAX_BYTES (256 << 20)
+#define SKIPPED_SHOWN    10
+
+typedef struct {
+    mce_job_t *jobs;
+    size_t count;
+    atomic_size_t next;
+    size_t done; /* under the lock of stdout */
+    bool quiet;
+} batch_t;
+
+static int64_t
+figure(const mce_job_t *job, const char *key)
+{
+    return mce_json_int(mce_json_get(job->report, key), 0);
+}
+
+static const char *
+plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void
+show_progress(const mce_job_t *job, const char *message)
+{
+    if (isatty(STDERR_FILENO)) {
+        fprintf(stderr, "%s: %s\r", job->server->module, message);
+    }
+}
+
+static void
+show_skipped(mce_job_t *job)
+{
+    mce_json_t skipped = mce_json_get(job->report, "skipped");
+    mce_json_iter_t iter = mce_json_iter(skipped);
+    size_t shown = 0;
+
+    for (mce_json_t one;
+         shown < SKIPPED_SHOWN && mce_json_next(&iter, NULL, &one); shown++)
+    {
+        mce_say(stdout, "    skipped %s: %s",
+                mce_json_str(mce_json_get(one, "operation"), &job->arena).data,
+                mce_json_str(mce_json_get(one, "reason"), &job->arena).data);
+    }
+
+    if (mce_json_count(skipped) > shown) {
+        mce_say(stdout, "    and %zu more, which --json lists",
+                mce_json_count(skipped) - shown);
+    }
+}
+
+static void
+show_success(mce_job_t *job, const char *label)
+{
+    int64_t functions = figure(job, "functions");
+    int64_t operations = figure(job, "operations");
+    size_t repaired = mce_json_count(mce_json_get(job->report, "repaired"));
+    mce_str_t repairs =
+        repaired > 0 ? mce_arena_printf(&job->arena, ", %zu repair%s", repaired,
+                                        plural((int64_t) repaired))
+                     : MCE_STR_EMPTY;
+
+    if (job->unchanged) {
+        mce_say(stdout, "%s: %" PRId64 " function%s, unchanged", label,
+                functions, plural(functions));
+        return;
+    }
+
+    mce_say(stdout,
+            "%s: %" PRId64 " function%s from %" PRId64 " operation%s%s%s, "
+            "in %" PRId64 " ms",
+            label, functions, plural(functions), operations, plural(operations),
+            job->server->is_read_only ? " (read-only)" : "", repairs.data,
+            job->elapsed_ms);
+    show_skipped(job);
+}
+
+static void
+show_outcome(batch_t *batch, mce_job_t *job)
+{
+    const char *name = job->server->name;
+
+    flockfile(stdout);
+
+    mce_str_t label = mce_arena_printf(&job->arena, "[%zu/%zu] %s",
+                                       ++batch->done, batch->count, name);
+
+    if (job->error != NULL) {
+        mce_say(stderr, "mce: %s: %s", name, job->error);
+    }
+
+    if (!batch->quiet && job->error != NULL) {
+        mce_say(stdout, "%s: failed%s", label.data,
+                job->serving ? "; the last good compile stays in use" : "");
+
+    } else if (!batch->quiet) {
+        show_success(job, label.data);
+    }
+
+    for (size_t i = 0; i < job->warning_count; i++) {
+        mce_say(stderr, "mce: warning: %s: %s", name, job->warnings[i]);
+    }
+
+    funlockfile(stdout);
+}
+
+static void *
+work(void *data)
+{
+    batch_t *batch = data;
+
+    for (size_t i; (i = batch->next++) < batch->count;) {
+        mce_job_run(&batch->jobs[i]);
+        show_outcome(batch, &batch->jobs[i]);
+    }
+
+    return NULL;
+}
+
+/* Two at a time, which bounds the memory and leaves cores to nginx. */
+static void
+run_batch(batch_t *batch)
+{
+    pthread_t second;
+    bool started =
+        batch->count > 1 && pthread_create(&second, NULL, work, batch) == 0;
+
+    work(batch);
+
+    if (started) {
+        pthread_join(second, NULL);
+    }
+}
+
+static void
+put_list(mce_buf_t *out, const mce_job_t *job, const char *key)
+{
+    mce_json_t list = mce_json_get(job->report, key);
+
+    mce_json_put_compact(out, key,
+                         mce_json_type(list) == MCE_JSON_ARRAY
+                             ? list
+                             : (mce_json_t){MCE_STR("[]")});
+}
+
+static void
+put_job(mce_buf_t *out, const mce_job_t *job)
+{
+    mce_json_begin_object(out, NULL);
+    mce_json_put_text(out, "name", job->server->name);
+    mce_json_put_text(out, "module", job->server->module);
+    mce_json_put_int(out, "operations", figure(job, "operations"));
+    mce_json_put_int(out, "functions", figure(job, "functions"));
+    put_list(out, job, "skipped");
+    put_list(out, job, "repaired");
+    mce_json_put_bool(out, "unchanged", job->unchanged);
+    mce_json_begin_array(out, "warnings");
+
+    for (size_t i = 0; i < job->warning_count; i++) {
+        mce_json_put_text(out, NULL, job->warnings[i]);
+    }
+
+    mce_json_end_array(out);
+
+    if (job->error != NULL) {
+        mce_json_put_text(out, "error", job->error);
+    }
+
+    mce_json_end_object(out);
+}
+
+/* "failure" is one that belongs to no server, or NULL. */
+static int
+print_json(const batch_t *batch, const mce_err_t *failure, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(OUTPUT_MAX_BYTES);
+
+    mce_json_begin_object(&out, NULL);
+    mce_json_begin_array(&out, "servers");
+
+    for (size_t i = 0; i < batch->done; i++) {
+        put_job(&out, &batch->jobs[i]);
+    }
+
+    mce_json_end_array(&out);
+
+    if (failure != NULL) {
+        mce_json_put_text(&out, "error", failure->message);
+    }
+
+    mce_json_end_object(&out);
+
+    return mce_say_json(&out, err);
+}
+
+static void
+print_summary(const mce_invocation_t *call, const batch_t *batch, size_t failed)
+{
+    int64_t good = (int64_t) (batch->count - failed);
+    int64_t functions = 0;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        functions += figure(&batch->jobs[i], "functions");
+    }
+
+    if (batch->count == 0) {
+        mce_say(stdout, "%s lists no server.", call->paths.swaggers);
+        return;
+    }
+
+    mce_say(stdout, "%" PRId64 " function%s in %" PRId64 " server%s%s%s.",
+            functions, plural(functions), good, plural(good),
+            failed > 0
+                ? mce_arena_printf(call->arena, "; %zu failed", failed).data
+                : "",
+            mce_option(call, "dry-run") ? "; nothing was written" : "");
+}
+
+static bool
+is_named(const mce_invocation_t *call, const mce_config_t *config,
+         const mce_server_t *server)
+{
+    for (size_t i = 0; i < call->operand_count; i++) {
+        if (mce_config_find(config, mce_str(call->operands[i])) == server) {
+            return true;
+        }
+    }
+
+    return call->operand_count == 0;
+}
+
+static int
+check_name(const mce_config_t *config, const char *name, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
+    mce_nearest_t nearest = {.wanted = mce_str(name)};
+
+    if (mce_config_find(config, nearest.wanted) != NULL) {
+        return MCE_OK;
+    }
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
+    }
+
+    mce_nearest_append(&hint, &nearest);
+
+    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%s\"%s", name,
+                    mce_buf_str(&hint).data);
+}
+
+static int
+plan(batch_t *batch, const mce_invocation_t *call, const mce_config_t *config,
+     mce_err_t *err)
+{
+    for (size_t i = 0; i < call->operand_count; i++) {
+        if (check_name(config, call->operands[i], err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+    }
+
+    batch->jobs = mce_arena_array(call->arena, config->server_count + 1,
+                                  sizeof(mce_job_t));
+
+    for (size_t i = 0; batch->jobs != NULL && i < config->server_count; i++) {
+        if (is_named(call, config, &config->servers[i])) {
+            batch->jobs[batch->count++] = (mce_job_t){
+                .paths = &call->paths,
+                .config = config,
+                .server = &config->servers[i],
+                .dry_run = mce_option(call, "dry-run") != NULL,
+                .force = mce_option(call, "force") != NULL,
+                .enhance = mce_option(call, "llm-enhance") != NULL,
+                .progress = show_progress,
+            };
+        }
+    }
+
+    return mce_arena_check(call->arena, "the list of servers", err);
+}
+
+static int
+prepare_folder(const mce_paths_t *paths, mce_err_t *err)
+{
+    mce_auto_close int lock = mce_folder_lock(paths, err);
+
+    return lock == -1 ? MCE_ERROR : mce_record_prepare(paths, err);
+}
+
+static int
+compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
+            mce_err_t *err)
+{
+    const mce_paths_t *paths = &call->paths;
+    bool writing = mce_option(call, "dry-run") == NULL;
+
+    if (mce_folder_require(paths, err) != MCE_OK
+        || mce_config_load(config, paths, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    for (size_t i = 0; i < config->warning_count; i++) {
+        mce_say(stderr, "mce: warning: %s", config->warnings[i]);
+    }
+
+    if (plan(batch, call, config, err) != MCE_OK
+        || (writing && prepare_folder(paths, err) != MCE_OK))
+    {
+        return MCE_ERROR;
+    }
+
+    run_batch(batch);
+
+    /* A helper's environment may differ from ours, so its view is the one. */
+    return writing && !mce_folder_has_helper(paths)
+               ? mce_publish(paths, config, false, err)
+               : MCE_OK;
+}
+
+static mce_exit_t
+compile(const mce_invocation_t *call)
+{
+    mce_auto_config mce_config_t config = {0};
+    batch_t batch = {.quiet = mce_option(call, "json") != NULL};
+    mce_err_t failure;
+    mce_err_t err;
+    size_t failed = 0;
+    bool ok = compile_all(&batch, call, &config, &failure) == MCE_OK;
+    mce_exit_t status = ok ? MCE_EXIT_OK : mce_command_fail(&failure);
+
+    for (size_t i = 0; i < batch.done; i++) {
+        failed += batch.jobs[i].error != NULL;
+    }
+
+    if (batch.quiet && print_json(&batch, ok ? NULL : &failure, &err) != MCE_OK)
+    {
+        status = mce_command_fail(&err);
+
+    } else if (!batch.quiet && ok) {
+        print_summary(call, &batch, failed);
+    }
+
+    for (size_t i = 0; i < batch.done; i++) {
+        mce_job_free(&batch.jobs[i]);
+    }
+
+    return failed > 0 ? MCE_EXIT_FAILED : status;
+}
+
+/* A path is taken as it would be in swaggers.yaml, or else as a shell would. */
+static const char *
+locate(const mce_invocation_t *call, const char *location)
+{
+    char real[PATH_MAX];
+
+    if (mce_location_is_url(location) || location[0] == '/') {
+        return location;
+    }
+
+    mce_str_t inside =
+        mce_arena_printf(call->arena, "%s/%s", call->paths.dir, location);
+
+    if (access(inside.data, F_OK) == -1 && realpath(location, real) != NULL) {
+        return mce_arena_copy(call->arena, mce_str(real)).data;
+    }
+
+    return inside.data;
+}
+
+static mce_exit_t
+inspect(const mce_invocation_t *call, const char *location)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(OUTPUT_MAX_BYTES);
+    mce_auto_config mce_config_t config;
+    mce_err_t err;
+
+    if (mce_config_load(&config, &call->paths, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
+    mce_server_t server = {.name = "api",
+                           .module = "api",
+                           .swagger_url = locate(call, location),
+                           .ref_root = "",
+                           .cookie = "",
+                           .ca_file = "",
+                           .client_cert = "",
+                           .client_key = "",
+                           .auth.cookie_name = ""};
+    mce_job_t job = {.paths = &call->paths,
+                     .config = &config,
+                     .server = &server,
+                     .dry_run = true,
+                     .inspect = true};
+
+    mce_job_run(&job);
+    mce_json_put_compact(&out, NULL, job.report);
+
+    int rc = job.error != NULL
+                 ? mce_fail(&err, MCE_E_VALIDATION, "%s", job.error)
+                 : mce_say_json(&out, &err);
+
+    mce_job_free(&job);
+
+    return rc == MCE_OK ? MCE_EXIT_OK : mce_command_fail(&err);
+}
+
+static mce_exit_t
+run(const mce_invocation_t *call)
+{
+    const char *location = mce_option(call, "inspect");
+
+    if (location != NULL && call->operand_count > 0) {
+        return mce_command_usage(call, "--inspect takes no SERVER");
+    }
+
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+        mce_say(stderr, "mce: libcurl did not start");
+        return MCE_EXIT_FAILED;
+    }
+
+    (void) signal(SIGPIPE, SIG_IGN);
+    (void) signal(SIGCHLD, SIG_DFL);
+
+    return location != NULL ? inspect(call, location) : compile(call);
+}
+
+const mce_command_t mce_command_compile = {
+    .name = "compile",
+    .operands = "[SERVER...]",
+    .max_operands = SIZE_MAX,
+    .summary = "Compile the servers' descriptions into Python functions",
+    .help =
+        "Servers whose sources are unchanged are skipped. If one fails, its "
+        "last good compile stays in use, and the exit status is 1. A running "
+        "helper compiles by itself, and takes up what this command makes.",
+    .options =
+        (const mce_option_t[]){
+            {"dry-run", NULL, "Report, but write nothing"},
+            {"json", NULL, "Print the report as JSON"},
+            {"force", NULL, "Compile even what has not changed"},
+            {"llm-enhance", NULL,
+             "Have the model at MCE_LLM_BASE_URL improve thin descriptions"},
+            {"inspect", "PATH_OR_URL",
+             "Print the report of a description that is not configured"},
+            {0},
+        },
+    .run = run,
+};

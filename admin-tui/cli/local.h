@@ -1,0 +1,29 @@
+/* The commands that need no helper, and what they share. */
+
+#ifndef MCE_LOCAL_H
+#define MCE_LOCAL_H
+
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "folder/config.h"
+
+extern const mce_command_t mce_command_up;
+extern const mce_command_t mce_command_compile;
+extern const mce_command_t mce_command_clean;
+
+#define mce_auto_config __attribute__((cleanup(mce_config_free)))
+
+/* Writes one line, made inert, in one piece. */
+void mce_say(FILE *stream, const char *fmt, ...) MCE_PRINTF(2, 3);
+
+/* Writes JSON to standard output: indented for a terminal, else one line. */
+int mce_say_json(const mce_buf_t *json, mce_err_t *err);
+
+/* MCE_E_NOT_FOUND, with the cure, unless the folder is there. */
+int mce_folder_require(const mce_paths_t *paths, mce_err_t *err);
+
+/* Removes a folder and all in it, following no link.  It need not exist. */
+int mce_tree_remove(const char *path, mce_err_t *err);
+
+#endif /* MCE_LOCAL_H */

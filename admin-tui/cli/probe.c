@@ -1,0 +1,207 @@
+#include "cli/probe.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/version.h"
+#include "compile/pipe.h"
+
+#define TIMEOUT_SECONDS  5
+#define ANSWER_MAX_BYTES (1 << 20)
+
+int
+mce_probe_helper(const mce_paths_t *paths, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(ANSWER_MAX_BYTES);
+    mce_auto_buf mce_buf_t blob = MCE_BUF(ANSWER_MAX_BYTES);
+    mce_auto_close int fd = mce_unix_connect(paths->worker_socket, err);
+    mce_pipe_t pipe = {fd, fd, mce_clock_steady_ms() + TIMEOUT_SECONDS * 1000};
+    mce_json_t head;
+
+    if (fd == -1) {
+        return MCE_ERROR;
+    }
+
+    mce_json_put_int(&text, "version", MCE_WORKER_PROTOCOL);
+
+    if (mce_pipe_send(&pipe, "status", &text, MCE_STR_EMPTY, err) != MCE_OK
+        || mce_pipe_receive(&pipe, &text, &head, &blob, err) != MCE_OK)
+    {
+        return mce_fail(err, MCE_E_UNAVAILABLE, "the helper does not answer");
+    }
+
+    if (mce_json_is_true(mce_json_get(head, "healthy"))) {
+        return MCE_OK;
+    }
+
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * ANSWER_MAX_BYTES);
+    mce_json_t refusal;
+
+    /* A peer or a version that it refuses gets a result object instead. */
+    if (mce_json_parse(mce_buf_str(&blob), &refusal, err) == MCE_OK) {
+        return mce_fail(
+            err, MCE_E_DENIED, "%s",
+            mce_json_str(mce_json_get(refusal, "error"), &arena).data);
+    }
+
+    return mce_fail(err, MCE_E_BUSY, "%s",
+                    mce_json_str(mce_json_get(head, "reason"), &arena).data);
+}
+
+static size_t
+on_body(char *bytes, size_t size, size_t count, void *body)
+{
+    mce_buf_append(body, (mce_str_t){bytes, size * count});
+
+    return size * count;
+}
+
+static CURLcode
+aim(CURL *curl, const mce_settings_t *settings, const char *path,
+    mce_arena_t *arena)
+{
+    mce_str_t host = mce_str(settings->docker_host);
+    const char *certs = settings->docker_cert_path;
+    size_t scheme_len = mce_str_find(host, MCE_STR("://"));
+    const char *address =
+        scheme_len == MCE_NOT_FOUND ? host.data : host.data + scheme_len + 3;
+    bool local = address[0] == '/';
+    bool tls = !local && (certs[0] != '\0' || mce_str_starts(host, "https:"));
+
+    if (local) {
+        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, address);
+
+    } else if (certs[0] != '\0') {
+        curl_easy_setopt(curl, CURLOPT_CAINFO,
+                         mce_arena_printf(arena, "%s/ca.pem", certs).data);
+        curl_easy_setopt(curl, CURLOPT_SSLCERT,
+                         mce_arena_printf(arena, "%s/cert.pem", certs).data);
+        curl_easy_setopt(curl, CURLOPT_SSLKEY,
+                         mce_arena_printf(arena, "%s/key.pem", certs).data);
+    }
+
+    mce_str_t url = mce_arena_printf(arena, "%s://%s%s", tls ? "https" : "http",
+                                     local ? "localhost" : address, path);
+
+    return curl_easy_setopt(curl, CURLOPT_URL, url.data);
+}
+
+int
+mce_probe_engine(const mce_settings_t *settings, const char *path,
+                 mce_buf_t *body, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(ANSWER_MAX_BYTES);
+    CURL *curl = curl_easy_init();
+    long status = 0;
+    long os_errno = 0;
+
+    if (curl == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+
+    CURLcode result = aim(curl, settings, path, &arena);
+
+    result = result == CURLE_OK ? curl_easy_perform(curl) : result;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &os_errno);
+    curl_easy_cleanup(curl);
+
+    if (result != CURLE_OK && os_errno == EACCES) {
+        return mce_fail(err, MCE_E_DENIED, "this user may not use %s",
+                        settings->docker_host);
+    }
+
+    if (result != CURLE_OK) {
+        return mce_fail(err, MCE_E_UNAVAILABLE, "no engine answers at %s (%s)",
+                        settings->docker_host, curl_easy_strerror(result));
+    }
+
+    if (status != 200) {
+        return mce_fail(err,
+                        status == 404 ? MCE_E_NOT_FOUND : MCE_E_UNAVAILABLE,
+                        "the engine at %s answered HTTP %ld",
+                        settings->docker_host, status);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err)
+{
+    const char *lists[] = {getenv("PATH"), "/usr/local/sbin:/usr/sbin:/usr/bin:"
+                                           "/usr/local/nginx/sbin"};
+
+    for (size_t i = 0; i < MCE_COUNT(lists); i++) {
+        mce_str_t rest = mce_str(lists[i]);
+
+        for (mce_str_t folder; mce_str_next(&rest, ':', &folder);) {
+            if (mce_str_starts(folder, "/")
+                && mce_path_format(path, err, "%.*s/%s", MCE_STR_ARG(folder),
+                                   name)
+                       == MCE_OK
+                && access(path, X_OK) == 0)
+            {
+                return MCE_OK;
+            }
+        }
+    }
+
+    return mce_fail(err, MCE_E_NOT_FOUND, "%s is not installed", name);
+}
+
+int
+mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err)
+{
+    int ends[2];
+    int status = -1;
+
+    if (pipe2(ends, O_CLOEXEC) == -1) {
+        return mce_fail_errno(err, "run %s", argv[0]);
+    }
+
+    mce_auto_close int from_child = ends[0];
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        /* The alarm outlives the exec, and ends a program that hangs. */
+        alarm(2 * TIMEOUT_SECONDS);
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(ends[1], STDERR_FILENO);
+        execv(argv[0], (char *const *) argv);
+        _exit(127);
+    }
+
+    mce_fd_close(&ends[1]);
+
+    if (pid == -1) {
+        return mce_fail_errno(err, "run %s", argv[0]);
+    }
+
+    int rc = mce_fd_read_all(from_child, out, err);
+
+    mce_fd_close(&from_child);
+    waitpid(pid, &status, 0);
+
+    if (rc == MCE_OK && status != 0) {
+        mce_str_t rest = mce_buf_str(out);
+        mce_str_t line = MCE_STR_EMPTY;
+
+        mce_str_next(&rest, '\n', &line);
+
+        return mce_fail(err, MCE_E_EXECUTION, "%s failed: %.*s", argv[0],
+                        MCE_STR_ARG(line));
+    }
+
+    return rc;
+}

@@ -1,0 +1,25 @@
+/* Quick questions to the helper, the engine and other programs. */
+
+#ifndef MCE_PROBE_H
+#define MCE_PROBE_H
+
+#include "common/json.h"
+#include "folder/config.h"
+
+/* MCE_E_BUSY, with its reason, if it answers but is not healthy. */
+int mce_probe_helper(const mce_paths_t *paths, mce_err_t *err);
+
+/*
+ * A GET of the Docker Engine API.  MCE_E_NOT_FOUND for a 404; otherwise
+ * MCE_E_DENIED or MCE_E_UNAVAILABLE, with the cure.
+ */
+int mce_probe_engine(const mce_settings_t *settings, const char *path,
+                     mce_buf_t *body, mce_err_t *err);
+
+/* Finds a program in $PATH or in the folders that root's $PATH adds. */
+int mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err);
+
+/* Runs a program, and appends all that it prints.  Fails unless it exits 0. */
+int mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err);
+
+#endif /* MCE_PROBE_H */

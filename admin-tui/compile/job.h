@@ -1,0 +1,38 @@
+/* One server's compile, from its sources to the record that commits it. */
+
+#ifndef MCE_JOB_H
+#define MCE_JOB_H
+
+#include "common/json.h"
+#include "folder/config.h"
+
+typedef struct mce_job_s mce_job_t;
+
+struct mce_job_s {
+    const mce_paths_t *paths;
+    const mce_config_t *config;
+    const mce_server_t *server;
+    bool dry_run; /* write nothing */
+    bool force;   /* even if nothing has changed */
+    bool enhance;
+    bool inspect; /* read no record either: the server is not configured */
+
+    /* Told of slow work; may be NULL. */
+    void (*progress)(const mce_job_t *job, const char *message);
+
+    /* The outcome, which the arena owns. */
+    mce_arena_t arena;
+    const char *error; /* or NULL */
+    mce_json_t report; /* see compiler/compiler.h; absent with an error */
+    const char **warnings;
+    size_t warning_count;
+    bool unchanged;
+    bool serving; /* there is a good compile, if perhaps an older one */
+    int64_t elapsed_ms;
+};
+
+/* Jobs for different servers may run on different threads. */
+void mce_job_run(mce_job_t *job);
+void mce_job_free(mce_job_t *job);
+
+#endif /* MCE_JOB_H */

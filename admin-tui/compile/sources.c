@@ -1,0 +1,290 @@
+#include "compile/sources.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "compiler/compiler.h"
+#include "folder/location.h"
+
+#define MAX_DOCUMENTS 20000
+
+/* With a final slash, so that it is a prefix of just what lies below it. */
+static const char *
+folder_of(const char *path, mce_arena_t *arena)
+{
+    size_t len = (size_t) (strrchr(path, '/') - path) + 1;
+
+    return mce_arena_copy(arena, (mce_str_t){path, len}).data;
+}
+
+int
+mce_sources_open(mce_sources_t *s, const mce_paths_t *paths,
+                 mce_fetcher_t *fetcher, mce_err_t *err)
+{
+    const mce_server_t *server = fetcher->server;
+    mce_arena_t *arena = fetcher->arena;
+    char real[PATH_MAX];
+
+    *s = (mce_sources_t){.paths = paths,
+                         .fetcher = fetcher,
+                         .remote = mce_location_is_url(server->swagger_url)};
+
+    if (server->swagger_url[0] == '\0') {
+        return mce_fail(err, MCE_E_VALIDATION, "%s", server->fault);
+    }
+
+    if (s->remote) {
+        s->first = mce_location_public(server->swagger_url, arena);
+        s->root = mce_location_origin(server->swagger_url, arena);
+
+        return s->root[0] != '\0'
+                   ? MCE_OK
+                   : mce_fail(err, MCE_E_VALIDATION, "the URL is not valid");
+    }
+
+    if (realpath(server->swagger_url, real) == NULL) {
+        return mce_fail_errno(err, "open \"%s\"", server->swagger_url);
+    }
+
+    s->first = mce_arena_copy(arena, mce_str(real)).data;
+    s->root = folder_of(real, arena);
+
+    if (server->ref_root[0] != '\0') {
+        if (realpath(server->ref_root, real) == NULL) {
+            return mce_fail_errno(err, "ref_root \"%s\"", server->ref_root);
+        }
+
+        s->root = mce_arena_printf(arena, "%s/", real[1] ? real : "").data;
+    }
+
+    return mce_arena_check(arena, "the description's path", err);
+}
+
+static bool
+is_same_file(const struct stat *file, const char *path)
+{
+    struct stat st;
+
+    return stat(path, &st) == 0 && st.st_ino == file->st_ino
+           && st.st_dev == file->st_dev;
+}
+
+/* A description is often kept right beside .env. */
+static bool
+is_private(const mce_sources_t *s, const char *real)
+{
+    const mce_config_t *config = s->fetcher->config;
+    size_t state_len = strlen(s->paths->state);
+    struct stat file;
+
+    /* Hidden, but for the "..data" of Kubernetes volumes. */
+    for (const char *at = real + strlen(s->root) - 1;
+         (at = strstr(at, "/.")) != NULL; at += 2)
+    {
+        if (at[2] != '.') {
+            return true;
+        }
+    }
+
+    bool found = stat(real, &file) == -1 || is_same_file(&file, s->paths->env)
+                 || is_same_file(&file, s->paths->swaggers)
+                 || is_same_file(&file, s->paths->keys)
+                 || (strncmp(real, s->paths->state, state_len) == 0
+                     && real[state_len] == '/');
+
+    for (size_t i = 0; i < config->secret_file_count && !found; i++) {
+        found = is_same_file(&file, config->secret_files[i]);
+    }
+
+    for (size_t i = 0; i < config->server_count && !found; i++) {
+        const mce_server_t *server = &config->servers[i];
+
+        found = server->client_cert[0] != '\0'
+                && (is_same_file(&file, server->client_cert)
+                    || is_same_file(&file, server->client_key));
+    }
+
+    return found;
+}
+
+static int
+read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
+{
+    char real[PATH_MAX];
+
+    if (path[0] != '/') {
+        return mce_fail(err, MCE_E_DENIED,
+                        "a description in a file may refer only to files; "
+                        "save \"%.300s\" beside it",
+                        path);
+    }
+
+    bool found = realpath(path, real) != NULL;
+    int why = errno;
+
+    if (!mce_str_starts(mce_str(found ? real : path), s->root)) {
+        return mce_fail(err, MCE_E_DENIED,
+                        "\"%.300s\" is outside %s; if you trust it, set the "
+                        "server's ref_root to a folder that holds both",
+                        path, s->root);
+    }
+
+    if (!found) {
+        return mce_fail(err, why == EACCES ? MCE_E_DENIED : MCE_E_NOT_FOUND,
+                        "open \"%.300s\": %s", path, strerror(why));
+    }
+
+    if (is_private(s, real)) {
+        return mce_fail(err, MCE_E_DENIED,
+                        "\"%.300s\" is hidden or one of MCE's own files, so no "
+                        "description may refer to it",
+                        path);
+    }
+
+    return mce_file_read(real, out, err);
+}
+
+static int
+read_document(mce_sources_t *s, const char *location, mce_buf_t *out,
+              mce_err_t *err)
+{
+    mce_fetcher_t *fetcher = s->fetcher;
+
+    if (strcmp(location, s->first) == 0) {
+        return s->remote
+                   ? mce_fetch(fetcher, fetcher->server->swagger_url, out, err)
+                   : mce_file_read(location, out, err);
+    }
+
+    if (!s->remote) {
+        return read_file(s, location, out, err);
+    }
+
+    if (strcmp(mce_location_origin(location, fetcher->arena), s->root) != 0) {
+        return mce_fail(err, MCE_E_DENIED,
+                        "\"%.300s\" is outside the description's origin, %s",
+                        location, s->root);
+    }
+
+    return mce_fetch(fetcher, location, out, err);
+}
+
+/* The stamp is taken before the read, so that a change meanwhile is seen. */
+static mce_document_t *
+add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
+{
+    mce_arena_t *arena = s->fetcher->arena;
+
+    if (location.len >= PATH_MAX
+        || mce_str_find_char(location, '\0') != MCE_NOT_FOUND)
+    {
+        mce_err_set(err, MCE_E_VALIDATION, "not a usable path or URL");
+        return NULL;
+    }
+
+    mce_document_t *document = mce_arena_grow(
+        arena, s->documents, s->document_count, sizeof(*document));
+
+    if (document == NULL || s->document_count == MAX_DOCUMENTS) {
+        mce_err_set(err, MCE_E_LIMIT, "more than %d documents", MAX_DOCUMENTS);
+        return NULL;
+    }
+
+    s->documents = document;
+    document += s->document_count++;
+    *document =
+        (mce_document_t){.location = mce_arena_copy(arena, location).data};
+    document->stamp = s->remote ? 0 : mce_file_stamp(document->location);
+
+    return document;
+}
+
+static int
+read_and_digest(mce_sources_t *s, mce_document_t *document, mce_buf_t *out,
+                mce_err_t *err)
+{
+    if (read_document(s, document->location, out, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_digest_text(document->digest, mce_buf_str(out));
+
+    return MCE_OK;
+}
+
+int
+mce_sources_load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
+{
+    mce_document_t *document = add_document(data, location, err);
+
+    return document == NULL ? MCE_ERROR
+                            : read_and_digest(data, document, out, err);
+}
+
+static bool
+matches(mce_sources_t *s, mce_json_t known, size_t *budget)
+{
+    mce_auto_buf mce_buf_t bytes = MCE_BUF(*budget);
+    mce_arena_t *arena = s->fetcher->arena;
+    mce_str_t digest = mce_json_str(mce_json_get(known, "digest"), arena);
+    mce_err_t err;
+    mce_document_t *document = add_document(
+        s, mce_json_str(mce_json_get(known, "location"), arena), &err);
+
+    if (document == NULL) {
+        return false;
+    }
+
+    if (!s->remote
+        && document->stamp == mce_json_int(mce_json_get(known, "stamp"), -1))
+    {
+        return mce_str_copy(document->digest, sizeof(document->digest), digest);
+    }
+
+    if (read_and_digest(s, document, &bytes, &err) != MCE_OK
+        && err.code != MCE_E_NOT_FOUND)
+    {
+        return false;
+    }
+
+    *budget -= bytes.len;
+
+    return mce_str_is(digest, document->digest);
+}
+
+bool
+mce_sources_match(mce_sources_t *sources, mce_json_t documents)
+{
+    mce_json_iter_t iter = mce_json_iter(documents);
+    size_t budget = MCE_DESCRIPTION_MAX_BYTES;
+
+    for (mce_json_t known; mce_json_next(&iter, NULL, &known);) {
+        if (!matches(sources, known, &budget)) {
+            sources->documents = NULL;
+            sources->document_count = 0;
+            break;
+        }
+    }
+
+    return sources->document_count > 0;
+}
+
+void
+mce_sources_put(mce_buf_t *out, const char *key, const mce_sources_t *sources)
+{
+    mce_json_begin_array(out, key);
+
+    for (size_t i = 0; i < sources->document_count; i++) {
+        const mce_document_t *document = &sources->documents[i];
+
+        mce_json_begin_object(out, NULL);
+        mce_json_put_text(out, "location", document->location);
+        mce_json_put_int(out, "stamp", document->stamp);
+        mce_json_put_text(out, "digest", document->digest);
+        mce_json_end_object(out);
+    }
+
+    mce_json_end_array(out);
+}
