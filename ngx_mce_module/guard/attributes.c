@@ -63,14 +63,14 @@ is_private(mce_str_t name)
 }
 
 static bool
-is_of_self(const mce_node_t *node)
+is_of_self(const mce_ast_t *node)
 {
     return node->owner != NULL && mce_words_have("cls self", node->owner->text);
 }
 
 /* An exposed module that this attribute would pry into, or NULL. */
 static const mce_module_t *
-find_exposed(const mce_script_t *script, const mce_node_t *node, mce_str_t name)
+find_exposed(const mce_script_t *script, const mce_ast_t *node, mce_str_t name)
 {
     bool of_self = is_of_self(node) && !mce_str_starts(name, "__");
 
@@ -106,7 +106,7 @@ find_exposed_getter(const mce_script_t *script, mce_str_t name)
 }
 
 static int
-check_name(const mce_script_t *script, const mce_node_t *node, mce_str_t name)
+check_name(const mce_script_t *script, const mce_ast_t *node, mce_str_t name)
 {
     const char *reason = find_reason(name);
 
@@ -132,7 +132,7 @@ check_name(const mce_script_t *script, const mce_node_t *node, mce_str_t name)
 }
 
 int
-mce_attribute_check_named(const mce_script_t *script, const mce_node_t *node,
+mce_attribute_check_named(const mce_script_t *script, const mce_ast_t *node,
                           mce_str_t name)
 {
     if (mce_words_have(NAMING_METHODS " __dict__ mro", name)
@@ -148,9 +148,8 @@ mce_attribute_check_named(const mce_script_t *script, const mce_node_t *node,
 }
 
 int
-mce_attribute_check_literal(const mce_script_t *script,
-                            const mce_node_t *getter,
-                            const mce_node_t *argument)
+mce_attribute_check_literal(const mce_script_t *script, const mce_ast_t *getter,
+                            const mce_ast_t *argument)
 {
     mce_auto_buf mce_buf_t value = MCE_BUF(MAX_NAME_BYTES);
     bool literal = argument != NULL && argument->literal;
@@ -182,21 +181,21 @@ mce_attribute_check_literal(const mce_script_t *script,
 
 /* The grammar hides some stars inside the argument: "*a.b", "*f()". */
 static bool
-is_positional(const mce_node_t *argument)
+is_positional(const mce_ast_t *argument)
 {
     return argument != NULL && argument->kind != PY_KEYWORD_ARGUMENT
            && !mce_str_starts(argument->text, "*");
 }
 
 static int
-check_wrapper(const mce_script_t *script, const mce_node_t *identifier,
+check_wrapper(const mce_script_t *script, const mce_ast_t *identifier,
               size_t count)
 {
-    const mce_node_t *arguments = mce_node_arguments(identifier);
-    bool plain = arguments != NULL && mce_node_child(arguments, count) == NULL;
+    const mce_ast_t *arguments = mce_ast_arguments(identifier);
+    bool plain = arguments != NULL && mce_ast_child(arguments, count) == NULL;
 
     for (size_t i = 0; plain && i < count; i++) {
-        plain = is_positional(mce_node_child(arguments, i));
+        plain = is_positional(mce_ast_child(arguments, i));
     }
 
     return plain ? MCE_OK
@@ -207,7 +206,7 @@ check_wrapper(const mce_script_t *script, const mce_node_t *identifier,
 }
 
 int
-mce_getter_check(const mce_script_t *script, const mce_node_t *identifier,
+mce_getter_check(const mce_script_t *script, const mce_ast_t *identifier,
                  mce_getter_t getter)
 {
     if (getter == MCE_GETTER_WRAPS || getter == MCE_GETTER_UPDATE) {
@@ -215,8 +214,8 @@ mce_getter_check(const mce_script_t *script, const mce_node_t *identifier,
                              getter == MCE_GETTER_WRAPS ? 1 : 2);
     }
 
-    const mce_node_t *arguments = mce_node_arguments(identifier);
-    const mce_node_t *first = arguments ? mce_node_child(arguments, 0) : NULL;
+    const mce_ast_t *arguments = mce_ast_arguments(identifier);
+    const mce_ast_t *first = arguments ? mce_ast_child(arguments, 0) : NULL;
 
     if (!is_positional(first)) {
         return mce_attribute_check_literal(script, identifier, NULL);
@@ -226,10 +225,10 @@ mce_getter_check(const mce_script_t *script, const mce_node_t *identifier,
         size_t index = getter == MCE_GETTER_FIRST ? 0 : 1;
 
         return mce_attribute_check_literal(script, identifier,
-                                           mce_node_child(arguments, index));
+                                           mce_ast_child(arguments, index));
     }
 
-    for (const mce_node_t *argument = arguments + 1; argument < arguments->end;
+    for (const mce_ast_t *argument = arguments + 1; argument < arguments->end;
          argument = argument->end)
     {
         if (mce_attribute_check_literal(script, identifier, argument) != MCE_OK)
@@ -243,9 +242,9 @@ mce_getter_check(const mce_script_t *script, const mce_node_t *identifier,
 
 /* Whether the attribute is taken from the result of "function(...)". */
 static bool
-follows_call(const mce_node_t *attribute, const char *function)
+follows_call(const mce_ast_t *attribute, const char *function)
 {
-    const mce_node_t *object = attribute->parent + 1;
+    const mce_ast_t *object = attribute->parent + 1;
 
     return object != attribute && object->kind == PY_CALL
            && mce_str_is(object[1].text, function);
@@ -256,9 +255,9 @@ follows_call(const mce_node_t *attribute, const char *function)
  * field, and super().__setattr__(name, value) how a class passes one on.
  */
 static int
-check_naming_method(const mce_script_t *script, const mce_node_t *node)
+check_naming_method(const mce_script_t *script, const mce_ast_t *node)
 {
-    const mce_node_t *arguments = mce_node_arguments(node);
+    const mce_ast_t *arguments = mce_ast_arguments(node);
 
     if (arguments != NULL && !mce_str_is(node->text, "__getattribute__")
         && follows_call(node, "super"))
@@ -268,8 +267,7 @@ check_naming_method(const mce_script_t *script, const mce_node_t *node)
 
     /* An unbound method has one argument more, and the object comes first. */
     size_t count = mce_str_is(node->text, "__setattr__") ? 2 : 1;
-    bool unbound =
-        arguments != NULL && mce_node_child(arguments, count) != NULL;
+    bool unbound = arguments != NULL && mce_ast_child(arguments, count) != NULL;
 
     return mce_getter_check(script, node,
                             unbound ? MCE_GETTER_SECOND : MCE_GETTER_FIRST);
@@ -277,9 +275,9 @@ check_naming_method(const mce_script_t *script, const mce_node_t *node)
 
 /* That of an instance is everyday code.  That of a builtin class is not. */
 static int
-check_dict(const mce_script_t *script, const mce_node_t *node)
+check_dict(const mce_script_t *script, const mce_ast_t *node)
 {
-    const mce_node_t *owner = node->owner;
+    const mce_ast_t *owner = node->owner;
     bool own;
 
     if (owner == NULL) {
@@ -305,7 +303,7 @@ check_dict(const mce_script_t *script, const mce_node_t *node)
 }
 
 static int
-check_attribute(const mce_script_t *script, const mce_node_t *node)
+check_attribute(const mce_script_t *script, const mce_ast_t *node)
 {
     mce_str_t name = node->text;
     const mce_module_t *module =
@@ -341,7 +339,7 @@ check_attribute(const mce_script_t *script, const mce_node_t *node)
 int
 mce_attributes_check(mce_script_t *script)
 {
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         if (node->kind == PY_IDENTIFIER && node->role == MCE_ROLE_ATTRIBUTE
             && check_attribute(script, node) != MCE_OK)
         {

@@ -11,7 +11,7 @@
 #define MAX_BLOCK_DEPTH 100
 
 static bool
-is_comprehension(const mce_node_t *node)
+is_comprehension(const mce_ast_t *node)
 {
     return node->kind == PY_LIST_COMPREHENSION
            || node->kind == PY_SET_COMPREHENSION
@@ -77,7 +77,7 @@ mce_blocks_find(const mce_script_t *script, mce_block_t *block, mce_str_t name)
 }
 
 mce_variable_t *
-mce_blocks_source(const mce_script_t *script, const mce_node_t *identifier)
+mce_blocks_source(const mce_script_t *script, const mce_ast_t *identifier)
 {
     mce_variable_t *variable = identifier->variable;
     mce_variable_t *global =
@@ -89,9 +89,9 @@ mce_blocks_source(const mce_script_t *script, const mce_node_t *identifier)
 }
 
 static mce_role_t
-role_in_dotted_name(const mce_node_t *node)
+role_in_dotted_name(const mce_ast_t *node)
 {
-    const mce_node_t *name = node->parent;
+    const mce_ast_t *name = node->parent;
     bool first = node == name + 1;
 
     switch (name->parent->kind) {
@@ -118,13 +118,13 @@ role_in_dotted_name(const mce_node_t *node)
 }
 
 static mce_role_t
-role_in_assignment(const mce_node_t *node)
+role_in_assignment(const mce_ast_t *node)
 {
     if (node->field != PY_FIELD_LEFT) {
         return MCE_ROLE_LOAD;
     }
 
-    if (mce_node_field(node->parent, PY_FIELD_RIGHT) != NULL) {
+    if (mce_ast_field(node->parent, PY_FIELD_RIGHT) != NULL) {
         return MCE_ROLE_STORE;
     }
 
@@ -133,9 +133,9 @@ role_in_assignment(const mce_node_t *node)
 }
 
 static mce_role_t
-role_of_alias(const mce_node_t *alias)
+role_of_alias(const mce_ast_t *alias)
 {
-    const mce_node_t *holder = alias->parent->parent;
+    const mce_ast_t *holder = alias->parent->parent;
 
     if (holder->kind == PY_CASE_PATTERN) {
         return alias->kind == PY_IDENTIFIER ? MCE_ROLE_STORE : MCE_ROLE_LOAD;
@@ -159,9 +159,9 @@ role_if(bool condition, mce_role_t role)
 }
 
 static mce_role_t
-role_of(const mce_node_t *node)
+role_of(const mce_ast_t *node)
 {
-    const mce_node_t *parent = node->parent;
+    const mce_ast_t *parent = node->parent;
     bool named = node->field == PY_FIELD_NAME;
 
     if (node->after_dot && parent->kind != PY_DOTTED_NAME) {
@@ -242,9 +242,9 @@ role_of(const mce_node_t *node)
 }
 
 static mce_block_t *
-block_of(const mce_node_t *node)
+block_of(const mce_ast_t *node)
 {
-    const mce_node_t *parent = node->parent;
+    const mce_ast_t *parent = node->parent;
     mce_block_t *block = parent->block;
 
     if (node->kind == PY_IDENTIFIER && node->role == MCE_ROLE_PARAMETER) {
@@ -264,7 +264,7 @@ block_of(const mce_node_t *node)
 
     /* So is the first iterable of a comprehension. */
     if (parent->kind == PY_FOR_IN_CLAUSE && node->field != PY_FIELD_LEFT
-        && parent == mce_node_child(parent->parent, 1))
+        && parent == mce_ast_child(parent->parent, 1))
     {
         return block->parent;
     }
@@ -279,7 +279,7 @@ block_of(const mce_node_t *node)
 }
 
 static int
-open_block(mce_script_t *script, mce_node_t *node)
+open_block(mce_script_t *script, mce_ast_t *node)
 {
     mce_block_t *outer = node->block;
     bool function = node->kind == PY_FUNCTION_DEFINITION;
@@ -309,7 +309,7 @@ open_block(mce_script_t *script, mce_node_t *node)
 
 /* Notes what an identifier makes of its name, in its own block. */
 static int
-declare(mce_script_t *script, const mce_node_t *node)
+declare(mce_script_t *script, const mce_ast_t *node)
 {
     mce_block_t *block = node->block;
     bool global = node->parent->kind == PY_GLOBAL_STATEMENT;
@@ -340,7 +340,7 @@ declare(mce_script_t *script, const mce_node_t *node)
 }
 
 static int
-place_node(mce_script_t *script, mce_node_t *node)
+place_node(mce_script_t *script, mce_ast_t *node)
 {
     node->role = role_of(node);
     node->block = block_of(node);
@@ -359,7 +359,7 @@ place_node(mce_script_t *script, mce_node_t *node)
 }
 
 static int
-resolve(mce_script_t *script, mce_node_t *node)
+resolve(mce_script_t *script, mce_ast_t *node)
 {
     mce_variable_t *variable = mce_blocks_find(script, node->block, node->text);
 
@@ -407,7 +407,7 @@ make_table(mce_script_t *script)
 int
 mce_blocks_resolve(mce_script_t *script)
 {
-    mce_node_t *root = script->root;
+    mce_ast_t *root = script->root;
 
     if (make_table(script) != MCE_OK || open_block(script, root) != MCE_OK) {
         return MCE_ERROR;
@@ -415,13 +415,13 @@ mce_blocks_resolve(mce_script_t *script)
 
     root->block = root->opens;
 
-    for (mce_node_t *node = root + 1; node < root->end; node++) {
+    for (mce_ast_t *node = root + 1; node < root->end; node++) {
         if (place_node(script, node) != MCE_OK) {
             return MCE_ERROR;
         }
     }
 
-    for (mce_node_t *node = root; node < root->end; node++) {
+    for (mce_ast_t *node = root; node < root->end; node++) {
         if (node->kind == PY_IDENTIFIER && node->role != MCE_ROLE_ATTRIBUTE
             && node->role != MCE_ROLE_LABEL && resolve(script, node) != MCE_OK)
         {

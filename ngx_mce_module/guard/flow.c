@@ -10,11 +10,11 @@
 #define EVERYTHING ((mce_builtins_t) ~0u)
 
 static mce_builtins_t
-binds_of_children(const mce_node_t *node)
+binds_of_children(const mce_ast_t *node)
 {
     mce_builtins_t binds = 0;
 
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         binds |= child->binds;
     }
@@ -23,12 +23,12 @@ binds_of_children(const mce_node_t *node)
 }
 
 static mce_builtins_t
-binds_of_if(const mce_node_t *node)
+binds_of_if(const mce_ast_t *node)
 {
     mce_builtins_t common = EVERYTHING;
     bool complete = false;
 
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         if (child->field != PY_FIELD_CONDITION) {
             common &= child->binds;
@@ -40,13 +40,13 @@ binds_of_if(const mce_node_t *node)
 }
 
 static mce_builtins_t
-binds_of_try(const mce_node_t *node)
+binds_of_try(const mce_ast_t *node)
 {
     mce_builtins_t quiet = 0;
     mce_builtins_t handled = EVERYTHING;
     mce_builtins_t last = 0;
 
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         if (child->kind == PY_FINALLY_CLAUSE) {
             last = child->binds;
@@ -64,9 +64,9 @@ binds_of_try(const mce_node_t *node)
 
 /* "case _:", but not "case _,:" nor one with a guard. */
 static bool
-is_catch_all(const mce_node_t *clause)
+is_catch_all(const mce_ast_t *clause)
 {
-    const mce_node_t *pattern = clause + 1;
+    const mce_ast_t *pattern = clause + 1;
     mce_str_t rest =
         mce_str_slice(clause->text, pattern->text.data - clause->text.data + 1,
                       clause->text.len);
@@ -76,12 +76,12 @@ is_catch_all(const mce_node_t *clause)
 }
 
 static mce_builtins_t
-binds_of_match(const mce_node_t *node)
+binds_of_match(const mce_ast_t *node)
 {
-    const mce_node_t *body = mce_node_field(node, PY_FIELD_BODY);
+    const mce_ast_t *body = mce_ast_field(node, PY_FIELD_BODY);
     mce_builtins_t common = EVERYTHING;
 
-    for (const mce_node_t *clause = body + 1; clause < body->end;
+    for (const mce_ast_t *clause = body + 1; clause < body->end;
          clause = clause->end)
     {
         common &= clause->binds;
@@ -96,11 +96,11 @@ binds_of_match(const mce_node_t *node)
 
 /* Valid alternatives bind the same names, so any capture is sure. */
 static mce_builtins_t
-binds_of_pattern(const mce_node_t *pattern)
+binds_of_pattern(const mce_ast_t *pattern)
 {
     mce_builtins_t binds = 0;
 
-    for (const mce_node_t *node = pattern; node < pattern->end; node++) {
+    for (const mce_ast_t *node = pattern; node < pattern->end; node++) {
         binds |= node->kind == PY_IDENTIFIER ? node->binds : 0;
     }
 
@@ -109,7 +109,7 @@ binds_of_pattern(const mce_node_t *pattern)
 
 /* Loops may not run, and "with" may swallow an exception: they bind nothing. */
 static mce_builtins_t
-find_binds(const mce_node_t *node)
+find_binds(const mce_ast_t *node)
 {
     switch (node->kind) {
     case PY_IDENTIFIER:
@@ -178,7 +178,7 @@ find_binds(const mce_node_t *node)
 
 /* Whether each child runs only after all before it have ended normally. */
 static bool
-is_sequence(const mce_node_t *node)
+is_sequence(const mce_ast_t *node)
 {
     switch (node->kind) {
     case PY_BLOCK:
@@ -198,7 +198,7 @@ is_sequence(const mce_node_t *node)
 
 /* Whether a child runs only after its parent's first child has. */
 static bool
-follows_first(const mce_node_t *child)
+follows_first(const mce_ast_t *child)
 {
     switch (child->parent->kind) {
     case PY_BOOLEAN_OPERATOR:
@@ -219,11 +219,11 @@ follows_first(const mce_node_t *child)
 
 /* The body of a function, class or comprehension starts with nothing. */
 static void
-hand_down(mce_node_t *node)
+hand_down(mce_ast_t *node)
 {
     mce_builtins_t bound = node->bound;
 
-    for (mce_node_t *child = node + 1; child < node->end; child = child->end) {
+    for (mce_ast_t *child = node + 1; child < node->end; child = child->end) {
         if (child->block == node->block) {
             child->bound = bound | (follows_first(child) ? node[1].binds : 0);
 
@@ -240,14 +240,14 @@ hand_down(mce_node_t *node)
  * may rely on what is bound by then.  "queue" has room for all of them.
  */
 static void
-wake_mentioned(const mce_script_t *script, const mce_node_t *start,
-               const mce_node_t *end, mce_builtins_t bound, mce_node_t **queue)
+wake_mentioned(const mce_script_t *script, const mce_ast_t *start,
+               const mce_ast_t *end, mce_builtins_t bound, mce_ast_t **queue)
 {
     size_t count = 0;
 
     for (;;) {
-        for (const mce_node_t *node = start; node < end; node++) {
-            if (!mce_node_loads(node)) {
+        for (const mce_ast_t *node = start; node < end; node++) {
+            if (!mce_ast_loads(node)) {
                 continue;
             }
 
@@ -265,7 +265,7 @@ wake_mentioned(const mce_script_t *script, const mce_node_t *start,
             return;
         }
 
-        mce_node_t *function = queue[--count];
+        mce_ast_t *function = queue[--count];
 
         function->bound |= bound;
         start = function;
@@ -274,9 +274,9 @@ wake_mentioned(const mce_script_t *script, const mce_node_t *start,
 }
 
 static bool
-calls_or_raises(const mce_node_t *statement)
+calls_or_raises(const mce_ast_t *statement)
 {
-    for (const mce_node_t *node = statement; node < statement->end; node++) {
+    for (const mce_ast_t *node = statement; node < statement->end; node++) {
         if (node->kind == PY_CALL || node->kind == PY_RAISE_STATEMENT
             || node->kind == PY_DECORATOR)
         {
@@ -288,20 +288,20 @@ calls_or_raises(const mce_node_t *statement)
 }
 
 static void
-wake_functions(mce_script_t *script, mce_node_t **queue)
+wake_functions(mce_script_t *script, mce_ast_t **queue)
 {
-    mce_node_t *root = script->root;
+    mce_ast_t *root = script->root;
     mce_builtins_t bound = 0;
 
     /* The runtime calls main() once the script ends, which may be early. */
-    mce_node_t main_call = {
+    mce_ast_t main_call = {
         .kind = PY_IDENTIFIER,
         .text = MCE_STR("main"),
         .variable = mce_blocks_find(script, root->block, MCE_STR("main")),
     };
-    const mce_node_t *main_end = &main_call + (main_call.variable != NULL);
+    const mce_ast_t *main_end = &main_call + (main_call.variable != NULL);
 
-    for (mce_node_t *statement = root + 1; statement < root->end;
+    for (mce_ast_t *statement = root + 1; statement < root->end;
          statement = statement->end)
     {
         mce_variable_t *name = statement[1].variable;
@@ -310,7 +310,7 @@ wake_functions(mce_script_t *script, mce_node_t **queue)
             && name->dormant == NULL)
         {
             wake_mentioned(script, statement,
-                           mce_node_field(statement, PY_FIELD_BODY), bound,
+                           mce_ast_field(statement, PY_FIELD_BODY), bound,
                            queue);
 
             if (!name->mentioned) {
@@ -329,7 +329,7 @@ wake_functions(mce_script_t *script, mce_node_t **queue)
         bound |= statement->binds;
     }
 
-    for (mce_node_t *statement = root + 1; statement < root->end;
+    for (mce_ast_t *statement = root + 1; statement < root->end;
          statement = statement->end)
     {
         if (statement->kind == PY_FUNCTION_DEFINITION
@@ -342,17 +342,17 @@ wake_functions(mce_script_t *script, mce_node_t **queue)
 
 /* A metaclass of the script's could give the class a forgetful namespace. */
 static bool
-has_plain_bases(const mce_node_t *class)
+has_plain_bases(const mce_ast_t *class)
 {
-    const mce_node_t *bases = mce_node_field(class, PY_FIELD_SUPERCLASSES);
+    const mce_ast_t *bases = mce_ast_field(class, PY_FIELD_SUPERCLASSES);
 
     if (bases == NULL) {
         return true;
     }
 
-    for (const mce_node_t *node = bases; node < bases->end; node++) {
+    for (const mce_ast_t *node = bases; node < bases->end; node++) {
         if (node->kind == PY_CALL
-            || (mce_node_loads(node) && node->variable->assigned)) {
+            || (mce_ast_loads(node) && node->variable->assigned)) {
             return false;
         }
     }
@@ -363,13 +363,13 @@ has_plain_bases(const mce_node_t *class)
 static void
 find_flow(mce_script_t *script)
 {
-    mce_node_t *root = script->root;
+    mce_ast_t *root = script->root;
 
-    for (mce_node_t *node = root->end - 1; node > root; node--) {
+    for (mce_ast_t *node = root->end - 1; node > root; node--) {
         node->binds = find_binds(node);
     }
 
-    for (mce_node_t *node = root; node < root->end; node++) {
+    for (mce_ast_t *node = root; node < root->end; node++) {
         hand_down(node);
 
         if (node->kind == PY_CLASS_DEFINITION) {
@@ -377,7 +377,7 @@ find_flow(mce_script_t *script)
         }
     }
 
-    mce_node_t **queue =
+    mce_ast_t **queue =
         mce_arena_array(script->arena, root->end - root, sizeof(void *));
 
     if (queue != NULL) {
@@ -395,7 +395,7 @@ is_reliable(const mce_variable_t *variable)
 }
 
 bool
-mce_flow_is_own(mce_script_t *script, const mce_node_t *identifier)
+mce_flow_is_own(mce_script_t *script, const mce_ast_t *identifier)
 {
     mce_block_t *home = identifier->variable->block;
     mce_builtins_t bit = mce_builtin_bit(identifier->text);
@@ -419,7 +419,7 @@ mce_flow_is_own(mce_script_t *script, const mce_node_t *identifier)
         mce_blocks_find(script, script->root->block, identifier->text);
 
     /* It is enough that it was bound when any enclosing block was entered. */
-    for (const mce_node_t *at = identifier;
+    for (const mce_ast_t *at = identifier;
          at != script->root && is_reliable(global); at = at->block->node)
     {
         if ((at->bound & bit)

@@ -63,7 +63,7 @@ find_server(const mce_script_t *script, mce_str_t name)
 
 /* Completes "import_err", whose message says what is missing. */
 static void
-defer_failure(mce_script_t *script, const mce_node_t *node, const char *type)
+defer_failure(mce_script_t *script, const mce_ast_t *node, const char *type)
 {
     size_t offset = (size_t) (node->text.data - script->code.data);
 
@@ -74,7 +74,7 @@ defer_failure(mce_script_t *script, const mce_node_t *node, const char *type)
 }
 
 static int
-fail_no_server(mce_script_t *script, const mce_node_t *name)
+fail_no_server(mce_script_t *script, const mce_ast_t *name)
 {
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name->text};
@@ -99,7 +99,7 @@ fail_no_server(mce_script_t *script, const mce_node_t *name)
 
 static void
 check_function(mce_script_t *script, const mce_view_server_t *server,
-               const mce_node_t *name)
+               const mce_ast_t *name)
 {
     bool may_write =
         mce_scope_access(script->scope, server->module) == MCE_ACCESS_WRITE;
@@ -114,7 +114,7 @@ check_function(mce_script_t *script, const mce_view_server_t *server,
 }
 
 static int
-refuse_module(const mce_script_t *script, const mce_node_t *name)
+refuse_module(const mce_script_t *script, const mce_ast_t *name)
 {
     mce_auto_buf mce_buf_t list = MCE_BUF(MCE_ERR_MAX_BYTES);
     const char *advice = mce_module_advice(name->text);
@@ -132,7 +132,7 @@ refuse_module(const mce_script_t *script, const mce_node_t *name)
 
 static int
 refuse_member(const mce_script_t *script, const mce_module_t *module,
-              const mce_node_t *name)
+              const mce_ast_t *name)
 {
     mce_auto_buf mce_buf_t advice = MCE_BUF(MCE_ERR_MAX_BYTES);
     const char *instead = mce_module_advice(name->text);
@@ -161,7 +161,7 @@ refuse_member(const mce_script_t *script, const mce_module_t *module,
 }
 
 static int
-refuse_package(const mce_script_t *script, const mce_node_t *node)
+refuse_package(const mce_script_t *script, const mce_ast_t *node)
 {
     return mce_refuse(script, node->text.data,
                       "a server has only its module \"functions\"; write "
@@ -170,7 +170,7 @@ refuse_package(const mce_script_t *script, const mce_node_t *node)
 
 /* Checks a member of a module, and sets its meaning if it is another. */
 static int
-step(mce_script_t *script, mce_meaning_t from, mce_node_t *name)
+step(mce_script_t *script, mce_meaning_t from, mce_ast_t *name)
 {
     if (from.server != NULL && from.functions) {
         if (mce_str_starts(name->text, "_")) {
@@ -206,9 +206,9 @@ step(mce_script_t *script, mce_meaning_t from, mce_node_t *name)
 
 /* Gives each part of a dotted_name its meaning. */
 static int
-follow_path(mce_script_t *script, mce_node_t *path)
+follow_path(mce_script_t *script, mce_ast_t *path)
 {
-    mce_node_t *top = path + 1;
+    mce_ast_t *top = path + 1;
 
     top->meaning.module = mce_module_find(NULL, top->text);
     top->meaning.server = find_server(script, top->text);
@@ -230,7 +230,7 @@ follow_path(mce_script_t *script, mce_node_t *path)
         return refuse_module(script, top);
     }
 
-    for (mce_node_t *part = top + 1; part < path->end; part++) {
+    for (mce_ast_t *part = top + 1; part < path->end; part++) {
         if (step(script, part[-1].meaning, part) != MCE_OK) {
             return MCE_ERROR;
         }
@@ -248,7 +248,7 @@ follow_path(mce_script_t *script, mce_node_t *path)
 }
 
 static int
-expose(mce_script_t *script, const mce_node_t *node, mce_meaning_t meaning)
+expose(mce_script_t *script, const mce_ast_t *node, mce_meaning_t meaning)
 {
     const mce_module_t *module = meaning.module;
 
@@ -282,7 +282,7 @@ bind_getter(mce_variable_t *variable, mce_getter_t getter)
 }
 
 static int
-bind(mce_script_t *script, const mce_node_t *name, mce_meaning_t meaning,
+bind(mce_script_t *script, const mce_ast_t *name, mce_meaning_t meaning,
      mce_getter_t getter)
 {
     mce_variable_t *variable = name->variable;
@@ -321,18 +321,18 @@ bind(mce_script_t *script, const mce_node_t *name, mce_meaning_t meaning,
 }
 
 static int
-import_modules(mce_script_t *script, mce_node_t *statement)
+import_modules(mce_script_t *script, mce_ast_t *statement)
 {
-    for (mce_node_t *item = statement + 1; item < statement->end;
+    for (mce_ast_t *item = statement + 1; item < statement->end;
          item = item->end) {
         bool aliased = item->kind == PY_ALIASED_IMPORT;
-        mce_node_t *path = aliased ? item + 1 : item;
+        mce_ast_t *path = aliased ? item + 1 : item;
 
         if (follow_path(script, path) != MCE_OK) {
             return MCE_ERROR;
         }
 
-        const mce_node_t *last = path->end - 1;
+        const mce_ast_t *last = path->end - 1;
         const mce_module_t *module = last->meaning.module;
 
         if (module != NULL && module->only != NULL && *module->only == '\0') {
@@ -353,7 +353,7 @@ import_modules(mce_script_t *script, mce_node_t *statement)
 }
 
 static int
-import_all(mce_script_t *script, const mce_node_t *star, mce_meaning_t from)
+import_all(mce_script_t *script, const mce_ast_t *star, mce_meaning_t from)
 {
     const mce_module_t *module = from.module;
 
@@ -379,9 +379,9 @@ import_all(mce_script_t *script, const mce_node_t *star, mce_meaning_t from)
 }
 
 static int
-import_members(mce_script_t *script, mce_node_t *statement)
+import_members(mce_script_t *script, mce_ast_t *statement)
 {
-    mce_node_t *path = statement + 1;
+    mce_ast_t *path = statement + 1;
 
     if (path->kind != PY_DOTTED_NAME) {
         return mce_refuse(script, path->text.data,
@@ -395,14 +395,13 @@ import_members(mce_script_t *script, mce_node_t *statement)
 
     mce_meaning_t from = path->end[-1].meaning;
 
-    for (mce_node_t *item = path->end; item < statement->end; item = item->end)
-    {
+    for (mce_ast_t *item = path->end; item < statement->end; item = item->end) {
         if (item->kind == PY_WILDCARD_IMPORT) {
             return import_all(script, item, from);
         }
 
         bool aliased = item->kind == PY_ALIASED_IMPORT;
-        mce_node_t *name = aliased ? item + 2 : item + 1;
+        mce_ast_t *name = aliased ? item + 2 : item + 1;
 
         if (step(script, from, name) != MCE_OK
             || bind(script, aliased ? item->end - 1 : name, name->meaning,
@@ -417,9 +416,9 @@ import_members(mce_script_t *script, mce_node_t *statement)
 }
 
 static bool
-catches_import_error(const mce_node_t *statement)
+catches_import_error(const mce_ast_t *statement)
 {
-    for (const mce_node_t *clause = statement + 1; clause < statement->end;
+    for (const mce_ast_t *clause = statement + 1; clause < statement->end;
          clause = clause->end)
     {
         if (clause->kind != PY_EXCEPT_CLAUSE) {
@@ -430,8 +429,7 @@ catches_import_error(const mce_node_t *statement)
             return true;
         }
 
-        for (const mce_node_t *node = clause + 1; node < clause[1].end; node++)
-        {
+        for (const mce_ast_t *node = clause + 1; node < clause[1].end; node++) {
             if (node->kind == PY_IDENTIFIER
                 && mce_words_have("BaseException Exception ImportError",
                                   node->text))
@@ -445,7 +443,7 @@ catches_import_error(const mce_node_t *statement)
 }
 
 static int
-read_statement(mce_script_t *script, mce_node_t *node)
+read_statement(mce_script_t *script, mce_ast_t *node)
 {
     switch (node->kind) {
     case PY_IMPORT_STATEMENT:
@@ -460,9 +458,9 @@ read_statement(mce_script_t *script, mce_node_t *node)
 }
 
 static int
-follow_use(mce_script_t *script, mce_node_t *node)
+follow_use(mce_script_t *script, mce_ast_t *node)
 {
-    if (mce_node_loads(node)) {
+    if (mce_ast_loads(node)) {
         node->meaning = mce_blocks_source(script, node)->meaning;
 
     } else if (node->role != MCE_ROLE_ATTRIBUTE || node->owner == NULL
@@ -480,8 +478,8 @@ follow_use(mce_script_t *script, mce_node_t *node)
 int
 mce_imports_check(mce_script_t *script)
 {
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
-        const mce_node_t *parent = node->parent;
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
+        const mce_ast_t *parent = node->parent;
 
         node->shielded =
             parent != NULL
@@ -490,13 +488,13 @@ mce_imports_check(mce_script_t *script)
                     && catches_import_error(parent)));
     }
 
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         if (read_statement(script, node) != MCE_OK) {
             return MCE_ERROR;
         }
     }
 
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         if (node->kind == PY_IDENTIFIER && follow_use(script, node) != MCE_OK) {
             return MCE_ERROR;
         }

@@ -4,7 +4,7 @@
 #include "guard/script.h"
 
 static bool
-has_prefix(const mce_node_t *string, char letter)
+has_prefix(const mce_ast_t *string, char letter)
 {
     mce_str_t text = string->text;
 
@@ -18,9 +18,9 @@ has_prefix(const mce_node_t *string, char letter)
 }
 
 static bool
-is_sum(const mce_node_t *node)
+is_sum(const mce_ast_t *node)
 {
-    const mce_node_t *left = node + 1;
+    const mce_ast_t *left = node + 1;
     const char *start = left->text.data + left->text.len;
     mce_str_t between = {start, (size_t) (left->end->text.data - start)};
 
@@ -28,10 +28,10 @@ is_sum(const mce_node_t *node)
 }
 
 static bool
-is_literal(const mce_node_t *node)
+is_literal(const mce_ast_t *node)
 {
     if (node->kind == PY_STRING) {
-        for (const mce_node_t *child = node + 1; child < node->end;
+        for (const mce_ast_t *child = node + 1; child < node->end;
              child = child->end) {
             /* Only Python knows the names of characters. */
             if (child->kind == PY_INTERPOLATION
@@ -53,7 +53,7 @@ is_literal(const mce_node_t *node)
         return false;
     }
 
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         if (!child->literal) {
             return false;
@@ -66,9 +66,9 @@ is_literal(const mce_node_t *node)
 void
 mce_literal_mark(mce_script_t *script)
 {
-    mce_node_t *root = script->root;
+    mce_ast_t *root = script->root;
 
-    for (mce_node_t *node = root->end - 1; node > root; node--) {
+    for (mce_ast_t *node = root->end - 1; node > root; node--) {
         node->literal = is_literal(node);
     }
 }
@@ -126,12 +126,12 @@ append_escape(mce_buf_t *out, mce_str_t text)
 }
 
 static void
-append_string(mce_buf_t *out, const mce_node_t *string)
+append_string(mce_buf_t *out, const mce_ast_t *string)
 {
     bool raw = has_prefix(string, 'r');
     bool format = has_prefix(string, 'f');
 
-    for (const mce_node_t *child = string + 1; child < string->end;
+    for (const mce_ast_t *child = string + 1; child < string->end;
          child = child->end)
     {
         mce_str_t text = child->text;
@@ -155,9 +155,9 @@ append_string(mce_buf_t *out, const mce_node_t *string)
 }
 
 void
-mce_literal_append(mce_buf_t *out, const mce_node_t *node)
+mce_literal_append(mce_buf_t *out, const mce_ast_t *node)
 {
-    for (const mce_node_t *at = node; at < node->end;) {
+    for (const mce_ast_t *at = node; at < node->end;) {
         if (at->kind == PY_STRING) {
             append_string(out, at);
             at = at->end;

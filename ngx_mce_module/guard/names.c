@@ -43,7 +43,7 @@ mce_builtin_bit(mce_str_t name)
 }
 
 static int
-check_builtin(mce_script_t *script, const mce_node_t *node)
+check_builtin(mce_script_t *script, const mce_ast_t *node)
 {
     mce_builtins_t bit = mce_builtin_bit(node->text);
 
@@ -69,7 +69,7 @@ check_builtin(mce_script_t *script, const mce_node_t *node)
 
 /* What "from module import *" may have put behind a top-level name. */
 static int
-check_starred(const mce_script_t *script, const mce_node_t *node)
+check_starred(const mce_script_t *script, const mce_ast_t *node)
 {
     for (size_t i = 0; i < script->starred.count; i++) {
         const mce_module_t *module = &mce_modules[script->starred.members[i]];
@@ -86,10 +86,10 @@ check_starred(const mce_script_t *script, const mce_node_t *node)
 }
 
 static int
-check_load(mce_script_t *script, const mce_node_t *node)
+check_load(mce_script_t *script, const mce_ast_t *node)
 {
     const mce_variable_t *variable = mce_blocks_source(script, node);
-    const mce_node_t *home = variable->block->node;
+    const mce_ast_t *home = variable->block->node;
 
     if (variable->getter != MCE_GETTER_NONE
         && mce_getter_check(script, node, variable->getter) != MCE_OK)
@@ -109,7 +109,7 @@ check_load(mce_script_t *script, const mce_node_t *node)
 int
 mce_names_check(mce_script_t *script)
 {
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         if (node->kind != PY_IDENTIFIER) {
             continue;
         }
@@ -124,7 +124,7 @@ mce_names_check(mce_script_t *script)
                               MCE_NAME_ARG(node->text));
         }
 
-        if (mce_node_loads(node) && check_load(script, node) != MCE_OK) {
+        if (mce_ast_loads(node) && check_load(script, node) != MCE_OK) {
             return MCE_ERROR;
         }
     }

@@ -21,10 +21,10 @@ mce_script_report(const mce_script_t *script, mce_code_t code, const char *at,
                 message);
 }
 
-const mce_node_t *
-mce_node_field(const mce_node_t *node, mce_field_t field)
+const mce_ast_t *
+mce_ast_field(const mce_ast_t *node, mce_field_t field)
 {
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         if (child->field == field) {
             return child;
@@ -34,10 +34,10 @@ mce_node_field(const mce_node_t *node, mce_field_t field)
     return NULL;
 }
 
-const mce_node_t *
-mce_node_child(const mce_node_t *node, size_t index)
+const mce_ast_t *
+mce_ast_child(const mce_ast_t *node, size_t index)
 {
-    for (const mce_node_t *child = node + 1; child < node->end;
+    for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {
         if (index-- == 0) {
             return child;
@@ -47,17 +47,17 @@ mce_node_child(const mce_node_t *node, size_t index)
     return NULL;
 }
 
-const mce_node_t *
-mce_node_arguments(const mce_node_t *identifier)
+const mce_ast_t *
+mce_ast_arguments(const mce_ast_t *identifier)
 {
-    const mce_node_t *next = identifier->end;
+    const mce_ast_t *next = identifier->end;
 
     return identifier->before_call && next->kind == PY_ARGUMENT_LIST ? next
                                                                      : NULL;
 }
 
 bool
-mce_node_loads(const mce_node_t *node)
+mce_ast_loads(const mce_ast_t *node)
 {
     return node->kind == PY_IDENTIFIER
            && (node->role == MCE_ROLE_LOAD || node->role == MCE_ROLE_UPDATE);

@@ -17,7 +17,7 @@
 /* The two arguments of a "%.*s" conversion, for a name of any length. */
 #define MCE_NAME_ARG(s) (int) MCE_MIN((s).len, 80), (s).data
 
-typedef struct mce_node_s mce_node_t;
+typedef struct mce_ast_s mce_ast_t;
 typedef struct mce_block_s mce_block_t;
 typedef struct mce_variable_s mce_variable_t;
 
@@ -54,10 +54,10 @@ typedef struct {
     bool functions;                  /* server.functions, not its package */
 } mce_meaning_t;
 
-struct mce_node_s {
+struct mce_ast_s {
     mce_str_t text;
-    mce_node_t *parent; /* NULL for the root */
-    mce_node_t *end;    /* just past its last descendant */
+    mce_ast_t *parent; /* NULL for the root */
+    mce_ast_t *end;    /* just past its last descendant */
     mce_kind_t kind : 8;
     mce_field_t field : 8;
     mce_role_t role : 8;
@@ -73,7 +73,7 @@ struct mce_node_s {
     bool after_dot : 1;
     bool before_dot : 1;
     bool before_call : 1;
-    mce_node_t *owner; /* the identifier just before its dot */
+    mce_ast_t *owner; /* the identifier just before its dot */
     mce_variable_t *variable;
     mce_meaning_t meaning;
 
@@ -86,7 +86,7 @@ struct mce_node_s {
 
 /* A scope, which Python's reference calls a code block. */
 struct mce_block_s {
-    mce_node_t *node;
+    mce_ast_t *node;
     mce_block_t *parent;
     unsigned depth;
     bool in_function; /* is one, or lies within one */
@@ -105,7 +105,7 @@ struct mce_variable_s {
     mce_getter_t getter;
 
     /* For flow.c: a function of this name that nothing has yet mentioned. */
-    mce_node_t *dormant;
+    mce_ast_t *dormant;
     bool mentioned;
 };
 
@@ -116,7 +116,7 @@ typedef struct {
     mce_arena_t *arena;
     mce_err_t *err;
 
-    mce_node_t *root;
+    mce_ast_t *root;
 
     mce_variable_t **variables; /* a hash table */
     unsigned variable_bits;
@@ -144,14 +144,14 @@ void mce_script_report(const mce_script_t *script, mce_code_t code,
     (mce_script_report(script, MCE_E_SYNTAX, at, __VA_ARGS__), mce_failed())
 
 /* The first child in that field, or child number "index"; else NULL. */
-const mce_node_t *mce_node_field(const mce_node_t *node, mce_field_t field);
-const mce_node_t *mce_node_child(const mce_node_t *node, size_t index);
+const mce_ast_t *mce_ast_field(const mce_ast_t *node, mce_field_t field);
+const mce_ast_t *mce_ast_child(const mce_ast_t *node, size_t index);
 
 /* The argument_list, if the identifier is called with one; else NULL. */
-const mce_node_t *mce_node_arguments(const mce_node_t *identifier);
+const mce_ast_t *mce_ast_arguments(const mce_ast_t *identifier);
 
 /* Whether an identifier reads its variable. */
-bool mce_node_loads(const mce_node_t *node);
+bool mce_ast_loads(const mce_ast_t *node);
 
 /* The passes, in their order.  Each is in the file of its name. */
 int mce_source_check(mce_script_t *script);
@@ -169,10 +169,10 @@ mce_variable_t *mce_blocks_find(const mce_script_t *script, mce_block_t *block,
 
 /* Its variable; for one of a class, the global that it may fall back to. */
 mce_variable_t *mce_blocks_source(const mce_script_t *script,
-                                  const mce_node_t *identifier);
+                                  const mce_ast_t *identifier);
 
 /* flow.c: whether the identifier can only be a variable of the script's. */
-bool mce_flow_is_own(mce_script_t *script, const mce_node_t *identifier);
+bool mce_flow_is_own(mce_script_t *script, const mce_ast_t *identifier);
 
 /* names.c: the bit of a refused builtin, or 0. */
 mce_builtins_t mce_builtin_bit(mce_str_t name);
@@ -184,22 +184,22 @@ mce_getter_t mce_imports_getter(const mce_module_t *module, mce_str_t name);
 bool mce_attribute_is_refused(mce_str_t name);
 
 /* The check of an attribute that is named in a string, at "node". */
-int mce_attribute_check_named(const mce_script_t *script,
-                              const mce_node_t *node, mce_str_t name);
+int mce_attribute_check_named(const mce_script_t *script, const mce_ast_t *node,
+                              mce_str_t name);
 
 /* The same for an "argument" of "getter", which must be a literal: "a.b". */
 int mce_attribute_check_literal(const mce_script_t *script,
-                                const mce_node_t *getter,
-                                const mce_node_t *argument);
+                                const mce_ast_t *getter,
+                                const mce_ast_t *argument);
 
 /* The check of one use of a getter, which must be a call. */
-int mce_getter_check(const mce_script_t *script, const mce_node_t *identifier,
+int mce_getter_check(const mce_script_t *script, const mce_ast_t *identifier,
                      mce_getter_t getter);
 
 /* literal.c: sets each node's "literal". */
 void mce_literal_mark(mce_script_t *script);
 
 /* Appends the value of a literal, or the fixed parts of an f-string. */
-void mce_literal_append(mce_buf_t *out, const mce_node_t *node);
+void mce_literal_append(mce_buf_t *out, const mce_ast_t *node);
 
 #endif /* MCE_GUARD_SCRIPT_H */

@@ -3,7 +3,7 @@
 #include "guard/script.h"
 
 static int
-check_identifier(const mce_script_t *script, const mce_node_t *node)
+check_identifier(const mce_script_t *script, const mce_ast_t *node)
 {
     for (size_t i = 0; i < node->text.len; i++) {
         if ((unsigned char) node->text.data[i] >= 0x80) {
@@ -19,7 +19,7 @@ check_identifier(const mce_script_t *script, const mce_node_t *node)
 
 /* The grammar skips the character after these, even a closing quote. */
 static int
-check_string(const mce_script_t *script, const mce_node_t *node)
+check_string(const mce_script_t *script, const mce_ast_t *node)
 {
     mce_str_t text = node->text;
     bool bytes = false;
@@ -52,9 +52,9 @@ check_string(const mce_script_t *script, const mce_node_t *node)
 }
 
 static int
-check_print(const mce_script_t *script, const mce_node_t *node)
+check_print(const mce_script_t *script, const mce_ast_t *node)
 {
-    const mce_node_t *first = mce_node_child(node, 0);
+    const mce_ast_t *first = mce_ast_child(node, 0);
 
     if (first != NULL && mce_str_starts(first->text, ">>")) {
         return mce_refuse(script, node->text.data,
@@ -70,9 +70,9 @@ check_print(const mce_script_t *script, const mce_node_t *node)
  * that fits no block.  So each line must stand where its block does.
  */
 static int
-check_block(const mce_script_t *script, const mce_node_t *block)
+check_block(const mce_script_t *script, const mce_ast_t *block)
 {
-    const mce_node_t *first = mce_node_child(block, 0);
+    const mce_ast_t *first = mce_ast_child(block, 0);
 
     if (first == NULL) {
         return block->parent == NULL
@@ -86,7 +86,7 @@ check_block(const mce_script_t *script, const mce_node_t *block)
     int column = block->parent == NULL ? 0 : first->column;
     bool inside = block->parent == NULL || column > block->parent->column;
 
-    for (const mce_node_t *statement = block + 1; statement < block->end;
+    for (const mce_ast_t *statement = block + 1; statement < block->end;
          statement = statement->end)
     {
         if (statement->column >= 0 && (statement->column != column || !inside))
@@ -102,9 +102,9 @@ check_block(const mce_script_t *script, const mce_node_t *block)
 
 /* "else", "except" and the like, and what follows a decorator. */
 static int
-check_clause(const mce_script_t *script, const mce_node_t *node)
+check_clause(const mce_script_t *script, const mce_ast_t *node)
 {
-    const mce_node_t *parent = node->parent;
+    const mce_ast_t *parent = node->parent;
 
     if (node->column < 0 || parent->kind == PY_BLOCK
         || parent->kind == PY_MODULE || node->column == parent->column)
@@ -118,7 +118,7 @@ check_clause(const mce_script_t *script, const mce_node_t *node)
 }
 
 static int
-check_node(const mce_script_t *script, const mce_node_t *node)
+check_node(const mce_script_t *script, const mce_ast_t *node)
 {
     switch (node->kind) {
     case PY_MODULE:
@@ -164,7 +164,7 @@ check_node(const mce_script_t *script, const mce_node_t *node)
 int
 mce_shape_check(mce_script_t *script)
 {
-    for (mce_node_t *node = script->root; node < script->root->end; node++) {
+    for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         if (check_node(script, node) != MCE_OK) {
             return MCE_ERROR;
         }

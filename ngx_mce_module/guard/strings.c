@@ -32,7 +32,7 @@ word_at(mce_str_t text, size_t start)
 
 /* The attributes in each "{0.name[key].name" of a format. */
 static int
-check_format(const mce_script_t *script, const mce_node_t *node, mce_str_t text)
+check_format(const mce_script_t *script, const mce_ast_t *node, mce_str_t text)
 {
     bool in_field = false;
     size_t braces = 0;
@@ -78,7 +78,7 @@ is_refused_word(const mce_script_t *script, mce_str_t word)
 
 /* pydantic, functools and typing evaluate these.  Prose and types pass. */
 static int
-check_annotation(const mce_script_t *script, const mce_node_t *node,
+check_annotation(const mce_script_t *script, const mce_ast_t *node,
                  mce_str_t text)
 {
     for (size_t i = 0; i < text.len; i++) {
@@ -102,7 +102,7 @@ check_annotation(const mce_script_t *script, const mce_node_t *node,
 }
 
 static int
-check_string(const survey_t *survey, const mce_node_t *node)
+check_string(const survey_t *survey, const mce_ast_t *node)
 {
     const mce_script_t *script = survey->script;
     mce_auto_buf mce_buf_t value = MCE_BUF(2 * node->text.len + 16);
@@ -134,12 +134,11 @@ check_string(const survey_t *survey, const mce_node_t *node)
 
 /* "case C(x)" reads the attribute that C.__match_args__ names. */
 static int
-check_match_args(const mce_script_t *script, const mce_node_t *target)
+check_match_args(const mce_script_t *script, const mce_ast_t *target)
 {
-    const mce_node_t *names =
-        target->parent->kind == PY_ASSIGNMENT
-            ? mce_node_field(target->parent, PY_FIELD_RIGHT)
-            : NULL;
+    const mce_ast_t *names = target->parent->kind == PY_ASSIGNMENT
+                                 ? mce_ast_field(target->parent, PY_FIELD_RIGHT)
+                                 : NULL;
 
     if (names == NULL
         || (names->kind != PY_TUPLE && names->kind != PY_EXPRESSION_LIST))
@@ -147,8 +146,8 @@ check_match_args(const mce_script_t *script, const mce_node_t *target)
         names = target->parent;
     }
 
-    for (const mce_node_t *name = names + 1; name < names->end;
-         name = name->end) {
+    for (const mce_ast_t *name = names + 1; name < names->end; name = name->end)
+    {
         if (mce_attribute_check_literal(script, target, name) != MCE_OK) {
             return MCE_ERROR;
         }
@@ -158,9 +157,9 @@ check_match_args(const mce_script_t *script, const mce_node_t *target)
 }
 
 static bool
-is_annotation(const mce_node_t *node)
+is_annotation(const mce_ast_t *node)
 {
-    const mce_node_t *parent = node->parent;
+    const mce_ast_t *parent = node->parent;
 
     if (node->kind == PY_TYPE && !parent->annotation) {
         return parent->parent == NULL
@@ -175,7 +174,7 @@ is_annotation(const mce_node_t *node)
 }
 
 static int
-check_node(const survey_t *survey, mce_node_t *node)
+check_node(const survey_t *survey, mce_ast_t *node)
 {
     node->annotation = is_annotation(node);
 
@@ -200,17 +199,17 @@ check_node(const survey_t *survey, mce_node_t *node)
 int
 mce_strings_check(mce_script_t *script)
 {
-    mce_node_t *root = script->root;
+    mce_ast_t *root = script->root;
     survey_t survey = {.script = script};
 
-    for (mce_node_t *node = root; node < root->end; node++) {
+    for (mce_ast_t *node = root; node < root->end; node++) {
         if (node->kind == PY_IDENTIFIER) {
             survey.names_dict |= mce_str_is(node->text, "__dict__");
             survey.names_hints |= mce_str_is(node->text, "get_type_hints");
         }
     }
 
-    for (mce_node_t *node = root + 1; node < root->end; node++) {
+    for (mce_ast_t *node = root + 1; node < root->end; node++) {
         if (check_node(&survey, node) != MCE_OK) {
             return MCE_ERROR;
         }

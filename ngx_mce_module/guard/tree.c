@@ -20,10 +20,10 @@ typedef struct {
 
 typedef struct {
     mce_script_t *script;
-    mce_node_t *next;       /* the first free node */
-    const char *token_end;  /* of the last token or comment */
-    mce_node_t *identifier; /* the last token, if it was one */
-    mce_node_t *owner;      /* the token before that, if the last was a dot */
+    mce_ast_t *next;       /* the first free node */
+    const char *token_end; /* of the last token or comment */
+    mce_ast_t *identifier; /* the last token, if it was one */
+    mce_ast_t *owner;      /* the token before that, if the last was a dot */
     bool dot;
 } copy_t;
 
@@ -114,7 +114,7 @@ refuse_error(const mce_script_t *script, TSNode root)
 }
 
 static void
-note_token(copy_t *copy, mce_kind_t kind, mce_node_t *node)
+note_token(copy_t *copy, mce_kind_t kind, mce_ast_t *node)
 {
     if (copy->identifier != NULL) {
         copy->identifier->before_dot = kind == PY_DOT;
@@ -137,7 +137,7 @@ note_token(copy_t *copy, mce_kind_t kind, mce_node_t *node)
  * a tab.
  */
 static int
-measure_indent(const copy_t *copy, mce_node_t *node)
+measure_indent(const copy_t *copy, mce_ast_t *node)
 {
     int column = copy->token_end == copy->script->code.data ? 0 : -1;
     bool spaces = false;
@@ -172,7 +172,7 @@ measure_indent(const copy_t *copy, mce_node_t *node)
 }
 
 static bool
-starts_line(const mce_node_t *node)
+starts_line(const mce_ast_t *node)
 {
     switch (node->kind) {
     case PY_ELIF_CLAUSE:
@@ -192,8 +192,8 @@ starts_line(const mce_node_t *node)
 
 /* Copies the node under the cursor; "*added" is NULL for one not kept. */
 static int
-copy_node(copy_t *copy, const TSTreeCursor *cursor, mce_node_t *parent,
-          mce_node_t **added)
+copy_node(copy_t *copy, const TSTreeCursor *cursor, mce_ast_t *parent,
+          mce_ast_t **added)
 {
     TSNode source = ts_tree_cursor_current_node(cursor);
     mce_kind_t kind = mce_grammar_kind(ts_node_symbol(source));
@@ -212,7 +212,7 @@ copy_node(copy_t *copy, const TSTreeCursor *cursor, mce_node_t *parent,
     }
 
     if (ts_node_is_named(source)) {
-        mce_node_t *node = *added = copy->next++;
+        mce_ast_t *node = *added = copy->next++;
 
         node->text = text;
         node->parent = parent;
@@ -240,10 +240,10 @@ copy_node(copy_t *copy, const TSTreeCursor *cursor, mce_node_t *parent,
 static int
 copy_nodes(copy_t *copy, TSTreeCursor *cursor)
 {
-    mce_node_t *parent = NULL;
+    mce_ast_t *parent = NULL;
 
     for (;;) {
-        mce_node_t *node;
+        mce_ast_t *node;
 
         if (copy_node(copy, cursor, parent, &node) != MCE_OK) {
             return MCE_ERROR;
@@ -276,7 +276,7 @@ copy_tree(mce_script_t *script, TSNode root)
     /* One more, so that the last node's "end" can be read. */
     size_t count = (size_t) ts_node_descendant_count(root) + 1;
 
-    script->root = mce_arena_array(script->arena, count, sizeof(mce_node_t));
+    script->root = mce_arena_array(script->arena, count, sizeof(mce_ast_t));
 
     if (script->root == NULL) {
         return mce_fail_memory(script->err);

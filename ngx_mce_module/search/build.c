@@ -1,0 +1,449 @@
+/* Makes the index of a catalog.  The layout is in index.h. */
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "catalog/schema.h"
+#include "common/arena.h"
+#include "search/action.h"
+#include "search/index.h"
+#include "search/search.h"
+
+#define MAX_MEMORY_BYTES (512 << 20)
+#define MAX_FIELD_BYTES  400
+#define MAX_INPUTS       48 /* parameters and body keys, of one operation */
+#define MIN_SLOTS        64
+
+#define SATURATION       1.6f /* BM25's k1 */
+#define PAIR_WEIGHT      0.4f
+#define DEPRECATED_PRIOR 0.7f
+
+typedef enum {
+    FIELD_NAME,
+    FIELD_HEADLINE,
+    FIELD_SUBJECT,
+    FIELD_PATH,
+    FIELD_TAGS,
+    FIELD_DESCRIPTION,
+    FIELD_INPUTS
+} field_t;
+
+static const float field_weights[] = {
+    [FIELD_NAME] = 2.0f,   [FIELD_HEADLINE] = 2.0f, [FIELD_SUBJECT] = 1.0f,
+    [FIELD_PATH] = 0.8f,   [FIELD_TAGS] = 0.6f,     [FIELD_DESCRIPTION] = 0.6f,
+    [FIELD_INPUTS] = 0.5f,
+};
+
+typedef struct {
+    mce_word_t stem;
+    uint32_t count;
+    uint32_t title_count; /* operations that have it in name or headline */
+    uint32_t last_use;    /* an index of "uses" */
+    uint32_t next_posting;
+    uint8_t class;
+    bool prominent;
+} term_t;
+
+/* One term in one operation.  Those of an operation are together. */
+typedef struct {
+    uint32_t term;
+    uint32_t op_index;
+    float frequency;
+    uint8_t fields; /* a bit for each that has it as a word */
+} use_t;
+
+typedef struct {
+    const mce_catalog_t *catalog;
+    mce_arena_t *arena;
+    uint32_t op_index;
+
+    term_t *terms;
+    size_t term_count;
+    uint32_t *slots; /* 1 + an index of "terms" */
+    size_t slot_count;
+
+    mce_buf_t *uses;
+} builder_t;
+
+static use_t *
+use_at(const builder_t *builder, size_t index)
+{
+    return (use_t *) builder->uses->data + index;
+}
+
+static size_t
+use_count(const builder_t *builder)
+{
+    return builder->uses->len / sizeof(use_t);
+}
+
+/* NULL for a stem that collides with too many others, which is left out. */
+static uint32_t *
+find_slot(const builder_t *builder, const mce_word_t *stem)
+{
+    uint32_t hash = mce_word_hash(stem);
+
+    for (uint32_t i = 0; i < MCE_INDEX_MAX_PROBES; i++) {
+        uint32_t *slot =
+            &builder->slots[(hash + i) & (builder->slot_count - 1)];
+
+        if (*slot == 0 || mce_word_eq(&builder->terms[*slot - 1].stem, stem)) {
+            return slot;
+        }
+    }
+
+    return NULL;
+}
+
+static bool
+grow_table(builder_t *builder)
+{
+    size_t count = MCE_MAX(2 * builder->slot_count, MIN_SLOTS);
+    uint32_t *slots = mce_arena_array(builder->arena, count, sizeof(*slots));
+    term_t *terms = mce_arena_array(builder->arena, count, sizeof(*terms));
+
+    if (slots == NULL || terms == NULL) {
+        return false;
+    }
+
+    const term_t *old = builder->terms;
+
+    builder->slots = slots;
+    builder->slot_count = count;
+    builder->terms = terms;
+
+    for (uint32_t i = 0; i < builder->term_count; i++) {
+        terms[i] = old[i];
+
+        uint32_t *slot = find_slot(builder, &terms[i].stem);
+
+        if (slot != NULL) {
+            *slot = i + 1;
+        }
+    }
+
+    return true;
+}
+
+static term_t *
+intern(builder_t *builder, const mce_word_t *stem)
+{
+    if (3 * builder->term_count >= 2 * builder->slot_count
+        && !grow_table(builder)) {
+        return NULL;
+    }
+
+    uint32_t *slot = find_slot(builder, stem);
+
+    if (slot == NULL) {
+        return NULL;
+    }
+
+    if (*slot == 0) {
+        builder->terms[builder->term_count] = (term_t){
+            .stem = *stem,
+            .class = mce_vocabulary_find(stem)->class,
+        };
+        *slot = (uint32_t) ++builder->term_count;
+    }
+
+    return &builder->terms[*slot - 1];
+}
+
+/* The term's use in this operation; NULL if it is not one to index. */
+static use_t *
+use_term(builder_t *builder, const mce_word_t *stem)
+{
+    term_t *term = intern(builder, stem);
+
+    if (term == NULL || term->class >= MCE_WORD_FILLER) {
+        return NULL;
+    }
+
+    if (term->count == 0
+        || use_at(builder, term->last_use)->op_index != builder->op_index)
+    {
+        use_t *use = (use_t *) mce_buf_reserve(builder->uses, sizeof(*use));
+
+        if (use == NULL) {
+            return NULL;
+        }
+
+        *use = (use_t){.term = (uint32_t) (term - builder->terms),
+                       .op_index = builder->op_index};
+        term->last_use = (uint32_t) use_count(builder);
+        term->count++;
+        mce_buf_commit(builder->uses, sizeof(*use));
+    }
+
+    return use_at(builder, term->last_use);
+}
+
+static void
+add_text(builder_t *builder, field_t field, mce_str_t text)
+{
+    mce_word_t previous = {0};
+    mce_word_t word;
+
+    text = mce_str_slice(text, 0, MAX_FIELD_BYTES);
+
+    while (mce_words_next(&text, &word)) {
+        mce_word_t stem = mce_word_stem(word);
+        use_t *use =
+            mce_word_is_number(&word) ? NULL : use_term(builder, &stem);
+
+        if (use == NULL) {
+            continue;
+        }
+
+        /* A word counts once in a field, however often it is repeated. */
+        use->frequency += use->fields & 1 << field ? 0 : field_weights[field];
+        use->fields |= 1 << field;
+
+        /* Neighbours are also one word: "cronjob" finds "cron_job". */
+        if (field <= FIELD_HEADLINE && previous.text[0] != '\0') {
+            stem = mce_word_join(&previous, &word);
+            use = use_term(builder, &stem);
+
+            if (use != NULL) {
+                use->frequency += PAIR_WEIGHT * field_weights[field];
+            }
+        }
+
+        previous = word;
+    }
+}
+
+/* Its name, and the values of an enumeration. */
+static void
+add_input(builder_t *builder, mce_str_t name, uint32_t type_id)
+{
+    mce_type_t type = mce_catalog_type_not_none(builder->catalog, type_id);
+    mce_member_t value;
+
+    add_text(builder, FIELD_INPUTS, name);
+
+    for (size_t i = 0;
+         type.kind == MCE_TYPE_LITERAL && i < 8
+         && mce_catalog_member(builder->catalog, &type, i, &value);
+         i++)
+    {
+        add_text(builder, FIELD_INPUTS, value.name);
+    }
+}
+
+static void
+add_inputs(builder_t *builder, const mce_op_t *op)
+{
+    const mce_catalog_t *catalog = builder->catalog;
+    size_t left = MAX_INPUTS;
+    mce_param_t param;
+
+    for (size_t i = 0; left > 0 && mce_catalog_param(catalog, op, i, &param);
+         i++, left -= left > 0)
+    {
+        if (param.in != MCE_IN_BODY) {
+            add_input(builder, param.name, param.type);
+            continue;
+        }
+
+        mce_type_t body = mce_catalog_type_not_none(catalog, param.type);
+        mce_member_t key;
+
+        for (size_t j = 0; left > 0 && body.kind == MCE_TYPE_OBJECT
+                           && mce_catalog_member(catalog, &body, j, &key);
+             j++, left--)
+        {
+            add_input(builder, key.name, key.type);
+        }
+    }
+}
+
+static void
+add_op(builder_t *builder, const mce_op_t *op)
+{
+    size_t first = use_count(builder);
+
+    add_text(builder, FIELD_NAME, op->name);
+    add_text(builder, FIELD_HEADLINE, mce_op_headline(op));
+    add_text(builder, FIELD_SUBJECT, mce_op_subject(op));
+    add_text(builder, FIELD_PATH, op->path);
+    add_text(builder, FIELD_TAGS, op->tags);
+    add_text(builder, FIELD_DESCRIPTION,
+             op->description.len > 0 ? op->description : op->summary);
+    add_inputs(builder, op);
+
+    for (size_t i = first; i < use_count(builder); i++) {
+        const use_t *use = use_at(builder, i);
+        term_t *term = &builder->terms[use->term];
+
+        term->title_count += (use->fields & ((2 << FIELD_HEADLINE) - 1)) != 0;
+        term->prominent |= (use->fields & ((2 << FIELD_TAGS) - 1)) != 0;
+    }
+}
+
+/* How much a term says of an operation: nothing, if all of them have it. */
+static float
+information(const builder_t *builder, const use_t *use, field_t field)
+{
+    const term_t *term = &builder->terms[use->term];
+    float ops = (float) builder->op_index;
+
+    if (!(use->fields & 1 << field) || term->class == MCE_WORD_PLAIN_VERB
+        || mce_str_is(mce_word_str(&term->stem), "post"))
+    {
+        return 0;
+    }
+
+    float rarity = logf(1 + ops / (float) (term->title_count + 1));
+
+    return term->class == MCE_WORD_WEAK ? rarity / 3 : rarity;
+}
+
+static uint8_t
+fraction(float part, float whole)
+{
+    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
+}
+
+/* Writes the postings of the operation that starts at "first"; returns its end.
+ */
+static size_t
+write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
+{
+    uint32_t op_index = use_at(builder, first)->op_index;
+    float totals[FIELD_SUBJECT + 1] = {0};
+    size_t end = first;
+
+    for (;
+         end < use_count(builder) && use_at(builder, end)->op_index == op_index;
+         end++)
+    {
+        for (field_t field = 0; field <= FIELD_SUBJECT; field++) {
+            totals[field] += information(builder, use_at(builder, end), field);
+        }
+    }
+
+    for (const use_t *use = use_at(builder, first); use < use_at(builder, end);
+         use++)
+    {
+        uint8_t shares[FIELD_SUBJECT + 1];
+
+        for (field_t field = 0; field <= FIELD_SUBJECT; field++) {
+            shares[field] =
+                fraction(information(builder, use, field), totals[field]);
+        }
+
+        postings[builder->terms[use->term].next_posting++] = (mce_posting_t){
+            .op_index = op_index,
+            .weight = fraction(use->frequency, use->frequency + SATURATION),
+            .name_share = shares[FIELD_NAME],
+            .summary_share = shares[totals[FIELD_HEADLINE] > 0 ? FIELD_HEADLINE
+                                                               : FIELD_NAME],
+            .subject_share = shares[FIELD_SUBJECT],
+        };
+    }
+
+    return end;
+}
+
+static void
+write_terms(builder_t *builder, mce_term_t *slots)
+{
+    uint32_t first = 0;
+
+    for (size_t i = 0; i < builder->term_count; i++) {
+        builder->terms[i].next_posting = first;
+        first += builder->terms[i].count;
+    }
+
+    for (size_t i = 0; i < builder->slot_count; i++) {
+        if (builder->slots[i] != 0) {
+            const term_t *term = &builder->terms[builder->slots[i] - 1];
+
+            slots[i] = (mce_term_t){term->stem, term->next_posting, term->count,
+                                    term->prominent};
+        }
+    }
+}
+
+static mce_index_op_t
+make_entry(const mce_catalog_t *catalog, const mce_op_t *op)
+{
+    float depth = 0;
+
+    for (size_t i = 0; i < op->path.len; i++) {
+        depth += op->path.data[i] == '/';
+    }
+
+    float prior = (op->deprecated ? DEPRECATED_PRIOR : 1) / (1 + depth / 200);
+
+    return (mce_index_op_t){mce_op_action(catalog, op), fraction(prior, 1),
+                            op->write};
+}
+
+static void
+write_index(builder_t *builder, mce_buf_t *index)
+{
+    mce_index_header_t header = {
+        .magic = MCE_INDEX_MAGIC,
+        .version = MCE_INDEX_VERSION,
+        .slot_count = (uint32_t) builder->slot_count,
+        .posting_count = (uint32_t) use_count(builder),
+        .op_count = builder->op_index,
+    };
+    size_t postings = sizeof(header) + builder->slot_count * sizeof(mce_term_t);
+    size_t entries = postings + use_count(builder) * sizeof(mce_posting_t);
+    size_t size = entries + header.op_count * sizeof(mce_index_op_t);
+    char *image = mce_buf_reserve(index, size);
+    mce_op_t op;
+
+    if (image == NULL) {
+        return;
+    }
+
+    memset(image, 0, size);
+    memcpy(image, &header, sizeof(header));
+    write_terms(builder, (mce_term_t *) (image + sizeof(header)));
+
+    for (size_t i = 0; i < use_count(builder);) {
+        i = write_postings(builder, i, (mce_posting_t *) (image + postings));
+    }
+
+    for (size_t i = 0;
+         i < header.op_count && mce_catalog_op(builder->catalog, i, &op); i++)
+    {
+        ((mce_index_op_t *) (image + entries))[i] =
+            make_entry(builder->catalog, &op);
+    }
+
+    mce_buf_commit(index, size);
+}
+
+int
+mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
+    mce_auto_buf mce_buf_t uses = MCE_BUF(MAX_MEMORY_BYTES);
+    builder_t builder = {.catalog = catalog, .arena = &arena, .uses = &uses};
+    mce_op_t op;
+
+    grow_table(&builder);
+
+    for (; !arena.failed && !uses.failed
+           && mce_catalog_op(catalog, builder.op_index, &op);
+         builder.op_index++)
+    {
+        add_op(&builder, &op);
+    }
+
+    if (mce_arena_check(&arena, "the search index", err) != MCE_OK
+        || mce_buf_check(&uses, "the search index", err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    write_index(&builder, index);
+
+    return mce_buf_check(index, "the search index", err);
+}
