@@ -4,6 +4,7 @@
 #include "common/utf8.h"
 
 #define KEYWORD_MAX_BYTES 8
+#define BLOCK_BYTES       16
 
 static const char keywords[][KEYWORD_MAX_BYTES + 1] = {
     "False",  "None",   "True",    "and",      "as",       "assert", "async",
@@ -39,7 +40,8 @@ mce_syntax_is_name(mce_str_t text)
     }
 
     return text.len > 0 && !mce_is_digit(text.data[0])
-           && !mce_str_starts(text, "__") && !mce_syntax_is_keyword(text);
+           && !(text.len > 1 && text.data[0] == '_' && text.data[1] == '_')
+           && !mce_syntax_is_keyword(text);
 }
 
 void
@@ -48,15 +50,32 @@ mce_syntax_name(mce_buf_t *out, mce_str_t text)
     mce_buf_append(out, mce_syntax_is_name(text) ? text : MCE_STR("_"));
 }
 
-/* The length of the leading printable ASCII, up to a quote or a backslash. */
-static size_t
-plain_length(mce_str_t text)
+static inline unsigned char
+is_special(char byte, char a, char b, char c)
+{
+    return (unsigned char) (((unsigned char) (byte - ' ') > '~' - ' ')
+                            | (byte == a) | (byte == b) | (byte == c));
+}
+
+size_t
+mce_syntax_plain_length(mce_str_t text, char a, char b, char c)
 {
     size_t len = 0;
 
-    while (len < text.len && (unsigned char) (text.data[len] - ' ') < 0x5f
-           && text.data[len] != '"' && text.data[len] != '\\')
-    {
+    /* Without a branch inside a block, compilers test it all at once. */
+    for (; text.len - len >= BLOCK_BYTES; len += BLOCK_BYTES) {
+        unsigned char found = 0;
+
+        for (size_t i = 0; i < BLOCK_BYTES; i++) {
+            found |= is_special(text.data[len + i], a, b, c);
+        }
+
+        if (found) {
+            break;
+        }
+    }
+
+    while (len < text.len && !is_special(text.data[len], a, b, c)) {
         len++;
     }
 
@@ -79,7 +98,7 @@ static void
 append_escaped(mce_buf_t *out, mce_str_t text, bool triple_quoted)
 {
     while (!out->failed) {
-        size_t len = plain_length(text);
+        size_t len = mce_syntax_plain_length(text, '"', '\\', '\0');
 
         mce_buf_append(out, (mce_str_t){text.data, len});
 
@@ -163,7 +182,7 @@ mce_syntax_brief(mce_buf_t *out, mce_str_t text, size_t max_bytes)
     text = shorten(mce_str_trim(text), max_bytes, &whole);
 
     while (text.len > 0) {
-        size_t len = plain_length(text);
+        size_t len = mce_syntax_plain_length(text, '\0', '\0', '\0');
 
         mce_buf_append(out, (mce_str_t){text.data, len});
         text = mce_str_slice(text, len, text.len);

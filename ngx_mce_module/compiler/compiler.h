@@ -1,7 +1,8 @@
 /*
  * The compiler's front half: from a description to a catalog.  It reads
  * foreign text, so it is meant for a confined process, and makes no system
- * call but for memory: every document comes through "load".
+ * call but for memory: every document comes through "load".  Only one thread
+ * may compile at a time.
  */
 
 #ifndef MCE_COMPILER_H

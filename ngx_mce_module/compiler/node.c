@@ -1,7 +1,5 @@
 #include "compiler/node.h"
 
-#include <string.h>
-
 #define INDEX_MIN_ENTRIES 16
 
 static const mce_entry_t no_entries[1];
@@ -34,6 +32,7 @@ scan(const mce_entry_t *entries, size_t count, mce_str_t key)
 
     while (at < count
            && (entries[at].key.len != key.len
+               || (key.len > 0 && entries[at].key.data[0] != key.data[0])
                || !mce_str_eq(entries[at].key, key)))
     {
         at++;

@@ -44,7 +44,8 @@ struct mce_node_s {
 
         struct {
             const mce_entry_t *entries;
-            size_t count;
+            uint32_t count;
+            uint32_t param; /* its place in "known_params", plus one */
             const mce_table_t *index; /* of a large map */
         };
     };

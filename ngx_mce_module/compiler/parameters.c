@@ -207,6 +207,27 @@ read_parameter(mce_unit_t *unit, mce_node_t *entry, mce_node_t *node,
     }
 }
 
+static void
+read_shared_parameter(mce_unit_t *unit, mce_node_t *node, mce_param_t *param)
+{
+    if (node->param != 0) {
+        *param = unit->known_params[node->param - 1];
+        return;
+    }
+
+    read_parameter(unit, node, node, param);
+
+    mce_param_t *known =
+        mce_arena_grow(unit->arena, unit->known_params, unit->known_param_count,
+                       sizeof(*known));
+
+    if (known != NULL) {
+        known[unit->known_param_count++] = *param;
+        unit->known_params = known;
+        node->param = (uint32_t) unit->known_param_count;
+    }
+}
+
 /* The one that a later declaration overrides, if any. */
 static mce_param_t *
 find_same(const mce_operation_t *operation, mce_param_in_t in, mce_str_t name)
@@ -305,7 +326,13 @@ add_declared(mce_unit_t *unit, mce_node_t *entry)
     }
 
     *param = (mce_param_t){.wire_name = name, .in = in};
-    read_parameter(unit, entry, node, param);
+
+    if (entry != node && entry->count == 1 && node->kind == MCE_NODE_MAP) {
+        read_shared_parameter(unit, node, param);
+
+    } else {
+        read_parameter(unit, entry, node, param);
+    }
 
     return MCE_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "catalog/syntax.h"
 #include "common/text.h"
 #include "common/utf8.h"
 
@@ -147,16 +148,7 @@ put_character(writer_t *writer, mce_str_t text)
 static size_t
 plain_length(mce_str_t text)
 {
-    for (size_t at = 0; at < text.len; at++) {
-        char c = text.data[at];
-
-        if ((unsigned char) (c - ' ') >= 0x5f || c == '<' || c == '&'
-            || c == '[') {
-            return at;
-        }
-    }
-
-    return text.len;
+    return mce_syntax_plain_length(text, '<', '&', '[');
 }
 
 static void

@@ -18,6 +18,38 @@ typedef struct {
     size_t line;
 } reader_t;
 
+/*
+ * cJSON's allocator takes no argument.  In the arena its strings need no copy,
+ * and its tree no freeing, which together would double the cost of a parse.
+ */
+static mce_arena_t *cjson_arena;
+
+static void *
+cjson_alloc(size_t size)
+{
+    return mce_arena_alloc(cjson_arena, size);
+}
+
+static void
+cjson_keep(void *memory)
+{
+    (void) memory;
+}
+
+static const cJSON *
+parse_into(mce_arena_t *arena, mce_str_t text)
+{
+    cjson_arena = arena;
+    cJSON_InitHooks(&(cJSON_Hooks){cjson_alloc, cjson_keep});
+
+    const cJSON *json = cJSON_ParseWithLength(text.data, text.len);
+
+    cJSON_InitHooks(NULL);
+    cjson_arena = NULL;
+
+    return json;
+}
+
 static uint32_t
 escaped_unit(const char *at)
 {
@@ -85,6 +117,7 @@ take_mark(reader_t *reader)
 
         } else if (*at == '\n') {
             reader->line++;
+            at += strspn(at + 1, " ");
         }
     }
 
@@ -101,7 +134,7 @@ new_scalar(reader_t *reader, mce_node_kind_t kind, mce_str_t text)
     mce_node_t *node = mce_node_new(reader->store, kind, reader->line);
 
     if (node != NULL) {
-        node->text = mce_arena_copy(reader->store->arena, text);
+        node->text = text;
     }
 
     return node;
@@ -122,7 +155,7 @@ new_container(reader_t *reader, mce_node_kind_t kind, const cJSON *json)
 
     for (const cJSON *child = json->child; child != NULL; child = child->next) {
         mce_entry_t entry = {
-            .key = mce_arena_copy(reader->store->arena, mce_str(child->string)),
+            .key = mce_str(child->string),
             .value = convert(reader, child),
         };
 
@@ -158,7 +191,9 @@ convert(reader_t *reader, const cJSON *json)
         return new_scalar(reader, MCE_NODE_STRING, mce_str(json->valuestring));
 
     case cJSON_Number:
-        return new_scalar(reader, MCE_NODE_NUMBER, take_mark(reader));
+        return new_scalar(
+            reader, MCE_NODE_NUMBER,
+            mce_arena_copy(reader->store->arena, take_mark(reader)));
 
     case cJSON_True:
         return new_scalar(reader, MCE_NODE_BOOL, MCE_STR("true"));
@@ -182,11 +217,10 @@ mce_node_read_json(mce_node_store_t *store, mce_buf_t *text, mce_err_t *err)
 
     replace_bad_escapes(text->data);
 
-    cJSON *json = cJSON_ParseWithLength(text->data, text->len);
+    const cJSON *json = parse_into(store->arena, mce_buf_str(text));
     reader_t reader = {store, MCE_BUF(store->arena->max_bytes), text->data, 1};
     mce_node_t *root = json ? convert(&reader, json) : NULL;
 
-    cJSON_Delete(json);
     mce_buf_free(&reader.pending);
 
     if (root == NULL) {

@@ -103,6 +103,17 @@ set_name(mce_unit_t *unit, mce_draft_t *draft, mce_str_t name)
     }
 }
 
+/* What is part of a component is better known by that than by a function. */
+static bool
+is_best_name(const mce_unit_t *unit, const mce_draft_t *object, mce_str_t name)
+{
+    if (object->component.len > 0) {
+        return mce_str_eq(object->origin.word, name);
+    }
+
+    return unit->types[object->origin.parent]->component.len == 0;
+}
+
 /* Takes the name in the scratch buffer, if it is free. */
 static mce_str_t
 add_promised_name(mce_unit_t *unit, mce_draft_t *object, bool withheld)
@@ -115,10 +126,7 @@ add_promised_name(mce_unit_t *unit, mce_draft_t *object, bool withheld)
 
     mce_table_add(&unit->names, unit->arena, name, object->type.id);
 
-    if (object->type.name.len == 0
-        && (object->component.len == 0
-            || mce_str_eq(object->origin.word, name)))
-    {
+    if (object->type.name.len == 0 && is_best_name(unit, object, name)) {
         set_name(unit, object, name);
 
     } else if (!withheld) {

@@ -63,6 +63,9 @@ typedef struct {
     size_t operation_count;
     mce_operation_t *current;
 
+    mce_param_t *known_params; /* those that operations share, read once */
+    size_t known_param_count;
+
     mce_draft_t **types;
     size_t type_count;
     size_t filled_count; /* objects before this one have their keys */
