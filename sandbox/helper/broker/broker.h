@@ -33,6 +33,7 @@ typedef struct {
     const char *execution_id;
     mce_str_t traceparent;
     int64_t arrived_ms; /* mce_clock_steady_ms() when the tool call came */
+    bool direct;        /* no runtime has checked the arguments */
 } mce_broker_context_t;
 
 /* NULL for want of memory. */
@@ -50,7 +51,8 @@ size_t mce_broker_call_count(const mce_broker_t *broker);
 /*
  * The "calls" of a result object, from call number "first" on: each write as
  * {"function", "method", "path_args", "status"}, where the status of one
- * without an answer is "unknown", and reads as {"function", "count"}.
+ * without an answer is "unknown", or "not_sent" if it never left; and reads as
+ * {"function", "count"}.  A write by plain httpx also has its "url".
  */
 void mce_broker_put_calls(mce_buf_t *out, const char *key,
                           const mce_broker_t *broker, size_t first);
@@ -64,10 +66,10 @@ bool mce_broker_has_unknown_write(const mce_broker_t *broker);
  */
 void mce_broker_close(mce_broker_t *broker);
 
-/* What all brokers share: helper->vault and helper->approvals. */
+/* What all brokers share: helper->brokers, ->vault and ->approvals. */
 int mce_brokers_start(mce_helper_t *helper, mce_err_t *err);
 
-/* Calls "stopped" once the last write in flight has ended. */
+/* Calls "stopped" once every broker is closed, and its writes have ended. */
 void mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data),
                       void *data);
 

@@ -1,0 +1,175 @@
+#include "helper/broker/approvals.h"
+
+#include <stdlib.h>
+
+#include "helper/admin/admin.h"
+#include "helper/broker/broker.h"
+#include "helper/broker/vault.h"
+#include "helper/store/store.h"
+
+#define MAX_HEAD_BYTES   (4 * MCE_URL_MAX_BYTES)
+#define MAX_REASON_BYTES (64 << 10)
+
+struct mce_approvals_s {
+    TAILQ_HEAD(, mce_hold_s) holds; /* oldest first */
+};
+
+mce_approvals_t *
+mce_approvals_open(void)
+{
+    mce_approvals_t *approvals = malloc(sizeof(*approvals));
+
+    if (approvals != NULL) {
+        TAILQ_INIT(&approvals->holds);
+    }
+
+    return approvals;
+}
+
+void
+mce_approvals_close(mce_approvals_t *approvals)
+{
+    free(approvals);
+}
+
+static void
+put_headers(mce_buf_t *out, const mce_http_headers_t *headers)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        mce_buf_printf(out, "%.*s: %.*s\n", MCE_STR_ARG(headers->items[i].name),
+                       MCE_STR_ARG(headers->items[i].value));
+    }
+}
+
+/* A yes to a request without credentials is no yes to one with them. */
+static int
+make_digest(char digest[MCE_HASH_TEXT_SIZE], const mce_route_t *route,
+            mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MAX_HEAD_BYTES);
+    const mce_http_request_t *request = &route->request;
+
+    mce_sha256_text(digest, mce_buf_str(&request->body));
+    mce_buf_printf(&text, "%s\n%s\n%s\n", digest,
+                   route->plain ? "" : route->server->module,
+                   request->method.data);
+    mce_url_put(&text, &request->url);
+    mce_buf_putc(&text, '\n');
+    put_headers(&text, &request->headers);
+    mce_sha256_text(digest, mce_buf_str(&text));
+
+    return mce_buf_check(&text, "the request", err);
+}
+
+static int
+add_pending(mce_helper_t *helper, const mce_petition_t *petition,
+            const char *digest, int64_t *id, mce_err_t *err)
+{
+    const mce_scrubber_t *scrubber = mce_vault_scrubber(helper->vault);
+    const mce_route_t *route = petition->route;
+    const mce_http_request_t *request = &route->request;
+    mce_auto_buf mce_buf_t url = MCE_BUF(MAX_HEAD_BYTES);
+    mce_auto_buf mce_buf_t headers = MCE_BUF(MAX_HEAD_BYTES);
+    mce_auto_buf mce_buf_t clean_url = MCE_BUF(MAX_HEAD_BYTES);
+    mce_auto_buf mce_buf_t clean_headers = MCE_BUF(MAX_HEAD_BYTES);
+    mce_auto_buf mce_buf_t clean_body = MCE_BUF(2 * request->body.len);
+
+    mce_url_put(&url, &request->url);
+    put_headers(&headers, &request->headers);
+
+    mce_approval_t approval = {
+        .caller = petition->caller,
+        .execution_id = petition->execution_id,
+        .digest = digest,
+        .server = mce_str(route->server->module),
+        .function = route->function,
+        .method = request->method,
+        .url = mce_buf_str(&url),
+        .headers = mce_buf_str(&headers),
+        .body = mce_buf_str(&request->body),
+    };
+
+    if (url.failed || headers.failed
+        || !mce_scrub(scrubber, &approval.url, &clean_url)
+        || !mce_scrub(scrubber, &approval.headers, &clean_headers)
+        || !mce_scrub(scrubber, &approval.body, &clean_body))
+    {
+        return mce_fail_memory(err);
+    }
+
+    return mce_approval_add(helper->store, &approval, id, err);
+}
+
+int
+mce_approvals_ask(mce_helper_t *helper, const mce_petition_t *petition,
+                  mce_hold_t *hold, mce_buf_t *user, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t reason = MCE_BUF(MAX_REASON_BYTES);
+    char digest[MCE_HASH_TEXT_SIZE];
+
+    if (make_digest(digest, petition->route, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (mce_approval_take(helper->store, petition->caller, digest, user,
+                          &reason, err)
+        == MCE_OK)
+    {
+        return MCE_OK;
+    }
+
+    if (err->code == MCE_E_DENIED) {
+        return mce_fail(err, MCE_E_DENIED, "denied by the admin %s%s%s",
+                        mce_buf_str(user).data, reason.len > 0 ? ": " : "",
+                        mce_buf_str(&reason).data);
+    }
+
+    if (err->code != MCE_E_NOT_FOUND
+        || add_pending(helper, petition, digest, &hold->id, err) != MCE_OK)
+    {
+        return mce_wrap(err, "ask an admin for approval");
+    }
+
+    TAILQ_INSERT_TAIL(&helper->approvals->holds, hold, link);
+    hold->waiting = true;
+    mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
+
+    return MCE_AGAIN;
+}
+
+void
+mce_approvals_withdraw(mce_helper_t *helper, mce_hold_t *hold)
+{
+    if (hold->waiting) {
+        TAILQ_REMOVE(&helper->approvals->holds, hold, link);
+        hold->waiting = false;
+    }
+}
+
+/* Of several holds of one request, the first gets the answer; the rest ask. */
+int
+mce_approvals_decide(mce_helper_t *helper, int64_t id, bool approve,
+                     const char *user, mce_str_t reason, mce_err_t *err)
+{
+    if (mce_approval_decide(helper->store, id, approve, user, reason, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_hold_t *hold =
+        helper->approvals ? TAILQ_FIRST(&helper->approvals->holds) : NULL;
+
+    for (mce_hold_t *next; hold != NULL; hold = next) {
+        next = TAILQ_NEXT(hold, link);
+
+        if (hold->id == id) {
+            mce_approvals_withdraw(helper, hold);
+            hold->decided(hold->data);
+        }
+    }
+
+    mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
+
+    return MCE_OK;
+}

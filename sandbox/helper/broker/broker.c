@@ -1,0 +1,232 @@
+#include "helper/broker/call.h"
+
+#include <stdlib.h>
+
+#define MAX_ARENA_BYTES (16 << 20)
+
+/* An entry in the ledger, with the longest that it may hold. */
+#define ENTRY_BYTES 2048
+
+/* The calls past MCE_MAX_CALLS that are each still told why they fail. */
+#define MAX_EXCESS_CALLS 10000
+
+/* The bodies that an execution may have in memory, in the largest allowed. */
+#define ROOM_BODIES    4
+#define MIN_ROOM_BYTES (16 << 20)
+
+/* W3C Trace Context: version, trace, parent and flags. */
+static bool
+is_traceparent(mce_str_t text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        bool dash = i == 2 || i == 35 || i == 52;
+
+        if (dash ? text.data[i] != '-' : mce_hex_value(text.data[i]) < 0) {
+            return false;
+        }
+    }
+
+    return text.len == 55;
+}
+
+mce_broker_t *
+mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
+                const mce_broker_handler_t *handler, void *data)
+{
+    const mce_config_t *config = &context->generation->config;
+    const mce_settings_t *settings = &config->settings;
+    size_t max_body_bytes = (size_t) MCE_MAX(settings->max_request_size_bytes,
+                                             settings->max_response_size_bytes);
+    mce_broker_t *broker = malloc(sizeof(*broker));
+
+    if (broker == NULL) {
+        return NULL;
+    }
+
+    *broker = (mce_broker_t){
+        .helper = helper,
+        .generation = mce_generation_retain(context->generation),
+        .handler = *handler,
+        .data = data,
+        .arena = MCE_ARENA(MAX_ARENA_BYTES),
+        .caller = *context->caller,
+        .arrived_ms = context->arrived_ms,
+        .router.generation = context->generation,
+        .router.strict = context->direct,
+        .router.links = MCE_BUF(MCE_LINKS_MAX_BYTES),
+        .ledger.arena = MCE_ARENA(MAX_ARENA_BYTES
+                                  + (size_t) settings->max_calls * ENTRY_BYTES),
+        .room_bytes = MCE_MAX(ROOM_BODIES * max_body_bytes, MIN_ROOM_BYTES),
+    };
+    helper->brokers->broker_count++;
+
+    mce_arena_t *arena = &broker->arena;
+
+    broker->caller.scope = mce_arena_copy(arena, context->caller->scope);
+    broker->router.scope = broker->caller.scope;
+    broker->execution_id =
+        mce_arena_copy(arena, mce_str(context->execution_id)).data;
+    broker->lanes =
+        mce_arena_array(arena, config->server_count + 1, sizeof(mce_lane_t));
+
+    if (is_traceparent(context->traceparent)) {
+        broker->traceparent = mce_arena_copy(arena, context->traceparent);
+    }
+
+    if (broker->lanes == NULL || arena->failed) {
+        mce_broker_close(broker);
+        return NULL;
+    }
+
+    for (size_t i = 0; i <= config->server_count; i++) {
+        STAILQ_INIT(&broker->lanes[i].queue);
+    }
+
+    /* This generation may be gone by the time that its secrets are echoed. */
+    (void) mce_vault_scrubber(helper->vault);
+
+    return broker;
+}
+
+int
+mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
+                  mce_err_t *err)
+{
+    int64_t max_calls = broker->generation->config.settings.max_calls;
+    int64_t id = mce_json_int(mce_json_get(frame->head, "id"), INT64_MIN);
+
+    if (id == INT64_MIN) {
+        return mce_fail(err, MCE_E_EXECUTION, "a call has no id");
+    }
+
+    if ((int64_t) broker->call_count >= max_calls + MAX_EXCESS_CALLS) {
+        return mce_fail(err, MCE_E_EXECUTION,
+                        "the script kept calling, far past MCE_MAX_CALLS");
+    }
+
+    return mce_call_start(broker, id, frame, err);
+}
+
+size_t
+mce_broker_call_count(const mce_broker_t *broker)
+{
+    return broker->call_count;
+}
+
+void
+mce_broker_put_calls(mce_buf_t *out, const char *key,
+                     const mce_broker_t *broker, size_t first)
+{
+    mce_ledger_put(out, key, &broker->ledger, first);
+}
+
+bool
+mce_broker_has_unknown_write(const mce_broker_t *broker)
+{
+    return mce_ledger_has_unknown_write(&broker->ledger);
+}
+
+void
+mce_broker_close(mce_broker_t *broker)
+{
+    if (broker == NULL) {
+        return;
+    }
+
+    broker->closed = true;
+
+    for (mce_call_t *call = LIST_FIRST(&broker->calls); call != NULL;
+         call = LIST_NEXT(call, link))
+    {
+        mce_call_abandon(call);
+    }
+
+    mce_broker_reap(broker);
+}
+
+static void
+on_stopped(uv_handle_t *handle)
+{
+    mce_helper_t *helper = handle->data;
+    mce_brokers_t *brokers = helper->brokers;
+
+    mce_vault_close(helper->vault);
+    mce_approvals_close(helper->approvals);
+    mce_http_close(brokers->public_http);
+    helper->vault = NULL;
+    helper->approvals = NULL;
+    helper->brokers = NULL;
+
+    brokers->stopped(brokers->stopped_data);
+    free(brokers);
+}
+
+/* Closing a handle is libuv's way to be called back from the loop. */
+static void
+stop_if_idle(mce_brokers_t *brokers)
+{
+    if (brokers->stopped != NULL && brokers->broker_count == 0) {
+        uv_close((uv_handle_t *) &brokers->stop_timer, on_stopped);
+    }
+}
+
+void
+mce_broker_reap(mce_broker_t *broker)
+{
+    mce_brokers_t *brokers = broker->helper->brokers;
+
+    if (!broker->closed || !LIST_EMPTY(&broker->calls)) {
+        return;
+    }
+
+    mce_generation_release(broker->generation);
+    mce_buf_free(&broker->router.links);
+    mce_arena_free(&broker->ledger.arena);
+    mce_arena_free(&broker->arena);
+    free(broker);
+
+    brokers->broker_count--;
+    stop_if_idle(brokers);
+}
+
+int
+mce_brokers_start(mce_helper_t *helper, mce_err_t *err)
+{
+    mce_brokers_t *brokers = calloc(1, sizeof(*brokers));
+
+    if (brokers == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    (void) uv_timer_init(helper->loop, &brokers->stop_timer);
+    brokers->stop_timer.data = helper;
+    helper->brokers = brokers;
+    helper->approvals = mce_approvals_open();
+
+    if (helper->approvals == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    helper->vault = mce_vault_open(helper, err);
+
+    if (helper->vault != NULL) {
+        brokers->public_http = mce_http_open(helper->loop, err);
+    }
+
+    return brokers->public_http ? MCE_OK : MCE_ERROR;
+}
+
+void
+mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data), void *data)
+{
+    mce_brokers_t *brokers = helper->brokers;
+
+    if (brokers == NULL) {
+        stopped(data);
+        return;
+    }
+
+    brokers->stopped = stopped;
+    brokers->stopped_data = data;
+    stop_if_idle(brokers);
+}

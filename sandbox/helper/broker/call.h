@@ -1,0 +1,117 @@
+/*
+ * One call, from its frame to its answer, and the broker that it belongs to.
+ * For this folder only.
+ *
+ *     queued -> judged -> (held) -> signed -> (journalled) -> sent -> answered
+ *                 ^                   ^                         |
+ *                 +---- redirect -----+--- 401, Retry-After ----+
+ */
+
+#ifndef MCE_BROKER_CALL_H
+#define MCE_BROKER_CALL_H
+
+#include "helper/broker/approvals.h"
+#include "helper/broker/broker.h"
+#include "helper/broker/exchange.h"
+#include "helper/broker/ledger.h"
+#include "helper/broker/vault.h"
+
+typedef struct mce_call_s mce_call_t;
+
+/* The calls to one server. */
+typedef struct {
+    size_t active_count;
+    STAILQ_HEAD(, mce_call_s) queue;
+} mce_lane_t;
+
+struct mce_brokers_s {
+    mce_http_t *public_http; /* connections to origins that are no server's */
+    size_t broker_count;
+    uv_timer_t stop_timer;
+    void (*stopped)(void *data);
+    void *stopped_data;
+};
+
+struct mce_broker_s {
+    mce_helper_t *helper;
+    mce_generation_t *generation;
+    mce_broker_handler_t handler;
+    void *data;
+
+    mce_arena_t arena;
+    mce_caller_t caller;
+    const char *execution_id; /* "" for a probe, which is not audited */
+    mce_str_t traceparent;
+    int64_t arrived_ms;
+    mce_router_t router;
+    mce_ledger_t ledger;
+
+    LIST_HEAD(, mce_call_s) calls;
+    mce_lane_t *lanes; /* one for each server, and one for all other origins */
+    size_t call_count;
+    size_t audit_count;
+    size_t held_count;
+    size_t room_bytes; /* what bodies may still take up */
+    bool closed;
+};
+
+struct mce_call_s {
+    LIST_ENTRY(mce_call_s) link;
+    STAILQ_ENTRY(mce_call_s) queue_link;
+    mce_broker_t *broker;
+    mce_lane_t *lane; /* while the call has a place in it */
+    int64_t id;
+    size_t number;
+
+    uv_timer_t timer;
+    void (*step)(mce_call_t *call); /* when the timer fires */
+    int64_t deadline_ms;
+
+    mce_arena_t arena;
+    mce_route_t route;
+    size_t body_bytes; /* taken from the broker's room */
+    mce_fault_t fault; /* found before the call could start */
+
+    mce_hold_t hold;
+    mce_str_t approved_by;
+    mce_ticket_t ticket;
+    mce_generation_t *signer; /* whose credentials are in use */
+    const mce_server_t *signing_server;
+    mce_http_request_t signed_request; /* it borrows the route's body */
+    mce_exchange_t exchange;
+
+    mce_ledger_entry_t *entry;
+    size_t audit_number;
+    int64_t sent_ms;
+    int redirect_count;
+    int retry_count;
+    bool held;
+    bool journalling;
+    bool in_flight;
+    bool token_rejected;
+    bool renewed_token;
+    bool finished;
+};
+
+/* Fails only for want of memory.  All that follows comes from the loop. */
+int mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
+                   mce_err_t *err);
+
+/* For a broker that has closed. */
+void mce_call_abandon(mce_call_t *call);
+
+/* Frees a broker that has closed, once its last call has gone. */
+void mce_broker_reap(mce_broker_t *broker);
+
+/* Recording, in record.c.  A "fault" stands for the lack of a status. */
+
+/* Enters the call in the ledger, unless it is there. */
+int mce_call_enter(mce_call_t *call, mce_err_t *err);
+
+/* Each request that is sent or refused has an audit number of its own. */
+void mce_call_audit(mce_call_t *call, int status, const char *fault);
+int mce_call_journal(mce_call_t *call,
+                     void (*done)(void *data, const mce_err_t *failure),
+                     mce_err_t *err);
+
+#endif /* MCE_BROKER_CALL_H */

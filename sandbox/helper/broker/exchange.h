@@ -1,0 +1,63 @@
+/* One request and its response, over libcurl.  It follows no redirect. */
+
+#ifndef MCE_BROKER_EXCHANGE_H
+#define MCE_BROKER_EXCHANGE_H
+
+#include "helper/broker/fault.h"
+#include "helper/broker/message.h"
+#include "helper/http.h"
+
+#define MCE_RESPONSE_HEADERS_MAX_BYTES (256 << 10)
+
+typedef struct mce_exchange_s mce_exchange_t;
+
+typedef struct {
+    /*
+     * Without a server, only public addresses are dialled, and no proxy; so
+     * "http" must then be a pool that holds no other kind of connection.
+     */
+    mce_http_t *http;
+    const mce_server_t *server;
+    const mce_config_t *config;
+
+    bool anonymous;    /* no client certificate */
+    bool system_roots; /* trusted beside the server's ca_file */
+    bool secret;       /* the response is wiped */
+    int64_t timeout_ms;
+    size_t max_response_bytes;
+    size_t *room_bytes; /* a budget that the body borrows from; may be NULL */
+
+    /* Called once, from the loop.  "fault" is NULL for a whole response. */
+    void (*done)(void *data, const mce_fault_t *fault);
+    void *data;
+} mce_exchange_options_t;
+
+/* A zeroed one is idle. */
+struct mce_exchange_s {
+    mce_http_response_t response; /* its status may be known despite a fault */
+    bool sent;                    /* the server may have seen the request */
+    int64_t retry_after_seconds;  /* -1 if it gave none */
+    char detail[CURL_ERROR_SIZE]; /* for the operator: it may name hosts */
+
+    /* The rest is private. */
+    mce_exchange_options_t options;
+    mce_transfer_t transfer;
+    struct curl_slist *header_list;
+    mce_buf_t head;
+    mce_arena_t arena;
+    size_t head_bytes;
+    bool write;
+    bool dialled;
+    bool refused_address;
+    bool out_of_room;
+};
+
+/* The request's body must last until the end; the rest is copied. */
+int mce_exchange_start(mce_exchange_t *exchange,
+                       const mce_http_request_t *request,
+                       const mce_exchange_options_t *options, mce_err_t *err);
+
+/* Cancels it if need be, frees the response, and leaves it idle. */
+void mce_exchange_end(mce_exchange_t *exchange);
+
+#endif /* MCE_BROKER_EXCHANGE_H */

@@ -1,0 +1,43 @@
+/* What one execution has sent, for the "calls" of its result. */
+
+#ifndef MCE_BROKER_LEDGER_H
+#define MCE_BROKER_LEDGER_H
+
+#include "common/json.h"
+
+#define MCE_STATUS_UNKNOWN  0
+#define MCE_STATUS_NOT_SENT (-1)
+
+typedef struct {
+    size_t number; /* of the call */
+    mce_str_t label;
+
+    /* Of a write only. */
+    mce_str_t method;
+    mce_str_t path_args;
+    mce_str_t url; /* may be empty */
+    int status;
+} mce_ledger_entry_t;
+
+typedef struct mce_ledger_line_s mce_ledger_line_t;
+
+/* Zero it, but for the arena's ceiling; free the arena when done. */
+typedef struct {
+    mce_arena_t arena;
+    mce_ledger_line_t *first;
+    mce_ledger_line_t *last;
+    mce_str_t *labels; /* each one once */
+    size_t label_count;
+} mce_ledger_t;
+
+/* Gives the ledger's own copy, whose status may be set later; or NULL. */
+mce_ledger_entry_t *mce_ledger_add(mce_ledger_t *ledger,
+                                   const mce_ledger_entry_t *entry);
+
+/* As mce_broker_put_calls(). */
+void mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,
+                    size_t first);
+
+bool mce_ledger_has_unknown_write(const mce_ledger_t *ledger);
+
+#endif /* MCE_BROKER_LEDGER_H */

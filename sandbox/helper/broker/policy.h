@@ -1,0 +1,23 @@
+/* Whether a request may be sent, judged by its final method and URL. */
+
+#ifndef MCE_BROKER_POLICY_H
+#define MCE_BROKER_POLICY_H
+
+#include "catalog/view.h"
+#include "folder/config.h"
+#include "helper/broker/message.h"
+
+/*
+ * What the caller's access, is_read_only, "rules" and "writes" say of a request
+ * to one server.  "why" is set with MCE_ACTION_DENY.
+ */
+mce_rule_action_t mce_policy_judge(const mce_server_t *server,
+                                   mce_str_t base_path, mce_access_t access,
+                                   const mce_http_request_t *request,
+                                   mce_err_t *why);
+
+/* MCE_E_DENIED if MCE_ALLOWED_DOMAINS is set, and lacks the host. */
+int mce_policy_check_host(const mce_settings_t *settings, const mce_url_t *url,
+                          mce_err_t *err);
+
+#endif /* MCE_BROKER_POLICY_H */

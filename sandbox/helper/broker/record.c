@@ -1,0 +1,109 @@
+/* A call's traces: in the result, in the audit trail and in the log. */
+
+#include "helper/broker/call.h"
+
+#include "common/clock.h"
+#include "common/utf8.h"
+#include "helper/admin/admin.h"
+#include "helper/log.h"
+#include "helper/store/store.h"
+
+#define MAX_URL_BYTES     (8 * MCE_URL_MAX_BYTES)
+#define AUDITED_URL_BYTES 4096
+#define LISTED_URL_BYTES  256
+
+/* Cut only after scrubbing, which would not know half of a secret. */
+static mce_str_t
+clean_url(mce_buf_t *out, const mce_call_t *call, size_t max_bytes)
+{
+    mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
+    mce_vault_t *vault = call->broker->helper->vault;
+
+    if (call->route.request.url.host.len > 0) {
+        mce_url_put(&url, &call->route.request.url);
+    }
+
+    mce_scrub_append(out, mce_vault_scrubber(vault), mce_buf_str(&url));
+
+    return mce_utf8_head(mce_buf_str(out), max_bytes);
+}
+
+int
+mce_call_enter(mce_call_t *call, mce_err_t *err)
+{
+    const mce_route_t *route = &call->route;
+    mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
+    mce_ledger_entry_t entry = {.number = call->number,
+                                .label = route->label,
+                                .status = MCE_STATUS_NOT_SENT};
+
+    if (call->entry != NULL) {
+        return MCE_OK;
+    }
+
+    if (mce_method_writes(route->request.method)) {
+        entry.method = route->request.method;
+        entry.path_args = route->path_args;
+
+        if (route->plain) {
+            entry.url = clean_url(&url, call, LISTED_URL_BYTES);
+        }
+    }
+
+    call->entry = mce_ledger_add(&call->broker->ledger, &entry);
+
+    return mce_arena_check(&call->broker->ledger.arena, "the list of calls",
+                           err);
+}
+
+static mce_audit_call_t
+describe(const mce_call_t *call, mce_buf_t *url)
+{
+    const mce_route_t *route = &call->route;
+
+    return (mce_audit_call_t){
+        .execution_id = call->broker->execution_id,
+        .number = call->audit_number,
+        .server = mce_str(route->server ? route->server->module : ""),
+        .function = route->function,
+        .method = route->request.method,
+        .url = clean_url(url, call, AUDITED_URL_BYTES),
+        .approved_by = call->approved_by,
+    };
+}
+
+int
+mce_call_journal(mce_call_t *call, mce_journalled_pt done, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
+    mce_audit_call_t record = describe(call, &url);
+
+    record.fault = "unknown";
+
+    return mce_audit_journal(call->broker->helper->store, &record, done, call,
+                             err);
+}
+
+void
+mce_call_audit(mce_call_t *call, int status, const char *fault)
+{
+    mce_broker_t *broker = call->broker;
+    mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
+
+    if (broker->execution_id[0] == '\0') {
+        return;
+    }
+
+    mce_audit_call_t record = describe(call, &url);
+
+    record.status = status;
+    record.fault = status > 0 ? NULL : fault;
+    record.duration_ms =
+        call->sent_ms > 0 ? mce_clock_steady_ms() - call->sent_ms : 0;
+
+    mce_audit_call(broker->helper->store, &record);
+    mce_admin_notify(broker->helper, MCE_TOPIC_EXECUTIONS);
+    mce_log(MCE_LOG_DEBUG, broker->execution_id, "%.*s: %.*s %d %s",
+            MCE_STR_ARG(call->route.label), MCE_STR_ARG(record.method), status,
+            status > 0 ? "" : fault);
+}

@@ -1,0 +1,20 @@
+/* What a sandbox may see of a response. */
+
+#ifndef MCE_BROKER_REPLY_H
+#define MCE_BROKER_REPLY_H
+
+#include "helper/broker/route.h"
+#include "helper/broker/scrub.h"
+
+/* Whether a response header is about content, paging or rate limits. */
+bool mce_reply_passes_header(mce_str_t name);
+
+/*
+ * Writes a "reply" frame: scrubbed, with only those headers, and with the
+ * server's URLs as placeholders, which are added to "links".
+ */
+void mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
+                   const mce_http_response_t *response,
+                   const mce_scrubber_t *scrubber, mce_links_t *links);
+
+#endif /* MCE_BROKER_REPLY_H */

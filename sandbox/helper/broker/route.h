@@ -1,0 +1,63 @@
+/*
+ * From a sandbox's frame to a screened request and the server whose policy and
+ * credentials apply.  Nothing here does any I/O.
+ */
+
+#ifndef MCE_BROKER_ROUTE_H
+#define MCE_BROKER_ROUTE_H
+
+#include "common/frame.h"
+#include "helper/broker/links.h"
+#include "helper/broker/message.h"
+#include "helper/helper.h"
+
+/* What the calls of one execution have in common. */
+typedef struct {
+    const mce_generation_t *generation;
+    mce_str_t scope;
+    bool strict; /* as in mce_composition_t */
+    mce_links_t links;
+} mce_router_t;
+
+/* The arena or the generation owns all but the request's body. */
+typedef struct {
+    mce_http_request_t request;
+    mce_str_t label;    /* for the agent: "server.function", or "httpx" */
+    mce_str_t function; /* empty unless it is a compiled one */
+    mce_str_t path_args;
+
+    /* NULL for an origin that is no configured server's. */
+    const mce_server_t *server;
+    mce_url_t base;
+
+    bool plain; /* by httpx, to a URL of the script's own: no credentials */
+    bool follows_redirects;
+    int64_t timeout_ms; /* the script's own, or 0 */
+} mce_route_t;
+
+/*
+ * Sets the label even if it fails.  Either way, the caller frees the request's
+ * body.
+ */
+int mce_route_frame(mce_route_t *route, const mce_router_t *router,
+                    const mce_frame_t *frame, mce_arena_t *arena,
+                    mce_err_t *err);
+
+/* All of policy, on the request as it is now.  "why" goes with a denial. */
+mce_rule_action_t mce_route_judge(const mce_route_t *route,
+                                  const mce_router_t *router, mce_err_t *why);
+
+/*
+ * Turns the request into the one that a redirect within its origin asks for,
+ * which must be judged again.  "*followed" is false for any other response.
+ */
+int mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
+                       bool may_repeat_write, bool *followed,
+                       mce_arena_t *arena, mce_err_t *err);
+
+/* The base URL of one of the generation's servers. */
+int mce_route_base(mce_url_t *base, const mce_generation_t *generation,
+                   const mce_server_t *server, mce_arena_t *arena,
+                   mce_err_t *err);
+
+#endif /* MCE_BROKER_ROUTE_H */

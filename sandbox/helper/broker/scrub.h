@@ -1,0 +1,46 @@
+/*
+ * Finds known secrets in text and masks them: as they are, in Base64 or
+ * Base64url at any alignment, in UTF-16, and with any of their characters
+ * under up to three layers of percent, JSON or HTML escapes.
+ */
+
+#ifndef MCE_BROKER_SCRUB_H
+#define MCE_BROKER_SCRUB_H
+
+#include "common/buf.h"
+
+#define MCE_SCRUB_MASK "[REDACTED]"
+
+/* Masking anything shorter would garble ordinary text. */
+#define MCE_SCRUB_MIN_BYTES 6
+
+#define MCE_SCRUB_RETIRED_MS  (24 * 3600 * 1000)
+#define MCE_SCRUB_MAX_RETIRED 256
+
+typedef struct mce_scrubber_s mce_scrubber_t;
+
+/* NULL for want of memory. */
+mce_scrubber_t *mce_scrubber_open(void);
+void mce_scrubber_close(mce_scrubber_t *scrubber);
+
+/* Keeps a copy.  If it cannot, mce_scrub() fails from then on. */
+void mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t secret);
+
+/*
+ * Retires every secret, to be followed by learning those still in use.  The
+ * others are masked for a while longer, and then wiped.
+ */
+void mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms);
+
+/*
+ * Leaves clean "text" alone.  Otherwise, points it at a masked copy in "copy",
+ * which must be empty.  False, with "text" empty, if that could not be made.
+ */
+bool mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text,
+               mce_buf_t *copy);
+
+/* Appends the masked text; a failure shows in the buffer. */
+void mce_scrub_append(mce_buf_t *out, const mce_scrubber_t *scrubber,
+                      mce_str_t text);
+
+#endif /* MCE_BROKER_SCRUB_H */

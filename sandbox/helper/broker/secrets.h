@@ -1,0 +1,21 @@
+/* What, in a configuration or a token, the scrubber must look for. */
+
+#ifndef MCE_BROKER_SECRETS_H
+#define MCE_BROKER_SECRETS_H
+
+#include "folder/config.h"
+#include "helper/broker/scrub.h"
+
+/* Not all that comes from a variable is secret: a tenant's name, a version. */
+bool mce_secrets_in_header(const mce_header_t *header);
+
+void mce_secrets_learn_config(mce_scrubber_t *scrubber,
+                              const mce_config_t *config);
+
+/* A token, cookies or a header's value, with the parts that an API may echo. */
+void mce_secrets_learn_value(mce_scrubber_t *scrubber, mce_str_t value);
+
+/* The "exp" of a JWT, since the epoch; 0 for anything else. */
+int64_t mce_jwt_expires_ms(mce_str_t token);
+
+#endif /* MCE_BROKER_SECRETS_H */

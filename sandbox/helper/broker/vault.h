@@ -1,0 +1,45 @@
+/* The tokens that servers have given, and the scrubber that knows them all. */
+
+#ifndef MCE_BROKER_VAULT_H
+#define MCE_BROKER_VAULT_H
+
+#include <sys/queue.h>
+
+#include "helper/broker/fault.h"
+#include "helper/broker/scrub.h"
+#include "helper/helper.h"
+
+typedef struct mce_ticket_s mce_ticket_t;
+
+/* One call's use of a token.  Set "ready" and "data", and zero the rest. */
+struct mce_ticket_s {
+    /* "token" is valid during the call; it is empty with a "fault". */
+    void (*ready)(void *data, mce_str_t token, const mce_fault_t *fault);
+    void *data;
+
+    uint64_t serial; /* of the token last given */
+    bool waiting;
+    LIST_ENTRY(mce_ticket_s) link;
+};
+
+mce_vault_t *mce_vault_open(mce_helper_t *helper, mce_err_t *err);
+
+/* No ticket may be waiting. */
+void mce_vault_close(mce_vault_t *vault);
+
+/* It knows the secrets of the current generation, and of those just past. */
+const mce_scrubber_t *mce_vault_scrubber(mce_vault_t *vault);
+
+/*
+ * Calls "ready" with a token for one of the generation's servers: at once if
+ * one is cached, and else from the loop.  With "rejected", the one that this
+ * ticket was last given is not good any more.
+ */
+void mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
+                       const mce_server_t *server, mce_ticket_t *ticket,
+                       bool rejected);
+
+/* "ready" will not be called.  The ticket need not be waiting. */
+void mce_vault_withdraw(mce_ticket_t *ticket);
+
+#endif /* MCE_BROKER_VAULT_H */
