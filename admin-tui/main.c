@@ -27,7 +27,10 @@ typedef struct {
 } arguments_t;
 
 static const mce_command_t *const local_commands[] = {
+    &mce_command_init,
     &mce_command_up,
+    &mce_command_stdio,
+    &mce_command_doctor,
     &mce_command_compile,
     &mce_command_clean,
     NULL,

@@ -11,7 +11,7 @@
 #include "cli/local.h"
 #include "common/nearest.h"
 #include "compile/job.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 #include "folder/lock.h"
 #include "folder/publish.h"
 #include "folder/record.h"
@@ -373,7 +373,7 @@ locate(const mce_invocation_t *call, const char *location)
 {
     char real[PATH_MAX];
 
-    if (mce_location_is_url(location) || location[0] == '/') {
+    if (mce_uri_is_http(location) || location[0] == '/') {
         return location;
     }
 

@@ -8,7 +8,10 @@
 #include "cli/command.h"
 #include "folder/config.h"
 
+extern const mce_command_t mce_command_init;
 extern const mce_command_t mce_command_up;
+extern const mce_command_t mce_command_stdio;
+extern const mce_command_t mce_command_doctor;
 extern const mce_command_t mce_command_compile;
 extern const mce_command_t mce_command_clean;
 

@@ -116,8 +116,8 @@ choose_backend(mce_stack_t *stack, mce_err_t *err)
                : mce_fail_memory(err);
 }
 
-static int
-start_helper(mce_stack_t *stack, mce_err_t *err)
+int
+mce_stack_start_helper(mce_stack_t *stack, mce_err_t *err)
 {
     char program[PATH_MAX];
 
@@ -239,7 +239,7 @@ mce_stack_start(mce_stack_t *stack, mce_err_t *err)
         || mce_folder_require(stack->paths, err) != MCE_OK
         || (stack->port != -1 && check_port(stack, err) != MCE_OK)
         || mce_nginx_find(&nginx, err) != MCE_OK
-        || start_helper(stack, err) != MCE_OK)
+        || mce_stack_start_helper(stack, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -281,7 +281,10 @@ mce_stack_wait(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
     do {
         take_signals(stack, timeout_ms);
 
-        bool helper_ended = reap(&stack->helper);
+        /* Of two helpers that start together, one gives way. */
+        bool helper_ended =
+            reap(&stack->helper)
+            && !(stack->shares_helper && mce_folder_has_helper(stack->paths));
 
         if ((helper_ended || reap(&stack->nginx)) && !stack->stopping) {
             return mce_fail(err, MCE_E_EXECUTION, "%s has stopped",

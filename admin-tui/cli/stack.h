@@ -25,6 +25,9 @@ typedef struct {
 /* Set the first three.  Call mce_stack_stop() whether or not this fails. */
 int mce_stack_start(mce_stack_t *stack, mce_err_t *err);
 
+/* The part of that which can be done again, if a shared helper has gone. */
+int mce_stack_start_helper(mce_stack_t *stack, mce_err_t *err);
+
 /*
  * Waits, for ever if "timeout_ms" is -1, until "stopping" is set or a child
  * ends, which is an error.

@@ -4,7 +4,7 @@
 
 #include "common/frame.h"
 #include "common/version.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 #include "folder/record.h"
 
 #define CONNECT_SECONDS  10L
@@ -143,7 +143,7 @@ static int
 follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
        mce_buf_t *body, long *status, mce_err_t *err)
 {
-    const char *origin = mce_location_origin(url, f->arena);
+    const char *origin = mce_uri_origin(url, f->arena);
 
     for (int hop = 0; hop <= MAX_REDIRECTS; hop++) {
         char detail[CURL_ERROR_SIZE] = "";
@@ -165,11 +165,11 @@ follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
 
         url = mce_arena_copy(f->arena, mce_str(next)).data;
 
-        if (strcmp(mce_location_origin(url, f->arena), origin) != 0) {
+        if (strcmp(mce_uri_origin(url, f->arena), origin) != 0) {
             return mce_fail(err, MCE_E_DENIED,
                             "redirects to another origin, \"%.300s\"; if you "
                             "trust it, configure that URL",
-                            mce_location_public(url, f->arena));
+                            mce_uri_public(url, f->arena));
         }
     }
 
@@ -185,7 +185,7 @@ ask(mce_fetcher_t *f, mce_download_t *d, mce_json_t known, long *status,
     struct curl_slist *headers = NULL;
 
     if (f->silence != NULL
-        && strcmp(mce_location_origin(d->url, f->arena), f->silent_origin) == 0)
+        && strcmp(mce_uri_origin(d->url, f->arena), f->silent_origin) == 0)
     {
         return mce_fail(err, MCE_E_UNAVAILABLE, "%s", f->silence);
     }
@@ -308,7 +308,7 @@ mce_fetch(mce_fetcher_t *fetcher, const char *url, mce_buf_t *out,
 
     if (d->failure != NULL) {
         return mce_fail(err, d->code, "fetch %.300s: %s",
-                        mce_location_public(url, fetcher->arena), d->failure);
+                        mce_uri_public(url, fetcher->arena), d->failure);
     }
 
     mce_buf_append(out, mce_buf_str(&d->body));

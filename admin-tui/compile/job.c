@@ -11,7 +11,7 @@
 #include "compile/sources.h"
 #include "compiler/naming.h"
 #include "catalog/view_format.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 #include "folder/lock.h"
 #include "folder/publish.h"
 
@@ -200,7 +200,9 @@ find_texts(work_t *w, mce_buf_t *texts, mce_err_t *err)
         warn(w, mce_arena_printf(w->arena, "--llm-enhance: %s", err->message));
     }
 
-    return mce_enhance_texts(texts, enhance.plain, enhance.cache_path, err);
+    return access(enhance.cache_path, F_OK) == 0 ? mce_enhance_texts(
+               texts, enhance.plain, enhance.cache_path, err)
+                                                 : MCE_OK;
 }
 
 static int
@@ -243,8 +245,8 @@ pin_origin(work_t *w)
 
     record->base_url = mce_arena_copy(w->arena, url).data;
 
-    const char *origin = mce_location_origin(record->base_url, w->arena);
-    const char *pinned = mce_location_origin(record->pinned_url, w->arena);
+    const char *origin = mce_uri_origin(record->base_url, w->arena);
+    const char *pinned = mce_uri_origin(record->pinned_url, w->arena);
 
     if (origin[0] == '\0') {
         record->base_url = "";
@@ -341,7 +343,7 @@ read_skills(work_t *w)
     mce_err_t err;
     int rc = MCE_OK;
 
-    if (mce_location_is_url(location)) {
+    if (mce_uri_is_http(location)) {
         rc = mce_fetch(&w->fetcher, location, &w->skills, &err);
 
     } else if (location[0] != '\0') {

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "compiler/compiler.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 
 #define MAX_DOCUMENTS 20000
 
@@ -29,15 +29,15 @@ mce_sources_open(mce_sources_t *s, const mce_paths_t *paths,
 
     *s = (mce_sources_t){.paths = paths,
                          .fetcher = fetcher,
-                         .remote = mce_location_is_url(server->swagger_url)};
+                         .remote = mce_uri_is_http(server->swagger_url)};
 
     if (server->swagger_url[0] == '\0') {
         return mce_fail(err, MCE_E_VALIDATION, "%s", server->fault);
     }
 
     if (s->remote) {
-        s->first = mce_location_public(server->swagger_url, arena);
-        s->root = mce_location_origin(server->swagger_url, arena);
+        s->first = mce_uri_public(server->swagger_url, arena);
+        s->root = mce_uri_origin(server->swagger_url, arena);
 
         return s->root[0] != '\0'
                    ? MCE_OK
@@ -162,7 +162,7 @@ read_document(mce_sources_t *s, const char *location, mce_buf_t *out,
         return read_file(s, location, out, err);
     }
 
-    if (strcmp(mce_location_origin(location, fetcher->arena), s->root) != 0) {
+    if (strcmp(mce_uri_origin(location, fetcher->arena), s->root) != 0) {
         return mce_fail(err, MCE_E_DENIED,
                         "\"%.300s\" is outside the description's origin, %s",
                         location, s->root);

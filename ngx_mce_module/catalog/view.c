@@ -204,6 +204,7 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
     mce_json_t limits = mce_json_get(content, "limits");
 
     p->view.generation = (uint64_t) get_int(frame.head, "generation");
+    p->view.trial = mce_json_is_true(mce_json_get(content, "trial"));
     p->view.limits = (mce_view_limits_t){
         .max_code_bytes = get_int(limits, "max_code_bytes"),
         .max_output_bytes = get_int(limits, "max_output_bytes"),

@@ -60,6 +60,7 @@ typedef struct {
     const mce_view_server_t *servers; /* those that have compiled */
     size_t server_count;
     mce_view_limits_t limits;
+    bool trial; /* published under "mce up" */
     mce_view_private_t *private;
 } mce_view_t;
 

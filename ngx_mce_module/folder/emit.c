@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/utf8.h"
 #include "folder/loader.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 
 #define MAX_DEPTH 8
 
@@ -175,7 +175,7 @@ is_literal_secret(const mce_node_t *parent, const mce_node_t *node)
         return password != NULL && password->text[0] == '\0';
     }
 
-    return (mce_location_is_url(text) && strpbrk(text, "?@") != NULL)
+    return (mce_uri_is_http(text) && strpbrk(text, "?@") != NULL)
            || mce_words_find("auth_header headers value token password "
                              "client_secret",
                              mce_str(node->key))

@@ -6,7 +6,7 @@
 
 #include "common/nearest.h"
 #include "folder/loader.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 
 #define MAX_WARNINGS 200
 
@@ -200,8 +200,7 @@ mce_value_as_url(mce_loader_t *l, mce_value_t *value)
     }
 
     if (value->text[0] != '\0'
-        && mce_location_origin(value->text, l->arena)[0] == '\0')
-    {
+        && mce_uri_origin(value->text, l->arena)[0] == '\0') {
         return mce_value_refuse(l, value,
                                 "is not a valid http:// or https:// URL");
     }

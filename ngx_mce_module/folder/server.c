@@ -4,7 +4,7 @@
 
 #include "compiler/naming.h"
 #include "folder/loader.h"
-#include "folder/location.h"
+#include "folder/uri.h"
 
 #define MAX_NAME_BYTES      64
 #define MAX_TOP_LEVEL_COUNT 64
@@ -147,7 +147,7 @@ read_path(mce_loader_t *l, const mce_node_t *entry, const char *key,
 
     if (mce_field_read(l, mce_tree_get(entry, key), 0, &value) != MCE_OK
         || mce_value_as_line(l, &value) != MCE_OK
-        || (or_url && mce_location_is_url(value.text)
+        || (or_url && mce_uri_is_http(value.text)
                 ? mce_value_as_url(l, &value)
                 : mce_value_as_path(l, &value))
                != MCE_OK)

@@ -1,9 +1,9 @@
-#include "folder/location.h"
+#include "folder/uri.h"
 
 #include <curl/curl.h>
 
 bool
-mce_location_is_url(const char *location)
+mce_uri_is_http(const char *location)
 {
     return mce_str_starts_nocase(mce_str(location), "http://")
            || mce_str_starts_nocase(mce_str(location), "https://");
@@ -12,7 +12,7 @@ mce_location_is_url(const char *location)
 static CURLU *
 parse(const char *url)
 {
-    CURLU *parsed = mce_location_is_url(url) ? curl_url() : NULL;
+    CURLU *parsed = mce_uri_is_http(url) ? curl_url() : NULL;
 
     if (parsed != NULL
         && curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK) {
@@ -38,7 +38,7 @@ part(CURLU *parsed, CURLUPart which, unsigned flags, mce_arena_t *arena)
 }
 
 const char *
-mce_location_origin(const char *url, mce_arena_t *arena)
+mce_uri_origin(const char *url, mce_arena_t *arena)
 {
     CURLU *parsed = parse(url);
 
@@ -60,8 +60,27 @@ mce_location_origin(const char *url, mce_arena_t *arena)
     return arena->failed ? "" : origin.data;
 }
 
+bool
+mce_uri_is_loopback(const char *url)
+{
+    CURLU *parsed = parse(url);
+    char *text = NULL;
+
+    curl_url_get(parsed, CURLUPART_HOST, &text, 0);
+
+    mce_str_t host = mce_str(text);
+    bool loopback = mce_str_is_nocase(host, "localhost")
+                    || mce_str_is(host, "127.0.0.1")
+                    || mce_str_is(host, "[::1]");
+
+    curl_free(text);
+    curl_url_cleanup(parsed);
+
+    return loopback;
+}
+
 const char *
-mce_location_public(const char *url, mce_arena_t *arena)
+mce_uri_public(const char *url, mce_arena_t *arena)
 {
     static const CURLUPart private_parts[] = {
         CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY,

@@ -1,0 +1,446 @@
+#include "cli/bridge.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/local.h"
+#include "common/encode.h"
+#include "common/version.h"
+#include "folder/uri.h"
+
+#define PARSE_ERROR    (-32700)
+#define INTERNAL_ERROR (-32603)
+
+#define CONNECT_SECONDS  10L
+#define TOTAL_SECONDS    7500L /* the longest script, and approvals for it */
+#define IDLE_MS          60000
+#define HEADER_MAX_BYTES 8192
+
+struct mce_exchange_s {
+    mce_exchange_t *next;
+    mce_bridge_t *bridge;
+    CURL *curl;
+    struct curl_slist *headers;
+    char detail[CURL_ERROR_SIZE];
+
+    mce_buf_t text;
+    mce_json_t request; /* in "text" */
+    mce_buf_t body;     /* of a stream, only the line that is not yet whole */
+    mce_buf_t event;
+    bool answered;
+};
+
+static void
+write_message(mce_bridge_t *bridge, mce_json_t message)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF(message.raw.len + 1);
+    mce_err_t err;
+
+    mce_json_put_compact(&line, NULL, message);
+    mce_buf_putc(&line, '\n');
+
+    if (line.failed
+        || mce_fd_write_all(STDOUT_FILENO, mce_buf_str(&line), &err) != MCE_OK)
+    {
+        bridge->output_closed = true;
+    }
+}
+
+static void
+put_error(mce_buf_t *out, mce_json_t id, int64_t code, const char *why)
+{
+    mce_json_begin_object(out, NULL);
+    mce_json_put_text(out, "jsonrpc", "2.0");
+
+    if (!mce_json_is_unset(id)) {
+        mce_json_put_raw(out, "id", id.raw);
+    }
+
+    mce_json_begin_object(out, "error");
+    mce_json_put_int(out, "code", code);
+    mce_json_put_text(out, "message", why);
+    mce_json_end_object(out);
+    mce_json_end_object(out);
+}
+
+void
+mce_bridge_refuse(mce_bridge_t *bridge, const char *why)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+
+    put_error(&out, (mce_json_t){0}, PARSE_ERROR, why);
+    write_message(bridge, (mce_json_t){mce_buf_str(&out)});
+}
+
+/* Absent for a notification, and for a client's own response. */
+static mce_json_t
+request_id(mce_json_t message)
+{
+    return mce_json_is_unset(mce_json_get(message, "method"))
+               ? (mce_json_t){0}
+               : mce_json_get(message, "id");
+}
+
+/* Answers each request in a message or a batch with the same error. */
+static void
+fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+    bool batch = mce_json_type(request) == MCE_JSON_ARRAY;
+    mce_json_iter_t iter = mce_json_iter(request);
+    bool more = !batch || mce_json_next(&iter, NULL, &request);
+    size_t count = 0;
+
+    mce_say(stderr, "mce: %s", why);
+    mce_buf_puts(&out, batch ? "[" : "");
+
+    for (; more; more = batch && mce_json_next(&iter, NULL, &request)) {
+        if (!mce_json_is_unset(request_id(request))) {
+            put_error(&out, request_id(request), code, why);
+            count++;
+        }
+    }
+
+    mce_buf_puts(&out, batch ? "]" : "");
+
+    if (count > 0 && !out.failed) {
+        write_message(bridge, (mce_json_t){mce_buf_str(&out)});
+    }
+}
+
+/* Gives false for what is no message, or an error that names no request. */
+static bool
+relay(mce_exchange_t *x, mce_str_t text)
+{
+    mce_auto_buf mce_buf_t version = MCE_BUF(HEADER_MAX_BYTES);
+    mce_json_t message;
+    mce_err_t err;
+
+    if (mce_json_parse(text, &message, &err) != MCE_OK) {
+        return false;
+    }
+
+    bool notice = !mce_json_is_unset(mce_json_get(message, "method"));
+
+    if (!notice && mce_json_type(message) != MCE_JSON_ARRAY
+        && (mce_json_is_unset(mce_json_get(message, "id"))
+            || mce_json_is_unset(mce_json_get(message, "jsonrpc"))))
+    {
+        return false;
+    }
+
+    mce_json_unescape(&version, mce_json_get(mce_json_get(message, "result"),
+                                             "protocolVersion"));
+
+    if (version.len > 0
+        && mce_json_is(mce_json_get(x->request, "method"), "initialize"))
+    {
+        mce_str_copy(x->bridge->legacy_version,
+                     sizeof(x->bridge->legacy_version), mce_buf_str(&version));
+    }
+
+    x->answered |= !notice;
+    write_message(x->bridge, message);
+
+    return true;
+}
+
+static void
+read_events(mce_exchange_t *x)
+{
+    mce_str_t rest = mce_buf_str(&x->body);
+
+    for (size_t end; (end = mce_str_find_char(rest, '\n')) != MCE_NOT_FOUND;) {
+        mce_str_t line = mce_str_slice(rest, 0, end);
+
+        if (mce_str_starts(line, "data:")) {
+            mce_buf_append(&x->event, mce_str_slice(rest, 5, end + 1));
+
+        } else if (mce_str_trim(line).len == 0) {
+            relay(x, mce_buf_str(&x->event));
+            mce_buf_truncate(&x->event, 0);
+        }
+
+        rest = mce_str_slice(rest, end + 1, rest.len);
+    }
+
+    mce_buf_consume(&x->body, x->body.len - rest.len);
+}
+
+static size_t
+on_body(char *bytes, size_t size, size_t count, void *data)
+{
+    mce_exchange_t *x = data;
+    char *type = NULL;
+
+    mce_buf_append(&x->body, (mce_str_t){bytes, size * count});
+    curl_easy_getinfo(x->curl, CURLINFO_CONTENT_TYPE, &type);
+
+    if (mce_str_starts_nocase(mce_str(type), "text/event-stream")
+        && memchr(bytes, '\n', size * count) != NULL)
+    {
+        read_events(x);
+    }
+
+    return x->body.failed || x->event.failed ? 0 : size * count;
+}
+
+static void
+drop(mce_exchange_t *x)
+{
+    mce_exchange_t **link = &x->bridge->exchanges;
+
+    while (*link != x) {
+        link = &(*link)->next;
+    }
+
+    *link = x->next;
+    x->bridge->exchange_count--;
+
+    curl_multi_remove_handle(x->bridge->multi, x->curl);
+    curl_easy_cleanup(x->curl);
+    curl_slist_free_all(x->headers);
+    mce_buf_free(&x->text);
+    mce_buf_free(&x->body);
+    mce_buf_free(&x->event);
+    free(x);
+}
+
+static void
+finish(mce_exchange_t *x, CURLcode result)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+    mce_json_t body = {0};
+    long status = 0;
+    mce_err_t err;
+
+    curl_easy_getinfo(x->curl, CURLINFO_RESPONSE_CODE, &status);
+
+    if (x->answered
+        || (result == CURLE_OK
+            && (status == 202 || relay(x, mce_buf_str(&x->body)))))
+    {
+        return;
+    }
+
+    if (mce_json_parse(mce_buf_str(&x->body), &body, &err) != MCE_OK) {
+        body = (mce_json_t){0};
+    }
+
+    mce_json_t error = mce_json_get(body, "error");
+    mce_str_t said = mce_json_str(mce_json_get(error, "message"), &arena);
+
+    if (result != CURLE_OK) {
+        mce_err_set(&err, MCE_E_UNAVAILABLE, "no answer from %s: %s",
+                    mce_uri_public(x->bridge->url, &arena),
+                    x->detail[0] ? x->detail : curl_easy_strerror(result));
+
+    } else {
+        mce_err_set(&err, MCE_E_UNAVAILABLE, "the server gave HTTP %ld: %s%s",
+                    status, said.len > 0 ? said.data : "no MCP answer",
+                    status == 401
+                        ? " (\"mce stdio\" takes its key from MCE_KEY "
+                          "or --key-file)"
+                        : "");
+    }
+
+    fail(x->bridge, x->request,
+         mce_json_int(mce_json_get(error, "code"), INTERNAL_ERROR),
+         err.message);
+}
+
+/* A value that a header cannot carry as it is goes in Base64. */
+static bool
+add_header(mce_exchange_t *x, const char *start, mce_str_t value)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(HEADER_MAX_BYTES);
+    bool plain = mce_str_trim(value).len == value.len
+                 && !mce_str_starts(value, "=?base64?");
+
+    if (value.len == 0) {
+        return true;
+    }
+
+    for (size_t i = 0; i < value.len; i++) {
+        plain = plain && value.data[i] >= ' ' && value.data[i] <= '~';
+    }
+
+    mce_buf_puts(&line, start);
+
+    if (plain) {
+        mce_buf_append(&line, value);
+
+    } else {
+        mce_buf_puts(&line, "=?base64?");
+        mce_base64_encode(&line, value);
+        mce_buf_puts(&line, "?=");
+    }
+
+    struct curl_slist *headers =
+        line.failed ? NULL : curl_slist_append(x->headers, line.data);
+
+    x->headers = headers != NULL ? headers : x->headers;
+
+    return headers != NULL;
+}
+
+/* A modern request repeats its version, method and name as headers. */
+static bool
+add_headers(mce_exchange_t *x)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+    mce_json_t params = mce_json_get(x->request, "params");
+    mce_str_t method = mce_json_str(mce_json_get(x->request, "method"), &arena);
+    mce_str_t version =
+        mce_json_str(mce_json_get(mce_json_get(params, "_meta"),
+                                  "io.modelcontextprotocol/protocolVersion"),
+                     &arena);
+    mce_json_t name = mce_json_get(
+        params, mce_str_is(method, "resources/read") ? "uri" : "name");
+    bool modern = version.len > 0;
+
+    if (!modern && !mce_str_is(method, "initialize")) {
+        version = mce_str(x->bridge->legacy_version);
+    }
+
+    return add_header(x, "Content-Type: ", MCE_STR("application/json"))
+           && add_header(
+               x, "Accept: ", MCE_STR("application/json, text/event-stream"))
+           && add_header(x, "Authorization: Bearer ", mce_str(x->bridge->key))
+           && add_header(x, "MCP-Protocol-Version: ", version)
+           && (!modern
+               || (add_header(x, "Mcp-Method: ", method)
+                   && add_header(x, "Mcp-Name: ", mce_json_str(name, &arena))));
+}
+
+static bool
+start(mce_exchange_t *x)
+{
+    const mce_bridge_t *bridge = x->bridge;
+    CURL *curl = x->curl = curl_easy_init();
+
+    /*
+     * libcurl sends a request again if a reused connection dies under it, and
+     * a script must not run twice; so a call of a tool has its own.
+     */
+    long once = mce_json_is(mce_json_get(x->request, "method"), "tools/call")
+                || mce_json_type(x->request) == MCE_JSON_ARRAY;
+
+    return curl != NULL && add_headers(x)
+           && !(curl_easy_setopt(curl, CURLOPT_URL, bridge->url)
+                || curl_easy_setopt(curl, CURLOPT_USERAGENT, "mce/" MCE_VERSION)
+                || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, x->headers)
+                || curl_easy_setopt(curl, CURLOPT_POSTFIELDS, x->text.data)
+                || curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body)
+                || curl_easy_setopt(curl, CURLOPT_WRITEDATA, x)
+                || curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, x->detail)
+                || curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, once)
+                || curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, once)
+                || curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L)
+                || curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT,
+                                    CONNECT_SECONDS)
+                || curl_easy_setopt(curl, CURLOPT_TIMEOUT, TOTAL_SECONDS)
+                || (bridge->ca_file[0] != '\0'
+                    && curl_easy_setopt(curl, CURLOPT_CAINFO, bridge->ca_file))
+                || (mce_uri_is_loopback(bridge->url)
+                    && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
+                || (bridge->socket[0] != '\0'
+                    && curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH,
+                                        bridge->socket))
+                || curl_multi_add_handle(bridge->multi, curl));
+}
+
+/* Over HTTP, a request is cancelled by hanging up on it. */
+static void
+cancel(mce_bridge_t *bridge, mce_json_t id)
+{
+    for (mce_exchange_t *x = bridge->exchanges; x != NULL; x = x->next) {
+        if (id.raw.len > 0 && mce_str_eq(request_id(x->request).raw, id.raw)) {
+            drop(x);
+            return;
+        }
+    }
+}
+
+void
+mce_bridge_send(mce_bridge_t *bridge, mce_str_t line)
+{
+    mce_json_t message;
+    mce_err_t err;
+
+    if (mce_json_parse(line, &message, &err) != MCE_OK) {
+        mce_bridge_refuse(bridge, err.message);
+        return;
+    }
+
+    if (mce_json_is(mce_json_get(message, "method"), "notifications/cancelled"))
+    {
+        cancel(bridge,
+               mce_json_get(mce_json_get(message, "params"), "requestId"));
+        return;
+    }
+
+    mce_exchange_t *x = calloc(1, sizeof(*x));
+
+    if (x == NULL) {
+        fail(bridge, message, INTERNAL_ERROR, "out of memory");
+        return;
+    }
+
+    x->bridge = bridge;
+    x->next = bridge->exchanges;
+    x->text = x->body = x->event = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+    bridge->exchanges = x;
+    bridge->exchange_count++;
+
+    mce_buf_append(&x->text, message.raw);
+    x->request.raw = mce_buf_str(&x->text);
+
+    if (x->text.failed || !start(x)) {
+        fail(bridge, message, INTERNAL_ERROR,
+             "the request cannot be sent: a name in it is too long, or memory "
+             "is short");
+        drop(x);
+    }
+}
+
+void
+mce_bridge_poll(mce_bridge_t *bridge, struct curl_waitfd *others,
+                unsigned count)
+{
+    int left;
+
+    curl_multi_poll(bridge->multi, others, count, IDLE_MS, NULL);
+    curl_multi_perform(bridge->multi, &left);
+
+    for (CURLMsg *done; (done = curl_multi_info_read(bridge->multi, &left));) {
+        mce_exchange_t *x = bridge->exchanges;
+
+        while (x->curl != done->easy_handle) {
+            x = x->next;
+        }
+
+        finish(x, done->data.result);
+        drop(x);
+    }
+}
+
+int
+mce_bridge_open(mce_bridge_t *bridge, mce_err_t *err)
+{
+    bridge->multi = curl_multi_init();
+
+    return bridge->multi != NULL ? MCE_OK : mce_fail_memory(err);
+}
+
+void
+mce_bridge_close(mce_bridge_t *bridge)
+{
+    while (bridge->exchanges != NULL) {
+        drop(bridge->exchanges);
+    }
+
+    curl_multi_cleanup(bridge->multi);
+    bridge->multi = NULL;
+}

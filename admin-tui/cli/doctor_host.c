@@ -1,0 +1,333 @@
+/* The checks of the machine: nginx, the sandbox, the helper and its sockets. */
+
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "catalog/view_format.h"
+#include "cli/doctor.h"
+#include "cli/nginx.h"
+#include "cli/probe.h"
+#include "common/version.h"
+#include "folder/lock.h"
+
+#define MODULE_MAX_BYTES (128 << 20)
+#define ANSWER_MAX_BYTES (4 << 20)
+#define MAX_GROUPS       256
+
+/* One "name=value" of the line by which the module names itself. */
+static const char *
+module_fact(mce_doctor_t *d, mce_str_t image, const char *name)
+{
+    mce_str_t rest = mce_str_slice(
+        image, mce_str_find(image, MCE_STR("@(#)mce-module ")), image.len);
+
+    rest = mce_str_slice(rest, 0, mce_str_find_char(rest, '\0'));
+
+    for (mce_str_t value, key; mce_str_next(&rest, ' ', &value);) {
+        if (mce_str_next(&value, '=', &key) && mce_str_is(key, name)) {
+            return mce_arena_copy(d->arena, value).data;
+        }
+    }
+
+    return "unknown";
+}
+
+void
+mce_doctor_check_module(mce_doctor_t *d)
+{
+    mce_auto_buf mce_buf_t image = MCE_BUF(MODULE_MAX_BYTES);
+    mce_nginx_t nginx;
+    mce_err_t err;
+
+    if (mce_nginx_find(&nginx, &err) != MCE_OK
+        || mce_file_read(nginx.module, &image, &err) != MCE_OK)
+    {
+        mce_doctor_note(d, "module", MCE_BROKEN,
+                        "install nginx and MCE's module, unless nginx runs on "
+                        "another host or in a container",
+                        "%s", err.message);
+        return;
+    }
+
+    const char *version = module_fact(d, mce_buf_str(&image), "version");
+    const char *built_for = module_fact(d, mce_buf_str(&image), "nginx");
+
+    if (strcmp(version, MCE_VERSION) != 0) {
+        mce_doctor_note(d, "module", MCE_BROKEN,
+                        "install both from one release, then reload nginx",
+                        "%s is version %s, but mce is " MCE_VERSION,
+                        nginx.module, version);
+
+    } else if (strcmp(built_for, nginx.version) != 0) {
+        mce_doctor_note(d, "module", MCE_BROKEN,
+                        "build the module again, with this nginx's source",
+                        "%s was built for nginx %s, but %s is %s", nginx.module,
+                        built_for, nginx.program, nginx.version);
+
+    } else {
+        mce_doctor_note(d, "module", MCE_FINE, NULL, "%s for nginx %s, at %s",
+                        version, built_for, nginx.module);
+    }
+}
+
+static void
+check_bubblewrap(mce_doctor_t *d)
+{
+    mce_auto_buf mce_buf_t output = MCE_BUF(ANSWER_MAX_BYTES);
+    char program[PATH_MAX];
+    const char *argv[] = {program,  "--unshare-all", "--ro-bind", "/",  "/",
+                          "--proc", "/proc",         "python3",   "-I", "-V",
+                          NULL};
+    mce_err_t err;
+
+    if (mce_probe_program(program, "bwrap", &err) != MCE_OK
+        || mce_probe_output(argv, &output, &err) != MCE_OK)
+    {
+        mce_doctor_note(d, "engine", MCE_BROKEN,
+                        "install bubblewrap and python3, and allow user "
+                        "namespaces; or use Docker",
+                        "%s", err.message);
+        return;
+    }
+
+    mce_doctor_note(d, "engine", MCE_FINE, NULL, "bubblewrap, with %.*s",
+                    MCE_STR_ARG(mce_str_trim(mce_buf_str(&output))));
+}
+
+static void
+check_image(mce_doctor_t *d, const char *image)
+{
+    mce_auto_buf mce_buf_t path = MCE_BUF(ANSWER_MAX_BYTES);
+    mce_auto_buf mce_buf_t answer = MCE_BUF(ANSWER_MAX_BYTES);
+    mce_err_t err;
+
+    mce_buf_puts(&path, "/images/");
+    mce_percent_encode(&path, mce_str(image), "/:@");
+    mce_buf_puts(&path, "/json");
+
+    if (mce_probe_engine(&d->config->settings, mce_buf_str(&path).data, &answer,
+                         &err)
+        == MCE_OK)
+    {
+        mce_doctor_note(d, "image", MCE_FINE, NULL, "%s", image);
+        return;
+    }
+
+    mce_doctor_note(d, "image", MCE_BROKEN, "build it with \"make image\"",
+                    "%s: %s", image,
+                    err.code == MCE_E_NOT_FOUND ? "the engine does not have it"
+                                                : err.message);
+}
+
+static void
+check_engine_facts(mce_doctor_t *d, mce_json_t info)
+{
+    const mce_settings_t *settings = &d->config->settings;
+    const char *runtime = settings->docker_runtime;
+
+    mce_doctor_note(
+        d, "engine", MCE_FINE, NULL, "version %s at %s",
+        mce_json_str(mce_json_get(info, "ServerVersion"), d->arena).data,
+        settings->docker_host);
+
+    if (mce_str_is(mce_json_get(info, "MemoryLimit").raw, "false")) {
+        mce_doctor_note(d, "engine", MCE_BROKEN,
+                        "enable the kernel's memory cgroup; for a rootless "
+                        "engine, delegate it to the user",
+                        "it cannot limit a container's memory");
+    }
+
+    if (runtime[0] != '\0'
+        && mce_json_is_unset(
+            mce_json_get(mce_json_get(info, "Runtimes"), runtime)))
+    {
+        mce_doctor_note(d, "engine", MCE_BROKEN,
+                        "add it to the engine's daemon.json, or change "
+                        "MCE_DOCKER_RUNTIME",
+                        "it has no runtime named %s", runtime);
+    }
+}
+
+void
+mce_doctor_check_sandbox(mce_doctor_t *d)
+{
+    mce_auto_buf mce_buf_t answer = MCE_BUF(ANSWER_MAX_BYTES);
+    const mce_settings_t *settings = &d->config->settings;
+    mce_json_t info;
+    mce_err_t err;
+
+    if (settings->sandbox_backend == MCE_BACKEND_BUBBLEWRAP) {
+        check_bubblewrap(d);
+        return;
+    }
+
+    if (mce_probe_engine(settings, "/info", &answer, &err) != MCE_OK
+        || mce_json_parse(mce_buf_str(&answer), &info, &err) != MCE_OK)
+    {
+        mce_doctor_note(
+            d, "engine", MCE_BROKEN,
+            err.code == MCE_E_DENIED
+                ? "add the helper's user to the group docker"
+                : "start Docker, or set MCE_DOCKER_HOST; to try MCE "
+                  "without it, set MCE_SANDBOX_BACKEND=bubblewrap",
+            "%s", err.message);
+        return;
+    }
+
+    check_engine_facts(d, info);
+    check_image(d, settings->docker_image);
+
+    if (settings->lint_enabled) {
+        check_image(d, settings->lint_image);
+    }
+}
+
+/* By the mode alone; "wanted" is S_IROTH, S_IWOTH or S_IXOTH. */
+static bool
+permits(const struct stat *st, const struct passwd *user, mode_t wanted)
+{
+    gid_t groups[MAX_GROUPS];
+    int count = MAX_GROUPS;
+    int shift = 0;
+
+    getgrouplist(user->pw_name, user->pw_gid, groups, &count);
+
+    for (int i = 0; i < MCE_MIN(count, MAX_GROUPS); i++) {
+        shift = groups[i] == st->st_gid ? 3 : shift;
+    }
+
+    shift = user->pw_uid == st->st_uid ? 6 : shift;
+
+    return user->pw_uid == 0 || (st->st_mode >> shift & wanted) != 0;
+}
+
+/* The first part of the path that exists and keeps the user out, or NULL. */
+static const char *
+find_obstacle(mce_doctor_t *d, const struct passwd *user, const char *path,
+              mode_t wanted)
+{
+    for (size_t len = 0; path[len] != '\0';) {
+        len += 1 + strcspn(path + len + 1, "/");
+
+        const char *part =
+            mce_arena_copy(d->arena, (mce_str_t){path, len}).data;
+        struct stat st;
+
+        if (stat(part, &st) == 0
+            && !permits(&st, user, path[len] != '\0' ? S_IXOTH : wanted))
+        {
+            return part;
+        }
+    }
+
+    return NULL;
+}
+
+static void
+check_workers(mce_doctor_t *d, mce_finding_t gravity)
+{
+    mce_str_t rest = mce_str(d->config->settings.worker_users);
+    mce_str_t view =
+        mce_arena_printf(d->arena, "%s/" MCE_VIEW_CURRENT, d->paths->view);
+    bool any = false;
+
+    for (mce_str_t name; mce_str_next(&rest, ',', &name);) {
+        int64_t uid;
+
+        name = mce_arena_copy(d->arena, mce_str_trim(name));
+
+        const struct passwd *user = mce_str_to_int(name, &uid)
+                                        ? getpwuid((uid_t) uid)
+                                        : getpwnam(name.data);
+
+        if (user == NULL) {
+            continue;
+        }
+
+        const char *obstacle = find_obstacle(d, user, view.data, S_IROTH);
+
+        if (obstacle == NULL) {
+            obstacle = find_obstacle(d, user, d->paths->worker_socket, S_IWOTH);
+        }
+
+        if (obstacle != NULL) {
+            mce_doctor_note(d, "sockets", gravity,
+                            "open it to that user, as with \"chmod o+x\" for a "
+                            "folder; \"mce up\" does not need that",
+                            "nginx's user %s is stopped by %s", name.data,
+                            obstacle);
+
+        } else {
+            mce_doctor_note(d, "sockets", MCE_FINE, NULL,
+                            "nginx's user %s can reach the view and the helper",
+                            name.data);
+        }
+
+        any = true;
+    }
+
+    if (!any) {
+        mce_doctor_note(d, "sockets", MCE_DOUBTFUL,
+                        "set it to the user in nginx's \"user\" directive",
+                        "MCE_WORKER_USERS names no user of this machine");
+    }
+}
+
+static void
+check_admin_socket(mce_doctor_t *d)
+{
+    mce_err_t err;
+    mce_auto_close int fd = mce_unix_connect(d->paths->admin_socket, &err);
+
+    if (fd == -1) {
+        mce_str_t cure = mce_arena_printf(
+            d->arena, "use sudo, or join the group %s and log in again",
+            d->config->settings.admin_group);
+
+        mce_doctor_note(d, "sockets", MCE_BROKEN, cure.data, "%s", err.message);
+    }
+}
+
+static bool
+is_trial(const mce_paths_t *paths)
+{
+    mce_err_t err;
+    mce_view_t *view = mce_view_open(paths, &err);
+    bool trial = view != NULL && view->trial;
+
+    mce_view_release(view);
+
+    return trial;
+}
+
+/* What is a fault for a service may be nothing for a folder that is on trial.
+ */
+void
+mce_doctor_check_helper(mce_doctor_t *d)
+{
+    bool service = strcmp(d->paths->var, d->paths->dir) != 0;
+    mce_err_t err;
+
+    if (mce_probe_helper(d->paths, &err) == MCE_OK) {
+        mce_doctor_note(d, "helper", MCE_FINE, NULL, "running and healthy");
+
+    } else if (err.code != MCE_E_SYSTEM || mce_folder_has_helper(d->paths)) {
+        mce_doctor_note(d, "helper", MCE_BROKEN, "its log says more", "%s",
+                        err.message);
+
+    } else {
+        mce_finding_t gravity = service ? MCE_BROKEN : MCE_DOUBTFUL;
+
+        mce_doctor_note(d, "helper", gravity,
+                        service ? "run \"systemctl start mce-helper\""
+                                : "start mce-helper, or run \"mce up\"",
+                        "not running: %s", err.message);
+        check_workers(d, gravity);
+        return;
+    }
+
+    check_admin_socket(d);
+    check_workers(d, is_trial(d->paths) ? MCE_DOUBTFUL : MCE_BROKEN);
+}
