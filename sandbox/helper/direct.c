@@ -80,15 +80,43 @@ conclude_status(mce_execution_t *execution, int64_t status, mce_str_t body)
     mce_result_fail(execution->result, MCE_E_EXECUTION, mce_buf_str(&error));
 }
 
+/* Many APIs give their JSON the wrong media type, but "123" may be text. */
+static bool
+may_be_json(const mce_frame_t *reply)
+{
+    mce_json_iter_t headers =
+        mce_json_iter(mce_json_get(reply->head, "headers"));
+    mce_str_t body = mce_str_trim(reply->blob);
+    mce_json_t pair;
+
+    if (mce_str_starts(body, "{") || mce_str_starts(body, "[")) {
+        return true;
+    }
+
+    while (mce_json_next(&headers, NULL, &pair)) {
+        mce_json_iter_t parts = mce_json_iter(pair);
+        mce_json_t part;
+
+        if (mce_json_next(&parts, NULL, &part)
+            && mce_json_is(part, "content-type")) {
+            return mce_str_find(pair.raw, MCE_STR("json")) != MCE_NOT_FOUND;
+        }
+    }
+
+    return true;
+}
+
 /* As a function in a script gives it: JSON, or else text, or else bytes. */
 static void
-conclude_body(mce_execution_t *execution, mce_str_t body)
+conclude_body(mce_execution_t *execution, const mce_frame_t *reply)
 {
+    mce_str_t body = reply->blob;
     mce_auto_buf mce_buf_t wrapped = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_json_t value;
     mce_err_t err;
 
-    if (mce_result_parse_value(body, &value, &err) == MCE_OK) {
+    if (may_be_json(reply)
+        && mce_result_parse_value(body, &value, &err) == MCE_OK) {
         mce_result_succeed(execution->result, value);
         return;
     }
@@ -135,6 +163,6 @@ mce_direct_conclude(mce_execution_t *execution, mce_str_t answer)
         conclude_status(execution, status, frame.blob);
 
     } else {
-        conclude_body(execution, frame.blob);
+        conclude_body(execution, &frame);
     }
 }

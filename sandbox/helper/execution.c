@@ -223,6 +223,7 @@ begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
         .execution_id = execution->id,
         .traceparent = execution->request.traceparent,
         .arrived_ms = execution->arrived_ms,
+        .direct = stage == MCE_STAGE_CALL,
     };
 
     set_stage(execution, stage);

@@ -13,7 +13,6 @@ typedef struct mce_execution_s mce_execution_t;
 /* All of it is copied.  With "function" set it is one call, and no script. */
 typedef struct {
     mce_caller_t caller;
-    bool revocable; /* the view admitted the caller, and must go on doing so */
     mce_str_t description;
     mce_str_t traceparent;
 

@@ -121,9 +121,13 @@ static int
 handle_print(mce_execution_t *execution, const mce_frame_t *frame,
              mce_err_t *err)
 {
-    (void) err;
+    int64_t skipped = mce_json_int(mce_json_get(frame->head, "skipped"), 0);
 
-    mce_result_print(execution->result, frame->blob);
+    if (skipped < 0 || skipped > UINT32_MAX) {
+        return mce_fail(err, MCE_E_EXECUTION, "\"skipped\" is not a size");
+    }
+
+    mce_result_print(execution->result, (uint32_t) skipped, frame->blob);
     mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
 
     return MCE_OK;

@@ -91,15 +91,15 @@ mce_pool_close(mce_pool_t *pool)
 }
 
 static bool
-can_be_served(void *data, const mce_lane_t *lane)
+can_be_served(void *data, const mce_flow_t *flow)
 {
-    return mce_supply_find(data, lane->caller_id) != NULL;
+    return mce_supply_find(data, flow->caller_id) != NULL;
 }
 
 static void
 lend(mce_pool_t *pool, mce_lease_t *lease)
 {
-    const char *caller_id = lease->ticket.lane->caller_id;
+    const char *caller_id = lease->ticket.flow->caller_id;
     mce_slot_t *slot = mce_supply_find(pool, caller_id);
 
     if (slot->state == MCE_SLOT_FRESH) {
@@ -124,7 +124,15 @@ queue_bound(const mce_pool_t *pool)
 {
     int64_t size = mce_helper_settings(pool->helper)->max_queue_size;
 
-    return MCE_MIN((size_t) MCE_MAX(size, 1), pool->paced_bound);
+    /* With no queue, one may still wait for a sandbox that there is room for.
+     */
+    if (size == 0) {
+        size_t limit = mce_supply_limit(pool);
+
+        return limit - MCE_MIN(limit, pool->counts[MCE_SLOT_LENT]);
+    }
+
+    return MCE_MIN((size_t) size, pool->paced_bound);
 }
 
 static int
@@ -141,26 +149,26 @@ fail_full(const mce_pool_t *pool, mce_err_t *err)
     }
 
     return mce_fail(err, MCE_E_BUSY,
-                    "%" PRId64 " scripts are already waiting for a sandbox "
-                    "(MCE_MAX_QUEUE_SIZE); nothing ran, so try again shortly, "
-                    "with fewer calls at once",
+                    "no sandbox is free, and the queue is full "
+                    "(MCE_MAX_QUEUE_SIZE is %" PRId64 "); nothing ran, so try "
+                    "again shortly, with fewer calls at once",
                     settings->max_queue_size);
 }
 
 static bool
-needs_the_engine(void *data, const mce_lane_t *lane)
+needs_the_engine(void *data, const mce_flow_t *flow)
 {
     const mce_pool_t *pool = data;
 
-    return mce_supply_find(pool, lane->caller_id) == NULL
+    return mce_supply_find(pool, flow->caller_id) == NULL
            && (pool->kind != MCE_SANDBOX_WARM
-               || mce_supply_count_owned(pool, lane->caller_id) == 0);
+               || mce_supply_count_owned(pool, flow->caller_id) == 0);
 }
 
 static int
 check_waiting(mce_pool_t *pool, const mce_ticket_t *ticket, mce_err_t *err)
 {
-    if (mce_supply_is_stalled(pool) && needs_the_engine(pool, ticket->lane)) {
+    if (mce_supply_is_stalled(pool) && needs_the_engine(pool, ticket->flow)) {
         *err = pool->fault;
         return MCE_ERROR;
     }
@@ -249,7 +257,7 @@ turn_away(mce_ticket_t *ticket, const mce_err_t *why)
 }
 
 static void
-turn_away_all(mce_pool_t *pool, mce_lane_test_pt test, const mce_err_t *why)
+turn_away_all(mce_pool_t *pool, mce_flow_test_pt test, const mce_err_t *why)
 {
     mce_ticket_t *ticket;
 
@@ -265,10 +273,10 @@ mce_pool_refuse_waiting(mce_pool_t *pool, const mce_err_t *why)
 }
 
 static bool
-has_waited_too_long(void *data, const mce_lane_t *lane)
+has_waited_too_long(void *data, const mce_flow_t *flow)
 {
     const mce_pool_t *pool = data;
-    const mce_lease_t *lease = TAILQ_FIRST(&lane->tickets)->data;
+    const mce_lease_t *lease = TAILQ_FIRST(&flow->tickets)->data;
 
     return mce_clock_steady_ms() - lease->asked_ms
            >= 1000 * mce_helper_settings(pool->helper)->queue_timeout_seconds;

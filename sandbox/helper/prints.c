@@ -50,6 +50,12 @@ mce_prints_append(mce_prints_t *prints, mce_str_t text)
 }
 
 void
+mce_prints_skip(mce_prints_t *prints, uint32_t bytes)
+{
+    prints->total_bytes += bytes;
+}
+
+void
 mce_prints_write(mce_buf_t *out, const mce_prints_t *prints, size_t max_bytes)
 {
     size_t max = MCE_MIN(max_bytes, prints->max_bytes);

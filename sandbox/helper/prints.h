@@ -18,6 +18,9 @@ void mce_prints_free(mce_prints_t *prints);
 /* A character may be split between two calls. */
 void mce_prints_append(mce_prints_t *prints, mce_str_t text);
 
+/* Counts text that the sandbox has itself left out of the middle. */
+void mce_prints_skip(mce_prints_t *prints, uint32_t bytes);
+
 /*
  * All of it if it fits in "max_bytes" and in the limit given at the start.
  * Otherwise its two ends, around a line that says how much is left out.

@@ -6,47 +6,47 @@
 void
 mce_queue_init(mce_queue_t *queue)
 {
-    TAILQ_INIT(&queue->lanes);
+    TAILQ_INIT(&queue->flows);
     queue->waiting = 0;
 }
 
-static mce_lane_t *
-lane_of(mce_queue_t *queue, const char *caller_id)
+static mce_flow_t *
+flow_of(mce_queue_t *queue, const char *caller_id)
 {
-    mce_lane_t *lane;
+    mce_flow_t *flow;
 
-    TAILQ_FOREACH(lane, &queue->lanes, link)
+    TAILQ_FOREACH(flow, &queue->flows, link)
     {
-        if (strcmp(lane->caller_id, caller_id) == 0) {
-            return lane;
+        if (strcmp(flow->caller_id, caller_id) == 0) {
+            return flow;
         }
     }
 
-    lane = calloc(1, sizeof(*lane));
+    flow = calloc(1, sizeof(*flow));
 
-    if (lane != NULL) {
-        mce_str_copy(lane->caller_id, sizeof(lane->caller_id),
+    if (flow != NULL) {
+        mce_str_copy(flow->caller_id, sizeof(flow->caller_id),
                      mce_str(caller_id));
-        TAILQ_INIT(&lane->tickets);
-        TAILQ_INSERT_TAIL(&queue->lanes, lane, link);
+        TAILQ_INIT(&flow->tickets);
+        TAILQ_INSERT_TAIL(&queue->flows, flow, link);
     }
 
-    return lane;
+    return flow;
 }
 
 bool
 mce_queue_join(mce_queue_t *queue, mce_ticket_t *ticket, const char *caller_id)
 {
-    mce_lane_t *lane = lane_of(queue, caller_id);
+    mce_flow_t *flow = flow_of(queue, caller_id);
 
-    if (lane == NULL) {
+    if (flow == NULL) {
         return false;
     }
 
-    ticket->lane = lane;
+    ticket->flow = flow;
     ticket->served = false;
-    TAILQ_INSERT_TAIL(&lane->tickets, ticket, link);
-    lane->waiting++;
+    TAILQ_INSERT_TAIL(&flow->tickets, ticket, link);
+    flow->waiting++;
     queue->waiting++;
 
     return true;
@@ -55,47 +55,47 @@ mce_queue_join(mce_queue_t *queue, mce_ticket_t *ticket, const char *caller_id)
 static void
 stop_waiting(mce_queue_t *queue, mce_ticket_t *ticket)
 {
-    TAILQ_REMOVE(&ticket->lane->tickets, ticket, link);
-    ticket->lane->waiting--;
+    TAILQ_REMOVE(&ticket->flow->tickets, ticket, link);
+    ticket->flow->waiting--;
     queue->waiting--;
 }
 
 void
 mce_queue_leave(mce_queue_t *queue, mce_ticket_t *ticket)
 {
-    mce_lane_t *lane = ticket->lane;
+    mce_flow_t *flow = ticket->flow;
 
-    if (lane == NULL) {
+    if (flow == NULL) {
         return;
     }
 
     if (ticket->served) {
-        lane->served--;
+        flow->served--;
 
     } else {
         stop_waiting(queue, ticket);
     }
 
-    ticket->lane = NULL;
+    ticket->flow = NULL;
 
-    if (lane->waiting == 0 && lane->served == 0) {
-        TAILQ_REMOVE(&queue->lanes, lane, link);
-        free(lane);
+    if (flow->waiting == 0 && flow->served == 0) {
+        TAILQ_REMOVE(&queue->flows, flow, link);
+        free(flow);
     }
 }
 
 mce_ticket_t *
-mce_queue_next(const mce_queue_t *queue, mce_lane_test_pt test, void *data)
+mce_queue_next(const mce_queue_t *queue, mce_flow_test_pt test, void *data)
 {
-    const mce_lane_t *best = NULL;
-    const mce_lane_t *lane;
+    const mce_flow_t *best = NULL;
+    const mce_flow_t *flow;
 
-    TAILQ_FOREACH(lane, &queue->lanes, link)
+    TAILQ_FOREACH(flow, &queue->flows, link)
     {
-        if (lane->waiting > 0 && (best == NULL || lane->served < best->served)
-            && test(data, lane))
+        if (flow->waiting > 0 && (best == NULL || flow->served < best->served)
+            && test(data, flow))
         {
-            best = lane;
+            best = flow;
         }
     }
 
@@ -105,26 +105,26 @@ mce_queue_next(const mce_queue_t *queue, mce_lane_test_pt test, void *data)
 void
 mce_queue_serve(mce_queue_t *queue, mce_ticket_t *ticket)
 {
-    mce_lane_t *lane = ticket->lane;
+    mce_flow_t *flow = ticket->flow;
 
     stop_waiting(queue, ticket);
     ticket->served = true;
-    lane->served++;
+    flow->served++;
 
-    TAILQ_REMOVE(&queue->lanes, lane, link);
-    TAILQ_INSERT_TAIL(&queue->lanes, lane, link);
+    TAILQ_REMOVE(&queue->flows, flow, link);
+    TAILQ_INSERT_TAIL(&queue->flows, flow, link);
 }
 
 mce_ticket_t *
 mce_queue_excess(const mce_queue_t *queue, const mce_ticket_t *newcomer)
 {
-    const mce_lane_t *longest = newcomer != NULL ? newcomer->lane : NULL;
-    const mce_lane_t *lane;
+    const mce_flow_t *longest = newcomer != NULL ? newcomer->flow : NULL;
+    const mce_flow_t *flow;
 
-    TAILQ_FOREACH_REVERSE(lane, &queue->lanes, mce_lanes_s, link)
+    TAILQ_FOREACH_REVERSE(flow, &queue->flows, mce_flows_s, link)
     {
-        if (lane->waiting > (longest != NULL ? longest->waiting : 0)) {
-            longest = lane;
+        if (flow->waiting > (longest != NULL ? longest->waiting : 0)) {
+            longest = flow;
         }
     }
 

@@ -10,6 +10,9 @@
 #define MAX_DESCRIPTION_BYTES 4096
 #define MAX_NAME_BYTES        256
 
+/* For each caller, since they wait in no queue. */
+#define MAX_DIRECT_CALLS 128
+
 static mce_str_t
 copy_head(mce_arena_t *arena, mce_str_t text, size_t max_bytes)
 {
@@ -35,7 +38,6 @@ mce_request_copy(mce_execution_t *execution,
 
     execution->request = (mce_execution_request_t){
         .caller = request->caller,
-        .revocable = request->revocable,
         .description =
             copy_head(arena, request->description, MAX_DESCRIPTION_BYTES),
         .traceparent = copy_head(arena, request->traceparent, MAX_NAME_BYTES),
@@ -125,15 +127,13 @@ check_script(const mce_execution_t *execution,
     return check_params_list(request, err);
 }
 
-/* Direct calls wait in no queue, so its bound is put on each caller's. */
 static int
 check_call(const mce_execution_t *execution,
            const mce_execution_request_t *request, mce_err_t *err)
 {
     const mce_executions_t *executions = execution->helper->executions;
-    int64_t max_count = execution->settings->max_queue_size;
     const mce_execution_t *other;
-    int64_t count = 0;
+    size_t count = 0;
 
     TAILQ_FOREACH(other, &executions->live, link)
     {
@@ -141,12 +141,11 @@ check_call(const mce_execution_t *execution,
                  && strcmp(other->request.caller.id, request->caller.id) == 0;
     }
 
-    if (count >= MCE_MAX(max_count, 1)) {
+    if (count >= MAX_DIRECT_CALLS) {
         return mce_fail(err, MCE_E_BUSY,
-                        "this key has %" PRId64 " direct calls in flight "
-                        "(MCE_MAX_QUEUE_SIZE); nothing was sent, so try again "
-                        "shortly",
-                        count);
+                        "a key may have %d direct calls in flight; nothing was "
+                        "sent, so try again shortly",
+                        MAX_DIRECT_CALLS);
     }
 
     return check_object(request->args, "the arguments", err);

@@ -103,8 +103,9 @@ mce_result_parse_value(mce_str_t text, mce_json_t *value, mce_err_t *err)
 }
 
 void
-mce_result_print(mce_result_t *result, mce_str_t text)
+mce_result_print(mce_result_t *result, uint32_t skipped_bytes, mce_str_t text)
 {
+    mce_prints_skip(&current(result)->prints, skipped_bytes);
     mce_prints_append(&current(result)->prints, text);
 }
 

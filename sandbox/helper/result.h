@@ -43,7 +43,8 @@ void mce_result_close(mce_result_t *result);
 int mce_result_parse_value(mce_str_t text, mce_json_t *value, mce_err_t *err);
 
 /* These apply to the first entry that has not ended, and there must be one. */
-void mce_result_print(mce_result_t *result, mce_str_t text);
+void mce_result_print(mce_result_t *result, uint32_t skipped_bytes,
+                      mce_str_t text);
 void mce_result_warn(mce_result_t *result, mce_str_t text);
 void mce_result_set_calls(mce_result_t *result, mce_str_t calls);
 void mce_result_succeed(mce_result_t *result, mce_json_t value);

@@ -436,16 +436,16 @@ static void
 evict_idle(mce_pool_t *pool, int64_t now_ms)
 {
     size_t coming = pool->counts[MCE_SLOT_STARTING] + count_room(pool);
-    const mce_lane_t *lane;
+    const mce_flow_t *flow;
 
-    TAILQ_FOREACH(lane, &pool->queue.lanes, link)
+    TAILQ_FOREACH(flow, &pool->queue.flows, link)
     {
         if (pool->counts[MCE_SLOT_IDLE] == 0) {
             return;
         }
 
-        if (lane->waiting == 0
-            || mce_supply_find(pool, lane->caller_id) != NULL) {
+        if (flow->waiting == 0
+            || mce_supply_find(pool, flow->caller_id) != NULL) {
             continue;
         }
 
@@ -454,7 +454,7 @@ evict_idle(mce_pool_t *pool, int64_t now_ms)
             continue;
         }
 
-        mce_slot_t *slot = find_yielding(pool, lane->caller_id, now_ms);
+        mce_slot_t *slot = find_yielding(pool, flow->caller_id, now_ms);
 
         if (slot != NULL) {
             mce_supply_destroy(slot);

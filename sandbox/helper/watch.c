@@ -9,7 +9,7 @@
 #include "folder/publish.h"
 #include "helper/admin/admin.h"
 #include "helper/execution.h"
-#include "helper/job.h"
+#include "helper/spawn.h"
 #include "helper/log.h"
 #include "helper/pool.h"
 
@@ -26,7 +26,7 @@
 typedef struct task_s {
     TAILQ_ENTRY(task_s) link;
     mce_watch_t *watch;
-    mce_job_t *job;
+    mce_spawn_t *child;
     mce_compiled_pt done; /* NULL for the watch's own */
     void *data;
     bool inspects;
@@ -306,7 +306,7 @@ tick_soon(mce_watch_t *watch)
 }
 
 static void
-on_job_done(void *data, mce_json_t report, const mce_err_t *failure)
+on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
 {
     task_t *task = data;
     mce_watch_t *watch = task->watch;
@@ -342,11 +342,11 @@ start_task(task_t *task)
     }
 
     mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
-    task->job =
-        mce_job_start(watch->helper, arguments, on_job_done, task, &err);
+    task->child =
+        mce_spawn_start(watch->helper, arguments, on_child_done, task, &err);
 
-    if (task->job == NULL) {
-        on_job_done(task, (mce_json_t){0}, &err);
+    if (task->child == NULL) {
+        on_child_done(task, (mce_json_t){0}, &err);
     }
 }
 
@@ -426,7 +426,7 @@ on_timer(uv_timer_t *timer)
 
     task_t *first = TAILQ_FIRST(&watch->tasks);
 
-    if (first != NULL && first->job == NULL) {
+    if (first != NULL && first->child == NULL) {
         start_task(first);
     }
 }
@@ -477,8 +477,8 @@ mce_watch_close(mce_watch_t *watch)
     mce_err_set(&why, MCE_E_UNAVAILABLE, "mce-helper is stopping");
 
     while ((task = TAILQ_FIRST(&watch->tasks)) != NULL) {
-        if (task->job != NULL) {
-            mce_job_cancel(task->job);
+        if (task->child != NULL) {
+            mce_spawn_cancel(task->child);
         }
 
         end_task(task, (mce_json_t){0}, &why);

@@ -81,7 +81,6 @@ start(message_t *message, mce_err_t *err)
     }
 
     request->caller = connection->caller;
-    request->revocable = true;
     request->cache_id = mce_str(connection->cache_id);
 
     connection->execution = mce_execution_start(connection->workers->helper,

@@ -17,18 +17,18 @@ typedef struct {
 } line_t;
 
 static bool
-anyone(void *data, const mce_lane_t *lane)
+anyone(void *data, const mce_flow_t *flow)
 {
     (void) data;
-    (void) lane;
+    (void) flow;
 
     return true;
 }
 
 static bool
-all_but(void *data, const mce_lane_t *lane)
+all_but(void *data, const mce_flow_t *flow)
 {
-    return strcmp(lane->caller_id, data) != 0;
+    return strcmp(flow->caller_id, data) != 0;
 }
 
 /* Each letter is one ticket of the caller of that name. */
@@ -61,7 +61,7 @@ close_line(line_t *line)
     }
 
     assert_int_equal(line->queue.waiting, 0);
-    assert_true(TAILQ_EMPTY(&line->queue.lanes));
+    assert_true(TAILQ_EMPTY(&line->queue.flows));
 }
 
 static void
@@ -92,7 +92,7 @@ callers_take_turns(void **state)
             mce_queue_serve(&line.queue, ticket);
 
             if (served++ >= rows[i].holding) {
-                order[strlen(order)] = ticket->lane->caller_id[0];
+                order[strlen(order)] = ticket->flow->caller_id[0];
                 mce_queue_leave(&line.queue, ticket);
             }
         }
@@ -103,7 +103,7 @@ callers_take_turns(void **state)
 }
 
 static void
-a_lane_keeps_its_order_when_one_leaves(void **state)
+a_flow_keeps_its_order_when_one_leaves(void **state)
 {
     line_t line;
 
@@ -120,7 +120,7 @@ a_lane_keeps_its_order_when_one_leaves(void **state)
 }
 
 static void
-a_lane_that_cannot_be_served_blocks_nobody(void **state)
+a_flow_that_cannot_be_served_blocks_nobody(void **state)
 {
     line_t line;
 
@@ -136,7 +136,7 @@ a_lane_that_cannot_be_served_blocks_nobody(void **state)
 }
 
 static void
-the_longest_lane_gives_way(void **state)
+the_longest_flow_gives_way(void **state)
 {
     static const struct {
         const char *arrivals; /* the last is the newcomer */
@@ -164,9 +164,9 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(callers_take_turns),
-        cmocka_unit_test(a_lane_keeps_its_order_when_one_leaves),
-        cmocka_unit_test(a_lane_that_cannot_be_served_blocks_nobody),
-        cmocka_unit_test(the_longest_lane_gives_way),
+        cmocka_unit_test(a_flow_keeps_its_order_when_one_leaves),
+        cmocka_unit_test(a_flow_that_cannot_be_served_blocks_nobody),
+        cmocka_unit_test(the_longest_flow_gives_way),
     };
 
     return cmocka_run_group_tests_name("queue", tests, NULL, NULL);

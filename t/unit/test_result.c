@@ -106,7 +106,7 @@ a_value_passes_exactly_and_on_one_line(void **state)
 
     (void) state;
 
-    mce_result_print(result, MCE_STR("a\n\xff"));
+    mce_result_print(result, 0, MCE_STR("a\n\xff"));
     mce_result_warn(result, MCE_STR("twice"));
     mce_result_warn(result, MCE_STR("twice"));
     mce_result_succeed(
@@ -268,7 +268,7 @@ errors_prints_and_warnings_are_bounded(void **state)
     for (int i = 0; i < 100; i++) {
         mce_buf_truncate(&text, 0);
         mce_buf_printf(&text, "%d%*s", i, 50000, "");
-        mce_result_print(result, mce_buf_str(&text));
+        mce_result_print(result, 0, mce_buf_str(&text));
         mce_result_warn(result, mce_buf_str(&text));
         mce_result_fail(result, MCE_E_EXECUTION, mce_buf_str(&text));
     }
