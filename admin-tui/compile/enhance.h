@@ -28,7 +28,7 @@ typedef struct {
     const mce_settings_t *settings;
     const char *cache_path; /* its folder must exist */
 
-    /* Called after each request; may be NULL. */
+    /* Called after each answer; may be NULL. */
     void (*progress)(void *data, const mce_enhance_count_t *count);
     void *data;
 } mce_enhance_t;

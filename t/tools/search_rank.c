@@ -48,6 +48,7 @@ add_server(size_t i, mce_str_t argument, mce_err_t *err)
     mce_compile_output_t output = {empty, empty, empty, empty};
 
     mce_str_next(&argument, '=', &server->module);
+    server->name = server->module;
 
     mce_compile_input_t input = {server->module, argument, .load = load_file};
     int rc = mce_compile(&input, &output, err);
