@@ -200,9 +200,7 @@ find_texts(work_t *w, mce_buf_t *texts, mce_err_t *err)
         warn(w, mce_arena_printf(w->arena, "--llm-enhance: %s", err->message));
     }
 
-    return access(enhance.cache_path, F_OK) == 0 ? mce_enhance_texts(
-               texts, enhance.plain, enhance.cache_path, err)
-                                                 : MCE_OK;
+    return mce_enhance_texts(texts, enhance.plain, enhance.cache_path, err);
 }
 
 static int
