@@ -6,7 +6,9 @@
 void
 mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep)
 {
-    for (size_t i = 0; i < text.len; i++) {
+    static const char digits[] = "0123456789ABCDEF";
+
+    for (size_t i = 0; i < text.len && !out->failed; i++) {
         char c = text.data[i];
 
         if (mce_is_alnum(c)
@@ -14,7 +16,10 @@ mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep)
             mce_buf_putc(out, c);
 
         } else {
-            mce_buf_printf(out, "%%%02X", (unsigned char) c);
+            char escape[] = {'%', digits[(unsigned char) c >> 4],
+                             digits[c & 0x0f]};
+
+            mce_buf_append(out, (mce_str_t){escape, sizeof(escape)});
         }
     }
 }
