@@ -1,0 +1,182 @@
+/* The published view: keeping it current, and finding a caller in it. */
+
+#include "http/ngx_http_mce_module.h"
+
+#include "common/clock.h"
+
+
+/* In milliseconds: between looks, and between attempts that a client forces. */
+#define NGX_HTTP_MCE_CHECK_INTERVAL 250
+#define NGX_HTTP_MCE_RETRY_INTERVAL 20
+
+
+static void ngx_http_mce_folder_open(ngx_http_mce_folder_t *folder,
+                                     ngx_log_t             *log);
+static mce_toolset_t *
+ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
+                         mce_str_t key, mce_caller_t *caller, mce_err_t *err);
+
+
+ngx_http_mce_folder_t *
+ngx_http_mce_folder_add(ngx_conf_t *cf, ngx_str_t *dir)
+{
+    mce_err_t                 err;
+    ngx_uint_t                i;
+    ngx_http_mce_folder_t    *folder, **folders;
+    ngx_http_mce_main_conf_t *mmcf;
+
+    mmcf = ngx_http_conf_get_module_main_conf(cf, ngx_http_mce_module);
+    folders = mmcf->folders.elts;
+
+    for (i = 0; i < mmcf->folders.nelts; i++) {
+        if (ngx_strcmp(folders[i]->dir.data, dir->data) == 0) {
+            return folders[i];
+        }
+    }
+
+    folder = ngx_pcalloc(cf->pool, sizeof(ngx_http_mce_folder_t));
+    if (folder == NULL) {
+        return NULL;
+    }
+
+    folder->dir = *dir;
+
+    if (mce_paths_init(&folder->paths, (char *) dir->data, &mmcf->arena, &err)
+        != MCE_OK)
+    {
+        ngx_conf_log_error(NGX_LOG_EMERG, cf, 0, "%s", err.message);
+        return NULL;
+    }
+
+    folders = ngx_array_push(&mmcf->folders);
+    if (folders == NULL) {
+        return NULL;
+    }
+
+    *folders = folder;
+
+    return folder;
+}
+
+
+mce_toolset_t *
+ngx_http_mce_folder_refresh(ngx_http_mce_folder_t *folder, ngx_uint_t at_once,
+                            ngx_log_t *log)
+{
+    ngx_msec_t interval;
+
+    if (folder->toolset == NULL) {
+        interval = NGX_HTTP_MCE_RETRY_INTERVAL;
+
+    } else {
+        interval = at_once ? 0 : NGX_HTTP_MCE_CHECK_INTERVAL;
+    }
+
+    if (ngx_current_msec - folder->checked < interval) {
+        return folder->toolset;
+    }
+
+    folder->checked = ngx_current_msec;
+
+    if (folder->toolset == NULL
+        || !mce_view_is_current(mce_toolset_view(folder->toolset),
+                                &folder->paths))
+    {
+        ngx_http_mce_folder_open(folder, log);
+    }
+
+    return folder->toolset;
+}
+
+
+static void
+ngx_http_mce_folder_open(ngx_http_mce_folder_t *folder, ngx_log_t *log)
+{
+    mce_err_t   err;
+    mce_view_t *view;
+
+    /* The old generation goes even if no new one opens: it may hold a key
+     * that has been revoked. */
+
+    mce_toolset_release(folder->toolset);
+
+    view = mce_view_open(&folder->paths, &err);
+    folder->toolset = view ? mce_toolset_new(view, &err) : NULL;
+
+    if (folder->toolset == NULL) {
+        ngx_log_error(NGX_LOG_ERR, log, 0, "mce: %s", err.message);
+    }
+}
+
+
+mce_toolset_t *
+ngx_http_mce_authenticate(ngx_http_request_t *r, mce_str_t key,
+                          mce_caller_t *caller, mce_err_t *err)
+{
+    mce_toolset_t           *toolset;
+    ngx_http_mce_loc_conf_t *mlcf;
+
+    mlcf = ngx_http_get_module_loc_conf(r, ngx_http_mce_module);
+
+    if (key.len == 0 && !mlcf->anonymous) {
+        mce_err_set(err, MCE_E_DENIED,
+                    "send \"Authorization: Bearer KEY\"; the operator makes a "
+                    "key with \"mce key add NAME\" (\"mce_anonymous\" is off "
+                    "in nginx)");
+        return NULL;
+    }
+
+    toolset = ngx_http_mce_find_caller(r, 0, key, caller, err);
+
+    /* The key may have been made a moment ago. */
+
+    return toolset ? toolset : ngx_http_mce_find_caller(r, 1, key, caller, err);
+}
+
+
+static mce_toolset_t *
+ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
+                         mce_str_t key, mce_caller_t *caller, mce_err_t *err)
+{
+    mce_toolset_t           *toolset;
+    ngx_http_mce_loc_conf_t *mlcf;
+
+    mlcf = ngx_http_get_module_loc_conf(r, ngx_http_mce_module);
+
+    toolset =
+        ngx_http_mce_folder_refresh(mlcf->folder, at_once, r->connection->log);
+
+    if (toolset == NULL) {
+        mce_err_set(err, MCE_E_UNAVAILABLE,
+                    "nginx cannot read what MCE has published; the operator "
+                    "should start mce-helper or run \"mce compile\", and "
+                    "nginx's error log has the cause");
+        return NULL;
+    }
+
+    if (mce_view_authenticate(mce_toolset_view(toolset), key,
+                              mce_clock_wall_ms(), caller, err)
+        == MCE_OK)
+    {
+        return toolset;
+    }
+
+    if (err->code != MCE_E_DENIED) {
+        if (at_once) {
+            ngx_log_error(NGX_LOG_ERR, r->connection->log, 0, "mce: %s",
+                          err->message);
+        }
+
+        mce_err_set(err, MCE_E_UNAVAILABLE,
+                    "the list of keys cannot be read; the operator should run "
+                    "\"mce doctor\"");
+
+    } else if (key.len == 0) {
+        mce_err_set(err, MCE_E_DENIED,
+                    "send \"Authorization: Bearer KEY\"; the operator makes a "
+                    "key with \"mce key add NAME\" (\"mce_anonymous\" is on, "
+                    "but MCE_ANONYMOUS_SCOPE admits nobody)");
+    }
+
+    return NULL;
+}

@@ -1,0 +1,267 @@
+#include "mcp/job.h"
+
+#include <string.h>
+
+#include "common/utf8.h"
+#include "common/version.h"
+#include "guard/guard.h"
+
+#define MAX_RESULT_BYTES   (16 << 10)
+#define MAX_PROGRESS_BYTES 512
+
+#define NO_MEMORY                                                              \
+    "{\"success\":false,\"error\":\"out of memory\","                          \
+    "\"error_type\":\"internal\"}"
+
+static const char *const frame_types[] = {
+    [MCE_JOB_EXECUTE] = "execute",
+    [MCE_JOB_FETCH] = "fetch",
+    [MCE_JOB_CALL] = "call",
+    [MCE_JOB_REFUSED] = "refused",
+};
+
+/* Codes that stay between our programs are no error_type. */
+static const char *
+error_type(mce_code_t code)
+{
+    return mce_code_name(code <= MCE_E_UNAVAILABLE ? code : MCE_E_INTERNAL);
+}
+
+void
+mce_job_start_script(mce_job_t *job, mce_str_t code)
+{
+    mce_err_t err;
+
+    job->code = code;
+    job->frame = MCE_JOB_EXECUTE;
+    job->step = MCE_JOB_GUARD;
+
+    if (mce_guard_check_size(code.len, job->view, &err) != MCE_OK) {
+        job->code =
+            mce_utf8_head(code, (size_t) job->view->limits.max_code_bytes);
+        mce_job_guarded(job, &err);
+    }
+}
+
+void
+mce_job_guarded(mce_job_t *job, const mce_err_t *refusal)
+{
+    job->step = MCE_JOB_SEND;
+
+    if (refusal != NULL) {
+        job->frame = MCE_JOB_REFUSED;
+        job->refusal_code = refusal->code;
+        job->refusal = mce_arena_copy(job->arena, mce_str(refusal->message));
+    }
+}
+
+static void
+put_text_if_any(mce_buf_t *out, const char *key, mce_str_t text)
+{
+    if (text.len > 0) {
+        mce_json_put_str(out, key, text);
+    }
+}
+
+static void
+put_json_if_any(mce_buf_t *out, const char *key, mce_json_t value)
+{
+    if (value.raw.len > 0) {
+        mce_json_put_raw(out, key, value.raw);
+    }
+}
+
+int
+mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
+{
+    size_t start = mce_frame_begin(out, frame_types[job->frame]);
+
+    mce_json_put_int(out, "version", MCE_WORKER_PROTOCOL);
+    mce_json_put_str(out, "key", job->key);
+    put_text_if_any(out, "traceparent", job->traceparent);
+    put_text_if_any(out, "cache_id", job->cache_id);
+
+    switch (job->frame) {
+    case MCE_JOB_EXECUTE:
+        mce_json_put_str(out, "description", job->description);
+        put_json_if_any(out, "params", job->params);
+        put_json_if_any(out, "params_list", job->params_list);
+        break;
+
+    case MCE_JOB_FETCH:
+        break;
+
+    case MCE_JOB_CALL:
+        mce_json_put_str(out, "server", job->server);
+        mce_json_put_str(out, "function", job->function);
+        mce_json_put_raw(out, "args", job->args.raw);
+        break;
+
+    case MCE_JOB_REFUSED:
+        mce_json_put_str(out, "description", job->description);
+        mce_json_put_text(out, "error_type", error_type(job->refusal_code));
+        mce_json_put_str(out, "error", job->refusal);
+        break;
+    }
+
+    mce_frame_end(out, start, job->code);
+
+    if (mce_buf_check(out, "the call", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    job->step = MCE_JOB_WAIT;
+
+    return MCE_OK;
+}
+
+static void
+fail_protocol(mce_job_t *job, const char *why)
+{
+    mce_err_t err;
+
+    mce_err_set(&err, MCE_E_INTERNAL,
+                "mce-helper sent %s; the operator should check with \"mce "
+                "doctor\" that it and the nginx module are of one version",
+                why);
+    mce_job_fail(job, &err);
+}
+
+static void
+read_execution_id(mce_job_t *job, const mce_frame_t *frame)
+{
+    mce_json_t id = mce_json_get(frame->head, "execution_id");
+
+    if (mce_json_type(id) == MCE_JSON_STRING) {
+        mce_str_copy(job->execution_id, sizeof(job->execution_id),
+                     mce_json_str(id, job->arena));
+    }
+}
+
+static void
+read_source(mce_job_t *job, const mce_frame_t *frame)
+{
+    mce_str_t code = mce_arena_copy(job->arena, frame->blob);
+    mce_err_t err;
+
+    job->description =
+        mce_json_str(mce_json_get(frame->head, "description"), job->arena);
+
+    if (mce_arena_check(job->arena, "the cached script", &err) != MCE_OK) {
+        mce_job_fail(job, &err);
+        return;
+    }
+
+    mce_job_start_script(job, code);
+}
+
+static void
+read_result(mce_job_t *job, const mce_frame_t *frame)
+{
+    mce_str_t name =
+        mce_json_str(mce_json_get(frame->head, "verdict"), job->arena);
+    const char *verdict = mce_str_is(name, "success")
+                              ? "success"
+                              : error_type(mce_code_from_name(name));
+    mce_err_t err;
+
+    read_execution_id(job, frame);
+
+    if (mce_json_parse(frame->blob, &job->result, &err) != MCE_OK
+        || mce_json_type(job->result) != MCE_JSON_OBJECT)
+    {
+        fail_protocol(job, "a result that is not a JSON object");
+        return;
+    }
+
+    if (job->frame == MCE_JOB_REFUSED
+        && strcmp(verdict, error_type(job->refusal_code)) != 0)
+    {
+        fail_protocol(job, "another verdict than the guard's");
+        return;
+    }
+
+    job->verdict = verdict;
+    job->step = MCE_JOB_DONE;
+}
+
+static bool
+may_have_run(const mce_job_t *job)
+{
+    return job->step == MCE_JOB_WAIT
+           && (job->frame == MCE_JOB_EXECUTE || job->frame == MCE_JOB_CALL);
+}
+
+void
+mce_job_read(mce_job_t *job, const mce_frame_t *frame)
+{
+    if (job->step != MCE_JOB_WAIT) {
+        fail_protocol(job, "a frame out of turn");
+
+    } else if (mce_json_is(frame->type, "result")) {
+        read_result(job, frame);
+
+    } else if (mce_json_is(frame->type, "accepted") && may_have_run(job)
+               && !job->accepted)
+    {
+        job->accepted = true;
+        read_execution_id(job, frame);
+
+    } else if (mce_json_is(frame->type, "progress") && job->accepted) {
+        mce_json_t message = mce_json_get(frame->head, "message");
+
+        job->progress = mce_utf8_head(mce_json_str(message, job->arena),
+                                      MAX_PROGRESS_BYTES);
+
+    } else if (mce_json_is(frame->type, "source")
+               && job->frame == MCE_JOB_FETCH) {
+        read_source(job, frame);
+
+    } else {
+        fail_protocol(job, "a frame out of turn");
+    }
+}
+
+void
+mce_job_fail(mce_job_t *job, const mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t json = MCE_BUF(MAX_RESULT_BYTES);
+    mce_str_t message = mce_str(err->message);
+
+    job->verdict = error_type(err->code);
+
+    if (job->frame == MCE_JOB_REFUSED) {
+        job->verdict = error_type(job->refusal_code);
+        message = job->refusal;
+
+    } else if (may_have_run(job)) {
+        message = mce_arena_printf(
+            job->arena,
+            "%s. The call may have written already: check before repeating "
+            "it (\"mce audit\" lists every write%s%s)",
+            err->message, job->execution_id[0] ? " of execution " : "",
+            job->execution_id);
+    }
+
+    mce_json_begin_object(&json, NULL);
+    mce_json_put_bool(&json, "success", false);
+    mce_json_put_null(&json, "data");
+    mce_json_put_text(&json, "prints", "");
+    mce_json_put_int(&json, "execution_time_ms", 0);
+    mce_json_put_null(&json, "cache_id");
+    mce_json_put_raw(&json, "calls", MCE_STR("[]"));
+    mce_json_put_raw(&json, "warnings", MCE_STR("[]"));
+    mce_json_put_str(&json, "error", message);
+    mce_json_put_text(&json, "error_type", job->verdict);
+    mce_json_put_bool(&json, "isError", true);
+    put_text_if_any(&json, "execution_id", mce_str(job->execution_id));
+    mce_json_end_object(&json);
+
+    job->result.raw = mce_arena_copy(job->arena, mce_buf_str(&json));
+    job->step = MCE_JOB_DONE;
+
+    if (json.failed || job->result.raw.len == 0) {
+        job->verdict = error_type(MCE_E_INTERNAL);
+        job->result.raw = MCE_STR(NO_MEMORY);
+    }
+}

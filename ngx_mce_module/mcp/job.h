@@ -1,0 +1,75 @@
+/*
+ * A tool call that needs the helper, as a state machine: the worker's side of
+ * "Worker to helper" in docs/protocols.md.  "step" says what is to be done
+ * next, and whoever does it reports back.
+ */
+
+#ifndef MCE_JOB_H
+#define MCE_JOB_H
+
+#include "catalog/view.h"
+#include "common/frame.h"
+
+#define MCE_JOB_ID_SIZE (64 + 1)
+
+typedef enum {
+    MCE_JOB_NONE,
+    MCE_JOB_GUARD, /* check "code", then mce_job_guarded() */
+    MCE_JOB_SEND,  /* mce_job_write() a frame to the helper */
+    MCE_JOB_WAIT,  /* give the helper's next frame to mce_job_read() */
+    MCE_JOB_DONE   /* "result" and "verdict" are set */
+} mce_job_step_t;
+
+typedef enum {
+    MCE_JOB_EXECUTE,
+    MCE_JOB_FETCH,
+    MCE_JOB_CALL,
+    MCE_JOB_REFUSED
+} mce_job_frame_t;
+
+/* It borrows its inputs, and keeps what it makes in "arena". */
+typedef struct {
+    mce_job_step_t step;
+    mce_job_frame_t frame; /* the one to be sent, or last sent */
+    mce_arena_t *arena;
+    const mce_view_t *view;
+    mce_str_t key;
+    mce_str_t traceparent;
+
+    mce_str_t code;
+    mce_str_t description;
+    mce_str_t cache_id;
+    mce_json_t params;
+    mce_json_t params_list;
+
+    mce_str_t server;
+    mce_str_t function;
+    mce_json_t args;
+
+    mce_code_t refusal_code;
+    mce_str_t refusal;
+
+    bool accepted;
+    char execution_id[MCE_JOB_ID_SIZE];
+    mce_str_t progress; /* the helper's latest word */
+
+    const char *verdict; /* "success", or the error_type */
+    mce_json_t result;   /* it may borrow the last frame */
+} mce_job_t;
+
+/* Starts a job for "code", which is refused at once if it is too large. */
+void mce_job_start_script(mce_job_t *job, mce_str_t code);
+
+/* "refusal" is NULL if the guard passed the script. */
+void mce_job_guarded(mce_job_t *job, const mce_err_t *refusal);
+
+int mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err);
+void mce_job_read(mce_job_t *job, const mce_frame_t *frame);
+
+/*
+ * Ends the job with a result object made here.  A refusal stands, whatever
+ * kept it from the audit; a job that may have run says so.
+ */
+void mce_job_fail(mce_job_t *job, const mce_err_t *err);
+
+#endif /* MCE_JOB_H */

@@ -1,0 +1,180 @@
+#include "mcp/script.h"
+
+#include "common/utf8.h"
+
+#define MAX_DESCRIPTION_BYTES 1024
+#define MAX_CACHE_ID_BYTES    128
+#define MAX_PARAMS_LIST       100
+
+#define EXECUTE_USAGE                                                          \
+    "{\"code\": \"result = ...\", \"description\": \"...\"}, with inputs as "  \
+    "top-level assignments in the code"
+#define RUN_USAGE                                                              \
+    "{\"cache_id\": \"...\", \"params\": {\"name\": value}}, or "              \
+    "\"params_list\" for several runs"
+
+/* No Python starts with a Markdown fence, so taking one off loses nothing. */
+static mce_str_t
+strip_fence(mce_str_t code)
+{
+    mce_str_t fenced = mce_str_trim(code);
+    size_t line_end = mce_str_find_char(fenced, '\n');
+
+    if (!mce_str_starts(fenced, "```") || !mce_str_ends(fenced, "\n```")) {
+        return code;
+    }
+
+    return mce_str_slice(fenced, line_end + 1, fenced.len - 3);
+}
+
+int
+mce_execute_code(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+{
+    mce_argument_t args[] = {
+        {.name = "code", .alias = "script"},
+        {.name = "description"},
+    };
+    mce_str_t description;
+
+    if (mce_arguments_read(call->arguments, args, MCE_COUNT(args),
+                           EXECUTE_USAGE, err)
+            != MCE_OK
+        || mce_argument_text(&args[1], call->arena, &description, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_str_t code = strip_fence(mce_json_str(args[0].value, call->arena));
+
+    if (mce_str_trim(code).len == 0) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "\"code\" must be a Python script, as one string; "
+                        "send " EXECUTE_USAGE);
+    }
+
+    job->description = mce_utf8_head(description, MAX_DESCRIPTION_BYTES);
+    mce_job_start_script(job, code);
+
+    return MCE_OK;
+}
+
+static int
+check_params_list(mce_json_t list, mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(list);
+    mce_json_t entry;
+    size_t count = 0;
+
+    while (!iter.object && mce_json_next(&iter, NULL, &entry)) {
+        count++;
+
+        if (mce_json_type(entry) != MCE_JSON_OBJECT) {
+            return mce_fail(err, MCE_E_VALIDATION,
+                            "entry %zu of \"params_list\" must be an object, "
+                            "{\"name\": value}",
+                            count);
+        }
+    }
+
+    if (count == 0 || count > MAX_PARAMS_LIST) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "\"params_list\" must be a list of 1 to %d objects, "
+                        "not %zu",
+                        MAX_PARAMS_LIST, count);
+    }
+
+    return MCE_OK;
+}
+
+static bool
+is_empty(mce_json_t value, mce_json_type_t type)
+{
+    mce_json_iter_t iter = mce_json_iter(value);
+    mce_json_t first;
+
+    return mce_json_type(value) == type && !mce_json_next(&iter, NULL, &first);
+}
+
+/* Some clients make a model send every argument, the unused one empty. */
+static int
+read_params(mce_job_t *job, mce_json_t params, mce_json_t list, mce_err_t *err)
+{
+    if (params.raw.len > 0 && mce_json_type(params) != MCE_JSON_OBJECT) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "\"params\" must be an object; send " RUN_USAGE);
+    }
+
+    bool has_params = params.raw.len > 0 && !is_empty(params, MCE_JSON_OBJECT);
+
+    if (list.raw.len == 0 || (has_params && is_empty(list, MCE_JSON_ARRAY))) {
+        job->params = params;
+        return MCE_OK;
+    }
+
+    if (has_params) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "send \"params\" or \"params_list\", not both");
+    }
+
+    job->params_list = list;
+
+    return check_params_list(list, err);
+}
+
+int
+mce_run_cached_code(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+{
+    mce_argument_t args[] = {
+        {.name = "cache_id", .alias = "id"},
+        {.name = "params", .alias = "parameters"},
+        {.name = "params_list"},
+        {.name = "description"}, /* the script keeps its own */
+    };
+    mce_str_t cache_id;
+
+    if (mce_arguments_read(call->arguments, args, MCE_COUNT(args), RUN_USAGE,
+                           err)
+            != MCE_OK
+        || mce_argument_text(&args[0], call->arena, &cache_id, err) != MCE_OK
+        || read_params(job, mce_argument_unwrap(args[1].value, call->arena),
+                       mce_argument_unwrap(args[2].value, call->arena), err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    job->cache_id = mce_utf8_head(mce_str_trim(cache_id), MAX_CACHE_ID_BYTES);
+
+    if (job->cache_id.len == 0) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "\"cache_id\" is missing; it is in the result of "
+                        "execute_code");
+    }
+
+    job->frame = MCE_JOB_FETCH;
+    job->step = MCE_JOB_SEND;
+
+    return MCE_OK;
+}
+
+/* The broker judges the arguments, as it does a script's. */
+int
+mce_call_directly(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+{
+    job->args = call->arguments;
+
+    if (mce_json_is_unset(job->args)) {
+        job->args.raw = MCE_STR("{}");
+    }
+
+    if (mce_json_type(job->args) != MCE_JSON_OBJECT) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the arguments must be an object, {\"name\": value}");
+    }
+
+    job->frame = MCE_JOB_CALL;
+    job->step = MCE_JOB_SEND;
+
+    return MCE_OK;
+}

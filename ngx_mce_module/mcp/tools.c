@@ -1,0 +1,161 @@
+/* tools/call: which tool it is, and the shape of its result. */
+
+#include "mcp/methods.h"
+
+#include <string.h>
+
+#include "mcp/discovery.h"
+#include "mcp/script.h"
+
+#define MAX_PAGE_BYTES (16 << 10)
+
+typedef int (*discovery_fn)(mce_call_t *call, mce_buf_t *page, mce_err_t *err);
+typedef int (*job_fn)(mce_call_t *call, mce_job_t *job, mce_err_t *err);
+
+static const struct {
+    const char *name;
+    discovery_fn answer;
+    job_fn start;
+} tools[] = {
+    {"list_servers", mce_list_servers, NULL},
+    {"search_functions", mce_search_functions, NULL},
+    {"get_functions", mce_get_functions, NULL},
+    {"execute_code", NULL, mce_execute_code},
+    {"run_cached_code", NULL, mce_run_cached_code},
+};
+
+/* The text goes between these two, escaped. */
+static void
+begin_text(mce_exchange_t *x)
+{
+    mce_rpc_begin_result(&x->reply, &x->rpc);
+    mce_buf_puts(&x->reply, "\"content\":[{\"type\":\"text\",\"text\":\"");
+}
+
+static void
+end_text(mce_exchange_t *x, const char *verdict)
+{
+    mce_buf_puts(&x->reply, "\"}]");
+    mce_json_put_bool(&x->reply, "isError", strcmp(verdict, "success") != 0);
+    x->verdict = verdict;
+}
+
+/* Some clients show a model only the text, and some only the structure. */
+void
+mce_tools_put_result(mce_exchange_t *x)
+{
+    begin_text(x);
+    mce_json_escape(&x->reply, x->job.result.raw);
+    end_text(x, x->job.verdict);
+
+    mce_json_put_compact(&x->reply, "structuredContent", x->job.result);
+    mce_rpc_end_result(&x->reply, &x->rpc);
+}
+
+static void
+answer_now(mce_exchange_t *x, mce_call_t *call, discovery_fn answer)
+{
+    mce_auto_buf mce_buf_t page = MCE_BUF(MAX_PAGE_BYTES);
+    mce_err_t err;
+
+    begin_text(x);
+
+    if (answer(call, &page, &err) == MCE_OK
+        && mce_buf_check(&page, "the reply", &err) == MCE_OK)
+    {
+        mce_buf_append(&x->reply, mce_buf_str(&page));
+        end_text(x, "success");
+
+    } else {
+        mce_json_escape(&x->reply, mce_str(err.message));
+        end_text(x, err.code == MCE_E_VALIDATION ? "validation" : "internal");
+    }
+
+    mce_rpc_end_result(&x->reply, &x->rpc);
+    x->missed = call->missed;
+}
+
+static mce_str_t
+find_traceparent(mce_exchange_t *x)
+{
+    mce_str_t in_meta = mce_json_str(x->rpc.traceparent, &x->arena);
+    mce_str_t in_header = x->in.headers->traceparent;
+
+    if (mce_traceparent_is_valid(in_meta)) {
+        return in_meta;
+    }
+
+    return mce_traceparent_is_valid(in_header) ? in_header : MCE_STR_EMPTY;
+}
+
+static void
+start_job(mce_exchange_t *x, mce_call_t *call, job_fn start)
+{
+    mce_job_t *job = &x->job;
+    mce_err_t err;
+
+    job->arena = &x->arena;
+    job->view = mce_toolset_view(x->in.toolset);
+    job->key = x->in.key;
+    job->traceparent = find_traceparent(x);
+
+    if (start(call, job, &err) != MCE_OK
+        || mce_arena_check(&x->arena, "the call", &err) != MCE_OK)
+    {
+        mce_job_fail(job, &err);
+    }
+}
+
+int
+mce_tools_call(mce_exchange_t *x, mce_rpc_fault_t *fault)
+{
+    if (mce_json_type(x->rpc.name) != MCE_JSON_STRING) {
+        return mce_rpc_fail(fault, 200, MCE_RPC_INVALID_PARAMS,
+                            "params.name must be the name of a tool");
+    }
+
+    mce_str_t name = mce_json_str(x->rpc.name, &x->arena);
+    mce_call_t call = {
+        .toolset = x->in.toolset,
+        .scope = x->in.scope,
+        .arguments = mce_argument_unwrap(x->rpc.arguments, &x->arena),
+        .arena = &x->arena,
+    };
+
+    x->tool = x->rpc.name;
+
+    for (size_t i = 0; i < MCE_COUNT(tools); i++) {
+        if (!mce_str_is(name, tools[i].name)) {
+            continue;
+        }
+
+        if (tools[i].answer != NULL) {
+            answer_now(x, &call, tools[i].answer);
+
+        } else {
+            start_job(x, &call, tools[i].start);
+        }
+
+        return MCE_OK;
+    }
+
+    mce_op_t op;
+    const mce_view_server_t *server =
+        mce_toolset_find(x->in.toolset, x->in.scope, name, &op);
+
+    if (server == NULL) {
+        x->missed = true;
+
+        return mce_rpc_fail(fault, 200, MCE_RPC_INVALID_PARAMS,
+                            "unknown tool \"%.*s\"; find an API's function "
+                            "with search_functions, and call it from "
+                            "execute_code",
+                            MCE_ECHO(name));
+    }
+
+    x->job.server = server->module;
+    x->job.function = op.name;
+    start_job(x, &call, mce_call_directly);
+
+    return MCE_OK;
+}

@@ -1,0 +1,45 @@
+/*
+ * What one generation of the view offers, with the text that is worth
+ * rendering only once.  Only one thread may use a toolset.
+ */
+
+#ifndef MCE_TOOLSET_H
+#define MCE_TOOLSET_H
+
+#include "catalog/view.h"
+#include "common/json.h"
+
+typedef struct mce_toolset_s mce_toolset_t;
+
+/* Takes over the reference to the view, even when it fails. */
+mce_toolset_t *mce_toolset_new(mce_view_t *view, mce_err_t *err);
+mce_toolset_t *mce_toolset_retain(mce_toolset_t *toolset);
+void mce_toolset_release(mce_toolset_t *toolset);
+
+const mce_view_t *mce_toolset_view(const mce_toolset_t *toolset);
+
+/* The "tools" member of tools/list, with the direct tools in this scope. */
+void mce_toolset_put_tools(mce_buf_t *out, const mce_toolset_t *toolset,
+                           mce_str_t scope);
+
+/* The server of a direct tool, or NULL if the scope has no such tool. */
+const mce_view_server_t *mce_toolset_find(const mce_toolset_t *toolset,
+                                          mce_str_t scope, mce_str_t name,
+                                          mce_op_t *op);
+
+/* "pet (8), store (4)": the tags of the functions that this access may call. */
+mce_str_t mce_toolset_tags(mce_toolset_t *toolset,
+                           const mce_view_server_t *server,
+                           mce_access_t access);
+
+/* What a scope allows on a server, given that the server may be read-only. */
+mce_access_t mce_server_access(const mce_view_server_t *server,
+                               mce_str_t scope);
+
+static inline bool
+mce_access_allows(mce_access_t access, bool write)
+{
+    return access >= (write ? MCE_ACCESS_WRITE : MCE_ACCESS_READ);
+}
+
+#endif /* MCE_TOOLSET_H */
