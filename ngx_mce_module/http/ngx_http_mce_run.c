@@ -327,12 +327,14 @@ ngx_http_mce_frame_handler(ngx_http_request_t *r, const mce_frame_t *frame)
 static void
 ngx_http_mce_fail(ngx_http_request_t *r, const mce_err_t *err)
 {
+    ngx_uint_t          level;
     ngx_http_mce_ctx_t *ctx;
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
 
-    ngx_log_error(err->code == MCE_E_BUSY ? NGX_LOG_WARN : NGX_LOG_ERR,
-                  r->connection->log, err->saved_errno, "mce: %s",
+    level = (err->code == MCE_E_BUSY) ? NGX_LOG_WARN : NGX_LOG_ERR;
+
+    ngx_log_error(level, r->connection->log, err->saved_errno, "mce: %s",
                   err->message);
 
     mce_job_fail(&ctx->exchange.job, err);
