@@ -66,8 +66,8 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
     broker->router.scope = broker->caller.scope;
     broker->execution_id =
         mce_arena_copy(arena, mce_str(context->execution_id)).data;
-    broker->lanes =
-        mce_arena_array(arena, config->server_count + 1, sizeof(mce_lane_t));
+    broker->lanes = mce_arena_array(arena, config->server_count + 1,
+                                    sizeof(mce_call_lane_t));
 
     if (is_traceparent(context->traceparent)) {
         broker->traceparent = mce_arena_copy(arena, context->traceparent);

@@ -15,6 +15,7 @@
 #include "helper/broker/exchange.h"
 #include "helper/broker/ledger.h"
 #include "helper/broker/vault.h"
+#include "helper/store/store.h"
 
 typedef struct mce_call_s mce_call_t;
 
@@ -22,7 +23,7 @@ typedef struct mce_call_s mce_call_t;
 typedef struct {
     size_t active_count;
     STAILQ_HEAD(, mce_call_s) queue;
-} mce_lane_t;
+} mce_call_lane_t;
 
 struct mce_brokers_s {
     mce_http_t *public_http; /* connections to origins that are no server's */
@@ -47,7 +48,8 @@ struct mce_broker_s {
     mce_ledger_t ledger;
 
     LIST_HEAD(, mce_call_s) calls;
-    mce_lane_t *lanes; /* one for each server, and one for all other origins */
+    mce_call_lane_t
+        *lanes; /* one for each server, and one for all other origins */
     size_t call_count;
     size_t audit_count;
     size_t held_count;
@@ -59,7 +61,7 @@ struct mce_call_s {
     LIST_ENTRY(mce_call_s) link;
     STAILQ_ENTRY(mce_call_s) queue_link;
     mce_broker_t *broker;
-    mce_lane_t *lane; /* while the call has a place in it */
+    mce_call_lane_t *lane; /* while the call has a place in it */
     int64_t id;
     size_t number;
 
@@ -74,7 +76,7 @@ struct mce_call_s {
 
     mce_hold_t hold;
     mce_str_t approved_by;
-    mce_ticket_t ticket;
+    mce_token_ticket_t ticket;
     mce_generation_t *signer; /* whose credentials are in use */
     const mce_server_t *signing_server;
     mce_http_request_t signed_request; /* it borrows the route's body */
@@ -93,6 +95,21 @@ struct mce_call_s {
     bool finished;
 };
 
+static inline const mce_settings_t *
+mce_call_settings(const mce_call_t *call)
+{
+    return &call->broker->generation->config.settings;
+}
+
+static inline bool
+mce_call_writes(const mce_call_t *call)
+{
+    return mce_method_writes(call->route.request.method);
+}
+
+/* Frees a broker that has closed, once its last call has gone. */
+void mce_broker_reap(mce_broker_t *broker);
+
 /* Fails only for want of memory.  All that follows comes from the loop. */
 int mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
                    mce_err_t *err);
@@ -100,18 +117,29 @@ int mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
 /* For a broker that has closed. */
 void mce_call_abandon(mce_call_t *call);
 
-/* Frees a broker that has closed, once its last call has gone. */
-void mce_broker_reap(mce_broker_t *broker);
+/* The steps.  A later one that is scheduled replaces the earlier. */
+void mce_call_schedule(mce_call_t *call, void (*step)(mce_call_t *call),
+                       int64_t delay_ms);
+void mce_call_start_deadline(mce_call_t *call);
+void mce_call_judge(mce_call_t *call);
+void mce_call_send(mce_call_t *call);
+void mce_call_send_anew(mce_call_t *call); /* with a new deadline */
 
-/* Recording, in record.c.  A "fault" stands for the lack of a status. */
+/* The ends.  "refuse" is "fail" for a request that is not yet audited. */
+void mce_call_reply(mce_call_t *call);
+void mce_call_fail(mce_call_t *call, const mce_fault_t *fault);
+void mce_call_refuse(mce_call_t *call, const mce_fault_t *fault);
+void mce_call_finish(mce_call_t *call); /* without a word to the script */
 
 /* Enters the call in the ledger, unless it is there. */
 int mce_call_enter(mce_call_t *call, mce_err_t *err);
 
-/* Each request that is sent or refused has an audit number of its own. */
+/*
+ * Each request that is sent or refused has an audit number of its own.  A
+ * "fault" stands for the lack of a status.
+ */
+void mce_call_number_request(mce_call_t *call);
 void mce_call_audit(mce_call_t *call, int status, const char *fault);
-int mce_call_journal(mce_call_t *call,
-                     void (*done)(void *data, const mce_err_t *failure),
-                     mce_err_t *err);
+int mce_call_journal(mce_call_t *call, mce_journalled_pt done, mce_err_t *err);
 
 #endif /* MCE_BROKER_CALL_H */

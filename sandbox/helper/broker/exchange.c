@@ -5,10 +5,11 @@
 #include "common/version.h"
 #include "helper/broker/address.h"
 
-#define MAX_CONNECT_MS    10000
-#define MAX_HEADER_COUNT  1024
-#define MAX_REQUEST_BYTES (4 * MCE_URL_MAX_BYTES) /* of the URL, or a header   \
-                                                   */
+#define MAX_CONNECT_MS   10000
+#define MAX_HEADER_COUNT 1024
+#define MAX_REQUEST_BYTES                                                      \
+    (4 * MCE_URL_MAX_BYTES) /* of the URL, or a header                         \
+                             */
 
 /*
  * A write cannot be tried again, so it avoids a connection that the server may
@@ -119,7 +120,7 @@ parse_headers(mce_exchange_t *exchange)
         mce_str_t name = mce_str_slice(line, 0, mce_str_find_char(line, ':'));
         mce_str_t value = mce_str_slice(line, name.len + 1, line.len);
 
-        if (!mce_header_is_token(name)) {
+        if (!mce_header_is_name(name)) {
             continue;
         }
 

@@ -72,7 +72,7 @@ mce_header_name_eq(mce_str_t a, mce_str_t b)
 }
 
 bool
-mce_header_is_token(mce_str_t name)
+mce_header_is_name(mce_str_t name)
 {
     for (size_t i = 0; i < name.len; i++) {
         char c = name.data[i];

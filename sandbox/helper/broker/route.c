@@ -3,12 +3,10 @@
 #include "common/utf8.h"
 #include "helper/broker/compose.h"
 #include "helper/broker/credentials.h"
-#include "helper/broker/policy.h"
 #include "helper/broker/screen.h"
 #include "helper/broker/urlpath.h"
 
 #define MAX_NAME_BYTES   256
-#define MAX_PARSED_BYTES (4 * MCE_URL_MAX_BYTES)
 #define MAX_METHOD_BYTES 64
 
 int
@@ -260,33 +258,10 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     return MCE_OK;
 }
 
-/* From "server" on, the next one at the request's origin; or NULL. */
-static const mce_server_t *
-next_at_origin(const mce_generation_t *generation, const mce_server_t *server,
-               const mce_url_t *url, mce_url_t *base, mce_arena_t *arena)
-{
-    const mce_config_t *config = &generation->config;
-    mce_err_t ignored;
-
-    for (; server < config->servers + config->server_count; server++) {
-        mce_arena_free(arena);
-
-        if (mce_route_base(base, generation, server, arena, &ignored) == MCE_OK
-            && mce_url_same_origin(base, url))
-        {
-            return server;
-        }
-    }
-
-    return NULL;
-}
-
 static int
 route_plain(mce_route_t *route, const mce_router_t *router, mce_err_t *err)
 {
-    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
     const mce_config_t *config = &router->generation->config;
-    mce_url_t base;
 
     route->plain = true;
 
@@ -301,8 +276,8 @@ route_plain(mce_route_t *route, const mce_router_t *router, mce_err_t *err)
                         "a URL may not hold a user name or a password");
     }
 
-    route->server = next_at_origin(router->generation, config->servers,
-                                   &route->request.url, &base, &scratch);
+    route->server =
+        mce_route_server_at(router->generation, &route->request.url);
 
     return MCE_OK;
 }
@@ -405,79 +380,6 @@ mce_route_frame(mce_route_t *route, const mce_router_t *router,
                  : route_request(route, router, frame, arena, err);
 
     return rc == MCE_OK ? screen(route, arena, err) : rc;
-}
-
-static mce_rule_action_t
-judge_for(const mce_server_t *server, const mce_url_t *base,
-          const mce_route_t *route, const mce_router_t *router, mce_err_t *why)
-{
-    return mce_policy_judge(
-        server, base->path,
-        mce_scope_access(router->scope, mce_str(server->module)),
-        &route->request, why);
-}
-
-static mce_rule_action_t
-judge_shared_origin(const mce_route_t *route, const mce_router_t *router,
-                    mce_err_t *why)
-{
-    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
-    mce_rule_action_t strictest = MCE_ACTION_ALLOW;
-    const mce_server_t *server = route->server;
-    mce_url_t base;
-
-    while (strictest != MCE_ACTION_DENY
-           && (server = next_at_origin(router->generation, server,
-                                       &route->request.url, &base, &scratch)))
-    {
-        mce_rule_action_t action =
-            judge_for(server++, &base, route, router, why);
-
-        strictest = MCE_MAX(strictest, action);
-    }
-
-    return strictest;
-}
-
-static bool
-may_write_somewhere(const mce_router_t *router)
-{
-    const mce_config_t *config = &router->generation->config;
-
-    for (size_t i = 0; i < config->server_count; i++) {
-        if (mce_scope_access(router->scope, mce_str(config->servers[i].module))
-            == MCE_ACCESS_WRITE)
-        {
-            return true;
-        }
-    }
-
-    return mce_scope_access(router->scope, MCE_STR("*")) == MCE_ACCESS_WRITE;
-}
-
-mce_rule_action_t
-mce_route_judge(const mce_route_t *route, const mce_router_t *router,
-                mce_err_t *why)
-{
-    const mce_settings_t *settings = &router->generation->config.settings;
-
-    if (mce_policy_check_host(settings, &route->request.url, why) != MCE_OK) {
-        return MCE_ACTION_DENY;
-    }
-
-    if (route->server != NULL) {
-        return route->plain
-                   ? judge_shared_origin(route, router, why)
-                   : judge_for(route->server, &route->base, route, router, why);
-    }
-
-    if (mce_method_writes(route->request.method)
-        && !may_write_somewhere(router)) {
-        mce_err_set(why, MCE_E_DENIED, "this key is read-only");
-        return MCE_ACTION_DENY;
-    }
-
-    return MCE_ACTION_ALLOW;
 }
 
 /* As in httpx. */

@@ -55,6 +55,10 @@ int mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
                        bool may_repeat_write, bool *followed,
                        mce_arena_t *arena, mce_err_t *err);
 
+/* The first server whose origin this URL has, or NULL. */
+const mce_server_t *mce_route_server_at(const mce_generation_t *generation,
+                                        const mce_url_t *url);
+
 /* The base URL of one of the generation's servers. */
 int mce_route_base(mce_url_t *base, const mce_generation_t *generation,
                    const mce_server_t *server, mce_arena_t *arena,

@@ -38,7 +38,7 @@ struct account_s {
     bool tried_both;
     mce_buf_t request_body;
     mce_exchange_t exchange;
-    LIST_HEAD(, mce_ticket_s) tickets;
+    LIST_HEAD(, mce_token_ticket_s) tickets;
 };
 
 struct mce_vault_s {
@@ -204,7 +204,7 @@ mce_vault_scrubber(mce_vault_t *vault)
 
 /* When renewing fails, the old token serves for as long as it is good. */
 static void
-answer(account_t *account, mce_ticket_t *ticket, bool renewed)
+answer(account_t *account, mce_token_ticket_t *ticket, bool renewed)
 {
     if (renewed || mce_clock_steady_ms() < account->expires_ms) {
         ticket->serial = account->serial;
@@ -233,7 +233,7 @@ end_login(account_t *account, bool renewed)
     mce_buf_free(&account->request_body);
 
     while (!LIST_EMPTY(&account->tickets)) {
-        mce_ticket_t *ticket = LIST_FIRST(&account->tickets);
+        mce_token_ticket_t *ticket = LIST_FIRST(&account->tickets);
 
         mce_vault_withdraw(ticket);
         answer(account, ticket, renewed);
@@ -339,7 +339,7 @@ start_login(account_t *account)
 
 void
 mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
-                  const mce_server_t *server, mce_ticket_t *ticket,
+                  const mce_server_t *server, mce_token_ticket_t *ticket,
                   bool rejected)
 {
     follow_generation(vault);
@@ -380,7 +380,7 @@ mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
 }
 
 void
-mce_vault_withdraw(mce_ticket_t *ticket)
+mce_vault_withdraw(mce_token_ticket_t *ticket)
 {
     if (ticket->waiting) {
         LIST_REMOVE(ticket, link);

@@ -9,17 +9,17 @@
 #include "helper/broker/scrub.h"
 #include "helper/helper.h"
 
-typedef struct mce_ticket_s mce_ticket_t;
+typedef struct mce_token_ticket_s mce_token_ticket_t;
 
 /* One call's use of a token.  Set "ready" and "data", and zero the rest. */
-struct mce_ticket_s {
+struct mce_token_ticket_s {
     /* "token" is valid during the call; it is empty with a "fault". */
     void (*ready)(void *data, mce_str_t token, const mce_fault_t *fault);
     void *data;
 
     uint64_t serial; /* of the token last given */
     bool waiting;
-    LIST_ENTRY(mce_ticket_s) link;
+    LIST_ENTRY(mce_token_ticket_s) link;
 };
 
 mce_vault_t *mce_vault_open(mce_helper_t *helper, mce_err_t *err);
@@ -36,10 +36,10 @@ const mce_scrubber_t *mce_vault_scrubber(mce_vault_t *vault);
  * ticket was last given is not good any more.
  */
 void mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
-                       const mce_server_t *server, mce_ticket_t *ticket,
+                       const mce_server_t *server, mce_token_ticket_t *ticket,
                        bool rejected);
 
 /* "ready" will not be called.  The ticket need not be waiting. */
-void mce_vault_withdraw(mce_ticket_t *ticket);
+void mce_vault_withdraw(mce_token_ticket_t *ticket);
 
 #endif /* MCE_BROKER_VAULT_H */

@@ -6,7 +6,6 @@
 #include "common/utf8.h"
 #include "helper/admin/admin.h"
 #include "helper/log.h"
-#include "helper/store/store.h"
 
 #define MAX_URL_BYTES     (8 * MCE_URL_MAX_BYTES)
 #define AUDITED_URL_BYTES 4096
@@ -54,6 +53,13 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
 
     return mce_arena_check(&call->broker->ledger.arena, "the list of calls",
                            err);
+}
+
+void
+mce_call_number_request(mce_call_t *call)
+{
+    call->audit_number = call->broker->audit_count++;
+    call->sent_ms = 0;
 }
 
 static mce_audit_call_t

@@ -1,0 +1,336 @@
+/* A call that policy has let by: signed, journalled, sent and answered. */
+
+#include "helper/broker/call.h"
+
+#include "common/clock.h"
+#include "helper/broker/credentials.h"
+#include "helper/log.h"
+
+#define MAX_REDIRECTS 10
+#define MAX_RETRIES   3
+
+/* A Retry-After is honoured only if this much of the clock would be left. */
+#define RETRY_MARGIN_MS 1000
+
+static bool
+tries_again(mce_call_t *call)
+{
+    mce_broker_t *broker = call->broker;
+    int status = call->exchange.response.status;
+    int64_t wait_seconds = call->exchange.retry_after_seconds;
+
+    if (status == 401 && !call->route.plain && !call->renewed_token
+        && mce_credentials_need_token(call->signing_server))
+    {
+        call->renewed_token = call->token_rejected = true;
+        mce_exchange_end(&call->exchange);
+        mce_call_send(call);
+        return true;
+    }
+
+    int64_t spare_ms =
+        broker->handler.time_left_ms(broker->data) - RETRY_MARGIN_MS;
+
+    if ((status == 429 || status == 503) && !mce_call_writes(call)
+        && wait_seconds >= 0 && spare_ms >= 0 && wait_seconds <= spare_ms / 1000
+        && call->retry_count++ < MAX_RETRIES)
+    {
+        mce_exchange_end(&call->exchange);
+        mce_call_schedule(call, mce_call_send_anew, wait_seconds * 1000);
+        return true;
+    }
+
+    return false;
+}
+
+static void
+follow_or_reply(mce_call_t *call)
+{
+    mce_fault_t fault;
+    bool followed;
+
+    fault.kind = NULL;
+
+    int rc = mce_route_redirect(&call->route, &call->exchange.response,
+                                call->redirect_count == 0, &followed,
+                                &call->arena, &fault.err);
+
+    if (!followed) {
+        mce_call_reply(call);
+        return;
+    }
+
+    mce_exchange_end(&call->exchange);
+    call->approved_by = MCE_STR_EMPTY;
+
+    if (++call->redirect_count > MAX_REDIRECTS) {
+        fault.kind = "redirects";
+        rc = mce_fail(&fault.err, MCE_E_LIMIT, "there were over %d redirects",
+                      MAX_REDIRECTS);
+    }
+
+    if (rc != MCE_OK) {
+        mce_call_refuse(call, &fault);
+        return;
+    }
+
+    mce_call_judge(call);
+}
+
+static void
+on_response(void *data, const mce_fault_t *fault)
+{
+    mce_call_t *call = data;
+    const mce_exchange_t *exchange = &call->exchange;
+    int status = exchange->response.status;
+    const char *outcome = fault ? mce_fault_kind(fault) : "";
+
+    call->in_flight = false;
+
+    if (mce_call_writes(call)) {
+        call->entry->status = exchange->sent ? status : MCE_STATUS_NOT_SENT;
+        outcome = exchange->sent ? "unknown" : outcome;
+    }
+
+    mce_call_audit(call, status, outcome);
+
+    if (fault != NULL && fault->kind != NULL && !call->route.plain) {
+        mce_log(MCE_LOG_WARNING, call->broker->execution_id, "%.*s: %s: %s",
+                MCE_STR_ARG(call->route.label), fault->err.message,
+                exchange->detail);
+    }
+
+    if (call->broker->closed) {
+        mce_call_finish(call);
+
+    } else if (fault != NULL) {
+        mce_call_fail(call, fault);
+
+    } else if (!tries_again(call)) {
+        follow_or_reply(call);
+    }
+}
+
+static void
+send_request(mce_call_t *call)
+{
+    mce_broker_t *broker = call->broker;
+    mce_helper_t *helper = broker->helper;
+    mce_fault_t fault;
+    mce_exchange_options_t options = {
+        .http =
+            call->signing_server ? helper->http : helper->brokers->public_http,
+        .server = call->signing_server,
+        .config = &call->signer->config,
+        .anonymous = call->route.plain,
+        .timeout_ms = call->deadline_ms - mce_clock_steady_ms(),
+        .max_response_bytes =
+            (size_t) mce_call_settings(call)->max_response_size_bytes,
+        .room_bytes = &broker->room_bytes,
+        .done = on_response,
+        .data = call,
+    };
+
+    fault.kind = NULL;
+
+    if (broker->handler.time_left_ms(broker->data) <= 0
+        || options.timeout_ms <= 0) {
+        fault.kind = "timeout";
+        mce_err_set(&fault.err, MCE_E_TIMEOUT, "no time was left to send it");
+
+    } else if (mce_call_enter(call, &fault.err) == MCE_OK
+               && mce_exchange_start(&call->exchange, &call->signed_request,
+                                     &options, &fault.err)
+                      == MCE_OK)
+    {
+        call->in_flight = true;
+        call->sent_ms = mce_clock_steady_ms();
+
+        if (mce_call_writes(call)) {
+            call->entry->status = MCE_STATUS_UNKNOWN;
+        }
+
+        return;
+    }
+
+    mce_call_audit(call, 0, mce_fault_kind(&fault));
+    mce_call_fail(call, &fault);
+}
+
+static void
+on_journalled(void *data, const mce_err_t *failure)
+{
+    mce_call_t *call = data;
+
+    call->journalling = false;
+
+    if (call->broker->closed) {
+        mce_call_audit(call, 0, "cancelled");
+        mce_call_finish(call);
+
+    } else if (failure != NULL) {
+        mce_fault_t fault = {.err.code = MCE_E_UNAVAILABLE};
+
+        mce_log(MCE_LOG_ERROR, call->broker->execution_id,
+                "journal a write: %s", failure->message);
+        mce_err_set(&fault.err, MCE_E_UNAVAILABLE,
+                    "the write was not sent, since the audit trail cannot be "
+                    "written; its operator should see \"mce status\"");
+        mce_call_audit(call, 0, "not_sent");
+        mce_call_fail(call, &fault);
+
+    } else {
+        send_request(call);
+    }
+}
+
+static void
+add_default(mce_call_t *call, const char *name, mce_str_t value)
+{
+    mce_http_headers_t *headers = &call->signed_request.headers;
+
+    if (value.len > 0 && mce_headers_find(headers, mce_str(name)) == NULL) {
+        mce_headers_add(headers, mce_str(name), value, &call->arena);
+    }
+}
+
+static int
+make_signed_request(mce_call_t *call, mce_str_t token, mce_err_t *err)
+{
+    const mce_http_headers_t *headers = &call->route.request.headers;
+    mce_http_request_t *request = &call->signed_request;
+
+    *request = call->route.request;
+    request->headers = (mce_http_headers_t){0};
+    request->url.userinfo = call->route.base.userinfo;
+
+    for (size_t i = 0; i < headers->count; i++) {
+        mce_headers_add(&request->headers, headers->items[i].name,
+                        headers->items[i].value, &call->arena);
+    }
+
+    if (call->signing_server != NULL) {
+        add_default(call, "X-Request-Id", mce_str(call->broker->execution_id));
+        add_default(call, "traceparent", call->broker->traceparent);
+    }
+
+    if (call->route.plain) {
+        return mce_arena_check(&call->arena, "the request", err);
+    }
+
+    return mce_credentials_apply(request, call->signing_server, token,
+                                 &call->arena, err);
+}
+
+static void
+on_token(void *data, mce_str_t token, const mce_fault_t *failure)
+{
+    mce_call_t *call = data;
+    mce_fault_t fault;
+
+    (void) uv_timer_stop(&call->timer);
+    fault.kind = NULL;
+
+    if (failure != NULL
+        || make_signed_request(call, token, &fault.err) != MCE_OK) {
+        mce_call_refuse(call, failure ? failure : &fault);
+        return;
+    }
+
+    mce_call_number_request(call);
+
+    if (!mce_call_writes(call)) {
+        send_request(call);
+        return;
+    }
+
+    call->journalling = true;
+
+    if (mce_call_journal(call, on_journalled, &fault.err) != MCE_OK) {
+        on_journalled(call, &fault.err);
+    }
+}
+
+static void
+on_token_late(mce_call_t *call)
+{
+    mce_fault_t fault = {.kind = "connect_timeout"};
+
+    mce_err_set(&fault.err, MCE_E_TIMEOUT,
+                "the server's login did not answer in time");
+    mce_call_refuse(call, &fault);
+}
+
+/* The newest credentials apply, for as long as they are for this origin. */
+static void
+choose_signer(mce_call_t *call)
+{
+    mce_generation_t *signer = call->broker->generation;
+    mce_generation_t *current = call->broker->helper->generation;
+    const mce_server_t *server = call->route.server;
+
+    if (current != signer && server != NULL) {
+        const mce_server_t *newer =
+            mce_config_find(&current->config, mce_str(server->module));
+        mce_url_t base;
+        mce_err_t ignored;
+
+        if (newer != NULL
+            && mce_route_base(&base, current, newer, &call->arena, &ignored)
+                   == MCE_OK
+            && mce_url_same_origin(&base, &call->route.request.url))
+        {
+            signer = current;
+            server = newer;
+            call->route.base.userinfo = base.userinfo;
+        }
+    }
+
+    (void) mce_generation_retain(signer);
+
+    if (call->signer != NULL) {
+        mce_generation_release(call->signer);
+    }
+
+    call->signer = signer;
+    call->signing_server = server;
+}
+
+void
+mce_call_send(mce_call_t *call)
+{
+    mce_vault_t *vault = call->broker->helper->vault;
+    bool rejected = call->token_rejected;
+
+    call->token_rejected = false;
+    choose_signer(call);
+
+    /* No secret may leave before the scrubber knows it. */
+    (void) mce_vault_scrubber(vault);
+
+    const mce_server_t *server = call->signing_server;
+
+    if (!call->route.plain && server->fault[0] != '\0') {
+        mce_fault_t fault = {0};
+
+        mce_err_set(&fault.err, MCE_E_DENIED, "%s", server->fault);
+        mce_call_refuse(call, &fault);
+
+    } else if (!call->route.plain && mce_credentials_need_token(server)) {
+        mce_call_schedule(call, on_token_late,
+                          call->deadline_ms - mce_clock_steady_ms());
+        call->ticket.ready = on_token;
+        call->ticket.data = call;
+        mce_vault_request(vault, call->signer, server, &call->ticket, rejected);
+
+    } else {
+        on_token(call, MCE_STR_EMPTY, NULL);
+    }
+}
+
+void
+mce_call_send_anew(mce_call_t *call)
+{
+    mce_call_start_deadline(call);
+    mce_call_send(call);
+}
