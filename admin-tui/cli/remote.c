@@ -1,0 +1,141 @@
+#include "cli/remote.h"
+
+/* Longer than any compile or script that the helper lets run. */
+#define SLOW_TIMEOUT_MS (24 * 3600 * 1000)
+
+const mce_command_t *const mce_admin_commands[] = {
+    &mce_status_command,
+    &mce_server_list_command,
+    &mce_server_show_command,
+    &mce_server_add_command,
+    &mce_server_edit_command,
+    &mce_server_remove_command,
+    &mce_server_compile_command,
+    &mce_server_test_command,
+    &mce_server_functions_command,
+    &mce_secret_list_command,
+    &mce_secret_set_command,
+    &mce_secret_remove_command,
+    &mce_key_list_command,
+    &mce_key_add_command,
+    &mce_key_scope_command,
+    &mce_key_revoke_command,
+    &mce_run_command,
+    &mce_ps_command,
+    &mce_kill_command,
+    &mce_approvals_command,
+    &mce_approve_command,
+    &mce_deny_command,
+    &mce_audit_command,
+    &mce_cache_list_command,
+    &mce_cache_remove_command,
+    NULL,
+};
+
+static int64_t
+timeout_ms(const mce_command_t *command)
+{
+    bool slow = command == &mce_run_command
+                || command == &mce_server_add_command
+                || command == &mce_server_edit_command
+                || command == &mce_server_compile_command;
+
+    return slow ? SLOW_TIMEOUT_MS : MCE_REMOTE_TIMEOUT_MS;
+}
+
+int
+mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
+                mce_str_t blob, mce_json_t *answer, mce_err_t *err)
+{
+    mce_auto_client mce_client_t client = MCE_CLIENT;
+
+    if (mce_client_open(&client, &call->paths, err) != MCE_OK
+        || mce_client_call(&client, request, blob, timeout_ms(call->command),
+                           answer, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    answer->raw = mce_arena_copy(call->arena, answer->raw);
+
+    return mce_arena_check(call->arena, "the helper's answer", err);
+}
+
+void
+mce_remote_put_option(mce_buf_t *request, const char *key,
+                      const mce_invocation_t *call, const char *option)
+{
+    const char *value = mce_option(call, option);
+
+    if (value != NULL) {
+        mce_json_put_text(request, key, value);
+    }
+}
+
+mce_buf_t
+mce_remote_request(const mce_invocation_t *call, const char *operation,
+                   const char *key)
+{
+    mce_buf_t request = mce_request_begin(operation);
+
+    if (call->operand_count > 0) {
+        mce_json_put_text(&request, key, call->operands[0]);
+    }
+
+    return request;
+}
+
+mce_exit_t
+mce_remote_change(const mce_invocation_t *call, mce_buf_t *request,
+                  mce_str_t blob)
+{
+    mce_json_t answer;
+    mce_err_t err;
+
+    if (mce_remote_call(call, request, blob, &answer, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
+    return mce_print_message(answer);
+}
+
+mce_exit_t
+mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
+                const mce_listing_t *listing)
+{
+    mce_json_t rows;
+    mce_err_t err;
+
+    if (mce_remote_call(call, request, MCE_STR_EMPTY, &rows, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
+    return mce_print_rows(call, rows, listing);
+}
+
+mce_exit_t
+mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
+                mce_report_pt report)
+{
+    mce_json_t answer;
+    mce_err_t err;
+
+    if (mce_remote_call(call, request, MCE_STR_EMPTY, &answer, &err) != MCE_OK)
+    {
+        return mce_command_fail(&err);
+    }
+
+    /* A list that was asked for one id stands for its one row. */
+    if (mce_json_type(answer) == MCE_JSON_ARRAY) {
+        mce_json_iter_t iter = mce_json_iter(answer);
+
+        if (!mce_json_next(&iter, NULL, &answer)) {
+            mce_err_set(&err, MCE_E_NOT_FOUND, "\"mce %s\" lists no %s",
+                        call->command->name, call->operands[0]);
+            return mce_command_fail(&err);
+        }
+    }
+
+    return mce_print_report(call, answer, report);
+}

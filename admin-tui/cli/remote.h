@@ -1,0 +1,94 @@
+/* What the commands that work through the helper have in common. */
+
+#ifndef MCE_REMOTE_H
+#define MCE_REMOTE_H
+
+#include "cli/command.h"
+#include "client/client.h"
+#include "client/listing.h"
+#include "client/report.h"
+
+#define MCE_ANSWER_MAX_BYTES (1024 << 20)
+#define MCE_REMOTE_TIMEOUT_MS (60 * 1000)
+
+/* clang-format off */
+#define MCE_JSON_OPTION  {"json", NULL, "print JSON"}
+/* clang-format on */
+
+/* One request on a connection of its own.  The answer is in the call's arena. */
+int mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
+                    mce_str_t blob, mce_json_t *answer, mce_err_t *err);
+
+/* Adds a member for an option, if that was given. */
+void mce_remote_put_option(mce_buf_t *request, const char *key,
+                           const mce_invocation_t *call, const char *option);
+
+/* A request with the first operand, if there is one, as the member "key". */
+mce_buf_t mce_remote_request(const mce_invocation_t *call,
+                             const char *operation, const char *key);
+
+/* These send the request, and print the answer or the failure. */
+mce_exit_t mce_remote_change(const mce_invocation_t *call, mce_buf_t *request,
+                             mce_str_t blob);
+mce_exit_t mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
+                           const mce_listing_t *listing);
+mce_exit_t mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
+                           mce_report_pt report);
+
+/*
+ * These write to standard output, with foreign text made inert.  Those that
+ * take the call print JSON instead under --json.
+ */
+mce_exit_t mce_print_json(mce_json_t value);
+mce_exit_t mce_print_document(const mce_document_t *document);
+mce_exit_t mce_print_message(mce_json_t answer);
+mce_exit_t mce_print_rows(const mce_invocation_t *call, mce_json_t rows,
+                          const mce_listing_t *listing);
+mce_exit_t mce_print_report(const mce_invocation_t *call, mce_json_t answer,
+                            mce_report_pt report);
+
+/* To standard error, after "mce: " and "prefix". */
+void mce_print_note(const char *prefix, mce_json_t text);
+
+/*
+ * Chooses the characters to print: a terminal gets those of its locale, and a
+ * pipe or a file UTF-8.  Call it before a document is built.
+ */
+void mce_print_prepare(void);
+
+/* activity.c */
+extern const mce_command_t mce_status_command;
+extern const mce_command_t mce_ps_command;
+extern const mce_command_t mce_kill_command;
+extern const mce_command_t mce_approvals_command;
+extern const mce_command_t mce_approve_command;
+extern const mce_command_t mce_deny_command;
+extern const mce_command_t mce_audit_command;
+extern const mce_command_t mce_cache_list_command;
+extern const mce_command_t mce_cache_remove_command;
+
+/* key.c */
+extern const mce_command_t mce_key_add_command;
+extern const mce_command_t mce_key_list_command;
+extern const mce_command_t mce_key_scope_command;
+extern const mce_command_t mce_key_revoke_command;
+
+/* run.c */
+extern const mce_command_t mce_run_command;
+
+/* secret.c */
+extern const mce_command_t mce_secret_list_command;
+extern const mce_command_t mce_secret_set_command;
+extern const mce_command_t mce_secret_remove_command;
+
+/* server.c */
+extern const mce_command_t mce_server_list_command;
+extern const mce_command_t mce_server_show_command;
+extern const mce_command_t mce_server_add_command;
+extern const mce_command_t mce_server_edit_command;
+extern const mce_command_t mce_server_remove_command;
+extern const mce_command_t mce_server_compile_command;
+extern const mce_command_t mce_server_test_command;
+extern const mce_command_t mce_server_functions_command;
+
+#endif /* MCE_REMOTE_H */

@@ -1,0 +1,332 @@
+/* mce server: the entries of swaggers.yaml, and their functions. */
+
+#include "cli/remote.h"
+#include "client/functions.h"
+
+/* The options that give a member of the server's form as they are. */
+static const char *const form_options[][2] = {
+    {"base-url", "base_url"},     {"ref-root", "ref_root"},
+    {"writes", "writes"},         {"auth", "auth"},
+    {"auth-in", "auth_in"},       {"auth-name", "auth_name"},
+    {"auth-url", "auth_url"},     {"auth-realm", "auth_realm"},
+    {"auth-scope", "auth_scope"},
+};
+
+/* An option wins over what "proposal" has. */
+static void
+put_form(mce_buf_t *request, const mce_invocation_t *call, mce_json_t proposal)
+{
+    for (size_t i = 0; i < MCE_COUNT(form_options); i++) {
+        const char *given = mce_option(call, form_options[i][0]);
+        mce_json_t proposed = mce_json_get(proposal, form_options[i][1]);
+
+        if (given != NULL) {
+            mce_json_put_text(request, form_options[i][1], given);
+
+        } else if (!mce_json_is_unset(proposed)) {
+            mce_json_put_raw(request, form_options[i][1], proposed.raw);
+        }
+    }
+
+    if (mce_option(call, "read-only") != NULL) {
+        mce_json_put_bool(request, "is_read_only", true);
+    }
+}
+
+/* Sends the form, and then waits until the server's functions are served. */
+static mce_exit_t
+save(const mce_invocation_t *call, mce_buf_t *request, mce_str_t name)
+{
+    mce_auto_buf mce_buf_t compile = mce_request_begin("server.compile");
+
+    mce_json_put_str(request, "name", name);
+    mce_json_put_str(&compile, "name", name);
+
+    mce_exit_t status = mce_remote_change(call, request, MCE_STR_EMPTY);
+
+    return status == MCE_EXIT_OK
+               ? mce_remote_change(call, &compile, MCE_STR_EMPTY)
+               : status;
+}
+
+static mce_exit_t
+run_add(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t inspect = mce_request_begin("server.inspect");
+    mce_auto_buf mce_buf_t request = mce_request_begin("server.add");
+    mce_str_t location = mce_client_locate(
+        &call->paths, mce_str(call->operands[0]), call->arena);
+    const char *name = mce_option(call, "name");
+    mce_json_t answer = {0};
+    mce_err_t err;
+
+    mce_json_put_str(&inspect, "swagger_url", location);
+
+    /* What lies outside its own folder cannot be read before it is an entry. */
+    bool readable = name == NULL || mce_option(call, "ref-root") == NULL;
+
+    if (readable
+        && mce_remote_call(call, &inspect, MCE_STR_EMPTY, &answer, &err)
+               != MCE_OK)
+    {
+        return mce_command_fail(&err);
+    }
+
+    mce_json_t proposal = mce_json_get(answer, "form");
+
+    mce_json_put_str(&request, "swagger_url", location);
+    put_form(&request, call, proposal);
+
+    return save(call, &request,
+                name != NULL ? mce_str(name)
+                             : mce_json_str(mce_json_get(proposal, "name"),
+                                            call->arena));
+}
+
+static mce_exit_t
+run_edit(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t request = mce_request_begin("server.edit");
+    const char *location = mce_option(call, "swagger-url");
+    size_t bare_len = request.len;
+
+    if (mce_option(call, "read-write") != NULL) {
+        if (mce_option(call, "read-only") != NULL) {
+            return mce_command_usage(call, "give --read-only or --read-write");
+        }
+
+        mce_json_put_bool(&request, "is_read_only", false);
+    }
+
+    if (location != NULL) {
+        mce_json_put_str(
+            &request, "swagger_url",
+            mce_client_locate(&call->paths, mce_str(location), call->arena));
+    }
+
+    put_form(&request, call, (mce_json_t){0});
+
+    if (request.len == bare_len) {
+        return mce_command_usage(call, "no option says what to change");
+    }
+
+    return save(call, &request, mce_str(call->operands[0]));
+}
+
+static mce_exit_t
+run_list(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t request = mce_request_begin("server.list");
+
+    return mce_remote_list(call, &request, &mce_server_listing);
+}
+
+static mce_exit_t
+run_show(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t request =
+        mce_remote_request(call, "server.show", "name");
+
+    return mce_remote_show(call, &request, mce_report_server);
+}
+
+static mce_exit_t
+act(const mce_invocation_t *call, const char *operation)
+{
+    mce_auto_buf mce_buf_t request =
+        mce_remote_request(call, operation, "name");
+
+    return mce_remote_change(call, &request, MCE_STR_EMPTY);
+}
+
+static mce_exit_t
+run_remove(const mce_invocation_t *call)
+{
+    return act(call, "server.remove");
+}
+
+static mce_exit_t
+run_compile(const mce_invocation_t *call)
+{
+    return act(call, "server.compile");
+}
+
+static mce_exit_t
+run_test(const mce_invocation_t *call)
+{
+    return act(call, "server.test");
+}
+
+static mce_exit_t
+print_docs(const mce_view_server_t *server, const char *name)
+{
+    mce_auto_document mce_document_t docs = MCE_DOCUMENT(MCE_ANSWER_MAX_BYTES);
+    mce_err_t err;
+
+    mce_print_prepare();
+
+    if (mce_functions_describe(&docs, server, mce_str(name), &err) != MCE_OK) {
+        err.code = MCE_E_NOT_FOUND;
+        return mce_command_fail(&err);
+    }
+
+    mce_document_break(&docs);
+
+    return mce_print_document(&docs);
+}
+
+static mce_exit_t
+print_functions(const mce_invocation_t *call, const mce_view_t *view)
+{
+    mce_auto_buf mce_buf_t rows = MCE_BUF(MCE_ANSWER_MAX_BYTES);
+    const mce_view_server_t *server = NULL;
+    mce_err_t err;
+
+    if (call->operand_count > 0) {
+        server = mce_functions_server(view, mce_str(call->operands[0]), &err);
+
+        if (server == NULL) {
+            return mce_command_fail(&err);
+        }
+    }
+
+    if (call->operand_count > 1) {
+        return print_docs(server, call->operands[1]);
+    }
+
+    if (mce_functions_put(&rows, view, server,
+                          mce_str(mce_option(call, "search")), &err)
+        != MCE_OK)
+    {
+        return mce_command_fail(&err);
+    }
+
+    return mce_print_rows(call, (mce_json_t){mce_buf_str(&rows)},
+                          &mce_function_listing);
+}
+
+static mce_exit_t
+run_functions(const mce_invocation_t *call)
+{
+    mce_err_t err;
+    mce_view_t *view = mce_view_open(&call->paths, &err);
+
+    if (view == NULL) {
+        return mce_command_fail(&err);
+    }
+
+    mce_exit_t status = print_functions(call, view);
+
+    mce_view_release(view);
+
+    return status;
+}
+
+/* clang-format off */
+#define FORM_OPTIONS                                                           \
+    {"base-url", "URL", "where calls go"},                                     \
+    {"ref-root", "PATH", "the folder that $refs must stay in"},                \
+    {"read-only", NULL, "compile GET and HEAD only"},                          \
+    {"writes", "ACTION", "allow, ask or deny"},                                \
+    {"auth", "TYPE", "none, static, jwt, basic, api_key, oauth2, keycloak "    \
+                     "or session"},                                            \
+    {"auth-in", "PLACE", "api_key: header, query or cookie"},                  \
+    {"auth-name", "NAME", "api_key: its name there"},                          \
+    {"auth-url", "URL", "oauth2: token URL; keycloak: base URL; session: "     \
+                        "login URL"},                                          \
+    {"auth-realm", "REALM", "keycloak: the realm"},                            \
+    {"auth-scope", "SCOPE", "oauth2 and keycloak: the scope to ask for"}
+/* clang-format on */
+
+const mce_command_t mce_server_list_command = {
+    .name = "server list",
+    .summary = "list the servers and their states",
+    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+    .run = run_list,
+};
+
+const mce_command_t mce_server_show_command = {
+    .name = "server show",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "show a server, and what was skipped or repaired",
+    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+    .run = run_show,
+};
+
+const mce_command_t mce_server_add_command = {
+    .name = "server add",
+    .operands = "PATH_OR_URL",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "add a server from its description, and compile it",
+    .help = "The name, base URL and type of authentication come from the\n"
+            "description, unless options give them. Each secret becomes a\n"
+            "variable, which \"mce secret set\" fills.",
+    .options =
+        (const mce_option_t[]){
+            {"name", "NAME", "what scripts import it as"},
+            FORM_OPTIONS,
+            {0},
+        },
+    .run = run_add,
+};
+
+const mce_command_t mce_server_edit_command = {
+    .name = "server edit",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "change a server's entry, and compile it",
+    .help = "The rest of swaggers.yaml, comments too, stays as it is.",
+    .options =
+        (const mce_option_t[]){
+            {"swagger-url", "PATH_OR_URL", "its description"},
+            {"read-write", NULL, "undo --read-only"},
+            FORM_OPTIONS,
+            {0},
+        },
+    .run = run_edit,
+};
+
+const mce_command_t mce_server_remove_command = {
+    .name = "server remove",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "remove a server from swaggers.yaml",
+    .run = run_remove,
+};
+
+const mce_command_t mce_server_compile_command = {
+    .name = "server compile",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .summary = "have the helper fetch and compile one server, or all",
+    .run = run_compile,
+};
+
+const mce_command_t mce_server_test_command = {
+    .name = "server test",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "test a server and its credentials with one read",
+    .help = "It fails if there is no answer, or one of 401, 403 or 5xx.",
+    .run = run_test,
+};
+
+const mce_command_t mce_server_functions_command = {
+    .name = "server functions",
+    .operands = "[NAME [FUNCTION]]",
+    .max_operands = 2,
+    .summary = "list, search or read functions as an agent sees them",
+    .options =
+        (const mce_option_t[]){
+            {"search", "WORDS", "the best matches, as search_functions ranks"},
+            MCE_JSON_OPTION,
+            {0},
+        },
+    .run = run_functions,
+};

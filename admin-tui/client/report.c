@@ -1,0 +1,353 @@
+#include "client/report.h"
+
+#include <inttypes.h>
+
+#include "client/listing.h"
+#include "common/clock.h"
+
+#define TEXT_MAX_BYTES (256 << 20)
+
+static int64_t
+number(mce_json_t object, const char *key)
+{
+    int64_t value = mce_json_int(mce_json_get(object, key), 0);
+
+    return MCE_MAX(value, 0);
+}
+
+static void
+add_field(mce_document_t *document, const char *label, mce_tone_t tone,
+          mce_json_t object, const char *key)
+{
+    mce_document_field(document, label, tone, mce_json_get(object, key));
+}
+
+static void
+add_duration(mce_document_t *document, mce_tone_t tone, const char *before,
+             int64_t duration_ms)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(256);
+
+    mce_buf_puts(&text, before);
+    mce_display_duration(&text, duration_ms);
+    mce_document_add(document, tone, mce_buf_str(&text));
+}
+
+static void
+add_time(mce_document_t *document, const char *label, int64_t time_ms)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(256);
+
+    mce_display_time(&text, time_ms, mce_clock_wall_ms());
+    mce_document_label(document, label);
+    mce_document_add(document, MCE_TONE_PLAIN, mce_buf_str(&text));
+}
+
+static void
+add_engine(mce_document_t *document, mce_json_t status)
+{
+    mce_json_t engine = mce_json_get(status, "engine");
+    mce_json_t pool = mce_json_get(status, "pool");
+    bool ok = mce_json_is_true(mce_json_get(engine, "ok"));
+
+    mce_document_label(document, "Engine");
+    mce_document_printf(document, ok ? MCE_TONE_GOOD : MCE_TONE_BAD, "%s  ",
+                        ok ? "ok" : "failing");
+    mce_document_value(document, MCE_TONE_PLAIN,
+                       mce_json_get(engine, "detail"));
+
+    mce_document_label(document, "Pool");
+    mce_document_printf(document, MCE_TONE_PLAIN,
+                        "%" PRId64 " ready, %" PRId64 " starting, %" PRId64
+                        " busy, of at most %" PRId64 " ",
+                        number(pool, "ready"), number(pool, "starting"),
+                        number(pool, "busy"), number(pool, "limit"));
+    mce_document_value(document, MCE_TONE_PLAIN, mce_json_get(status, "mode"));
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR(" sandboxes"));
+
+    if (number(pool, "queued") > 0) {
+        mce_document_printf(document, MCE_TONE_WARNING, "; %" PRId64 " queued",
+                            number(pool, "queued"));
+    }
+}
+
+static void
+add_totals(mce_document_t *document, mce_json_t totals)
+{
+    mce_json_iter_t iter = mce_json_iter(totals);
+    mce_json_t verdict;
+    mce_json_t count;
+    const char *separator = "";
+
+    mce_document_label(document, "Executions");
+
+    while (mce_json_next(&iter, &verdict, &count)) {
+        if (mce_json_int(count, 0) > 0) {
+            mce_document_printf(document, MCE_TONE_PLAIN, "%s%" PRId64 " ",
+                                separator, mce_json_int(count, 0));
+            mce_document_value(document, mce_value_tone(verdict), verdict);
+            separator = ", ";
+        }
+    }
+
+    if (separator[0] == '\0') {
+        mce_document_add(document, MCE_TONE_DIM, MCE_STR("none yet"));
+    }
+}
+
+void
+mce_report_status(mce_document_t *document, mce_json_t status)
+{
+    bool healthy = mce_json_is_true(mce_json_get(status, "healthy"));
+    int64_t waiting = number(status, "approvals");
+
+    mce_document_label(document, "Helper");
+    mce_document_printf(document, healthy ? MCE_TONE_GOOD : MCE_TONE_BAD,
+                        "%s  ", healthy ? "healthy" : "unhealthy");
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("version "));
+    mce_document_value(document, MCE_TONE_PLAIN,
+                       mce_json_get(status, "version"));
+    add_duration(document, MCE_TONE_PLAIN, ", up ",
+                 mce_clock_wall_ms() - number(status, "started_ms"));
+
+    if (!healthy) {
+        add_field(document, "", MCE_TONE_BAD, status, "reason");
+    }
+
+    add_engine(document, status);
+
+    mce_document_label(document, "Servers");
+    mce_document_printf(
+        document, MCE_TONE_PLAIN, "%" PRId64 ", with %" PRId64 " functions%s",
+        number(status, "servers"), number(status, "functions"),
+        mce_json_is_true(mce_json_get(status, "compiling")) ? "; compiling"
+                                                            : "");
+
+    add_totals(document, mce_json_get(status, "totals"));
+
+    mce_document_label(document, "Approvals");
+    mce_document_printf(document, waiting ? MCE_TONE_WARNING : MCE_TONE_DIM,
+                        "%" PRId64 " waiting", waiting);
+
+    add_field(document, "Folder", MCE_TONE_BAD, status, "folder_fault");
+    add_field(document, "Database", MCE_TONE_BAD, status, "store_fault");
+
+    mce_json_iter_t warnings = mce_json_iter(mce_json_get(status, "warnings"));
+    mce_json_t warning;
+
+    while (mce_json_next(&warnings, NULL, &warning)) {
+        mce_document_field(document, "Warning", MCE_TONE_WARNING, warning);
+    }
+}
+
+static void
+add_operations(mce_document_t *document, const char *title, mce_json_t list)
+{
+    mce_json_iter_t iter = mce_json_iter(list);
+    mce_json_t item;
+
+    if (mce_json_count(list) > 0) {
+        mce_document_heading(document, title);
+    }
+
+    while (mce_json_next(&iter, NULL, &item)) {
+        mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("  "));
+        mce_document_value(document, MCE_TONE_STRONG,
+                           mce_json_get(item, "operation"));
+        mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("\n      "));
+        document->hang = true;
+        mce_document_value(document, MCE_TONE_PLAIN,
+                           mce_json_get(item, "reason"));
+        mce_document_break(document);
+    }
+}
+
+void
+mce_report_server(mce_document_t *document, mce_json_t server)
+{
+    add_field(document, "Error", MCE_TONE_BAD, server, "error");
+    add_field(document, "Unusable", MCE_TONE_BAD, server, "fault");
+    add_field(document, "Title", MCE_TONE_STRONG, server, "title");
+    add_field(document, "Description", MCE_TONE_PLAIN, server, "swagger_url");
+    add_field(document, "Base URL", MCE_TONE_PLAIN, server, "base_url");
+
+    mce_document_label(document, "Functions");
+    mce_document_printf(document, MCE_TONE_PLAIN, "%" PRId64 " in ",
+                        number(server, "functions"));
+    mce_document_value(document, MCE_TONE_ACCENT,
+                       mce_json_get(server, "module"));
+    mce_document_add(document, MCE_TONE_ACCENT, MCE_STR(".functions"));
+    mce_document_printf(document, MCE_TONE_PLAIN,
+                        "; %" PRId64 " operations skipped",
+                        number(server, "skipped_count"));
+
+    add_field(document, "Writes", MCE_TONE_PLAIN, server, "writes");
+
+    if (number(server, "rule_count") > 0) {
+        mce_document_printf(document, MCE_TONE_PLAIN,
+                            ", unless a rule (of %" PRId64 ") says otherwise",
+                            number(server, "rule_count"));
+    }
+
+    add_operations(document, "Skipped", mce_json_get(server, "skipped"));
+    add_operations(document, "Repaired", mce_json_get(server, "repaired"));
+}
+
+static void
+add_call(mce_document_t *document, mce_json_t call)
+{
+    int64_t status = number(call, "status");
+    mce_json_t method = mce_json_get(call, "method");
+    mce_json_t approver = mce_json_get(call, "approved_by");
+
+    mce_document_break(document);
+
+    if (status > 0) {
+        mce_document_printf(document,
+                            status < 400 ? MCE_TONE_GOOD : MCE_TONE_BAD,
+                            "  %" PRId64, status);
+
+    } else {
+        mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("  "));
+        mce_document_value(document, MCE_TONE_WARNING,
+                           mce_json_get(call, "fault"));
+    }
+
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("  "));
+    document->hang = true;
+    mce_document_value(document, MCE_TONE_STRONG, method);
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR(" "));
+    mce_document_value(document, MCE_TONE_PLAIN, mce_json_get(call, "url"));
+    add_duration(document, MCE_TONE_DIM, "  ", number(call, "duration_ms"));
+
+    if (!mce_json_is_unset(approver) && !mce_json_is(approver, "")) {
+        mce_document_add(document, MCE_TONE_DIM, MCE_STR("  approved by "));
+        mce_document_value(document, MCE_TONE_DIM, approver);
+    }
+}
+
+void
+mce_report_calls(mce_document_t *document, mce_json_t entry)
+{
+    mce_json_t calls = mce_json_get(entry, "calls");
+    mce_json_iter_t iter = mce_json_iter(calls);
+    mce_json_t call;
+
+    if (mce_json_count(calls) == 0) {
+        mce_document_block(document, MCE_TONE_DIM, MCE_STR("none"));
+    }
+
+    while (mce_json_next(&iter, NULL, &call)) {
+        add_call(document, call);
+    }
+}
+
+/* Gives a member's text, after a heading if there is any. */
+static mce_str_t
+open_section(mce_document_t *document, const char *title, mce_json_t value,
+             mce_arena_t *arena)
+{
+    mce_str_t text = mce_json_str(value, arena);
+
+    if (text.len > 0) {
+        mce_document_heading(document, title);
+    }
+
+    return text;
+}
+
+static void
+add_outcome(mce_document_t *document, mce_json_t entry)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(TEXT_MAX_BYTES);
+    mce_json_t live_prints = mce_json_get(entry, "prints_so_far");
+    mce_json_t prints = mce_json_is_unset(live_prints)
+                            ? mce_json_get(entry, "prints")
+                            : live_prints;
+
+    mce_document_block(
+        document, MCE_TONE_BAD,
+        open_section(document, "Error", mce_json_get(entry, "error"), &arena));
+    mce_document_python(
+        document,
+        open_section(document, "Script", mce_json_get(entry, "code"), &arena),
+        true);
+    mce_document_heading(document, "Calls");
+    mce_report_calls(document, entry);
+    mce_document_block(document, MCE_TONE_PLAIN,
+                       open_section(document, "Prints", prints, &arena));
+    mce_document_json(document,
+                      open_section(document, "Result",
+                                   mce_json_get(entry, "result"), &arena));
+}
+
+void
+mce_report_execution(mce_document_t *document, mce_json_t entry)
+{
+    bool admin = mce_json_is(mce_json_get(entry, "kind"), "admin");
+    mce_json_t live = mce_json_get(entry, "state");
+    mce_json_t verdict =
+        mce_json_is_unset(live) ? mce_json_get(entry, "verdict") : live;
+
+    add_field(document, admin ? "Action" : "Description", MCE_TONE_STRONG,
+              entry, "description");
+    add_field(document, admin ? "Unix user" : "Caller", MCE_TONE_PLAIN, entry,
+              "caller");
+    add_time(document, admin ? "Time" : "Started", number(entry, "time_ms"));
+
+    if (admin) {
+        add_field(document, "Detail", MCE_TONE_PLAIN, entry, "result");
+        return;
+    }
+
+    mce_document_field(document, "State", mce_value_tone(verdict), verdict);
+
+    if (!mce_json_is(mce_json_get(entry, "verdict"), "running")) {
+        add_duration(document, MCE_TONE_PLAIN, ", after ",
+                     number(entry, "duration_ms"));
+    }
+
+    add_outcome(document, entry);
+}
+
+void
+mce_report_request(mce_document_t *document, mce_json_t approval)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(TEXT_MAX_BYTES);
+    mce_json_t method = mce_json_get(approval, "method");
+    mce_str_t headers = mce_json_str(mce_json_get(approval, "headers"), &arena);
+    mce_str_t body = mce_json_str(mce_json_get(approval, "body"), &arena);
+    int64_t body_bytes = number(approval, "body_bytes");
+
+    mce_document_value(document, mce_value_tone(method), method);
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR(" "));
+    mce_document_value(document, MCE_TONE_STRONG,
+                       mce_json_get(approval, "url"));
+    mce_document_block(document, MCE_TONE_DIM, headers);
+
+    mce_document_heading(
+        document, body_bytes == 0
+                      ? "No body"
+                      : mce_arena_printf(&arena, "Body, %" PRId64 " bytes",
+                                         body_bytes)
+                            .data);
+
+    if ((uint64_t) body_bytes != body.len) {
+        mce_document_block(document, MCE_TONE_WARNING,
+                           MCE_STR("Not all of it can be shown as text."));
+    }
+
+    mce_document_json(document, body);
+}
+
+void
+mce_report_script(mce_document_t *document, mce_json_t row)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(TEXT_MAX_BYTES);
+
+    mce_document_break(document);
+    mce_document_value(document, MCE_TONE_STRONG,
+                       mce_json_get(row, "description"));
+    mce_document_python(document,
+                        mce_json_str(mce_json_get(row, "code"), &arena), true);
+}

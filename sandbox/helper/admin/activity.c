@@ -1,0 +1,339 @@
+/* What the helper is doing and has done: executions, approvals, the store. */
+
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "helper/admin/admin.h"
+#include "helper/admin/request.h"
+#include "helper/broker/broker.h"
+#include "helper/store/store.h"
+#include "helper/watch.h"
+
+#define MAX_ROWS 1000
+
+/* Empties the answer, and gives what it held as a value to build on. */
+static mce_json_t
+take_answer(mce_admin_request_t *request)
+{
+    mce_str_t text = request->answer.failed ? MCE_STR_EMPTY
+                                            : mce_buf_str(&request->answer);
+    mce_json_t value = {mce_arena_copy(&request->arena, text)};
+
+    mce_buf_truncate(&request->answer, 0);
+
+    return value;
+}
+
+int
+mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_helper_t *helper = request->helper;
+    const mce_config_t *config = &helper->generation->config;
+    const mce_view_t *view = helper->generation->view;
+    mce_buf_t *out = &request->answer;
+    size_t functions = 0;
+
+    (void) err;
+
+    for (size_t i = 0; view != NULL && i < view->server_count; i++) {
+        functions += mce_catalog_info(&view->servers[i].catalog).op_count;
+    }
+
+    mce_status_put(out, NULL, helper);
+
+    mce_json_t status = take_answer(request);
+
+    mce_json_begin_object(out, NULL);
+    mce_admin_put_members(out, status);
+    mce_json_put_int(out, "servers", (int64_t) config->server_count);
+    mce_json_put_int(out, "functions", (int64_t) functions);
+    mce_json_put_int(out, "approvals",
+                     (int64_t) mce_approval_pending_count(helper->store));
+    mce_json_put_bool(out, "compiling", mce_watch_is_compiling(helper));
+    mce_json_put_text(out, "folder_fault", mce_watch_fault(helper));
+    mce_json_put_text(out, "store_fault", mce_store_fault(helper->store));
+    mce_json_begin_array(out, "warnings");
+
+    for (size_t i = 0; i < config->warning_count; i++) {
+        mce_json_put_text(out, NULL, config->warnings[i]);
+    }
+
+    mce_json_end_array(out);
+    mce_json_end_object(out);
+
+    return MCE_OK;
+}
+
+static int
+query(mce_admin_request_t *request, mce_query_kind_t kind, mce_answered_pt done,
+      mce_err_t *err)
+{
+    mce_json_t args = request->args;
+    int64_t limit = mce_json_int(mce_json_get(args, "limit"), MAX_ROWS);
+
+    if (limit < 1 || limit > MAX_ROWS) {
+        return mce_fail(err, MCE_E_VALIDATION, "limit must be from 1 to %d",
+                        MAX_ROWS);
+    }
+
+    mce_query_t query = {
+        .kind = kind,
+        .id = mce_admin_text(request, "id"),
+        .caller = mce_admin_text(request, "caller"),
+        .server = mce_admin_text(request, "server"),
+        .verdict = mce_admin_text(request, "verdict"),
+        .text = mce_admin_text(request, "text"),
+        .since_ms = mce_json_int(mce_json_get(args, "since_ms"), 0),
+        .before_seq = mce_json_int(mce_json_get(args, "before_seq"), 0),
+        .limit = (size_t) limit,
+        .full = mce_json_is_true(mce_json_get(args, "full")),
+    };
+
+    if (mce_store_query(request->helper->store, &query, done, request, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return MCE_AGAIN;
+}
+
+static void
+on_rows(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+
+    mce_buf_append(&request->answer, json);
+    mce_admin_finish(request, failure);
+}
+
+static mce_json_t
+live_executions(mce_admin_request_t *request)
+{
+    mce_executions_put(&request->answer, NULL, request->helper);
+
+    return take_answer(request);
+}
+
+static mce_json_t
+find_row(mce_json_t rows, mce_json_t id)
+{
+    mce_json_iter_t iter = mce_json_iter(rows);
+    mce_json_t row;
+
+    while (mce_json_next(&iter, NULL, &row)) {
+        if (mce_str_eq(mce_json_get(row, "id").raw, id.raw)) {
+            return row;
+        }
+    }
+
+    return (mce_json_t){0};
+}
+
+/* A row of the audit trail, in the shape of a live execution. */
+static void
+put_ended(mce_buf_t *out, mce_json_t row)
+{
+    static const char *const members[][2] = {
+        {"id", "id"},
+        {"caller", "caller"},
+        {"description", "description"},
+        {"started_ms", "time_ms"},
+        {"state", "verdict"},
+        {"calls", "call_count"},
+        {"duration_ms", "duration_ms"},
+    };
+
+    mce_json_begin_object(out, NULL);
+
+    for (size_t i = 0; i < MCE_COUNT(members); i++) {
+        mce_json_put_raw(out, members[i][0],
+                         mce_json_get(row, members[i][1]).raw);
+    }
+
+    mce_json_end_object(out);
+}
+
+static void
+on_recent(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_buf_t *out = &request->answer;
+    mce_json_t row;
+
+    if (failure != NULL || request->owner == NULL) {
+        mce_admin_finish(request, failure);
+        return;
+    }
+
+    mce_json_t live = live_executions(request);
+    mce_json_iter_t iter = mce_json_iter(live);
+
+    mce_json_begin_array(out, NULL);
+
+    while (mce_json_next(&iter, NULL, &row)) {
+        mce_json_put_raw(out, NULL, row.raw);
+    }
+
+    iter = mce_json_iter((mce_json_t){json});
+
+    while (mce_json_next(&iter, NULL, &row)) {
+        if (mce_json_is(mce_json_get(row, "kind"), "execution")
+            && mce_json_is_unset(find_row(live, mce_json_get(row, "id"))))
+        {
+            put_ended(out, row);
+        }
+    }
+
+    mce_json_end_array(out);
+    mce_admin_finish(request, NULL);
+}
+
+int
+mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    if (mce_json_is_true(mce_json_get(request->args, "recent"))) {
+        return query(request, MCE_QUERY_AUDIT, on_recent, err);
+    }
+
+    mce_executions_put(&request->answer, NULL, request->helper);
+
+    return MCE_OK;
+}
+
+static void
+on_execution(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_buf_t *out = &request->answer;
+    mce_str_t id = mce_admin_text(request, "id");
+    mce_json_iter_t iter = mce_json_iter((mce_json_t){json});
+    mce_json_t row;
+    mce_err_t err;
+
+    if (failure != NULL || request->owner == NULL) {
+        mce_admin_finish(request, failure);
+        return;
+    }
+
+    if (!mce_json_next(&iter, NULL, &row)) {
+        mce_err_set(&err, MCE_E_NOT_FOUND, "the audit trail has no entry %s",
+                    id.data);
+        mce_admin_finish(request, &err);
+        return;
+    }
+
+    mce_json_t live =
+        find_row(live_executions(request), mce_json_get(request->args, "id"));
+    mce_auto_buf mce_buf_t prints = MCE_BUF(out->max_bytes);
+
+    mce_json_begin_object(out, NULL);
+    mce_admin_put_members(out, row);
+
+    if (mce_execution_prints(&prints, request->helper, id)) {
+        mce_json_put_raw(out, "state", mce_json_get(live, "state").raw);
+        mce_json_put_str(out, "prints_so_far", mce_buf_str(&prints));
+    }
+
+    mce_json_end_object(out);
+    mce_admin_finish(request, NULL);
+}
+
+int
+mce_admin_execution_show(mce_admin_request_t *request, mce_err_t *err)
+{
+    return query(request, MCE_QUERY_AUDIT, on_execution, err);
+}
+
+int
+mce_admin_execution_kill(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_str_t id = mce_admin_text(request, "id");
+
+    if (mce_execution_kill(request->helper, id, request->peer.user, err)
+        != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, id.data, "");
+
+    return mce_admin_say(request, "execution %s is killed", id.data);
+}
+
+int
+mce_admin_approval_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    return query(request, MCE_QUERY_APPROVALS, on_rows, err);
+}
+
+static int
+decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
+{
+    mce_str_t text = mce_admin_text(request, "id");
+    int64_t id = 0;
+
+    if (!mce_str_to_int(text, &id)) {
+        return mce_fail(err, MCE_E_NOT_FOUND,
+                        "there is no approval %s; \"mce approvals\" lists them",
+                        text.data);
+    }
+
+    if (mce_approvals_decide(request->helper, id, approve, request->peer.user,
+                             mce_admin_text(request, "reason"), err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_admin_notify(request->helper, MCE_TOPIC_APPROVALS);
+
+    return mce_admin_say(request, "request %" PRId64 " is %s", id,
+                         approve ? "approved" : "denied");
+}
+
+int
+mce_admin_approval_grant(mce_admin_request_t *request, mce_err_t *err)
+{
+    return decide(request, true, err);
+}
+
+int
+mce_admin_approval_deny(mce_admin_request_t *request, mce_err_t *err)
+{
+    return decide(request, false, err);
+}
+
+int
+mce_admin_audit_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    /* A command may have found the helper down just as it was starting. */
+    mce_admin_take_spool(request->helper);
+
+    return query(request, MCE_QUERY_AUDIT, on_rows, err);
+}
+
+int
+mce_admin_cache_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    return query(request, MCE_QUERY_SCRIPTS, on_rows, err);
+}
+
+int
+mce_admin_cache_remove(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_str_t id = mce_admin_text(request, "id");
+    bool all = mce_json_is_true(mce_json_get(request->args, "all"));
+
+    if (all == (id.len > 0)) {
+        return mce_fail(err, MCE_E_VALIDATION, "give one script's id, or all");
+    }
+
+    if (mce_store_drop_scripts(request->helper->store, id, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, all ? "all" : id.data, "");
+
+    return all ? mce_admin_say(request, "the script cache is empty")
+               : mce_admin_say(request, "script %s is removed", id.data);
+}

@@ -1,0 +1,262 @@
+/* The secrets that MCE shows to APIs, and the keys that callers show to MCE. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "folder/edit.h"
+#include "folder/key_admin.h"
+#include "folder/publish.h"
+#include "helper/admin/admin.h"
+#include "helper/admin/request.h"
+#include "helper/broker/broker.h"
+#include "helper/log.h"
+#include "helper/store/store.h"
+#include "helper/watch.h"
+
+#define SECRET_MAX_BYTES (64 * 1024)
+
+static const char *const source_names[] = {
+    [MCE_SOURCE_MISSING] = "missing",
+    [MCE_SOURCE_ENV_FILE] = ".env",
+    [MCE_SOURCE_ENVIRONMENT] = "environment",
+    [MCE_SOURCE_FILE] = "file",
+};
+
+static const mce_variable_t *
+server_variable(const mce_server_t *server, const char *name)
+{
+    for (size_t i = 0; i < server->variable_count; i++) {
+        if (strcmp(server->variables[i].name, name) == 0) {
+            return &server->variables[i];
+        }
+    }
+
+    return NULL;
+}
+
+/* Its first use, or NULL. */
+static const mce_variable_t *
+find_variable(const mce_config_t *config, const char *name)
+{
+    const mce_variable_t *variable = NULL;
+
+    for (size_t i = 0; i < config->server_count && variable == NULL; i++) {
+        variable = server_variable(&config->servers[i], name);
+    }
+
+    return variable;
+}
+
+static void
+put_variable(mce_buf_t *out, const mce_helper_t *helper,
+             const mce_variable_t *variable)
+{
+    const mce_config_t *config = &helper->generation->config;
+    int64_t expires_ms = 0;
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_text(out, "name", variable->name);
+    mce_json_put_text(out, "state",
+                      variable->source == MCE_SOURCE_MISSING ? "missing"
+                                                             : "set");
+    mce_json_put_text(out, "source", source_names[variable->source]);
+    mce_json_put_text(out, "file", variable->file);
+    mce_json_begin_array(out, "servers");
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        const mce_server_t *server = &config->servers[i];
+        const mce_variable_t *use = server_variable(server, variable->name);
+
+        if (use != NULL) {
+            mce_json_put_text(out, NULL, server->name);
+        }
+
+        if (use != NULL && use->secret && expires_ms == 0) {
+            expires_ms = mce_vault_expires_ms(helper, server);
+        }
+    }
+
+    mce_json_end_array(out);
+    mce_json_put_int(out, "expires_ms", expires_ms);
+    mce_json_end_object(out);
+}
+
+int
+mce_admin_secret_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_config_t *config = &request->helper->generation->config;
+
+    (void) err;
+
+    mce_json_begin_array(&request->answer, NULL);
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        const mce_server_t *server = &config->servers[i];
+
+        for (size_t j = 0; j < server->variable_count; j++) {
+            const mce_variable_t *variable = &server->variables[j];
+
+            if (find_variable(config, variable->name) == variable) {
+                put_variable(&request->answer, request->helper, variable);
+            }
+        }
+    }
+
+    mce_json_end_array(&request->answer);
+
+    return MCE_OK;
+}
+
+/* .env also holds settings, and names that point at files and proxies. */
+static bool
+is_setting(mce_str_t name)
+{
+    if (mce_str_starts(name, "MCE_")) {
+        return !mce_str_ends(name, "_AUTH") && !mce_str_ends(name, "_COOKIE")
+               && !mce_str_ends(name, "_EXTRA_HEADERS")
+               && !mce_str_is(name, "MCE_LLM_API_KEY");
+    }
+
+    return mce_str_ends(name, "_FILE") || mce_str_ends(name, "_PROXY")
+           || mce_str_ends(name, "_proxy");
+}
+
+static int
+check_changeable(const mce_helper_t *helper, const char *name, mce_err_t *err)
+{
+    const mce_variable_t *variable =
+        find_variable(&helper->generation->config, name);
+
+    if (variable == NULL && is_setting(mce_str(name))) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is a setting, not a credential; change it in %s",
+                        name, helper->paths.env);
+    }
+
+    if (variable != NULL && variable->source == MCE_SOURCE_FILE) {
+        return mce_fail(err, MCE_E_CONFLICT,
+                        "%s comes from the file %s; write the new value there",
+                        name, variable->file);
+    }
+
+    if (variable != NULL ? variable->source == MCE_SOURCE_ENVIRONMENT
+                         : getenv(name) != NULL)
+    {
+        return mce_fail(err, MCE_E_CONFLICT,
+                        "%s comes from the helper's environment, which wins "
+                        "over .env; change or unset it there, and restart the "
+                        "helper",
+                        name);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_helper_t *helper = request->helper;
+    const char *name = mce_admin_text(request, "name").data;
+
+    if (request->blob.len == 0 || request->blob.len > SECRET_MAX_BYTES) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the value must have from 1 to %d bytes",
+                        SECRET_MAX_BYTES);
+    }
+
+    if (check_changeable(helper, name, err) != MCE_OK
+        || mce_edit_set_variable(&helper->paths, name, request->blob, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, name, "");
+
+    if (mce_admin_reload(request, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return mce_admin_say(request, "%s is set%s", name,
+                         find_variable(&helper->generation->config, name)
+                             ? ", and applies to the next call"
+                             : "; no server uses it yet");
+}
+
+int
+mce_admin_secret_remove(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_helper_t *helper = request->helper;
+    const char *name = mce_admin_text(request, "name").data;
+
+    if (check_changeable(helper, name, err) != MCE_OK
+        || mce_edit_remove_variable(&helper->paths, name, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, name, "");
+
+    if (mce_admin_reload(request, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return mce_admin_say(request, "%s is removed", name);
+}
+
+static void
+on_key_uses(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_err_t err;
+
+    /* Keys can be listed, and so revoked, even if the store has failed. */
+    mce_json_t uses = {failure == NULL ? json : MCE_STR_EMPTY};
+    bool failed = request->owner != NULL
+                  && mce_key_admin_list(&request->answer,
+                                        &request->helper->paths, uses,
+                                        &request->arena, &err)
+                         != MCE_OK;
+
+    mce_admin_finish(request, failed ? &err : NULL);
+}
+
+int
+mce_admin_key_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_query_t query = {.kind = MCE_QUERY_KEY_USE};
+
+    if (mce_store_query(request->helper->store, &query, on_key_uses, request,
+                        err)
+        != MCE_OK)
+    {
+        on_key_uses(request, MCE_STR_EMPTY, err);
+    }
+
+    return MCE_AGAIN;
+}
+
+int
+mce_admin_key_change(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_helper_t *helper = request->helper;
+    mce_key_t key;
+
+    if (mce_key_admin_change(&request->answer, &helper->paths, request->args,
+                             &key, &request->arena, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, key.name, key.scope);
+
+    /* A fault elsewhere in the folder holds up no change of keys. */
+    if (mce_admin_reload(request, err) != MCE_OK
+        && mce_publish_keys(&helper->paths, err) != MCE_OK)
+    {
+        return mce_wrap(err, "the change is saved, but not yet in force");
+    }
+
+    return MCE_OK;
+}

@@ -1,0 +1,98 @@
+/* One request on the admin socket, and the operations that serve it. */
+
+#ifndef MCE_ADMIN_REQUEST_H
+#define MCE_ADMIN_REQUEST_H
+
+#include "common/frame.h"
+#include "helper/admin/peer.h"
+#include "helper/execution.h"
+
+typedef struct mce_admin_request_s mce_admin_request_t;
+
+struct mce_admin_request_s {
+    mce_helper_t *helper;
+    mce_peer_t peer;
+    mce_json_t args; /* the frame's head */
+    mce_str_t blob;
+    mce_buf_t answer; /* one JSON value */
+    mce_arena_t arena;
+    mce_execution_t *execution; /* cancelled if the requester leaves */
+
+    /* The connection's.  It clears "owner" when it closes. */
+    void *owner;
+    void (*finished)(mce_admin_request_t *request, const mce_err_t *failure);
+    mce_admin_request_t *next;
+};
+
+/*
+ * Returns MCE_OK with the answer written, MCE_ERROR, or MCE_AGAIN, which
+ * promises one mce_admin_finish(), perhaps already made.  By then the helper
+ * may be stopping, so only a request that still has an owner may use it.
+ */
+typedef int mce_admin_operation_t(mce_admin_request_t *request, mce_err_t *err);
+
+/* Copies the frame.  NULL for want of memory. */
+mce_admin_request_t *mce_admin_request_new(mce_helper_t *helper,
+                                           const mce_peer_t *peer,
+                                           const mce_frame_t *frame);
+
+/* Checks the request against the table of operations, and starts it. */
+void mce_admin_dispatch(mce_admin_request_t *request);
+
+/* Sends the answer, or "failure" unless that is NULL, and frees the request. */
+void mce_admin_finish(mce_admin_request_t *request, const mce_err_t *failure);
+
+/* A string argument, which holds no NUL; "" if it is absent. */
+mce_str_t mce_admin_text(mce_admin_request_t *request, const char *name);
+
+/* Records the operation in the audit trail, under the peer's name. */
+void mce_admin_audit(mce_admin_request_t *request, const char *target,
+                     const char *detail);
+
+/* Answers {"message": ...}, and returns MCE_OK. */
+int mce_admin_say(mce_admin_request_t *request, const char *fmt, ...)
+    MCE_PRINTF(2, 3);
+
+/* Puts a change to the folder in force, or says why it is not. */
+int mce_admin_reload(mce_admin_request_t *request, mce_err_t *err);
+
+/* Copies an object's members into the object that is being written. */
+void mce_admin_put_members(mce_buf_t *out, mce_json_t object);
+
+/* Takes into the audit trail what was done while the helper was down. */
+void mce_admin_take_spool(mce_helper_t *helper);
+
+/* activity.c */
+mce_admin_operation_t mce_admin_status;
+mce_admin_operation_t mce_admin_execution_list;
+mce_admin_operation_t mce_admin_execution_show;
+mce_admin_operation_t mce_admin_execution_kill;
+mce_admin_operation_t mce_admin_approval_list;
+mce_admin_operation_t mce_admin_approval_grant;
+mce_admin_operation_t mce_admin_approval_deny;
+mce_admin_operation_t mce_admin_audit_list;
+mce_admin_operation_t mce_admin_cache_list;
+mce_admin_operation_t mce_admin_cache_remove;
+
+/* credentials.c */
+mce_admin_operation_t mce_admin_secret_list;
+mce_admin_operation_t mce_admin_secret_set;
+mce_admin_operation_t mce_admin_secret_remove;
+mce_admin_operation_t mce_admin_key_list;
+mce_admin_operation_t mce_admin_key_change;
+
+/* run.c */
+mce_admin_operation_t mce_admin_run;
+mce_admin_operation_t mce_admin_run_refused;
+
+/* servers.c */
+mce_admin_operation_t mce_admin_server_list;
+mce_admin_operation_t mce_admin_server_show;
+mce_admin_operation_t mce_admin_server_inspect;
+mce_admin_operation_t mce_admin_server_add;
+mce_admin_operation_t mce_admin_server_edit;
+mce_admin_operation_t mce_admin_server_remove;
+mce_admin_operation_t mce_admin_server_compile;
+mce_admin_operation_t mce_admin_server_test;
+
+#endif /* MCE_ADMIN_REQUEST_H */

@@ -1,0 +1,416 @@
+/* The entries of swaggers.yaml, their compiles, and a test of each. */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/nearest.h"
+#include "folder/edit.h"
+#include "folder/publish.h"
+#include "helper/admin/entry.h"
+#include "helper/admin/request.h"
+#include "helper/broker/broker.h"
+#include "helper/watch.h"
+
+#define ENTRY_MAX_BYTES (1 << 20)
+
+static const mce_server_t *
+find_server(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_config_t *config = &request->helper->generation->config;
+    mce_nearest_t nearest = {.wanted = mce_admin_text(request, "name")};
+    const mce_server_t *server = mce_config_find(config, nearest.wanted);
+
+    if (server == NULL) {
+        mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+        for (size_t i = 0; i < config->server_count; i++) {
+            mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
+        }
+
+        mce_nearest_append(&hint, &nearest);
+        mce_err_set(err, MCE_E_NOT_FOUND, "there is no server \"%s\"%s",
+                    nearest.wanted.data, mce_buf_str(&hint).data);
+    }
+
+    return server;
+}
+
+/* As it is written, for a resolved value may hold a secret. */
+static int
+read_entry(mce_admin_request_t *request, const char *name, mce_json_t *entry,
+           mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(ENTRY_MAX_BYTES);
+
+    if (mce_edit_show_server(&text, &request->helper->paths, name, err)
+        != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return mce_json_parse(mce_arena_copy(&request->arena, mce_buf_str(&text)),
+                          entry, err);
+}
+
+static const char *
+credentials_state(const mce_server_t *server)
+{
+    for (size_t i = 0; i < server->variable_count; i++) {
+        if (server->variables[i].source == MCE_SOURCE_MISSING) {
+            return "missing";
+        }
+    }
+
+    return mce_server_has_credentials(server) ? "set" : "none";
+}
+
+static const char *
+compile_state(const mce_helper_t *helper, const mce_build_t *build)
+{
+    bool failed = build->error[0] != '\0';
+
+    if ((failed || !build->compiled) && mce_watch_is_compiling(helper)) {
+        return "compiling";
+    }
+
+    if (build->compiled) {
+        return failed ? "stale" : "ready";
+    }
+
+    return failed ? "failed" : "pending";
+}
+
+static const char *
+writes_name(const mce_server_t *server)
+{
+    static const char *const names[] = {[MCE_ACTION_ALLOW] = "allow",
+                                        [MCE_ACTION_ASK] = "ask",
+                                        [MCE_ACTION_DENY] = "deny"};
+
+    return server->is_read_only ? "read-only" : names[server->writes];
+}
+
+static mce_str_t
+shown_base_url(const mce_server_t *server, mce_json_t entry,
+               const mce_build_t *build, mce_arena_t *arena)
+{
+    for (size_t i = 0; i < server->variable_count; i++) {
+        mce_str_t name = mce_str(server->variables[i].name);
+
+        if (mce_str_starts(name, "MCE_") && mce_str_ends(name, "_BASE_URL")) {
+            return mce_arena_printf(arena, "${%s}", name.data);
+        }
+    }
+
+    return server->base_url[0] != '\0'
+               ? mce_json_str(mce_json_get(entry, "base_url"), arena)
+               : mce_str(build->base_url);
+}
+
+static void
+put_server(mce_admin_request_t *request, const mce_server_t *server,
+           bool detailed)
+{
+    mce_helper_t *helper = request->helper;
+    mce_buf_t *out = &request->answer;
+    mce_json_t entry = {0};
+    mce_build_t build;
+    mce_err_t err;
+
+    /* While the file has a fault, the last good one is what is served. */
+    (void) read_entry(request, server->name, &entry, &err);
+
+    if (mce_build_read(&build, &helper->paths, server, &request->arena, &err)
+        != MCE_OK)
+    {
+        build = (mce_build_t){.error = err.message};
+    }
+
+    mce_json_t skipped = mce_json_get(build.report, "skipped");
+
+    mce_json_put_text(out, "name", server->name);
+    mce_json_put_text(out, "module", server->module);
+    mce_json_put_raw(out, "title", mce_json_get(build.report, "title").raw);
+    mce_json_put_raw(out, "swagger_url",
+                     mce_json_get(entry, "swagger_url").raw);
+    mce_json_put_str(out, "base_url",
+                     shown_base_url(server, entry, &build, &request->arena));
+    mce_json_put_text(out, "state", compile_state(helper, &build));
+    mce_json_put_text(out, "error", build.error);
+    mce_json_put_int(out, "compiled_ms", build.compiled_ms);
+    mce_json_put_int(out, "functions",
+                     mce_json_int(mce_json_get(build.report, "functions"), 0));
+    mce_json_put_int(out, "skipped_count", (int64_t) mce_json_count(skipped));
+    mce_json_put_bool(out, "is_read_only", server->is_read_only);
+    mce_json_put_text(out, "writes", writes_name(server));
+    mce_json_put_int(out, "rule_count", (int64_t) server->rule_count);
+    mce_json_put_text(out, "credentials", credentials_state(server));
+    mce_json_put_text(out, "fault", server->fault);
+
+    if (detailed) {
+        mce_json_put_raw(out, "skipped", skipped.raw);
+        mce_json_put_raw(out, "repaired",
+                         mce_json_get(build.report, "repaired").raw);
+        mce_json_begin_object(out, "form");
+        mce_entry_describe(out, entry);
+        mce_json_end_object(out);
+    }
+}
+
+int
+mce_admin_server_list(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_config_t *config = &request->helper->generation->config;
+
+    (void) err;
+
+    mce_json_begin_array(&request->answer, NULL);
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        mce_json_begin_object(&request->answer, NULL);
+        put_server(request, &config->servers[i], false);
+        mce_json_end_object(&request->answer);
+    }
+
+    mce_json_end_array(&request->answer);
+
+    return MCE_OK;
+}
+
+int
+mce_admin_server_show(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_server_t *server = find_server(request, err);
+    char digest[MCE_HASH_TEXT_SIZE];
+
+    /* The digest comes first, so that it is never newer than the entry. */
+    if (server == NULL
+        || mce_edit_digest(digest, &request->helper->paths, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_json_begin_object(&request->answer, NULL);
+    put_server(request, server, true);
+    mce_json_put_text(&request->answer, "digest", digest);
+    mce_json_end_object(&request->answer);
+
+    return MCE_OK;
+}
+
+static void
+on_inspected(void *data, mce_json_t report, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_buf_t *out = &request->answer;
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_raw(out, "title", mce_json_get(report, "title").raw);
+    mce_json_put_raw(out, "functions", mce_json_get(report, "functions").raw);
+    mce_json_begin_object(out, "form");
+    mce_entry_propose(out, report, mce_admin_text(request, "swagger_url"),
+                      &request->arena);
+    mce_json_end_object(out);
+    mce_json_end_object(out);
+
+    mce_admin_finish(request, failure);
+}
+
+int
+mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
+{
+    (void) err;
+
+    mce_watch_inspect(request->helper,
+                      mce_admin_text(request, "swagger_url").data, on_inspected,
+                      request);
+
+    return MCE_AGAIN;
+}
+
+/* Audits a change to the file, puts it in force, and says what is missing. */
+static int
+announce(mce_admin_request_t *request, const char *done, const char *detail,
+         mce_err_t *err)
+{
+    mce_str_t name = mce_admin_text(request, "name");
+
+    mce_admin_audit(request, name.data, detail);
+
+    if (mce_admin_reload(request, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    const mce_server_t *server =
+        mce_config_find(&request->helper->generation->config, name);
+    mce_auto_buf mce_buf_t missing = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    for (size_t i = 0; server != NULL && i < server->variable_count; i++) {
+        if (server->variables[i].source == MCE_SOURCE_MISSING) {
+            mce_buf_printf(&missing, "%s %s",
+                           missing.len > 0 ? " and" : "; now set",
+                           server->variables[i].name);
+        }
+    }
+
+    return mce_admin_say(request, "server %s is %s%s", name.data, done,
+                         mce_buf_str(&missing).data);
+}
+
+int
+mce_admin_server_add(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t fields = MCE_BUF(ENTRY_MAX_BYTES);
+
+    if (mce_entry_changes(&fields, request->args, (mce_json_t){0},
+                          &request->arena, err)
+            != MCE_OK
+        || mce_edit_add_server(&request->helper->paths, NULL,
+                               (mce_json_t){mce_buf_str(&fields)}, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return announce(request, "added", fields.data, err);
+}
+
+int
+mce_admin_server_edit(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_server_t *server = find_server(request, err);
+    mce_auto_buf mce_buf_t fields = MCE_BUF(ENTRY_MAX_BYTES);
+    mce_json_t entry;
+
+    if (server == NULL
+        || read_entry(request, server->name, &entry, err) != MCE_OK
+        || mce_entry_changes(&fields, request->args, entry, &request->arena,
+                             err)
+               != MCE_OK
+        || mce_edit_change_server(
+               &request->helper->paths, mce_admin_text(request, "digest").data,
+               server->name, (mce_json_t){mce_buf_str(&fields)}, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (strcmp(fields.data, "{}") == 0) {
+        return mce_admin_say(request, "server %s is as it was", server->name);
+    }
+
+    return announce(request, "changed", fields.data, err);
+}
+
+int
+mce_admin_server_remove(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_server_t *server = find_server(request, err);
+
+    if (server == NULL
+        || mce_edit_remove_server(&request->helper->paths, NULL, server->name,
+                                  err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return announce(request, "removed", "", err);
+}
+
+static void
+on_compiled(void *data, mce_json_t report, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_json_t servers = mce_json_get(report, "servers");
+    mce_json_iter_t iter = mce_json_iter(servers);
+    mce_json_t server;
+    int64_t functions = 0;
+    size_t skipped = 0;
+    mce_err_t err;
+
+    while (mce_json_next(&iter, NULL, &server)) {
+        mce_str_t error =
+            mce_json_str(mce_json_get(server, "error"), &request->arena);
+
+        if (error.len > 0 && failure == NULL) {
+            mce_err_set(
+                &err, MCE_E_VALIDATION, "server %s: %s",
+                mce_json_str(mce_json_get(server, "name"), &request->arena)
+                    .data,
+                error.data);
+            failure = &err;
+        }
+
+        functions += mce_json_int(mce_json_get(server, "functions"), 0);
+        skipped += mce_json_count(mce_json_get(server, "skipped"));
+    }
+
+    mce_admin_say(request, "compiled %" PRId64 " function%s, skipped %zu",
+                  functions, functions == 1 ? "" : "s", skipped);
+    mce_admin_finish(request, failure);
+}
+
+int
+mce_admin_server_compile(mce_admin_request_t *request, mce_err_t *err)
+{
+    const char *name = NULL;
+
+    if (mce_admin_text(request, "name").len > 0) {
+        const mce_server_t *server = find_server(request, err);
+
+        if (server == NULL) {
+            return MCE_ERROR;
+        }
+
+        name = mce_arena_copy(&request->arena, mce_str(server->name)).data;
+    }
+
+    mce_admin_audit(request, name != NULL ? name : "all", "");
+    mce_watch_compile(request->helper, name, on_compiled, request);
+
+    return MCE_AGAIN;
+}
+
+static void
+on_probed(void *data, int status, int64_t duration_ms, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    const char *name = mce_admin_text(request, "name").data;
+    mce_err_t err;
+
+    if (failure != NULL) {
+        mce_err_set(&err, MCE_E_EXECUTION, "%s", failure->message);
+
+    } else if (status == 401 || status == 403) {
+        mce_err_set(&err, MCE_E_EXECUTION,
+                    "%s answered %d; check its credentials", name, status);
+
+    } else if (status >= 500) {
+        mce_err_set(&err, MCE_E_EXECUTION, "%s answered %d", name, status);
+
+    } else {
+        mce_admin_say(request, "%s answered %d in %" PRId64 " ms%s", name,
+                      status, duration_ms,
+                      status == 404 ? "; check its base URL" : "");
+        mce_admin_finish(request, NULL);
+        return;
+    }
+
+    mce_admin_finish(request, &err);
+}
+
+int
+mce_admin_server_test(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_server_t *server = find_server(request, err);
+
+    if (server == NULL) {
+        return MCE_ERROR;
+    }
+
+    mce_admin_audit(request, server->name, "");
+    mce_broker_probe(request->helper, mce_str(server->module), on_probed,
+                     request);
+
+    return MCE_AGAIN;
+}
