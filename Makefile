@@ -105,7 +105,7 @@ $(B)/runtime:
 
 # nginx's own build makes the module.  It is configured again only when the
 # list of files or a flag changes.
-NGINX_CC_OPT := $(CPPFLAGS) $(CFLAGS) -Wall -Wextra $(if $(WERROR),,-Wno-error)
+NGINX_CC_OPT := $(CPPFLAGS) $(CFLAGS) -Wall -Wextra $(if $(WERROR),-Werror)
 
 $(B)/nginx.args: FORCE
 	@mkdir -p $(@D)

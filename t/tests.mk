@@ -25,7 +25,7 @@ $(B)/libsupport.a: $(call objects,$(SUPPORT_SRCS))
 $(B)/unit/%: $(B)/obj/t/unit/%.o $(B)/libsupport.a $(ARCHIVES)
 	$(call link,-lcmocka)
 
-$(B)/fuzz_%: $(B)/obj/t/fuzz/fuzz_%.o $(ARCHIVES)
+$(B)/fuzz_%: $(B)/obj/t/fuzz/fuzz_%.o $(B)/libsupport.a $(ARCHIVES)
 	$(call link,-fsanitize=fuzzer)
 
 $(B)/tools/%: $(B)/obj/t/tools/%.o $(ARCHIVES)

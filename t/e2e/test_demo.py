@@ -1,0 +1,53 @@
+"""The README's first command."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import ROOT, docker, free_port, image_tag
+
+
+def run_demo(folder, **environment):
+    port = str(free_port())
+    done = subprocess.run(
+        [ROOT / "scripts/demo", "--once", "--port", port, "--dir", folder],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Installing" not in done.stdout
+
+    data = json.loads(re.search(r"^ +data: (.*)", done.stdout, re.M)[1])
+    assert data["reordered"] == [
+        "Moby-Dick",
+        "On the Origin of Species",
+        "Micrographia",
+    ]
+
+    pasted = json.loads(re.search(r'\{"mcpServers".*?\}{4}', done.stdout, re.S)[0])
+    assert pasted["mcpServers"]["mce"]["url"] == f"http://127.0.0.1:{port}/mcp"
+
+    left = subprocess.run(["pgrep", "-af", str(folder)], capture_output=True)
+    assert left.stdout == b""
+    return done.stdout, pasted["mcpServers"]["mce"]["headers"]
+
+
+@pytest.mark.timeout(300)
+def test_the_demo_runs_in_docker(engine, tmp_path):
+    output, _ = run_demo(tmp_path, MCE_DOCKER_IMAGE=f"mce-sandbox:{image_tag()}")
+
+    assert "bubblewrap" not in output
+    assert docker("ps", "-aq", "-f", f"label=mce.dir={tmp_path}") == ""
+
+
+def test_without_an_engine_it_says_so_and_can_be_repeated(tmp_path):
+    nowhere = f"unix://{tmp_path}/no-engine.sock"
+    hosts = {"DOCKER_HOST": nowhere, "MCE_DOCKER_HOST": nowhere}
+
+    output, headers = run_demo(tmp_path, **hosts)
+    assert "the demo uses bubblewrap" in output
+    assert run_demo(tmp_path, **hosts)[1] == headers
