@@ -1,0 +1,19 @@
+# The sandbox image.  Build it with scripts/image, which fetches the packages
+# into the build context, since a build container may have no network.
+ARG BASE=python:3.13-slim
+FROM ${BASE}
+
+COPY site-packages /opt/mce/site-packages
+
+# The root is read-only in a sandbox, so Python could keep no bytecode there.
+RUN useradd --uid 1000 --user-group --home-dir /tmp --no-create-home \
+        --shell /usr/sbin/nologin executor \
+    && find / -xdev -type f -perm /6000 -exec chmod a-s {} + \
+    && python3 -m compileall -q -x '/(tests?|idlelib|pip)/' \
+        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+        /opt/mce/site-packages
+
+COPY runtime /opt/mce/runtime
+RUN python3 -m compileall -q /opt/mce/runtime
+
+USER executor

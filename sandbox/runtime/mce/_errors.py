@@ -1,0 +1,97 @@
+"""An exception as the script's author needs it: their lines, none of ours."""
+
+from __future__ import annotations
+
+from mce._script import FILENAME
+
+MAX_MESSAGE_CHARS = 3000
+MAX_LINE_CHARS = 160
+MAX_CALLERS = 6
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "..."
+
+
+def _source_line(source: bytes, number: int) -> str:
+    lines = source.splitlines()[number - 1 : number]
+
+    return _cut(b"".join(lines).decode("utf-8", "replace").strip(), MAX_LINE_CHARS)
+
+
+def _frames(error: BaseException) -> list[tuple[int, str]]:
+    """The script's line numbers and functions, innermost first."""
+    frames = []
+    trace = error.__traceback__
+
+    while trace is not None:
+        code = trace.tb_frame.f_code
+
+        if code.co_filename == FILENAME:
+            frames.append((trace.tb_lineno, code.co_name))
+
+        trace = trace.tb_next
+
+    return list(dict.fromkeys(reversed(frames)))
+
+
+def _suggestion(error: BaseException) -> str:
+    """CPython's "Did you mean", which only the traceback module works out."""
+    if not isinstance(error, (AttributeError, NameError)):
+        return ""
+
+    from traceback import TracebackException
+
+    text = "".join(TracebackException.from_exception(error).format_exception_only())
+    _, found, rest = text.partition(". Did you ")
+
+    return found + rest.rstrip()
+
+
+def _headline(error: BaseException) -> str:
+    try:
+        message = str(error) + _suggestion(error)
+    except Exception:
+        message = ""
+
+    for note in getattr(error, "__notes__", ()):
+        message += f"\n{note}"
+
+    if isinstance(members := getattr(error, "exceptions", None), tuple):
+        message += "".join(f"\n  {_headline(member)}" for member in members[:3])
+
+    name = type(error).__name__
+
+    return f"{name}: {_cut(message, MAX_MESSAGE_CHARS)}" if message else name
+
+
+def describe(error: BaseException, source: bytes, headline: str = "") -> str:
+    frames = _frames(error)
+    lines = [headline or _headline(error)]
+
+    if frames:
+        number = frames[0][0]
+        lines = [f"line {number}: {lines[0]}", f"    {_source_line(source, number)}"]
+
+    for number, function in frames[1 : 1 + MAX_CALLERS]:
+        where = "" if function == "<module>" else f", in {function}"
+        lines.append(
+            f"called from line {number}{where}: {_source_line(source, number)}"
+        )
+
+    cause = error.__cause__ if error.__suppress_context__ else error.__context__
+
+    if cause is not None and not headline and (origin := _frames(cause)):
+        lines.append(f"after line {origin[0][0]}: {_cut(_headline(cause), 500)}")
+
+    return "\n".join(lines)
+
+
+def describe_syntax(error: BaseException, source: bytes) -> str:
+    if not isinstance(error, SyntaxError) or not error.lineno:
+        return _headline(error)
+
+    return (
+        f"line {error.lineno}: {type(error).__name__}: {error.msg}\n"
+        f"    {_source_line(source, error.lineno)}"
+    )

@@ -1,0 +1,132 @@
+"""Answers a "run" frame with its outcomes."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+
+from mce._api import forget_warnings
+from mce._errors import describe, describe_syntax
+from mce._imports import importer
+from mce._prints import prints
+from mce._script import NO_VALUE, Script, UnknownParameter
+from mce._transport import HttpxFinder
+from mce._unfetched import unfetched
+from mce._values import ResultConverter, is_plain
+from mce._wire import dump, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from mce._wire import Frame, Head
+
+# What the runtime's own frames take of the recursion limit.
+RUNTIME_DEPTH = 12
+
+OUT_OF_MEMORY = (
+    "MemoryError: the script passed the sandbox's memory limit "
+    "(MCE_SANDBOX_MEMORY_MB); hold less at once"
+)
+
+
+def prepare() -> None:
+    """Makes the interpreter what a script expects.  Once for each sandbox."""
+    sys.stdout = sys.stderr = prints
+    sys.meta_path.insert(0, HttpxFinder())
+    sys.setrecursionlimit(sys.getrecursionlimit() + RUNTIME_DEPTH)
+    vars(builtins).update(__import__=importer, exit=sys.exit, quit=sys.exit)
+
+
+def execute(run: Head, source: bytes) -> None:
+    wire.max_request_bytes = run["max_request_bytes"]
+    importer.servers = run["servers"]
+    script = Script(source)
+    pid = os.getpid()
+
+    for params in run.get("params_list") or [run.get("params") or {}]:
+        prints.begin(run["max_print_bytes"])
+        forget_warnings()
+        head, value = _attempt(script, params, run["max_result_bytes"])
+
+        # A copy that the script forked must not answer too.
+        if os.getpid() != pid:
+            os._exit(0)
+
+        sys.stdout = sys.stderr = prints
+        prints.drain()
+        unfetched.report()
+        wire.send(head, value)
+
+
+def _failure(error_type: str, error: str) -> Frame:
+    head = {
+        "type": "outcome",
+        "success": False,
+        "error_type": error_type,
+        "error": error,
+    }
+
+    return head, b""
+
+
+def _attempt(script: Script, params: dict[str, Any], max_bytes: int) -> Frame:
+    try:
+        code = script.compile(params)
+    except UnknownParameter as error:
+        return _failure("validation", str(error))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return _failure("syntax", describe_syntax(error, script.source))
+
+    _release_previous()
+
+    # Freed on MemoryError, so that there is room to describe it.
+    reserve = bytes(1 << 20)
+
+    try:
+        text = _encode(script.run(code, params))
+    except MemoryError as error:
+        del reserve
+        return _failure("memory", describe(error, script.source, OUT_OF_MEMORY))
+    except BaseException as error:
+        return _failure("execution", describe(error, script.source))
+
+    if len(text) > max_bytes:
+        return _failure(
+            "execution",
+            f"the result is {len(text)} bytes, over the limit of {max_bytes} "
+            "(MCE_MAX_RESULT_SIZE_BYTES); return only what is needed",
+        )
+
+    return {"type": "outcome", "success": True}, text
+
+
+def _release_previous() -> None:
+    """Frees the last entry's data now: functions tie a namespace in a cycle."""
+    namespace = vars(sys.modules["__main__"])
+
+    if "__file__" not in namespace:
+        namespace.clear()
+
+
+def _encode(value: Any) -> bytes:
+    if value is NO_VALUE:
+        if prints.is_empty():
+            wire.warn("the script has no value: assign to result, or define main()")
+
+        return b"null"
+
+    if not is_plain(value):
+        converter = ResultConverter()
+        value = converter.convert(value)
+
+        if converter.warning:
+            wire.warn(converter.warning)
+
+    try:
+        return dump(value)
+    except ValueError:
+        # An integer has more digits than CPython converts by default.
+        sys.set_int_max_str_digits(0)
+        return dump(value)

@@ -1,0 +1,213 @@
+"""Process 1 of a sandbox.  It runs no script itself, but forks a child to.
+
+From inside, process 1 can be neither killed nor stopped, and this one cannot
+be traced.  When it exits, the kernel ends everything else in the sandbox.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import resource
+import signal
+import sys
+from _socket import socketpair
+
+from mce import _execution, _warmup
+from mce._prints import prints
+from mce._relay import CLOCK, Relay
+from mce._system import OomCounter, private_buffer, set_traceable
+from mce._wire import PROTOCOL, pack, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+    from mce._wire import Head
+
+STREAM_FD = 3
+MAX_FILES = 256
+PROOF_BYTES = 16
+
+# A child's exit status when it has sent its last outcome.
+FINISHED = 64
+
+# The backend looks for these last words on standard error.
+OUT_OF_MEMORY = "out of memory"
+
+
+def _limit(kind: int, value: int) -> None:
+    ceiling = resource.getrlimit(kind)[1]
+
+    if ceiling != resource.RLIM_INFINITY:
+        value = min(value, ceiling)
+
+    resource.setrlimit(kind, (value, value))
+
+
+def _kill_all_others() -> None:
+    try:
+        os.kill(-1, signal.SIGKILL)
+    except ProcessLookupError:
+        pass
+
+
+def _leave(last_words: str) -> NoReturn:
+    os.write(2, last_words.encode() + b"\n")
+    os._exit(1)
+
+
+def _ready_frame() -> memoryview:
+    """Its blob is a secret that children lack, so none can forge the frame."""
+    python = sys.version.partition(" ")[0]
+    head = {"type": "ready", "version": PROTOCOL, "python": python}
+    blank = pack(head, bytes(PROOF_BYTES))
+    frame = memoryview(private_buffer(len(blank)))
+    frame[:] = blank
+
+    with open("/dev/urandom", "rb", buffering=0) as source:
+        source.readinto(frame[-PROOF_BYTES:])
+
+    return frame
+
+
+class Supervisor:
+    def __init__(
+        self, kind: str, memory_mb: int, processes: int, hold_seconds: int
+    ) -> None:
+        # Anywhere else, kill(-1) would reach the user's other processes.
+        if os.getpid() != 1:
+            sys.exit("the runtime must be process 1 of its own namespace")
+
+        set_traceable(False)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        _limit(resource.RLIMIT_CORE, 0)
+        _limit(resource.RLIMIT_MSGQUEUE, 0)
+        _limit(resource.RLIMIT_NOFILE, MAX_FILES)
+
+        # Without a control group, as under bubblewrap, these must do.
+        if processes:
+            _limit(resource.RLIMIT_NPROC, processes)
+            _limit(resource.RLIMIT_AS, (memory_mb << 22) + (256 << 20))
+
+        self._kind = kind
+        self._memory_bytes = memory_mb << 20
+        self._relay = Relay(hold_seconds)
+        self._oom = OomCounter()
+        self._ready = _ready_frame()
+        self._answer: Callable[[Head, bytes], None] = _execution.execute
+
+    def serve(self) -> NoReturn:
+        if self._kind == "lint":
+            from mce._lint import Linter
+
+            self._answer = Linter().lint
+        else:
+            _execution.prepare()
+
+        if self._kind == "warm":
+            self._serve_many()
+
+        gc.freeze()
+        self._serve_one()
+        os._exit(0)
+
+    def _serve_many(self) -> NoReturn:
+        from mce._janitor import Janitor
+
+        _warmup.preload()
+
+        # The interpreter adapts code to its use only after a few runs.
+        for _ in range(8):
+            _warmup.rehearse()
+
+        janitor = Janitor()
+        gc.freeze()
+
+        while True:
+            self._serve_one()
+
+            if not janitor.tidy():
+                _leave("the script left something that could not be cleared")
+
+    def _serve_one(self) -> None:
+        """Returns only if the script finished, and every process has ended."""
+        ours, theirs = socketpair()
+        pid = os.fork()
+
+        if pid == 0:
+            self._be_child(theirs.fileno())
+
+        theirs.close()
+
+        # A cold child says when it has warmed up; a warm one is born so.
+        if self._kind == "cold":
+            ours.recv(1)
+
+        ours.setblocking(False)
+        self._relay.announce(self._ready)
+        self._relay.carry(ours.fileno())
+        ours.close()
+
+        _kill_all_others()
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+        try:
+            while True:
+                os.waitpid(-1, 0)
+        except ChildProcessError:
+            pass
+
+        if self._oom.read() > 0:
+            _leave(OUT_OF_MEMORY)
+
+        if status < 0:
+            _leave(f"the script's process died: {signal.strsignal(-status)}")
+
+        if status != FINISHED:
+            _leave(f"the script's process exited with status {status}")
+
+    def _be_child(self, stream: int) -> NoReturn:
+        status = 1
+
+        try:
+            self._isolate(stream)
+            self._run()
+            status = FINISHED
+        finally:
+            # Processes that the script left would hold the socket open.
+            _kill_all_others()
+            os._exit(status)
+
+    def _isolate(self, stream: int) -> None:
+        null = os.open("/dev/null", os.O_RDWR)
+
+        for fd in (0, 1, 2):
+            os.dup2(null, fd)
+
+        os.dup2(stream, STREAM_FD, inheritable=False)
+        os.closerange(STREAM_FD + 1, MAX_FILES)
+        set_traceable(True)
+
+        # A little under the container's limit, so that most scripts get a
+        # MemoryError, with its line, before the kernel kills them.
+        if self._kind != "lint":
+            _limit(resource.RLIMIT_DATA, self._memory_bytes * 15 // 16)
+            prints.install()
+
+    def _run(self) -> None:
+        if self._kind == "cold":
+            _warmup.rehearse()
+            os.write(STREAM_FD, b"!")
+            _warmup.preload_if_idle(STREAM_FD)
+
+        wire.open(STREAM_FD)
+        run, source = wire.receive()
+        os.write(STREAM_FD, CLOCK.pack(run["timeout_ms"] / 1000))
+        self._answer(run, source)
+
+        # Exiting now would set the engine to work while the reply is on its way.
+        while self._kind != "warm":
+            wire.receive()

@@ -1,0 +1,48 @@
+"""What the supervisor needs of Linux, and Python's os module lacks."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+
+_PR_SET_DUMPABLE = 4
+
+libc = ctypes.CDLL(None, use_errno=True)
+_prctl = libc.prctl
+
+
+def set_traceable(traceable: bool) -> None:
+    """If not, other processes of this user cannot reach our memory or files."""
+    if _prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(traceable), 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "prctl(PR_SET_DUMPABLE)")
+
+
+def private_buffer(size: int) -> mmap.mmap:
+    """Memory that a forked child does not get."""
+    buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    buffer.madvise(mmap.MADV_DONTFORK)
+
+    return buffer
+
+
+def open_if_present(path: str) -> int:
+    try:
+        return os.open(path, os.O_RDONLY)
+    except OSError:
+        return -1
+
+
+class OomCounter:
+    """How many processes the kernel has killed for this container's memory."""
+
+    def __init__(self) -> None:
+        self._fd = open_if_present("/sys/fs/cgroup/memory.events")
+
+        if self._fd == -1:
+            self._fd = open_if_present("/sys/fs/cgroup/memory/memory.oom_control")
+
+    def read(self) -> int:
+        text = os.pread(self._fd, 512, 0) if self._fd != -1 else b""
+
+        return int(text.partition(b"oom_kill ")[2].partition(b"\n")[0] or 0)

@@ -1,0 +1,95 @@
+"""Sends plain httpx through the helper, since a sandbox has no network."""
+
+from __future__ import annotations
+
+from mce._reply import Reply, fault_error
+from mce._unfetched import unfetched
+from mce._wire import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+    import httpx
+
+# The helper's own connection decides these.
+_CONNECTION_HEADERS = frozenset(
+    ("accept-encoding", "connection", "content-length", "transfer-encoding")
+)
+
+
+def _exchange(request: httpx.Request, body: bytes) -> httpx.Response:
+    url = str(request.url)
+    own_host = ("host", request.url.netloc.decode())
+    head: dict[str, object] = {
+        "type": "request",
+        "method": request.method,
+        "url": url,
+        "headers": [
+            pair
+            for pair in request.headers.multi_items()
+            if pair[0] not in _CONNECTION_HEADERS and pair != own_host
+        ],
+        "follow_redirects": False,  # httpx follows them, a request at a time
+    }
+
+    if (seconds := request.extensions.get("timeout", {}).get("read")) is not None:
+        head["timeout_ms"] = max(int(min(seconds, 86400) * 1000), 1)
+
+    frame = wire.ask(head, body)
+
+    if frame[0]["type"] == "fault":
+        raise fault_error(frame[0], request.method, url)
+
+    unfetched.fetched(url)
+
+    return Reply(frame, request.method).response()
+
+
+def _nothing(*_args: object, **_kwargs: object) -> None:
+    pass
+
+
+def _replace_transports(module: ModuleType) -> None:
+    """In place, so that a transport that the script makes is covered too."""
+
+    def handle(_self: object, request: httpx.Request) -> httpx.Response:
+        return _exchange(request, request.read())
+
+    async def handle_async(_self: object, request: httpx.Request) -> httpx.Response:
+        return _exchange(request, await request.aread())
+
+    blocking, waiting = module.HTTPTransport, module.AsyncHTTPTransport
+    blocking.__init__ = waiting.__init__ = _nothing
+    blocking.handle_request = handle
+    waiting.handle_async_request = handle_async
+
+    del blocking.__enter__, blocking.__exit__, blocking.close
+    del waiting.__aenter__, waiting.__aexit__, waiting.aclose
+
+
+class HttpxFinder:
+    """For sys.meta_path: adapts httpx when it is first imported."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "httpx":
+            return None
+
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, path, target)
+
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_adapt(module: ModuleType) -> None:
+                execute(module)
+                _replace_transports(module)
+
+            spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
+
+        return spec

@@ -1,0 +1,86 @@
+"""Work done ahead, so that a script does not pay for it."""
+
+from __future__ import annotations
+
+import os
+import select
+from _socket import socketpair
+
+from mce._execution import execute
+from mce._imports import importer
+from mce._wire import pack, wire
+
+# What scripts import most, and is cheap to hold and to fork.
+COMMON_MODULES = ("datetime", "time", "typing", "itertools", "copy", "string")
+
+IDLE_SECONDS = 0.25
+
+_SCRIPT = b"""\
+from rehearsal.functions import get_thing
+name = "a"
+def main():
+    things = [get_thing(name=f"{name}{n}")["items"][:1] for n in range(2)]
+    print(len(things))
+    return {"things": things, "half": 0.5}
+result = main()
+"""
+
+_MODULE = b"""\
+from mce import Api as _Api
+_api = _Api("rehearsal")
+@_api.operation("GET", "/things/{name}", wire={"name": "Name"})
+def get_thing(name, limit=None): ...
+"""
+
+
+def rehearse() -> None:
+    """Runs a script against answers that are already waiting.
+
+    This touches the pages and fills the caches that a real one will need.
+    """
+    ours, theirs = socketpair()
+    reply = {
+        "type": "reply",
+        "status": 200,
+        "headers": [["content-type", "application/json"]],
+        "url": "https://rehearsal.mce.invalid/things/a",
+    }
+    run = {
+        "type": "run",
+        "servers": ["rehearsal"],
+        "params": {"name": "b"},
+        "max_print_bytes": 4096,
+        "max_request_bytes": 4096,
+        "max_result_bytes": 4096,
+    }
+
+    os.write(
+        theirs.fileno(),
+        pack(run, _SCRIPT)
+        + pack({"type": "module", "id": 1, "missing": {}}, _MODULE)
+        + pack({**reply, "id": 2}, b'{"items": [{"id": 1.5}]}')
+        + pack({**reply, "id": 3}, b'{"items": []}'),
+    )
+
+    wire.open(ours.fileno())
+    execute(*wire.receive())
+    importer.forget()
+    ours.close()
+    theirs.close()
+
+
+def preload() -> None:
+    for name in COMMON_MODULES:
+        __import__(name)
+
+
+def preload_if_idle(fd: int) -> None:
+    """Under load a script comes at once, and then no time is spent on this."""
+    wait = IDLE_SECONDS
+
+    for name in COMMON_MODULES:
+        if select.select([fd], [], [], wait)[0]:
+            return
+
+        __import__(name)
+        wait = 0
