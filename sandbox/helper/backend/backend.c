@@ -1,0 +1,397 @@
+#include "helper/backend/driver.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/encode.h"
+#include "helper/log.h"
+
+#define START_TIMEOUT_MS 60000
+#define CLOSE_TIMEOUT_MS 20000
+
+/* Removal is heavy work for the machine, so the reply gets a start on it. */
+#define REMOVAL_DELAY_MS 5
+
+#define FRAME_HEAD_ROOM_BYTES (64 * 1024)
+
+const char *const mce_sandbox_environment[][2] = {
+    {"PATH", MCE_SANDBOX_HOME "/bin:/usr/local/bin:/usr/bin:/bin"},
+    {"HOME", "/tmp"},
+    {"LANG", "C.UTF-8"},
+    {"TZ", "UTC"},
+
+    /* Otherwise each thread of parallel() reserves a heap of its own. */
+    {"MALLOC_ARENA_MAX", "1"},
+    {NULL, NULL},
+};
+
+mce_backend_t *
+mce_backend_open(mce_helper_t *helper, mce_err_t *err)
+{
+    if (mce_helper_settings(helper)->sandbox_backend == MCE_BACKEND_DOCKER) {
+        return mce_docker_open(helper, err);
+    }
+
+    return mce_bubblewrap_open(helper, err);
+}
+
+void
+mce_backend_init(mce_backend_t *backend, const mce_driver_t *driver,
+                 mce_helper_t *helper)
+{
+    backend->driver = driver;
+    backend->helper = helper;
+    backend->memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
+
+    LIST_INIT(&backend->sandboxes);
+
+    (void) uv_timer_init(helper->loop, &backend->timer);
+    backend->timer.data = backend;
+}
+
+const char *
+mce_backend_describe(const mce_backend_t *backend)
+{
+    return backend->description;
+}
+
+size_t
+mce_backend_removing(const mce_backend_t *backend)
+{
+    return backend->removing;
+}
+
+static void
+on_close_due(uv_timer_t *timer)
+{
+    mce_backend_t *backend = timer->data;
+
+    if (!LIST_EMPTY(&backend->sandboxes)) {
+        mce_log(MCE_LOG_WARNING, NULL,
+                "%zu sandboxes could not be removed in time; the next start "
+                "will sweep them",
+                backend->removing);
+    }
+
+    while (!LIST_EMPTY(&backend->sandboxes)) {
+        backend->driver->abandon(LIST_FIRST(&backend->sandboxes));
+    }
+
+    (void) uv_timer_stop(timer);
+    backend->driver->close(backend);
+}
+
+static void
+schedule_close(mce_backend_t *backend)
+{
+    uint64_t wait_ms = LIST_EMPTY(&backend->sandboxes) ? 0 : CLOSE_TIMEOUT_MS;
+
+    (void) uv_timer_start(&backend->timer, on_close_due, wait_ms, 0);
+}
+
+void
+mce_backend_close(mce_backend_t *backend, void (*closed)(void *data),
+                  void *data)
+{
+    backend->closed = closed;
+    backend->closed_data = data;
+
+    schedule_close(backend);
+}
+
+static void
+on_backend_closed(uv_handle_t *handle)
+{
+    mce_backend_t *backend = handle->data;
+
+    backend->closed(backend->closed_data);
+    free(backend);
+}
+
+void
+mce_backend_release(mce_backend_t *backend)
+{
+    uv_close((uv_handle_t *) &backend->timer, on_backend_closed);
+}
+
+static void
+on_start_overdue(uv_timer_t *timer)
+{
+    mce_err_t err;
+
+    mce_err_set(&err, MCE_E_UNAVAILABLE,
+                "a sandbox did not start within %d s; check the load on the "
+                "machine and its engine",
+                START_TIMEOUT_MS / 1000);
+    mce_sandbox_fail(timer->data, &err);
+}
+
+mce_sandbox_t *
+mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
+                  const mce_sandbox_handler_t *handler, void *data)
+{
+    const mce_settings_t *settings = mce_helper_settings(backend->helper);
+    mce_sandbox_t *sandbox = calloc(1, backend->driver->sandbox_size);
+
+    if (sandbox == NULL) {
+        return NULL;
+    }
+
+    sandbox->backend = backend;
+    sandbox->kind = kind;
+    sandbox->handler = handler;
+    sandbox->data = data;
+    sandbox->max_frame_bytes =
+        FRAME_HEAD_ROOM_BYTES
+        + (size_t) MCE_MAX(settings->max_request_size_bytes,
+                           settings->max_result_size_bytes);
+
+    LIST_INSERT_HEAD(&backend->sandboxes, sandbox, entry);
+
+    (void) uv_timer_init(backend->helper->loop, &sandbox->timer);
+    sandbox->timer.data = sandbox;
+    (void) uv_timer_start(&sandbox->timer, on_start_overdue, START_TIMEOUT_MS,
+                          0);
+
+    backend->driver->start(sandbox);
+
+    return sandbox;
+}
+
+void
+mce_sandbox_command(mce_sandbox_command_t *command,
+                    const mce_sandbox_t *sandbox, int processes)
+{
+    static const char *const kinds[] = {
+        [MCE_SANDBOX_COLD] = "cold",
+        [MCE_SANDBOX_WARM] = "warm",
+        [MCE_SANDBOX_LINT] = "lint",
+    };
+
+    const mce_backend_t *backend = sandbox->backend;
+    const int64_t numbers[] = {
+        backend->memory_mb, processes,
+        mce_helper_settings(backend->helper)->approval_wait_seconds};
+
+    *command = (mce_sandbox_command_t){
+        .words = {"-I", "-S", "-B", "-X", "utf8",
+                  (MCE_SANDBOX_HOME "/runtime/start.py"), kinds[sandbox->kind],
+                  command->numbers[0], command->numbers[1],
+                  command->numbers[2]},
+    };
+
+    for (size_t i = 0; i < MCE_COUNT(numbers); i++) {
+        (void) snprintf(command->numbers[i], sizeof(command->numbers[i]),
+                        "%" PRId64, numbers[i]);
+    }
+}
+
+bool
+mce_sandbox_is_live(const mce_sandbox_t *sandbox)
+{
+    return sandbox->handler != NULL && !sandbox->failed;
+}
+
+void
+mce_sandbox_send(mce_sandbox_t *sandbox, mce_buf_t *frames)
+{
+    if (mce_sandbox_is_live(sandbox)) {
+        sandbox->backend->driver->send(sandbox, frames);
+    }
+
+    mce_buf_free(frames);
+}
+
+size_t
+mce_sandbox_backlog(const mce_sandbox_t *sandbox)
+{
+    return sandbox->backend->driver->backlog(sandbox);
+}
+
+/*
+ * A script that forged "ready" would be handed the next execution.  Only the
+ * sandbox's first process knows the blob.
+ */
+static bool
+accept_ready(mce_sandbox_t *sandbox, mce_str_t blob)
+{
+    char proof[MCE_HASH_TEXT_SIZE];
+
+    mce_sha256_text(proof, blob);
+
+    if (!sandbox->ready) {
+        sandbox->ready = true;
+        memcpy(sandbox->proof, proof, sizeof(sandbox->proof));
+        (void) uv_timer_stop(&sandbox->timer);
+    }
+
+    return strcmp(sandbox->proof, proof) == 0;
+}
+
+void
+mce_sandbox_deliver(mce_sandbox_t *sandbox, const mce_frame_t *frame)
+{
+    mce_err_t err;
+
+    if (!mce_sandbox_is_live(sandbox)) {
+        return;
+    }
+
+    if (mce_json_is(frame->type, "ready")
+        && !accept_ready(sandbox, frame->blob)) {
+        mce_err_set(&err, MCE_E_EXECUTION, "a \"ready\" frame is forged");
+        mce_sandbox_fail_framing(sandbox, &err);
+        return;
+    }
+
+    sandbox->handler->frame(sandbox->data, frame);
+}
+
+void
+mce_sandbox_note_stderr(mce_sandbox_t *sandbox, mce_str_t bytes)
+{
+    char *words = sandbox->last_words;
+    size_t added = MCE_MIN(bytes.len, sizeof(sandbox->last_words));
+    size_t kept =
+        MCE_MIN(sandbox->last_words_len, sizeof(sandbox->last_words) - added);
+
+    memmove(words, words + sandbox->last_words_len - kept, kept);
+    memcpy(words + kept, bytes.data + bytes.len - added, added);
+    sandbox->last_words_len = kept + added;
+}
+
+static void
+on_failure_due(uv_timer_t *timer)
+{
+    mce_sandbox_t *sandbox = timer->data;
+
+    sandbox->handler->gone(sandbox->data, &sandbox->failure);
+}
+
+void
+mce_sandbox_fail(mce_sandbox_t *sandbox, const mce_err_t *why)
+{
+    if (!mce_sandbox_is_live(sandbox)) {
+        return;
+    }
+
+    sandbox->failed = true;
+    sandbox->failure = *why;
+
+    if (!sandbox->ready) {
+        sandbox->failure.code = MCE_E_UNAVAILABLE;
+    }
+
+    (void) uv_timer_start(&sandbox->timer, on_failure_due, 0, 0);
+}
+
+void
+mce_sandbox_fail_framing(mce_sandbox_t *sandbox, const mce_err_t *why)
+{
+    mce_err_t err;
+
+    mce_err_set(&err, MCE_E_EXECUTION, "the sandbox's stream broke: %s",
+                why->message);
+    mce_sandbox_fail(sandbox, &err);
+}
+
+void
+mce_sandbox_fail_memory(mce_sandbox_t *sandbox)
+{
+    mce_err_t err;
+
+    mce_err_set(&err, MCE_E_MEMORY,
+                "the sandbox was killed for passing its %" PRId64
+                " MB of memory (MCE_SANDBOX_MEMORY_MB); hold less at once",
+                sandbox->backend->memory_mb);
+    mce_sandbox_fail(sandbox, &err);
+}
+
+static mce_str_t
+last_line(const mce_sandbox_t *sandbox)
+{
+    mce_str_t rest = {sandbox->last_words, sandbox->last_words_len};
+    mce_str_t line = MCE_STR_EMPTY;
+
+    rest = mce_str_trim(rest);
+
+    while (mce_str_next(&rest, '\n', &line)) {
+        continue;
+    }
+
+    return line;
+}
+
+void
+mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *cure)
+{
+    mce_str_t words = last_line(sandbox);
+    mce_err_t err;
+
+    if (mce_str_is(words, "out of memory")) {
+        mce_sandbox_fail_memory(sandbox);
+        return;
+    }
+
+    if (words.len == 0) {
+        words = MCE_STR("it was stopped from outside");
+    }
+
+    if (sandbox->ready) {
+        mce_err_set(&err, MCE_E_EXECUTION, "the sandbox ended: %.*s",
+                    MCE_STR_ARG(words));
+
+    } else {
+        mce_err_set(&err, MCE_E_UNAVAILABLE,
+                    "a sandbox could not start: %.*s; %s", MCE_STR_ARG(words),
+                    cure);
+    }
+
+    mce_sandbox_fail(sandbox, &err);
+}
+
+static void
+on_removal_due(uv_timer_t *timer)
+{
+    mce_sandbox_t *sandbox = timer->data;
+
+    sandbox->backend->driver->remove(sandbox);
+}
+
+void
+mce_sandbox_destroy(mce_sandbox_t *sandbox)
+{
+    if (sandbox == NULL) {
+        return;
+    }
+
+    sandbox->handler = NULL;
+    sandbox->backend->removing++;
+
+    (void) uv_timer_start(&sandbox->timer, on_removal_due, REMOVAL_DELAY_MS, 0);
+}
+
+static void
+on_sandbox_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void
+mce_sandbox_release(mce_sandbox_t *sandbox)
+{
+    mce_backend_t *backend = sandbox->backend;
+
+    if (sandbox->handler == NULL) {
+        backend->removing--;
+    }
+
+    LIST_REMOVE(sandbox, entry);
+    uv_close((uv_handle_t *) &sandbox->timer, on_sandbox_closed);
+
+    if (backend->closed != NULL && LIST_EMPTY(&backend->sandboxes)) {
+        schedule_close(backend);
+    }
+}

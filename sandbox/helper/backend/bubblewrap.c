@@ -1,0 +1,274 @@
+/* The embedded driver: a sandbox is a child process, in namespaces. */
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "helper/backend/jail.h"
+#include "helper/channel.h"
+
+#define NOBODY 65534
+
+typedef struct {
+    mce_backend_t backend;
+    mce_jail_t jail;
+} mce_bubblewrap_t;
+
+typedef struct {
+    mce_sandbox_t sandbox;
+    mce_channel_t *channel;
+    int stderr_fd;
+
+    uv_process_t *process; /* NULL unless it is running */
+    bool removing;
+} mce_bubble_t;
+
+static void
+free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void
+forget_process(mce_bubble_t *bubble)
+{
+    if (bubble->process != NULL) {
+        uv_close((uv_handle_t *) bubble->process, free_handle);
+        bubble->process = NULL;
+    }
+}
+
+/* The whole group: until it is set up, the inner process would outlive bwrap.
+ */
+static void
+kill_process(mce_bubble_t *bubble)
+{
+    if (bubble->channel != NULL) {
+        mce_channel_close(bubble->channel, false);
+        bubble->channel = NULL;
+    }
+
+    if (bubble->process != NULL) {
+        (void) kill(-bubble->process->pid, SIGKILL);
+    }
+}
+
+static void
+abandon_bubble(mce_sandbox_t *sandbox)
+{
+    mce_bubble_t *bubble = (mce_bubble_t *) sandbox;
+
+    kill_process(bubble);
+    forget_process(bubble);
+    mce_fd_close(&bubble->stderr_fd);
+    mce_sandbox_release(sandbox);
+}
+
+static void
+remove_bubble(mce_sandbox_t *sandbox)
+{
+    mce_bubble_t *bubble = (mce_bubble_t *) sandbox;
+
+    bubble->removing = true;
+
+    if (bubble->process == NULL) {
+        abandon_bubble(sandbox);
+
+    } else {
+        kill_process(bubble);
+    }
+}
+
+static void
+on_process_exit(uv_process_t *process, int64_t status, int signal_number)
+{
+    mce_bubble_t *bubble = process->data;
+
+    (void) status;
+    (void) signal_number;
+
+    forget_process(bubble);
+
+    if (bubble->removing) {
+        abandon_bubble(&bubble->sandbox);
+    }
+}
+
+static void
+on_frame(void *data, const mce_frame_t *frame)
+{
+    mce_sandbox_deliver(data, frame);
+}
+
+/* Whatever it had to say was written before its stream closed. */
+static void
+on_stream_ended(void *data, const mce_err_t *why)
+{
+    mce_bubble_t *bubble = data;
+    char bytes[4096];
+    ssize_t len;
+
+    while ((len = read(bubble->stderr_fd, bytes, sizeof(bytes))) > 0) {
+        mce_sandbox_note_stderr(&bubble->sandbox,
+                                (mce_str_t){bytes, (size_t) len});
+    }
+
+    kill_process(bubble);
+
+    if (why != NULL && bubble->sandbox.last_words_len == 0) {
+        mce_sandbox_fail_framing(&bubble->sandbox, why);
+    }
+
+    mce_sandbox_fail_ended(&bubble->sandbox,
+                           "bubblewrap needs Python 3.10 or later, and leave "
+                           "to make user namespaces");
+}
+
+static int
+spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
+{
+    mce_backend_t *backend = bubble->sandbox.backend;
+    const mce_jail_t *jail = &((mce_bubblewrap_t *) backend)->jail;
+    char *no_environment[] = {NULL};
+    mce_jail_line_t line;
+
+    mce_jail_line(&line, jail, &bubble->sandbox);
+
+    uv_stdio_container_t stdio[] = {
+        {.flags = UV_INHERIT_FD, .data.fd = stream_fd},
+        {.flags = UV_INHERIT_FD, .data.fd = stream_fd},
+        {.flags = UV_INHERIT_FD, .data.fd = stderr_fd},
+    };
+
+    uv_process_options_t options = {
+        .exit_cb = on_process_exit,
+        .file = jail->bwrap,
+        .args = (char **) line.words,
+        .env = no_environment,
+        .cwd = "/",
+        .flags =
+            UV_PROCESS_DETACHED
+            | (jail->as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
+        .stdio_count = MCE_COUNT(stdio),
+        .stdio = stdio,
+        .uid = NOBODY,
+        .gid = NOBODY,
+    };
+
+    bubble->process = calloc(1, sizeof(*bubble->process));
+
+    if (bubble->process == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    int rc = uv_spawn(backend->helper->loop, bubble->process, &options);
+
+    bubble->process->data = bubble;
+
+    if (rc != 0) {
+        forget_process(bubble);
+
+        return mce_fail(err, MCE_E_UNAVAILABLE, "run %s: %s", jail->bwrap,
+                        uv_strerror(rc));
+    }
+
+    return MCE_OK;
+}
+
+static int
+launch(mce_bubble_t *bubble, mce_err_t *err)
+{
+    static const mce_channel_handler_t handler = {on_frame, on_stream_ended};
+    mce_sandbox_t *sandbox = &bubble->sandbox;
+    int fds[2];
+
+    if (pipe2(fds, O_CLOEXEC | O_NONBLOCK) == -1) {
+        return mce_fail_errno(err, "make a pipe for a sandbox");
+    }
+
+    bubble->stderr_fd = fds[0];
+
+    mce_auto_close int their_stderr = fds[1];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds)
+        == -1)
+    {
+        return mce_fail_errno(err, "make a socket for a sandbox");
+    }
+
+    mce_auto_close int their_stream = fds[1];
+
+    bubble->channel =
+        mce_channel_open(sandbox->backend->helper->loop, fds[0],
+                         sandbox->max_frame_bytes, &handler, bubble, err);
+
+    if (bubble->channel == NULL) {
+        return MCE_ERROR;
+    }
+
+    return spawn(bubble, their_stream, their_stderr, err);
+}
+
+static void
+start_bubble(mce_sandbox_t *sandbox)
+{
+    mce_bubble_t *bubble = (mce_bubble_t *) sandbox;
+    mce_err_t err;
+
+    bubble->stderr_fd = -1;
+
+    if (launch(bubble, &err) != MCE_OK) {
+        mce_sandbox_fail(sandbox, &err);
+    }
+}
+
+static void
+send_frames(mce_sandbox_t *sandbox, mce_buf_t *frames)
+{
+    mce_channel_send(((mce_bubble_t *) sandbox)->channel, frames);
+}
+
+static size_t
+count_backlog(const mce_sandbox_t *sandbox)
+{
+    const mce_bubble_t *bubble = (const mce_bubble_t *) sandbox;
+
+    return bubble->channel != NULL ? mce_channel_backlog(bubble->channel) : 0;
+}
+
+mce_backend_t *
+mce_bubblewrap_open(mce_helper_t *helper, mce_err_t *err)
+{
+    static const mce_driver_t driver = {
+        .sandbox_size = sizeof(mce_bubble_t),
+        .start = start_bubble,
+        .send = send_frames,
+        .backlog = count_backlog,
+        .remove = remove_bubble,
+        .abandon = abandon_bubble,
+        .close = mce_backend_release,
+    };
+
+    mce_bubblewrap_t *bubblewrap = calloc(1, sizeof(*bubblewrap));
+
+    if (bubblewrap == NULL) {
+        (void) mce_fail_memory(err);
+        return NULL;
+    }
+
+    if (mce_jail_init(&bubblewrap->jail, &helper->paths, err) != MCE_OK) {
+        free(bubblewrap);
+        return NULL;
+    }
+
+    mce_backend_t *backend = &bubblewrap->backend;
+
+    mce_backend_init(backend, &driver, helper);
+    (void) snprintf(backend->description, sizeof(backend->description),
+                    "bubblewrap, %.64s", basename(bubblewrap->jail.python));
+
+    return backend;
+}

@@ -1,0 +1,260 @@
+#include "helper/backend/docker.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define VERSION_TIMEOUT_MS 5000
+#define RETRY_MS           1000
+
+static int
+read_version(mce_docker_t *docker, long status, mce_str_t reply, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(64 * 1024);
+    mce_backend_t *backend = &docker->backend;
+    mce_json_t version = {0};
+
+    if (status != 200) {
+        mce_engine_refusal("give its version", status, reply, err);
+        return MCE_ERROR;
+    }
+
+    if (mce_json_parse(reply, &version, err) != MCE_OK) {
+        version = (mce_json_t){0};
+    }
+
+    if (mce_engine_negotiate(&docker->engine, version, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    (void) snprintf(backend->description, sizeof(backend->description),
+                    "Docker %.40s, API 1.%" PRId64,
+                    mce_json_str(mce_json_get(version, "Version"), &arena).data,
+                    docker->engine.api);
+
+    return MCE_OK;
+}
+
+static void
+on_version(void *data, long status, mce_str_t reply, const mce_err_t *failure)
+{
+    mce_docker_t *docker = data;
+    mce_sandbox_t *sandbox;
+    mce_err_t err;
+
+    if (failure == NULL && read_version(docker, status, reply, &err) != MCE_OK)
+    {
+        failure = &err;
+    }
+
+    docker->in_touch = failure == NULL;
+    mce_sweep_soon(docker->sweep, docker->in_touch ? 0 : RETRY_MS);
+
+    LIST_FOREACH (sandbox, &docker->backend.sandboxes, entry) {
+        mce_container_t *container = (mce_container_t *) sandbox;
+
+        if (container->state != MCE_CONTAINER_WAITING
+            || !mce_sandbox_is_live(sandbox)) {
+            continue;
+        }
+
+        if (failure == NULL) {
+            mce_container_create(container);
+
+        } else {
+            mce_sandbox_fail(sandbox, failure);
+        }
+    }
+}
+
+void
+mce_docker_greet(mce_docker_t *docker)
+{
+    static const mce_engine_request_t request = {
+        .method = "GET",
+        .path = "/version",
+        .timeout_ms = VERSION_TIMEOUT_MS,
+        .unversioned = true,
+    };
+
+    if (!mce_engine_call_is_active(&docker->version_call)) {
+        mce_engine_call(&docker->version_call, &docker->engine, &request,
+                        on_version, docker);
+    }
+}
+
+void
+mce_docker_lose_touch(mce_docker_t *docker)
+{
+    docker->in_touch = false;
+    mce_sweep_soon(docker->sweep, RETRY_MS);
+}
+
+static void
+start_container(mce_sandbox_t *sandbox)
+{
+    mce_container_t *container = (mce_container_t *) sandbox;
+    mce_docker_t *docker = mce_container_docker(container);
+    char id[MCE_ID_TEXT_SIZE];
+
+    mce_random_text(id, sizeof(id));
+    (void) snprintf(container->name, sizeof(container->name), "mce-%s", id);
+
+    if (docker->in_touch) {
+        mce_container_create(container);
+
+    } else {
+        mce_docker_greet(docker);
+    }
+}
+
+static void
+send_frames(mce_sandbox_t *sandbox, mce_buf_t *frames)
+{
+    mce_container_t *container = (mce_container_t *) sandbox;
+    mce_err_t err;
+
+    if (container->link != NULL && !mce_link_send(container->link, frames)) {
+        (void) mce_fail_memory(&err);
+        mce_sandbox_fail_framing(sandbox, &err);
+    }
+}
+
+static size_t
+count_backlog(const mce_sandbox_t *sandbox)
+{
+    const mce_container_t *container = (const mce_container_t *) sandbox;
+
+    return container->link != NULL ? mce_link_backlog(container->link) : 0;
+}
+
+static void
+on_swept(mce_docker_t *docker)
+{
+    mce_http_close(docker->engine.http);
+    mce_arena_free(&docker->arena);
+    mce_backend_release(&docker->backend);
+}
+
+static void
+close_docker(mce_backend_t *backend)
+{
+    mce_docker_t *docker = (mce_docker_t *) backend;
+
+    mce_engine_call_cancel(&docker->version_call);
+    mce_sweep_close(docker->sweep, on_swept);
+}
+
+/*
+ * Two machines may share an engine and keep their folders at the same path,
+ * and one folder may be copied to a second: so a stored number and the path
+ * both go into the label.
+ */
+static int
+identify(mce_docker_t *docker, const mce_paths_t *paths, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(2 * PATH_MAX);
+    char hash[MCE_HASH_TEXT_SIZE];
+    char path[PATH_MAX];
+
+    if (mce_path_format(path, err, "%s/installation", paths->state) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (mce_file_read(path, &text, err) != MCE_OK) {
+        mce_random_text(hash, sizeof(hash));
+        mce_buf_printf(&text, "%s\n", hash);
+
+        if (err->code != MCE_E_NOT_FOUND
+            || mce_dir_make(paths->state, 0700, err) != MCE_OK
+            || mce_file_replace(path, mce_buf_str(&text), 0600, true, err)
+                   != MCE_OK)
+        {
+            return MCE_ERROR;
+        }
+    }
+
+    mce_buf_puts(&text, paths->dir);
+    mce_sha256_text(hash, mce_buf_str(&text));
+    memcpy(docker->installation, hash, sizeof(docker->installation) - 1);
+
+    return mce_buf_check(&text, path, err);
+}
+
+static int
+configure(mce_docker_t *docker, mce_helper_t *helper, mce_err_t *err)
+{
+    const mce_settings_t *settings = mce_helper_settings(helper);
+    mce_arena_t *arena = &docker->arena;
+
+    *arena = MCE_ARENA(256 * 1024);
+
+    docker->image = mce_arena_copy(arena, mce_str(settings->docker_image)).data;
+    docker->lint_image =
+        mce_arena_copy(arena, mce_str(settings->lint_image)).data;
+    docker->runtime =
+        mce_arena_copy(arena, mce_str(settings->docker_runtime)).data;
+    docker->cpu_percent = settings->sandbox_cpu_percent;
+
+    if (mce_engine_init(&docker->engine, settings, helper->paths.dir, arena,
+                        err)
+            != MCE_OK
+        || mce_arena_check(arena, "the Docker settings", err) != MCE_OK
+        || identify(docker, &helper->paths, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    /* Its own connections: a busy API cannot push the engine's out. */
+    docker->engine.http = mce_http_open(helper->loop, err);
+
+    return docker->engine.http != NULL ? MCE_OK : MCE_ERROR;
+}
+
+mce_backend_t *
+mce_docker_open(mce_helper_t *helper, mce_err_t *err)
+{
+    static const mce_driver_t driver = {
+        .sandbox_size = sizeof(mce_container_t),
+        .start = start_container,
+        .send = send_frames,
+        .backlog = count_backlog,
+        .remove = mce_container_remove,
+        .abandon = mce_container_abandon,
+        .close = close_docker,
+    };
+
+    mce_docker_t *docker = calloc(1, sizeof(*docker));
+
+    if (docker == NULL) {
+        (void) mce_fail_memory(err);
+        return NULL;
+    }
+
+    docker->backend.helper = helper;
+
+    if (configure(docker, helper, err) == MCE_OK) {
+        docker->sweep = mce_sweep_open(docker);
+
+        if (docker->sweep == NULL) {
+            (void) mce_fail_memory(err);
+        }
+    }
+
+    if (docker->sweep == NULL) {
+        mce_http_close(docker->engine.http);
+        mce_arena_free(&docker->arena);
+        free(docker);
+        return NULL;
+    }
+
+    mce_backend_init(&docker->backend, &driver, helper);
+    (void) mce_str_copy(docker->backend.description,
+                        sizeof(docker->backend.description), MCE_STR("Docker"));
+    TAILQ_INIT(&docker->removal_queue);
+
+    mce_docker_greet(docker);
+
+    return &docker->backend;
+}

@@ -1,0 +1,108 @@
+/* What the Docker and bubblewrap drivers share.  Private to this folder. */
+
+#ifndef MCE_DRIVER_H
+#define MCE_DRIVER_H
+
+#include <sys/queue.h>
+
+#include "helper/backend/backend.h"
+
+#define MCE_SANDBOX_USER      "1000"
+#define MCE_SANDBOX_PROCESSES 64
+#define MCE_SANDBOX_TMP_BYTES (64 * 1024 * 1024)
+#define MCE_SANDBOX_HOME      "/opt/mce"
+
+#define MCE_SANDBOX_COMMAND_WORDS 10
+
+typedef struct {
+    /* Of the driver's own structure, which begins with an mce_sandbox_t. */
+    size_t sandbox_size;
+
+    void (*start)(mce_sandbox_t *sandbox);
+    void (*send)(mce_sandbox_t *sandbox, mce_buf_t *frames);
+    size_t (*backlog)(const mce_sandbox_t *sandbox);
+
+    /* Both lead to mce_sandbox_release(); "abandon" does so at once. */
+    void (*remove)(mce_sandbox_t *sandbox);
+    void (*abandon)(mce_sandbox_t *sandbox);
+
+    /* No sandbox is left.  It leads to mce_backend_release(). */
+    void (*close)(mce_backend_t *backend);
+} mce_driver_t;
+
+/* A driver's own structure begins with this. */
+struct mce_backend_s {
+    const mce_driver_t *driver;
+    mce_helper_t *helper;
+    int64_t memory_mb;
+    char description[128];
+
+    LIST_HEAD(, mce_sandbox_s) sandboxes;
+    size_t removing;
+
+    uv_timer_t timer;
+    void (*closed)(void *data);
+    void *closed_data;
+};
+
+struct mce_sandbox_s {
+    mce_backend_t *backend;
+    LIST_ENTRY(mce_sandbox_s) entry;
+    mce_sandbox_kind_t kind;
+    size_t max_frame_bytes;
+
+    const mce_sandbox_handler_t *handler; /* NULL once destroyed */
+    void *data;
+
+    uv_timer_t timer;
+    bool ready;
+    bool failed;
+    mce_err_t failure;
+
+    /* The hash of the first "ready" frame's blob, which later ones repeat. */
+    char proof[64 + 1];
+
+    /* The end of its standard error, which no script can write to. */
+    char last_words[512];
+    size_t last_words_len;
+};
+
+/* The words of the runtime's command, after the name of Python itself. */
+typedef struct {
+    const char *words[MCE_SANDBOX_COMMAND_WORDS + 1];
+    char numbers[3][24];
+} mce_sandbox_command_t;
+
+extern const char *const mce_sandbox_environment[][2]; /* ends with NULL */
+
+mce_backend_t *mce_docker_open(mce_helper_t *helper, mce_err_t *err);
+mce_backend_t *mce_bubblewrap_open(mce_helper_t *helper, mce_err_t *err);
+
+void mce_backend_init(mce_backend_t *backend, const mce_driver_t *driver,
+                      mce_helper_t *helper);
+
+/* These free the structure, once the loop has run. */
+void mce_backend_release(mce_backend_t *backend);
+void mce_sandbox_release(mce_sandbox_t *sandbox);
+
+/* "processes" is a limit for the runtime to set itself, or 0. */
+void mce_sandbox_command(mce_sandbox_command_t *command,
+                         const mce_sandbox_t *sandbox, int processes);
+
+/* Whether its owner still listens to it. */
+bool mce_sandbox_is_live(const mce_sandbox_t *sandbox);
+
+/* The owner may destroy the sandbox, which stays valid until the loop runs. */
+void mce_sandbox_deliver(mce_sandbox_t *sandbox, const mce_frame_t *frame);
+
+void mce_sandbox_note_stderr(mce_sandbox_t *sandbox, mce_str_t bytes);
+
+/* The owner hears of the first of these, from the loop. */
+void mce_sandbox_fail(mce_sandbox_t *sandbox, const mce_err_t *why);
+void mce_sandbox_fail_framing(mce_sandbox_t *sandbox, const mce_err_t *why);
+void mce_sandbox_fail_memory(mce_sandbox_t *sandbox);
+
+/* Its stream has ended.  "cure" is for one that never became ready. */
+void mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *cure);
+
+#endif /* MCE_DRIVER_H */

@@ -1,0 +1,223 @@
+#include "helper/backend/jail.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/log.h"
+
+#define SHARED_PLACES     "../share/mce"
+#define SYSTEM_PLACES     "/usr/bin:/usr/local/bin"
+#define MAX_PROGRAM_BYTES (16 * 1024 * 1024)
+
+/* Python and its libraries.  Not all of /usr, which may have an "etc". */
+static const char *const system_folders[] = {
+    "/usr/bin",       "/usr/lib",       "/usr/lib64", "/usr/share/zoneinfo",
+    "/usr/local/bin", "/usr/local/lib", "/lib",       "/lib64",
+};
+
+/* Without symbolic links, which could lead outside the jail; or empty. */
+static bool
+locate(char path[PATH_MAX], const char *name, const char *places)
+{
+    char found[PATH_MAX];
+    mce_err_t err;
+
+    if (mce_paths_locate(found, name, places, &err) != MCE_OK
+        || realpath(found, path) == NULL)
+    {
+        path[0] = '\0';
+    }
+
+    return path[0] != '\0';
+}
+
+static bool
+locate_python(char path[PATH_MAX])
+{
+    return realpath("/usr/bin/python3", path) != NULL
+           || realpath("/usr/local/bin/python3", path) != NULL;
+}
+
+static bool
+is_inside(const char *path, const char *folder)
+{
+    size_t len = strlen(folder);
+
+    return len > 0 && strncmp(path, folder, len) == 0
+           && (path[len] == '/' || path[len] == '\0');
+}
+
+static bool
+is_visible(const mce_jail_t *jail, const char *path)
+{
+    for (size_t i = 0; i < MCE_COUNT(system_folders); i++) {
+        if (is_inside(path, system_folders[i])) {
+            return true;
+        }
+    }
+
+    return is_inside(path, jail->runtime) || is_inside(path, jail->packages);
+}
+
+static bool
+is_open_to_all(const char *path)
+{
+    char part[PATH_MAX];
+    struct stat status;
+
+    (void) mce_str_copy(part, sizeof(part), mce_str(path));
+
+    for (char *slash; (slash = strrchr(part, '/')) != NULL; *slash = '\0') {
+        if (stat(part, &status) == -1 || !(status.st_mode & S_IXOTH)) {
+            return false;
+        }
+    }
+
+    return true;
+}
+
+/* The kernel does not limit root's processes, even in a user namespace. */
+static void
+choose_user(mce_jail_t *jail)
+{
+    if (geteuid() != 0) {
+        return;
+    }
+
+    jail->as_nobody =
+        is_open_to_all(jail->bwrap) && is_open_to_all(jail->runtime)
+        && is_open_to_all(jail->packages) && is_open_to_all(jail->ruff);
+
+    if (!jail->as_nobody) {
+        mce_log(MCE_LOG_WARNING, NULL,
+                "only root can read %s, so sandboxes run as root, with no "
+                "limit on processes; run MCE as another user",
+                jail->runtime);
+    }
+}
+
+/* The program's own text says which options it has, with no need to run it. */
+static int
+find_options(mce_jail_t *jail, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t program = MCE_BUF(MAX_PROGRAM_BYTES);
+
+    if (mce_file_read(jail->bwrap, &program, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_str_t text = mce_buf_str(&program);
+
+    jail->sizes_tmp = mce_str_find(text, MCE_STR("--size")) != MCE_NOT_FOUND;
+    jail->disables_userns =
+        mce_str_find(text, MCE_STR("--disable-userns")) != MCE_NOT_FOUND;
+
+    return MCE_OK;
+}
+
+int
+mce_jail_init(mce_jail_t *jail, const mce_paths_t *paths, mce_err_t *err)
+{
+    if (!locate(jail->bwrap, "bwrap", SYSTEM_PLACES)
+        || !locate_python(jail->python))
+    {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "MCE_SANDBOX_BACKEND=bubblewrap needs bwrap and "
+                        "python3; install the packages bubblewrap and python3");
+    }
+
+    if (!locate(jail->runtime, "runtime", SHARED_PLACES)) {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "the folder \"runtime\" is neither beside mce-helper "
+                        "nor in %s; run \"make\", or install MCE again",
+                        SHARED_PLACES);
+    }
+
+    (void) locate(jail->packages, "site-packages", SHARED_PLACES);
+    (void) locate(jail->ruff, "ruff",
+                  "site-packages/bin:" SHARED_PLACES "/site-packages/bin:"
+                  "../.deps/venv/bin:" SYSTEM_PLACES);
+
+    if (is_visible(jail, paths->dir)) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "bubblewrap sandboxes could read the folder %s; move "
+                        "it away from the system's programs and libraries",
+                        paths->dir);
+    }
+
+    choose_user(jail);
+
+    return find_options(jail, err);
+}
+
+static void
+add_all(mce_jail_line_t *line, const char *const *words)
+{
+    for (; *words != NULL; words++) {
+        assert(line->count < MCE_JAIL_MAX_WORDS - 1);
+        line->words[line->count++] = *words;
+    }
+}
+
+#define add(line, ...) add_all(line, (const char *const[]){__VA_ARGS__, NULL})
+
+static void
+add_files(mce_jail_line_t *line, const mce_jail_t *jail, bool lint)
+{
+    for (size_t i = 0; i < MCE_COUNT(system_folders); i++) {
+        add(line, "--ro-bind-try", system_folders[i], system_folders[i]);
+    }
+
+    add(line, "--ro-bind", jail->runtime, (MCE_SANDBOX_HOME "/runtime"));
+
+    if (jail->packages[0] != '\0') {
+        add(line, "--ro-bind", jail->packages,
+            (MCE_SANDBOX_HOME "/site-packages"));
+    }
+
+    if (lint && jail->ruff[0] != '\0') {
+        add(line, "--ro-bind", jail->ruff, (MCE_SANDBOX_HOME "/bin/ruff"));
+    }
+
+    add(line, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev");
+
+    if (jail->sizes_tmp) {
+        (void) snprintf(line->tmp_bytes, sizeof(line->tmp_bytes), "%d",
+                        MCE_SANDBOX_TMP_BYTES);
+        add(line, "--size", line->tmp_bytes);
+    }
+
+    add(line, "--tmpfs", "/tmp", "--chdir", "/tmp", "--remount-ro", "/");
+}
+
+void
+mce_jail_line(mce_jail_line_t *line, const mce_jail_t *jail,
+              const mce_sandbox_t *sandbox)
+{
+    *line = (mce_jail_line_t){0};
+
+    add(line, jail->bwrap, "--unshare-all", "--unshare-user");
+    add(line, "--uid", MCE_SANDBOX_USER, "--gid", MCE_SANDBOX_USER);
+    add(line, "--cap-drop", "ALL", "--hostname", "sandbox");
+    add(line, "--as-pid-1", "--die-with-parent", "--new-session");
+
+    if (jail->disables_userns) {
+        add(line, "--disable-userns");
+    }
+
+    add_files(line, jail, sandbox->kind == MCE_SANDBOX_LINT);
+
+    for (size_t i = 0; mce_sandbox_environment[i][0] != NULL; i++) {
+        add(line, "--setenv", mce_sandbox_environment[i][0],
+            mce_sandbox_environment[i][1]);
+    }
+
+    mce_sandbox_command(&line->command, sandbox, MCE_SANDBOX_PROCESSES);
+
+    add(line, jail->python);
+    add_all(line, line->command.words);
+}

@@ -1,0 +1,140 @@
+/* What a container is: every limit of the Docker backend is set here. */
+
+#include "helper/backend/docker.h"
+
+#include <stdio.h>
+
+static void
+put_list_of_one(mce_buf_t *out, const char *key, const char *text)
+{
+    mce_json_begin_array(out, key);
+    mce_json_put_text(out, NULL, text);
+    mce_json_end_array(out);
+}
+
+static void
+put_process(mce_buf_t *out, const mce_sandbox_t *sandbox)
+{
+    mce_sandbox_command_t command;
+    char variable[128];
+
+    mce_sandbox_command(&command, sandbox, 0);
+
+    put_list_of_one(out, "Entrypoint", "python3");
+    mce_json_begin_array(out, "Cmd");
+
+    for (const char **word = command.words; *word != NULL; word++) {
+        mce_json_put_text(out, NULL, *word);
+    }
+
+    mce_json_end_array(out);
+    mce_json_begin_array(out, "Env");
+
+    for (size_t i = 0; mce_sandbox_environment[i][0] != NULL; i++) {
+        (void) snprintf(variable, sizeof(variable), "%s=%s",
+                        mce_sandbox_environment[i][0],
+                        mce_sandbox_environment[i][1]);
+        mce_json_put_text(out, NULL, variable);
+    }
+
+    mce_json_end_array(out);
+
+    mce_json_put_text(out, "User", MCE_SANDBOX_USER ":" MCE_SANDBOX_USER);
+    mce_json_put_text(out, "WorkingDir", "/tmp");
+    mce_json_put_text(out, "Hostname", "sandbox");
+
+    mce_json_begin_object(out, "Healthcheck");
+    put_list_of_one(out, "Test", "NONE");
+    mce_json_end_object(out);
+}
+
+static void
+put_streams(mce_buf_t *out)
+{
+    mce_json_put_bool(out, "Tty", false);
+    mce_json_put_bool(out, "OpenStdin", true);
+    mce_json_put_bool(out, "AttachStdin", true);
+    mce_json_put_bool(out, "AttachStdout", true);
+    mce_json_put_bool(out, "AttachStderr", true);
+
+    /* If the helper dies, the input closes, and that ends the container. */
+    mce_json_put_bool(out, "StdinOnce", true);
+}
+
+static void
+put_resources(mce_buf_t *out, const mce_docker_t *docker)
+{
+    int64_t memory_bytes = docker->backend.memory_mb << 20;
+    char options[96];
+
+    /* "MemorySwap" counts memory too, so this leaves no swap. */
+    mce_json_put_int(out, "Memory", memory_bytes);
+    mce_json_put_int(out, "MemorySwap", memory_bytes);
+    mce_json_put_int(out, "CpuPeriod", 100000);
+    mce_json_put_int(out, "CpuQuota", docker->cpu_percent * 1000);
+    mce_json_put_int(out, "PidsLimit", MCE_SANDBOX_PROCESSES);
+
+    /* If the machine runs short, a sandbox goes before nginx does. */
+    mce_json_put_int(out, "OomScoreAdj", 1000);
+
+    (void) snprintf(options, sizeof(options),
+                    "rw,noexec,nosuid,nodev,mode=1777,size=%d,nr_inodes=4096",
+                    MCE_SANDBOX_TMP_BYTES);
+
+    mce_json_begin_object(out, "Tmpfs");
+    mce_json_put_text(out, "/tmp", options);
+    mce_json_end_object(out);
+}
+
+static void
+put_isolation(mce_buf_t *out, const mce_docker_t *docker)
+{
+    mce_json_put_bool(out, "ReadonlyRootfs", true);
+    put_list_of_one(out, "CapDrop", "ALL");
+    put_list_of_one(out, "SecurityOpt", "no-new-privileges");
+    mce_json_put_text(out, "NetworkMode", "none");
+
+    /* With any other mode, /dev/shm is writable. */
+    mce_json_put_text(out, "IpcMode", "none");
+
+    /* The runtime must be process 1, whatever the engine's default. */
+    mce_json_put_bool(out, "Init", false);
+
+    /* The streams hold API data, which must not reach the engine's disk. */
+    mce_json_begin_object(out, "LogConfig");
+    mce_json_put_text(out, "Type", "none");
+    mce_json_end_object(out);
+
+    if (docker->runtime[0] != '\0') {
+        mce_json_put_text(out, "Runtime", docker->runtime);
+    }
+}
+
+void
+mce_container_put_spec(mce_buf_t *out, const mce_container_t *container)
+{
+    const mce_docker_t *docker = mce_container_docker(container);
+    bool lint = container->sandbox.kind == MCE_SANDBOX_LINT;
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_text(out, "Image", lint ? docker->lint_image : docker->image);
+
+    put_process(out, &container->sandbox);
+    put_streams(out);
+
+    /* Beside "NetworkMode", this more than halves the time to start. */
+    mce_json_put_bool(out, "NetworkDisabled", true);
+
+    mce_json_begin_object(out, "Labels");
+    mce_json_put_text(out, MCE_DOCKER_LABEL, docker->installation);
+    mce_json_put_text(out, "mce.dir", docker->backend.helper->paths.dir);
+    mce_json_end_object(out);
+
+    mce_json_begin_object(out, "HostConfig");
+    mce_json_put_bool(out, "AutoRemove", true);
+    put_resources(out, docker);
+    put_isolation(out, docker);
+    mce_json_end_object(out);
+
+    mce_json_end_object(out);
+}
