@@ -391,7 +391,7 @@ put_types(docs_t *docs, size_t level, size_t end)
         size_t room = end - MCE_MIN(end, at);
 
         if (i < direct_count) {
-            fit_type(docs, docs->met.ids[i], level,
+            fit_type(docs, docs->met.ids[i], level + (i > 0),
                      at + (i + 1 < direct_count ? room * 2 / 3 : room), true);
 
         } else if (at < NESTED_STOP_BYTES) {

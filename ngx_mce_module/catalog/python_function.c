@@ -3,7 +3,7 @@
 #include "catalog/syntax.h"
 
 #define INDENT         4
-#define NOTE_MAX_BYTES 300
+#define NOTE_MAX_BYTES 240
 #define BODY_MAX_KEYS  512
 #define BODY_MAX_PARTS 32
 

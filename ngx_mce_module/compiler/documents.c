@@ -76,6 +76,23 @@ parse(mce_node_store_t *store, mce_document_t *document, mce_buf_t *text,
     return root;
 }
 
+/* Few documents have any, and this is far quicker than a walk. */
+static bool
+mentions_anchors(mce_str_t text)
+{
+    for (size_t at; (at = mce_str_find_char(text, '$')) != MCE_NOT_FOUND;) {
+        text = mce_str_slice(text, at + 1, text.len);
+
+        if (mce_str_starts(text, "id") || mce_str_starts(text, "anchor")
+            || mce_str_starts(text, "dynamicAnchor"))
+        {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static int
 read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
 {
@@ -102,6 +119,7 @@ read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
 
     documents->loaded_bytes += text.len;
     document->root = parse(&store, document, &text, err);
+    document->has_anchors = mentions_anchors(mce_buf_str(&text));
 
     if (document->root == NULL) {
         return mce_wrap(err, "%.*s", MCE_STR_ARG(name));
@@ -245,9 +263,9 @@ find_anchor(mce_documents_t *documents, size_t index, mce_str_t name)
 {
     mce_document_t *document = &documents->list[index];
 
-    if (!document->indexed && document->root != NULL) {
+    if (document->has_anchors && document->root != NULL) {
         index_anchors(documents, &document->anchors, document->root, 0);
-        document->indexed = true;
+        document->has_anchors = false;
     }
 
     size_t at = mce_table_get(&document->anchors, name);

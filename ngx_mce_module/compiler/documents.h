@@ -19,8 +19,8 @@ typedef struct {
     mce_str_t location;
     mce_node_t *root;    /* NULL if there is no such document */
     mce_table_t anchors; /* "$id" and "$anchor", to places in "anchored" */
-    bool indexed;
-    bool ends_abruptly; /* YAML without a final line end */
+    bool has_anchors;    /* perhaps; and they are not in that table yet */
+    bool ends_abruptly;  /* YAML without a final line end */
     size_t broken_count;
 } mce_document_t;
 

@@ -189,10 +189,8 @@ add_paths(mce_unit_t *unit, const mce_node_t *paths, mce_err_t *err)
 }
 
 static mce_str_t
-natural_name(mce_unit_t *unit, const mce_operation_t *operation)
+name_from(mce_unit_t *unit, const mce_operation_t *operation, mce_str_t id)
 {
-    mce_str_t id = mce_node_text(mce_node_get(operation->node, "operationId"));
-
     if (id.len == 0) {
         mce_name_module(&unit->scratch, operation->op.method);
         mce_buf_putc(&unit->scratch, '_');
@@ -210,12 +208,15 @@ static void
 claim_natural_names(mce_unit_t *unit, bool old_methods)
 {
     for (size_t i = 0; i < unit->operation_count; i++) {
-        mce_op_t *op = &unit->operations[i].op;
+        mce_operation_t *operation = &unit->operations[i];
+        mce_op_t *op = &operation->op;
 
         if (op->method.len > 0
             && (find_method(op->method) < OLD_METHOD_COUNT) == old_methods)
         {
-            op->name = natural_name(unit, &unit->operations[i]);
+            op->name = name_from(
+                unit, operation,
+                mce_node_text(mce_node_get(operation->node, "operationId")));
             mce_table_add(&unit->names, unit->arena, op->name, i);
         }
     }
@@ -235,8 +236,13 @@ name_operations(mce_unit_t *unit)
         unit->current = operation;
 
         if (name.len > 0 && mce_table_get(&unit->names, name) != i) {
+            /* Ids in other scripts all come to this: the path tells more. */
+            mce_str_t stem = mce_str_is(name, "endpoint")
+                                 ? name_from(unit, operation, MCE_STR_EMPTY)
+                                 : name;
+
             operation->op.name =
-                mce_unit_claim(unit, &unit->names, name, "_", i);
+                mce_unit_claim(unit, &unit->names, stem, "_", i);
             mce_unit_repair(unit, "the name %.*s is taken, so this is %.*s",
                             MCE_STR_ARG(name), MCE_STR_ARG(operation->op.name));
         }

@@ -11,6 +11,21 @@
 #define ROUTE_MAX_BYTES 4096
 #define PATH_CHARACTERS "%/:@!$&'()*+,;="
 
+static size_t
+length_before(mce_str_t text, const char *stops)
+{
+    size_t len = 0;
+
+    while (len < text.len
+           && mce_str_find_char(mce_str(stops), text.data[len])
+                  == MCE_NOT_FOUND)
+    {
+        len++;
+    }
+
+    return len;
+}
+
 /* Without case and punctuation: {userId} may be declared as user_id. */
 static bool
 are_alike(mce_str_t a, mce_str_t b)
@@ -45,15 +60,8 @@ static mce_str_t
 bare_name(mce_str_t text, bool *many_segments)
 {
     size_t start = mce_str_starts(text, "+") || mce_str_starts(text, "*");
-    size_t end = start;
-
-    while (end < text.len
-           && mce_str_find_char(MCE_STR("+*=:?"), text.data[end])
-                  == MCE_NOT_FOUND)
-    {
-        end++;
-    }
-
+    size_t end =
+        start + length_before(mce_str_slice(text, start, text.len), "+*=:?");
     mce_str_t pattern = mce_str_slice(text, end, text.len);
 
     *many_segments =
@@ -163,12 +171,10 @@ put_braced(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
         return 0;
     }
 
-    for (size_t at = 0; at < param->wire_name.len; at++) {
-        char c = param->wire_name.data[at];
-
-        if (c == '{' || c == '}' || c == '?' || c == '/') {
-            param->wire_name = mce_str_slice(param->wire_name, 0, at);
-        }
+    /* Its name must not look like part of the path. */
+    if (length_before(param->wire_name, "{}/?#") < param->wire_name.len) {
+        mce_name_param(&unit->scratch, param->wire_name);
+        param->wire_name = mce_unit_take(unit);
     }
 
     put_placeholder(out, param);
@@ -179,15 +185,7 @@ put_braced(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
 static size_t
 put_literal(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
 {
-    size_t len = 1;
-
-    while (len < rest.len
-           && mce_str_find_char(MCE_STR("{/?#"), rest.data[len])
-                  == MCE_NOT_FOUND)
-    {
-        len++;
-    }
-
+    size_t len = 1 + length_before(mce_str_slice(rest, 1, rest.len), "{/?#");
     mce_str_t piece = mce_str_slice(rest, 0, len);
     bool whole = len == rest.len || rest.data[len] != '{';
     mce_param_t *param = NULL;

@@ -173,6 +173,16 @@ name_response_keys(mce_unit_t *unit, const mce_operation_t *operation)
             mce_name_pascal(&unit->scratch, object->members[i].name);
             add_promised_name(unit, inner, operation->withheld);
         }
+
+        /* The Python MCE took such a response for a list of these. */
+        if (inner->type.kind == MCE_TYPE_OBJECT
+            && object->type.member_count == 1
+            && mce_str_is(object->members[i].name, "items"))
+        {
+            mce_buf_append(&unit->scratch, stem);
+            mce_buf_puts(&unit->scratch, "Item");
+            add_promised_name(unit, inner, operation->withheld);
+        }
     }
 }
 

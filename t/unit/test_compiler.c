@@ -68,6 +68,9 @@ static const row_t signatures[] = {
      {"\"GET\", \"/a\")\n"
       "def f()"}},
 
+    {V3 "paths: {/a: {get: {operationId: 列表}, put: {operationId: 更新}}}",
+     {"def endpoint()", "def put_a()"}},
+
     /* Swagger 2.0. */
     {V2 "paths: {/x: {post: {operationId: f, parameters: [{name: n, "
         "in: query, type: array, collectionFormat: pipes}, {name: Pet, "
@@ -137,6 +140,8 @@ static const row_t routes[] = {
 };
 
 static const row_t flaws[] = {
+    {V3 "paths: {'/{a}': {get: {parameters: [{name: '{a}', in: path}]}}}",
+     {"\"/{a}\")\ndef get_a(a)"}},
     {V3 "paths: {/a: null, x-b: 1, /c: 2, /d: {get: null, put: [], "
         "post: {}}}",
      {"\"operations\":4,\"functions\":1,", "not a Path Item",
@@ -201,7 +206,8 @@ static const row_t types[] = {
     {SCHEMA("{type: array, items: {properties: {from: {type: string}, "
             "\"@id\": {type: array}}}}"),
      {"-> list[FResponseItem]:", "\"from\": str,", "\"@id\": \"list[Any]\","}},
-    {SCHEMA("{properties: {items: {properties: {a: {}}}}}"), {"-> FResponse:"}},
+    {SCHEMA("{properties: {items: {properties: {a: {}}}}}"),
+     {"-> FResponse:", "FResponseItem = FResponseItems"}},
     {SCHEMA("{type: [string, integer, \"null\"]}"), {"-> str | int | None:"}},
     {SCHEMA("{oneOf: [const: a, const: b], nullable: true}"),
      {"-> Literal[\"a\", \"b\"] | None:"}},
@@ -500,6 +506,8 @@ static const struct {
     {V3 "paths: {/ok: {get: {}}, /x: {get: {parameters: [",
      "{name: p%d, in: query},", 1025, "]}}}", MCE_OK,
      "more than 1024 parameters"},
+    {"{\"paths\": {\"/a\": {\"get\": {}}}, \"maximum\": 1", "0", 308, "}",
+     MCE_OK, "def get_a()"},
     {V3 "paths:\n", "  /%d: {get: {operationId: same}}\n", 5000, "", MCE_OK,
      "def same_5000()"},
 
