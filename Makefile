@@ -97,9 +97,11 @@ $(B)/mce-helper: $(B)/obj/sandbox/helper/main.o $(B)/libhelper.a $(B)/libcore.a
 $(B)/mce: $(B)/obj/admin-tui/main.o $(B)/libadmin.a $(B)/libcore.a
 	$(call link)
 
-# The bubblewrap backend looks for these beside the helper.
-$(B)/runtime:
+# The bubblewrap backend looks for these beside the helper.  It mounts them
+# read-only, so the bytecode is made here.
+$(B)/runtime: FORCE
 	@mkdir -p $(@D)
+	@[ ! -x /usr/bin/python3 ] || /usr/bin/python3 -m compileall -q sandbox/runtime
 	@ln -sfnr .deps/site-packages $(B)/site-packages
 	@ln -sfnr sandbox/runtime $@
 
@@ -112,14 +114,14 @@ $(B)/nginx.args: FORCE
 	@echo '$(NGINX_SRC) $(NGINX_CC_OPT) $(MODULE_FILES)' > $@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-$(B)/nginx/objs/Makefile: $(B)/nginx.args config | deps
+$(B)/nginx/objs/Makefile: $(B)/nginx.args config Makefile | deps
 	@echo "  CONFIGURE $(NGINX_SRC)"
 	@rm -rf $(B)/nginx
 	@cp -rL $(NGINX_SRC) $(B)/nginx
 	@ln -s "$(CURDIR)" $(B)/nginx/mce
 	@cd $(B)/nginx && CFLAGS= ./configure --with-compat --with-threads \
-	    --with-http_v2_module --without-http_rewrite_module \
-	    --without-http_gzip_module --add-dynamic-module=mce \
+	    --with-http_v2_module --without-http_gzip_module \
+	    --add-dynamic-module=mce \
 	    > configure.log 2>&1 || { cat configure.log; exit 1; }
 
 $(B)/ngx_http_mce_module.so: $(B)/nginx/objs/Makefile $(MODULE_FILES)

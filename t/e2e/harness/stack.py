@@ -101,7 +101,11 @@ class Stack:
             limits=httpx.Limits(max_connections=None),
         )
 
-        self.env: dict[str, object] = {"MCE_WARM_POOL_SIZE": 1, **(env or {})}
+        self.env: dict[str, object] = {
+            "MCE_WARM_POOL_SIZE": 1,
+            "MCE_WORKER_USERS": "nobody",
+            **(env or {}),
+        }
         if self.env.get("MCE_SANDBOX_BACKEND") != "bubblewrap":
             self.env.setdefault("MCE_DOCKER_IMAGE", f"mce-sandbox:{image_tag()}")
             self.env.setdefault("MCE_LINT_IMAGE", f"mce-lint:{image_tag()}")

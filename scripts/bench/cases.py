@@ -1,0 +1,301 @@
+"""The comparisons.  Each starts what it needs, and yields rows of the table."""
+
+import contextlib
+import itertools
+import json
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import floors
+from contenders import Mce, Peer, mce_stack, running, small_api, start_peer
+from harness import BUILD, SHARED, Stack, docker, wait_for
+from measure import (
+    Action,
+    Client,
+    Figure,
+    check,
+    elapsed_ms,
+    family,
+    in_turns,
+    memory_mb,
+    percentile,
+    rate,
+    rates_in_turns,
+)
+
+LARGE = [SHARED / "openapi/github.json", SHARED / "openapi/stripe.yaml"]
+
+# A query, and a word that any right answer holds.
+QUERIES = [
+    ("list pull requests of a repository", "pulls"),
+    ("create a refund", "refund"),
+    ("delete a customer", "customer"),
+    ("add labels to an issue", "label"),
+]
+
+
+@dataclass
+class Row:
+    work: str
+    ours: Figure
+    against: str
+    theirs: Figure
+    target: float  # for ours / theirs: a floor for rates, else a ceiling
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.value / self.theirs.value
+
+    @property
+    def is_rate(self) -> bool:
+        return self.ours.unit == "/s"
+
+    @property
+    def met(self) -> bool:
+        return self.ratio >= self.target if self.is_rate else self.ratio <= self.target
+
+
+def server(api: str, name: str = "api", operations: int = 10) -> dict[str, Any]:
+    return {
+        "name": name,
+        "description": small_api(operations),
+        "base_url": api,
+        "auth_header": "Bearer a-token-for-the-benchmark",
+    }
+
+
+def large_servers(api: str) -> list[dict[str, Any]]:
+    return [
+        {"name": path.stem, "swagger_url": str(path), "base_url": api} for path in LARGE
+    ]
+
+
+@contextlib.contextmanager
+def pair(api: str, **env: object) -> Iterator[tuple[Mce, Peer]]:
+    with (
+        mce_stack([server(api)], **env) as stack,
+        start_peer(api, stack.dir / "apis/api.json") as peer,
+    ):
+        yield Mce(stack), peer
+
+
+def latency(api: str) -> Iterator[Row]:
+    with pair(api) as (mce, peer):
+        client = peer.connect()
+        image = str(mce.stack.env["MCE_DOCKER_IMAGE"])
+        empty, one, peer_one, fifty, peer_fifty, run = in_turns(
+            20,
+            mce.settle,
+            partial(mce.execute, "result = 1", 1),
+            partial(mce.calls, 1),
+            partial(peer.calls, 1, client),
+            partial(mce.calls, 50),
+            partial(peer.calls, 50, client),
+            partial(floors.docker_run, image),
+        )
+    yield Row("`result = 1`, cold", empty, "`docker run --rm`", run, 1 / 20)
+    yield Row("One call, cold", one, "the peer", peer_one, 1 / 2)
+    yield Row("One call, cold", one, "`docker run --rm`", run, 1 / 50)
+    yield Row("50 calls in a row", fifty, "the peer", peer_fifty, 1 / 5)
+
+
+def warm(api: str) -> Iterator[Row]:
+    with pair(api, MCE_SANDBOX_MODE="warm") as (mce, peer):
+        ours, theirs = rates_in_turns(
+            3,
+            partial(rate, lambda: partial(mce.calls, 1, mce.connect()), 8, 5),
+            partial(rate, lambda: partial(peer.calls, 1, peer.connect()), 8, 5),
+        )
+    yield Row("One call, warm, 8 clients", ours, "the peer", theirs, 3)
+
+
+def cold(api: str) -> Iterator[Row]:
+    with mce_stack([server(api)]) as stack:
+        mce = Mce(stack)
+        mce.settle()
+        spec = floors.container_spec(stack.containers()[0])
+
+        def bare() -> float:
+            mce.settle()
+            return rate(lambda: partial(floors.container_life, spec), 8, 12)
+
+        ours, theirs = rates_in_turns(
+            3, partial(rate, lambda: partial(mce.calls, 1, mce.connect()), 8, 12), bare
+        )
+    yield Row("One call, cold, 8 clients", ours, "the bare engine", theirs, 0.9)
+
+
+def parallel(api: str) -> Iterator[Row]:
+    head = "from api.functions import get_slow\nfrom mce import parallel\nresult = "
+    many = "sum(r['id'] for r in parallel(get_slow, [{'id': n} for n in range(50)]))"
+    with mce_stack([server(api)]) as stack:
+        mce = Mce(stack)
+        fifty, one = in_turns(
+            10,
+            mce.settle,
+            partial(mce.execute, head + many, 350),
+            partial(mce.execute, head + "get_slow(id=1)['id']", 7),
+        )
+    yield Row("50 calls of 100 ms by `parallel`", fifty, "one such call", one, 3)
+
+
+def size(api: str) -> Iterator[Row]:
+    with mce_stack([server(api, "big", 10_000), server(api, "few")]) as stack:
+        mce = Mce(stack)
+        big, few = in_turns(
+            40,
+            mce.settle,
+            partial(mce.calls, 1, server="big"),
+            partial(mce.calls, 1, server="few"),
+        )
+    yield Row("One call, 10,000 operations", big, "10 operations", few, 1.1)
+
+
+def searcher(client: Client, tool: str) -> Action:
+    queries = itertools.cycle(QUERIES)
+
+    def search() -> None:
+        query, word = next(queries)
+        reply = client.tool(tool, query=query, limit=10)
+        check(word in reply["content"][0]["text"].lower(), reply)
+
+    return search
+
+
+def search(api: str) -> Iterator[Row]:
+    with mce_stack(large_servers(api)) as stack, start_peer(api, *LARGE) as peer:
+        mce = Mce(stack)
+        searcher(peer.connect(), "search")()
+        ours, theirs = rates_in_turns(
+            3,
+            partial(rate, lambda: searcher(mce.connect(), "search_functions"), 4, 3),
+            partial(rate, lambda: searcher(peer.connect(), "search"), 4, 3),
+        )
+        yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
+
+        assert stack.nginx and stack.helper
+        mce.execute("result = 1", 1)
+        mce.settle()
+        ours = Figure(memory_mb(family(stack.nginx.pid) + [stack.helper.pid]), "MB")
+        theirs = Figure(memory_mb(family(peer.pid)), "MB")
+        yield Row("Memory, GitHub and Stripe", ours, "the peer", theirs, 1 / 5)
+
+        pids = docker("inspect", "-f", "{{.State.Pid}}", *stack.containers()).split()
+        each = memory_mb([int(pid) for pid in pids]) / len(pids)
+        print(f"Apart from that, {len(pids)} sandboxes wait, of {each:.1f} MB each.")
+
+
+def start(api: str) -> Iterator[Row]:
+    def first_result(stack: Stack) -> bool:
+        with contextlib.suppress(OSError, ValueError):
+            reply = Client(stack.port, stack.key).tool(
+                "search_functions", query="refund a charge, or merge a pull request"
+            )
+            listed = Client(stack.port, stack.key).tool("list_servers")
+            return "refund" in str(reply) and all(p.stem in str(listed) for p in LARGE)
+        return False
+
+    def ours() -> float:
+        with contextlib.closing(mce_stack(large_servers(api))) as stack:
+            began = time.perf_counter()
+            up = BUILD / "mce", "up", "--dir", stack.dir, "--port", str(stack.port)
+            with running(*up):
+                wait_for(lambda: first_result(stack), "a result")
+                return time.perf_counter() - began
+
+    def theirs() -> float:
+        began = time.perf_counter()
+        with start_peer(api, *LARGE) as peer:
+            searcher(peer.connect(), "search")()
+            return time.perf_counter() - began
+
+    rounds = [(ours(), theirs()) for _ in range(3)]
+    a, b = (Figure(statistics.median(r), "s") for r in zip(*rounds, strict=True))
+    yield Row("Start to first search result", a, "the peer", b, 1 / 20)
+
+
+def tools(api: str) -> Iterator[Row]:
+    message = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    with mce_stack([server(api)]) as stack:
+        mce = Mce(stack)
+        mce.settle()
+        listing = mce.client.rpc("tools/list", {})
+        check(b"execute_code" in listing, listing)
+        stack.write("static/list.json", listing)
+        static = stack.url.replace("/mcp", "/static/list.json")
+        ours, theirs = rates_in_turns(
+            3,
+            partial(floors.wrk_rate, stack.url, len(listing), stack.key, message),
+            partial(floors.wrk_rate, static, len(listing), stack.key),
+        )
+    yield Row("`tools/list`", ours, "a static file", theirs, 1 / 2)
+
+
+@contextlib.contextmanager
+def repeating(action: Action) -> Iterator[None]:
+    """Repeat an action meanwhile, in a process that shares no lock with ours."""
+    context = multiprocessing.get_context("fork")
+    done = context.Event()
+
+    def repeat() -> None:
+        while not done.is_set():
+            action()
+
+    process = context.Process(target=repeat)
+    process.start()
+    try:
+        yield
+    finally:
+        done.set()
+        process.join()
+    check(process.exitcode == 0, "the load failed")
+
+
+def neighbour(api: str) -> Iterator[Row]:
+    lines = (
+        f"row_{n} = {{'id': {n}, 'tags': [x * 2 for x in (1, 2)]}}" for n in range(1200)
+    )
+    script = "\n".join(lines).ljust(65_000) + "\nresult = 1\n"
+
+    with mce_stack([server(api)]) as stack:
+        mce = Mce(stack)
+        stack.write("static/file", "x" * 1024)
+
+        def refused() -> None:
+            code = script + "import os\n"
+            reply = mce.client.tool("execute_code", code=code, description="b")
+            check(reply["structuredContent"]["error_type"] == "security", reply)
+
+        def fetch(client: Client) -> None:
+            check(len(client.request("GET /static/file HTTP/1.1\r\n")) == 1024, "file")
+
+        loads: list[Action] = [
+            partial(mce.execute, script, 1),
+            refused,
+            lambda: sum(range(100_000)),
+        ]
+        samples: list[list[float]] = [[] for _ in loads]
+        for _ in range(4):
+            for load, times in zip(loads, samples, strict=True):
+                mce.settle()
+                clients = [mce.connect() for _ in range(8)]
+                with repeating(load):
+                    for client in clients * 250:
+                        time.sleep(0.001)
+                        times.append(elapsed_ms(partial(fetch, client)))
+
+    ran, guarded, busy = (Figure(percentile(times, 0.99), "ms") for times in samples)
+    against = "a busy neighbour"
+    yield Row("Static p99, 64 KB scripts refused", guarded, against, busy, 2)
+    yield Row("Static p99, 64 KB scripts run", ran, against, busy, 2)
+
+
+CASES: dict[str, Callable[[str], Iterator[Row]]] = {
+    case.__name__: case
+    for case in (latency, warm, cold, parallel, size, search, start, tools, neighbour)
+}
