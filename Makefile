@@ -120,7 +120,7 @@ $(B)/nginx/objs/Makefile: $(B)/nginx.args config Makefile | deps
 	@cp -rL $(NGINX_SRC) $(B)/nginx
 	@ln -s "$(CURDIR)" $(B)/nginx/mce
 	@cd $(B)/nginx && CFLAGS= ./configure --with-compat --with-threads \
-	    --with-http_v2_module --without-http_gzip_module \
+	    --with-http_v2_module \
 	    --add-dynamic-module=mce \
 	    > configure.log 2>&1 || { cat configure.log; exit 1; }
 
