@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, docker, free_port, image_tag
+from harness import ROOT, docker, free_port
 
 
 def run_demo(folder, **environment):
@@ -19,7 +19,6 @@ def run_demo(folder, **environment):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Installing" not in done.stdout
 
     data = json.loads(re.search(r"^ +data: (.*)", done.stdout, re.M)[1])
     assert data["reordered"] == [
@@ -38,7 +37,7 @@ def run_demo(folder, **environment):
 
 @pytest.mark.timeout(300)
 def test_the_demo_runs_in_docker(engine, tmp_path):
-    output, _ = run_demo(tmp_path, MCE_DOCKER_IMAGE=f"mce-sandbox:{image_tag()}")
+    output, _ = run_demo(tmp_path)
 
     assert "bubblewrap" not in output
     assert docker("ps", "-aq", "-f", f"label=mce.dir={tmp_path}") == ""
@@ -50,4 +49,7 @@ def test_without_an_engine_it_says_so_and_can_be_repeated(tmp_path):
 
     output, headers = run_demo(tmp_path, **hosts)
     assert "the demo uses bubblewrap" in output
-    assert run_demo(tmp_path, **hosts)[1] == headers
+
+    output, headers_again = run_demo(tmp_path, **hosts)
+    assert "Installing" not in output
+    assert headers_again == headers
