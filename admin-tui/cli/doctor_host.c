@@ -115,7 +115,9 @@ check_image(mce_doctor_t *d, const char *image)
         return;
     }
 
-    mce_doctor_note(d, "image", MCE_BROKEN, "build it with \"make image\"",
+    mce_doctor_note(d, "image", MCE_BROKEN,
+                    "build it with \"mce-image\", or in the source with "
+                    "\"make image\"",
                     "%s: %s", image,
                     err.code == MCE_E_NOT_FOUND ? "the engine does not have it"
                                                 : err.message);

@@ -2,12 +2,14 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/local.h"
 #include "cli/nginx.h"
 
-#define TEXT_MAX_BYTES (64 << 10)
-#define SNIPPET        "nginx-location.conf"
+#define TEXT_MAX_BYTES    (64 << 10)
+#define SNIPPET           "nginx-location.conf"
+#define PACKAGED_SNIPPETS "/usr/share/mce/nginx"
 
 static const char swaggers[] =
     "# The APIs that agents may use.  Add one here, with \"mce server add\", or\n"
@@ -82,26 +84,31 @@ put_snippet(mce_buf_t *out, const mce_paths_t *paths)
 }
 
 static void
-say_next_steps(const mce_paths_t *paths)
+say_next_steps(const mce_paths_t *paths, bool is_default)
 {
     char module[PATH_MAX];
     mce_err_t err;
-
-    if (mce_nginx_find_module(module, &err) != MCE_OK) {
-        mce_str_copy(module, sizeof(module),
-                     MCE_STR("modules/ngx_http_mce_module.so"));
-    }
 
     puts(
         "\nNext, add an API in swaggers.yaml or in \"mce admin\", and try it:");
     mce_say(stdout, "    mce up --dir %s", paths->dir);
     puts(
         "\nTo serve it from your own nginx, run mce-helper as a service, make a\n"
-        "key with \"mce key add NAME\", and add to nginx's configuration:");
-    mce_say(stdout, "    load_module %s;  # at the top, unless it is loaded",
-            module);
-    mce_say(stdout, "    include %s/" SNIPPET ";  # in a server block",
-            paths->dir);
+        "key with \"mce key add NAME\", and add to a server block:");
+
+    /* The pattern keeps nginx working once the package has been removed. */
+    if (is_default && access(PACKAGED_SNIPPETS, F_OK) == 0) {
+        puts("    include " PACKAGED_SNIPPETS "/*.conf;");
+
+    } else {
+        mce_say(stdout, "    include %s/" SNIPPET ";", paths->dir);
+    }
+
+    if (mce_nginx_find_module(module, &err) == MCE_OK) {
+        puts("and, unless a package has done so, to the top of nginx.conf:");
+        mce_say(stdout, "    load_module %s;", module);
+    }
+
     puts("\n\"mce doctor\" checks the result.");
 }
 
@@ -126,7 +133,7 @@ run(const mce_invocation_t *call)
         return mce_command_fail(&err);
     }
 
-    say_next_steps(paths);
+    say_next_steps(paths, !holds_state);
 
     return MCE_EXIT_OK;
 }

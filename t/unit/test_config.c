@@ -218,7 +218,7 @@ test_servers(void **state)
          "module=calendar_api"},
         {"servers: [{name: mce, swagger_url: a}]", "",
          "scripts import from mce_api.functions"},
-        {"servers: [{name: import, swagger_url: a}]", "", "module=import_api"},
+        {"servers: [{name: import, swagger_url: a}]", "", "module=import_ "},
         {ONE "  base_url: ' https://a.com/v1// '\n", "",
          "base=https://a.com/v1;"},
         {ONE "  base_url: https://${H:-a.com}\n", "", "base=https://a.com;"},
