@@ -2,13 +2,17 @@
 
 #include "compile/child.h"
 
+#include <malloc.h>
 #include <sodium.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "compile/confine.h"
 #include "search/search.h"
 
 #define MESSAGE_MAX_BYTES (1 << 20)
+#define HEAP_STEP_BYTES   (32 << 20)
 
 static int
 load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
@@ -83,12 +87,32 @@ serve(mce_pipe_t *pipe, mce_err_t *err)
     return MCE_OK;
 }
 
+/* Page faults are a third of a large compile.  All of this is only advice. */
+static void
+prefer_huge_pages(void)
+{
+    size_t page_bytes = (size_t) getpagesize();
+
+    mallopt(M_MMAP_THRESHOLD, HEAP_STEP_BYTES);
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 4 * HEAP_STEP_BYTES);
+
+    void *heap = aligned_alloc(page_bytes, HEAP_STEP_BYTES / 2);
+
+    if (heap != NULL) {
+        madvise(heap, HEAP_STEP_BYTES, MADV_HUGEPAGE);
+        free(heap);
+    }
+}
+
 void
 mce_child_main(void)
 {
     mce_pipe_t pipe = {.in = STDIN_FILENO, .out = STDOUT_FILENO};
     mce_err_t fault = {.message = "libsodium did not start"};
     mce_err_t err;
+
+    prefer_huge_pages();
 
     if (sodium_init() == -1 || mce_confine(&fault) != MCE_OK
         || serve(&pipe, &fault) != MCE_OK)

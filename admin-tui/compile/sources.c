@@ -1,9 +1,11 @@
 #include "compile/sources.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "compiler/compiler.h"
 #include "folder/uri.h"
@@ -17,6 +19,46 @@ folder_of(const char *path, mce_arena_t *arena)
     size_t len = (size_t) (strrchr(path, '/') - path) + 1;
 
     return mce_arena_copy(arena, (mce_str_t){path, len}).data;
+}
+
+static void
+add_private(mce_sources_t *s, const char *path)
+{
+    struct stat st;
+
+    if (stat(path, &st) == -1) {
+        return;
+    }
+
+    struct stat *files = mce_arena_grow(s->fetcher->arena, s->private_files,
+                                        s->private_count, sizeof(st));
+
+    if (files != NULL) {
+        files[s->private_count++] = st;
+        s->private_files = files;
+    }
+}
+
+/* A description is often kept right beside these. */
+static void
+list_private(mce_sources_t *s)
+{
+    const mce_config_t *config = s->fetcher->config;
+
+    add_private(s, s->paths->env);
+    add_private(s, s->paths->swaggers);
+    add_private(s, s->paths->keys);
+
+    for (size_t i = 0; i < config->secret_file_count; i++) {
+        add_private(s, config->secret_files[i]);
+    }
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        if (config->servers[i].client_cert[0] != '\0') {
+            add_private(s, config->servers[i].client_cert);
+            add_private(s, config->servers[i].client_key);
+        }
+    }
 }
 
 int
@@ -59,25 +101,15 @@ mce_sources_open(mce_sources_t *s, const mce_paths_t *paths,
         s->root = mce_arena_printf(arena, "%s/", real[1] ? real : "").data;
     }
 
+    list_private(s);
+
     return mce_arena_check(arena, "the description's path", err);
 }
 
 static bool
-is_same_file(const struct stat *file, const char *path)
+is_private(const mce_sources_t *s, const char *real, const struct stat *file)
 {
-    struct stat st;
-
-    return stat(path, &st) == 0 && st.st_ino == file->st_ino
-           && st.st_dev == file->st_dev;
-}
-
-/* A description is often kept right beside .env. */
-static bool
-is_private(const mce_sources_t *s, const char *real)
-{
-    const mce_config_t *config = s->fetcher->config;
     size_t state_len = strlen(s->paths->state);
-    struct stat file;
 
     /* Hidden, but for the "..data" of Kubernetes volumes. */
     for (const char *at = real + strlen(s->root) - 1;
@@ -88,25 +120,36 @@ is_private(const mce_sources_t *s, const char *real)
         }
     }
 
-    bool found = stat(real, &file) == -1 || is_same_file(&file, s->paths->env)
-                 || is_same_file(&file, s->paths->swaggers)
-                 || is_same_file(&file, s->paths->keys)
-                 || (strncmp(real, s->paths->state, state_len) == 0
-                     && real[state_len] == '/');
-
-    for (size_t i = 0; i < config->secret_file_count && !found; i++) {
-        found = is_same_file(&file, config->secret_files[i]);
+    for (size_t i = 0; i < s->private_count; i++) {
+        if (s->private_files[i].st_ino == file->st_ino
+            && s->private_files[i].st_dev == file->st_dev)
+        {
+            return true;
+        }
     }
 
-    for (size_t i = 0; i < config->server_count && !found; i++) {
-        const mce_server_t *server = &config->servers[i];
+    return strncmp(real, s->paths->state, state_len) == 0
+           && real[state_len] == '/';
+}
 
-        found = server->client_cert[0] != '\0'
-                && (is_same_file(&file, server->client_cert)
-                    || is_same_file(&file, server->client_key));
+/* As realpath(), which costs a system call for each part of the path. */
+static bool
+resolve(const char *path, char real[PATH_MAX], struct stat *st)
+{
+    mce_auto_close int fd = open(path, O_PATH | O_CLOEXEC);
+    char link[32];
+
+    if (fd == -1 || fstat(fd, st) == -1) {
+        return false;
     }
 
-    return found;
+    (void) snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+    ssize_t len = readlink(link, real, PATH_MAX - 1);
+
+    real[MCE_MAX(len, 0)] = '\0';
+
+    return len > 0;
 }
 
 static int
@@ -121,7 +164,8 @@ read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
                         path);
     }
 
-    bool found = realpath(path, real) != NULL;
+    struct stat st;
+    bool found = resolve(path, real, &st);
     int why = errno;
 
     if (!mce_str_starts(mce_str(found ? real : path), s->root)) {
@@ -136,7 +180,7 @@ read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
                         "open \"%.300s\": %s", path, strerror(why));
     }
 
-    if (is_private(s, real)) {
+    if (is_private(s, real, &st)) {
         return mce_fail(err, MCE_E_DENIED,
                         "\"%.300s\" is hidden or one of MCE's own files, so no "
                         "description may refer to it",

@@ -3,6 +3,8 @@
 #ifndef MCE_SOURCES_H
 #define MCE_SOURCES_H
 
+#include <sys/stat.h>
+
 #include "compile/fetch.h"
 #include "folder/record.h"
 
@@ -20,6 +22,9 @@ typedef struct {
     const char *first;
     const char *root; /* a real path, or an origin */
     bool remote;
+
+    struct stat *private_files;
+    size_t private_count;
 
     mce_document_t *documents;
     size_t document_count;

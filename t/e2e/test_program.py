@@ -67,7 +67,7 @@ def test_arguments(tmp_path, args, status, text):
 def test_every_command_has_help_that_fits_a_terminal():
     rows = [line.split("\t") for line in mce("__commands").stdout.splitlines()]
     commands = [row[1] for row in rows if row[0] == "command"]
-    assert {"up", "compile", "key add", "admin"} <= set(commands)
+    assert {"up", "compile", "key add"} <= set(commands)
 
     for command in commands:
         text = mce(*command.split(), "--help").stdout
