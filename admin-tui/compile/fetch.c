@@ -173,7 +173,7 @@ follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
         }
     }
 
-    return mce_fail(err, MCE_E_LIMIT, "redirects more than %d times",
+    return mce_fail(err, MCE_E_UNAVAILABLE, "redirects more than %d times",
                     MAX_REDIRECTS);
 }
 

@@ -232,7 +232,8 @@ add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
         arena, s->documents, s->document_count, sizeof(*document));
 
     if (document == NULL || s->document_count == MAX_DOCUMENTS) {
-        mce_err_set(err, MCE_E_LIMIT, "more than %d documents", MAX_DOCUMENTS);
+        mce_err_set(err, MCE_E_VALIDATION, "more than %d documents",
+                    MAX_DOCUMENTS);
         return NULL;
     }
 

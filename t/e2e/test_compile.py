@@ -220,7 +220,7 @@ def test_a_url_leads_to_no_other_origin_and_to_no_file(
         (Reply(status=301, headers={"Location": other}), "another origin"),
         (Reply(status=301, headers={"Location": "/api.json"}), "more than 5 times"),
         (Reply(status=403), "HTTP 403"),
-        (Reply(headers={"Content-Length": str(1 << 30)}), "larger than the limit"),
+        (Reply(headers={"Content-Length": str(1 << 30)}), "too large"),
     ]:
         recorder.on("/api.json", answer)
         assert why in compile_one(stack)["error"]

@@ -125,7 +125,7 @@ def test_doctor_finds_each_fault_and_gives_its_cure(make_stack, recorder):
 
     stack.dir.chmod(0o700)
     (fault,) = findings(stack)
-    assert f"sockets: nginx's user www-data is stopped by {stack.dir} -> open" in fault
+    assert f"sockets: nginx's user nobody is stopped by {stack.dir} -> open" in fault
     stack.dir.chmod(0o755)
 
     stack.stop_helper()
