@@ -47,8 +47,7 @@ mce_executions_drain(mce_helper_t *helper, bool cancel,
         drained(data);
     }
 
-    TAILQ_FOREACH(execution, &executions->live, link)
-    {
+    TAILQ_FOREACH (execution, &executions->live, link) {
         if (execution->stage & NOT_BEGUN) {
             mce_err_set(&why, MCE_E_UNAVAILABLE, MCE_STOPPING);
             mce_execution_stop(execution, &why);
@@ -69,8 +68,7 @@ mce_executions_review(mce_helper_t *helper)
     int64_t now_ms = mce_clock_wall_ms();
     mce_execution_t *execution;
 
-    TAILQ_FOREACH(execution, &helper->executions->live, link)
-    {
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
         const mce_execution_request_t *request = &execution->request;
         mce_err_t why;
 
@@ -87,8 +85,7 @@ find(const mce_helper_t *helper, mce_str_t id)
 {
     mce_execution_t *execution;
 
-    TAILQ_FOREACH(execution, &helper->executions->live, link)
-    {
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
         if (mce_str_is(id, execution->id)) {
             return execution;
         }
@@ -141,8 +138,7 @@ mce_executions_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
 
     mce_json_begin_array(out, key);
 
-    TAILQ_FOREACH(execution, &helper->executions->live, link)
-    {
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
         const mce_broker_t *broker = execution->broker;
 
         mce_json_begin_object(out, NULL);

@@ -15,8 +15,7 @@ flow_of(mce_queue_t *queue, const char *caller_id)
 {
     mce_flow_t *flow;
 
-    TAILQ_FOREACH(flow, &queue->flows, link)
-    {
+    TAILQ_FOREACH (flow, &queue->flows, link) {
         if (strcmp(flow->caller_id, caller_id) == 0) {
             return flow;
         }
@@ -90,8 +89,7 @@ mce_queue_next(const mce_queue_t *queue, mce_flow_test_pt test, void *data)
     const mce_flow_t *best = NULL;
     const mce_flow_t *flow;
 
-    TAILQ_FOREACH(flow, &queue->flows, link)
-    {
+    TAILQ_FOREACH (flow, &queue->flows, link) {
         if (flow->waiting > 0 && (best == NULL || flow->served < best->served)
             && test(data, flow))
         {
@@ -121,8 +119,7 @@ mce_queue_excess(const mce_queue_t *queue, const mce_ticket_t *newcomer)
     const mce_flow_t *longest = newcomer != NULL ? newcomer->flow : NULL;
     const mce_flow_t *flow;
 
-    TAILQ_FOREACH_REVERSE(flow, &queue->flows, mce_flows_s, link)
-    {
+    TAILQ_FOREACH_REVERSE (flow, &queue->flows, mce_flows_s, link) {
         if (flow->waiting > (longest != NULL ? longest->waiting : 0)) {
             longest = flow;
         }

@@ -135,8 +135,7 @@ check_call(const mce_execution_t *execution,
     const mce_execution_t *other;
     size_t count = 0;
 
-    TAILQ_FOREACH(other, &executions->live, link)
-    {
+    TAILQ_FOREACH (other, &executions->live, link) {
         count += other->stage == MCE_STAGE_CALL
                  && strcmp(other->request.caller.id, request->caller.id) == 0;
     }

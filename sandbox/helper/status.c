@@ -44,6 +44,10 @@ mce_status_trouble(const mce_helper_t *helper)
         trouble = "the descriptions are being compiled";
     }
 
+    if (trouble[0] == '\0') {
+        trouble = mce_watch_key_fault(helper);
+    }
+
     return trouble[0] != '\0' ? trouble : mce_store_fault(helper->store);
 }
 

@@ -106,8 +106,7 @@ mce_supply_is_stalled(const mce_pool_t *pool)
         return false;
     }
 
-    TAILQ_FOREACH(slot, &pool->slots, link)
-    {
+    TAILQ_FOREACH (slot, &pool->slots, link) {
         if (slot->state == MCE_SLOT_STARTING) {
             return mce_clock_steady_ms() - slot->since_ms > STALL_MS;
         }
@@ -123,8 +122,7 @@ mce_supply_find(const mce_pool_t *pool, const char *caller_id)
     mce_slot_t *fresh = NULL;
     mce_slot_t *slot;
 
-    TAILQ_FOREACH(slot, &pool->slots, link)
-    {
+    TAILQ_FOREACH (slot, &pool->slots, link) {
         if (slot->state == MCE_SLOT_IDLE && strcmp(slot->owner, caller_id) == 0)
         {
             return slot;
@@ -153,8 +151,7 @@ mce_supply_count_owned(const mce_pool_t *pool, const char *caller_id)
     const mce_slot_t *slot;
     size_t count = 0;
 
-    TAILQ_FOREACH(slot, &pool->slots, link)
-    {
+    TAILQ_FOREACH (slot, &pool->slots, link) {
         count += slot->state >= MCE_SLOT_LENT && slot->state != MCE_SLOT_SPENT
                  && strcmp(slot->owner, caller_id) == 0;
     }
@@ -418,8 +415,7 @@ find_yielding(const mce_pool_t *pool, const char *caller_id, int64_t now_ms)
     size_t owned = mce_supply_count_owned(pool, caller_id);
     mce_slot_t *slot;
 
-    TAILQ_FOREACH(slot, &pool->slots, link)
-    {
+    TAILQ_FOREACH (slot, &pool->slots, link) {
         if (slot->state == MCE_SLOT_IDLE
             && (owned == 0 || now_ms - slot->since_ms > UNUSED_MS
                 || mce_supply_count_owned(pool, slot->owner) > owned + 1))
@@ -438,8 +434,7 @@ evict_idle(mce_pool_t *pool, int64_t now_ms)
     size_t coming = pool->counts[MCE_SLOT_STARTING] + count_room(pool);
     const mce_flow_t *flow;
 
-    TAILQ_FOREACH(flow, &pool->queue.flows, link)
-    {
+    TAILQ_FOREACH (flow, &pool->queue.flows, link) {
         if (pool->counts[MCE_SLOT_IDLE] == 0) {
             return;
         }

@@ -40,6 +40,7 @@ struct mce_watch_s {
     uint64_t folder_stamp;
     int64_t reload_due_ms;
     mce_err_t fault;
+    mce_err_t key_fault;
 
     TAILQ_HEAD(, task_s) tasks;
     size_t task_count;
@@ -104,18 +105,22 @@ adopt(mce_helper_t *helper, mce_generation_t *generation)
 }
 
 static void
+set_fault(mce_err_t *fault, const char *context, const mce_err_t *why)
+{
+    if (strcmp(why->message, fault->message) != 0) {
+        mce_log(MCE_LOG_ERROR, NULL, "%s: %s", context, why->message);
+    }
+
+    *fault = *why;
+}
+
+static void
 keep_last_good(mce_watch_t *watch, const mce_err_t *why)
 {
     mce_helper_t *helper = watch->helper;
     mce_err_t err;
-    bool news = strcmp(why->message, watch->fault.message) != 0;
 
-    if (news) {
-        mce_log(MCE_LOG_ERROR, NULL, "the last good configuration stays: %s",
-                why->message);
-    }
-
-    watch->fault = *why;
+    set_fault(&watch->fault, "the last good configuration stays", why);
     watch->reload_due_ms = mce_clock_steady_ms() + RELOAD_RETRY_MS;
 
     mce_generation_t *generation =
@@ -123,10 +128,11 @@ keep_last_good(mce_watch_t *watch, const mce_err_t *why)
 
     if (generation != NULL) {
         adopt(helper, generation);
+        watch->key_fault.message[0] = '\0';
 
-    } else if (news) {
-        mce_log(MCE_LOG_ERROR, NULL, "the last good key list stays too: %s",
-                err.message);
+    } else {
+        mce_err_prefix(&err, "the key list cannot be published");
+        set_fault(&watch->key_fault, "no script will start", &err);
     }
 }
 
@@ -145,6 +151,7 @@ mce_watch_reload(mce_helper_t *helper, mce_err_t *err)
     if (generation != NULL) {
         adopt(helper, generation);
         watch->fault.message[0] = '\0';
+        watch->key_fault.message[0] = '\0';
         mce_log(MCE_LOG_DEBUG, NULL, "the folder was read again");
 
     } else {
@@ -182,13 +189,18 @@ mce_watch_fault(const mce_helper_t *helper)
     return helper->watch->fault.message;
 }
 
+const char *
+mce_watch_key_fault(const mce_helper_t *helper)
+{
+    return helper->watch->key_fault.message;
+}
+
 bool
 mce_watch_is_compiling(const mce_helper_t *helper)
 {
     const task_t *task;
 
-    TAILQ_FOREACH(task, &helper->watch->tasks, link)
-    {
+    TAILQ_FOREACH (task, &helper->watch->tasks, link) {
         if (!task->inspects) {
             return true;
         }

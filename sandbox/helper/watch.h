@@ -25,6 +25,9 @@ int mce_watch_reload(mce_helper_t *helper, mce_err_t *err);
 /* Why the folder's present contents are not being served, or "". */
 const char *mce_watch_fault(const mce_helper_t *helper);
 
+/* Why the key list in use may be out of date, or "".  Then no key is good. */
+const char *mce_watch_key_fault(const mce_helper_t *helper);
+
 bool mce_watch_is_compiling(const mce_helper_t *helper);
 
 /* Whether the first compile has ended, well or badly. */

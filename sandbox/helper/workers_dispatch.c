@@ -265,7 +265,14 @@ static const permit_t permits[] = {
 static int
 find_caller(mce_worker_t *connection, mce_str_t key, mce_err_t *err)
 {
-    mce_generation_t *generation = connection->workers->helper->generation;
+    const mce_helper_t *helper = connection->workers->helper;
+    mce_generation_t *generation = helper->generation;
+
+    if (mce_watch_key_fault(helper)[0] != '\0') {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "mce-helper cannot bring its key list up to date; its "
+                        "log tells the operator why");
+    }
 
     if (mce_view_authenticate(generation->view, key, mce_clock_wall_ms(),
                               &connection->caller, err)

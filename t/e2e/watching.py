@@ -1,0 +1,65 @@
+"""What the tests of executions, the pool, load and faults have in common."""
+
+import contextlib
+import json
+
+from harness import describe, wait_for
+
+WARM = {"MCE_SANDBOX_MODE": "warm"}
+
+ENDLESS = "while True: pass"
+ASLEEP = "import time\ntime.sleep(600)"
+
+
+def shop(recorder, **more):
+    return {"name": "shop", "description": describe(), "base_url": recorder.url} | more
+
+
+def metrics(stack):
+    lines = stack.health()["metrics"].splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {name: float(value) for name, value in pairs}
+
+
+def sandboxes(stack, state):
+    return metrics(stack)[f'mce_sandboxes{{state="{state}"}}']
+
+
+def await_metric(stack, name, value):
+    wait_for(lambda: metrics(stack)[name] == value, f"{name} to be {value}")
+
+
+def await_sandboxes(stack, state, count):
+    await_metric(stack, f'mce_sandboxes{{state="{state}"}}', count)
+
+
+def result_of(worker):
+    with worker:
+        return json.loads(worker.until("result")[1])
+
+
+@contextlib.contextmanager
+def changed(stack, **settings):
+    before = {name: stack.env.get(name) for name in settings}
+    configure(stack, **settings)
+    try:
+        yield
+    finally:
+        configure(stack, **before)
+
+
+def configure(stack, **settings):
+    """Change .env, and return once the helper has read it."""
+    stack.set_env(**settings)
+    # An unknown key makes the helper look at the folder before it refuses.
+    assert stack.unguarded("", key="mce_unknown")["error_type"] == "security"
+
+
+def audited(stack, execution_id):
+    """The audit trail's record of an execution, once it has ended."""
+
+    def find():
+        records = stack.mce_json("audit", "--text", execution_id)
+        return records and records[0]["verdict"] != "running" and records[0]
+
+    return wait_for(find, "the audit record")
