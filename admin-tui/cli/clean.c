@@ -98,7 +98,7 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_clean = {
     .name = "clean",
-    .summary = "Remove what \"mce compile\" has made",
+    .summary = "remove what \"mce compile\" has made",
     .help =
         "That is the generated Python, the view that nginx reads, saved "
         "copies of descriptions, the accepted origins and a model's answers. "

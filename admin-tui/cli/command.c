@@ -52,7 +52,6 @@ mce_say_json(const mce_buf_t *json, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    /* What is spelled out for a terminal is spelled as JSON spells it. */
     if (isatty(STDOUT_FILENO)) {
         mce_json_pretty(&pretty, (mce_json_t){mce_buf_str(json)});
         mce_text_append_inert(&out, mce_buf_str(&pretty), true);

@@ -449,20 +449,20 @@ const mce_command_t mce_command_compile = {
     .name = "compile",
     .operands = "[SERVER...]",
     .max_operands = SIZE_MAX,
-    .summary = "Compile the servers' descriptions into Python functions",
+    .summary = "compile the servers' descriptions into Python functions",
     .help =
         "Servers whose sources are unchanged are skipped. If one fails, its "
         "last good compile stays in use, and the exit status is 1. A running "
         "helper compiles by itself, and takes up what this command makes.",
     .options =
         (const mce_option_t[]){
-            {"dry-run", NULL, "Report, but write nothing"},
-            {"json", NULL, "Print the report as JSON"},
-            {"force", NULL, "Compile even what has not changed"},
+            {"dry-run", NULL, "report, but write nothing"},
+            {"json", NULL, "print the report as JSON"},
+            {"force", NULL, "compile even what has not changed"},
             {"llm-enhance", NULL,
-             "Have the model at MCE_LLM_BASE_URL improve thin descriptions"},
+             "have the model at MCE_LLM_BASE_URL improve thin descriptions"},
             {"inspect", "PATH_OR_URL",
-             "Print the report of a description that is not configured"},
+             "print the report of a description that is not configured"},
             {0},
         },
     .run = run,

@@ -248,14 +248,14 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_doctor = {
     .name = "doctor",
-    .summary = "Check the installation, and give the cure for each fault",
+    .summary = "check the installation, and give the cure for each fault",
     .help =
         "It changes nothing, and sends no credential to any API. It sees "
         "its own environment and has its own user's rights, so run it as the "
         "helper is run. The exit status is 1 if a check failed.",
     .options =
         (const mce_option_t[]){
-            {"json", NULL, "Print the findings as JSON"},
+            {"json", NULL, "print the findings as JSON"},
             {0},
         },
     .run = run,

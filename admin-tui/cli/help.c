@@ -3,12 +3,12 @@
 #include <string.h>
 
 #define WIDTH          79
-#define COMMAND_COLUMN 18
+#define COMMAND_COLUMN 20
 #define OPTION_COLUMN  24
 
 const mce_option_t mce_common_options[] = {
     {"dir", "DIR", "MCE's folder (default: $MCE_DIR, or " MCE_DEFAULT_DIR ")"},
-    {"help", NULL, "Show this help"},
+    {"help", NULL, "show this help"},
     {0},
 };
 

@@ -140,7 +140,7 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_init = {
     .name = "init",
-    .summary = "Write a working folder and the nginx snippet",
+    .summary = "write a working folder and the nginx snippet",
     .help = "A file that is already there is kept as it is.",
     .run = run,
 };

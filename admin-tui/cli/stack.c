@@ -28,13 +28,18 @@
 static int
 catch_signals(mce_stack_t *stack, mce_err_t *err)
 {
-    static const int caught[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGCHLD};
+    static const int caught[] = {SIGTERM, SIGINT, SIGQUIT, SIGCHLD};
     sigset_t set;
 
     sigemptyset(&set);
 
     for (size_t i = 0; i < MCE_COUNT(caught); i++) {
         sigaddset(&set, caught[i]);
+    }
+
+    /* nohup(1) has it ignored, and blocking it would undo that. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+        sigaddset(&set, SIGHUP);
     }
 
     (void) signal(SIGPIPE, SIG_IGN);

@@ -246,7 +246,7 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_stdio = {
     .name = "stdio",
-    .summary = "Speak MCP on standard input and output, for desktop clients",
+    .summary = "speak MCP on standard input and output, for desktop clients",
     .help =
         "With a URL it is a bridge to that server. Without one it serves the "
         "folder from a private nginx and helper, which open no port. The key "
@@ -254,10 +254,10 @@ const mce_command_t mce_command_stdio = {
         "until the first \"mce key add\".",
     .options =
         (const mce_option_t[]){
-            {"url", "URL", "The server's endpoint (default: $MCE_URL)"},
+            {"url", "URL", "the server's endpoint (default: $MCE_URL)"},
             {"key-file", "FILE",
-             "A file that holds the key (default: $MCE_KEY_FILE)"},
-            {"ca-file", "FILE", "The CA that signed the server's certificate"},
+             "a file that holds the key (default: $MCE_KEY_FILE)"},
+            {"ca-file", "FILE", "the CA that signed the server's certificate"},
             {0},
         },
     .run = run,

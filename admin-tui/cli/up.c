@@ -68,7 +68,7 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_up = {
     .name = "up",
-    .summary = "Serve /mcp on 127.0.0.1 from a private nginx and helper",
+    .summary = "serve /mcp on 127.0.0.1 from a private nginx and helper",
     .help = "It prints a line that starts with \"ready\" once a call would "
             "succeed, and runs until Ctrl-C or SIGTERM. Until the first \"mce "
             "key add\", any user of this machine can call it without a key. If "
@@ -77,7 +77,7 @@ const mce_command_t mce_command_up = {
     .options =
         (const mce_option_t[]){
             {"port", "N",
-             "The port (default: " DEFAULT_PORT "; 0 picks a free one)"},
+             "the port (default: " DEFAULT_PORT "; 0 picks a free one)"},
             {0},
         },
     .run = run,

@@ -7,13 +7,12 @@
 #include "folder/uri.h"
 #include "folder/record.h"
 
-#define CONNECT_SECONDS  10L
-#define STALL_SECONDS    15L /* at under STALL_BYTES a second */
-#define STALL_BYTES      100L
-#define TOTAL_SECONDS    120L
-#define MAX_REDIRECTS    5
-#define HEAD_MAX_BYTES   (1 << 20)
-#define VALIDATOR_FORMAT "%s: %.512s"
+#define CONNECT_SECONDS 10L
+#define STALL_SECONDS   15L /* at under STALL_BYTES a second */
+#define STALL_BYTES     100L
+#define TOTAL_SECONDS   120L
+#define MAX_REDIRECTS   5
+#define HEAD_MAX_BYTES  (1 << 20)
 
 /* The response headers that are kept, and the conditions made of them. */
 static const struct {
@@ -83,7 +82,6 @@ perform(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
     curl_easy_reset(curl);
     mce_buf_truncate(body, 0);
 
-    /* Each is tried; none of their failures may be overlooked. */
     if (curl_easy_setopt(curl, CURLOPT_URL, url)
         || curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L)
         || curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail)
@@ -200,9 +198,8 @@ ask(mce_fetcher_t *f, mce_download_t *d, mce_json_t known, long *status,
             mce_json_str(mce_json_get(known, validators[i].name), f->arena);
 
         if (value.len > 0 && strpbrk(value.data, "\r\n") == NULL) {
-            mce_str_t line =
-                mce_arena_printf(f->arena, VALIDATOR_FORMAT,
-                                 validators[i].condition, value.data);
+            mce_str_t line = mce_arena_printf(
+                f->arena, "%s: %.512s", validators[i].condition, value.data);
 
             lines[i] = (struct curl_slist){(char *) line.data, NULL};
             headers = &lines[i];
@@ -223,7 +220,9 @@ download(mce_fetcher_t *f, mce_download_t *d, mce_err_t *err)
     mce_frame_t copy = {0};
     bool has_copy = read_copy(f, d->url, &file, &copy);
     long status = 0;
-    int rc = ask(f, d, has_copy ? copy.head : (mce_json_t){0}, &status, err);
+    mce_json_t known =
+        has_copy && !f->unconditional ? copy.head : (mce_json_t){0};
+    int rc = ask(f, d, known, &status, err);
     bool down = rc != MCE_OK && f->silence != NULL
                 && strcmp(err->message, f->silence) == 0;
 

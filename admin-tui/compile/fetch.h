@@ -13,12 +13,13 @@
 
 typedef struct mce_download_s mce_download_t;
 
-/* Start with the first four. */
+/* Start with the first five. */
 typedef struct {
     const mce_config_t *config;
     const mce_server_t *server;
     const char *copies; /* a folder, which need not exist; or NULL */
     mce_arena_t *arena;
+    bool unconditional;
 
     CURL *curl;
     mce_download_t *downloads;

@@ -1,49 +1,23 @@
 #include "compile/job.h"
 
 #include <string.h>
-#include <unistd.h>
 
+#include "catalog/view_format.h"
 #include "common/clock.h"
 #include "common/nearest.h"
 #include "common/text.h"
-#include "compile/child.h"
 #include "compile/enhance.h"
-#include "compile/sources.h"
+#include "compile/work.h"
 #include "compiler/naming.h"
-#include "catalog/view_format.h"
-#include "folder/uri.h"
-#include "folder/lock.h"
 #include "folder/publish.h"
+#include "folder/uri.h"
 
 #define ARENA_MAX_BYTES  (256 << 20)
-#define INPUTS_MAX_BYTES (1 << 20)
+#define NAMES_MAX_BYTES  (512 << 10)
 #define SKILLS_MAX_BYTES (256 << 10)
 
-typedef struct {
-    mce_job_t *job;
-    const mce_server_t *server;
-    mce_arena_t *arena;
-
-    mce_fetcher_t fetcher;
-    mce_sources_t sources;
-    mce_buf_t credentials;
-    mce_record_t record;
-    mce_outputs_t outputs;
-    mce_buf_t skills;
-    bool has_skills;
-} work_t;
-
-/* What is written to compiled/MODULE/, for people to read. */
-static const struct {
-    const char *name;
-    mce_output_t part;
-} products[] = {
-    {"functions.py", MCE_OUTPUT_PYTHON},
-    {"manifest.json", MCE_OUTPUT_MANIFEST},
-};
-
 static void
-warn(work_t *w, mce_str_t message)
+warn(mce_work_t *w, mce_str_t message)
 {
     mce_job_t *job = w->job;
     const char **warnings = mce_arena_grow(w->arena, job->warnings,
@@ -53,20 +27,6 @@ warn(work_t *w, mce_str_t message)
         warnings[job->warning_count++] = message.data;
         job->warnings = warnings;
     }
-}
-
-static const char *
-state_path(work_t *w, const char *kind)
-{
-    return mce_record_path(w->job->paths, w->server->module, kind, w->arena);
-}
-
-static const char *
-product_path(work_t *w, const char *name)
-{
-    return mce_arena_printf(w->arena, "%s/%s/%s", w->job->paths->compiled,
-                            w->server->module, name)
-        .data;
 }
 
 static void
@@ -114,45 +74,8 @@ put_credentials(mce_buf_t *out, const mce_server_t *server)
     mce_json_end_array(out);
 }
 
-/* Of all but the documents that the outputs depend on, the compiler too. */
-static const char *
-digest_inputs(work_t *w, char digest[MCE_DIGEST_TEXT_SIZE])
-{
-    mce_auto_buf mce_buf_t text = MCE_BUF(INPUTS_MAX_BYTES);
-
-    mce_json_put_int(&text, NULL, mce_file_stamp("/proc/self/exe"));
-    mce_json_put_int(&text, NULL, mce_file_stamp(state_path(w, "texts")));
-    mce_json_put_text(&text, NULL, w->record.catalog);
-    mce_json_put_text(&text, NULL, w->sources.first);
-    mce_json_put_text(&text, NULL, w->sources.root);
-    mce_json_put_bool(&text, NULL, w->server->is_read_only);
-    mce_json_put_raw(&text, NULL, mce_buf_str(&w->credentials));
-
-    return mce_digest_text(digest, mce_buf_str(&text));
-}
-
-static bool
-is_unchanged(work_t *w)
-{
-    char digest[MCE_DIGEST_TEXT_SIZE];
-    mce_json_t last;
-    mce_err_t err;
-
-    for (size_t i = 0; i < MCE_COUNT(products); i++) {
-        if (access(product_path(w, products[i].name), F_OK) == -1) {
-            return false;
-        }
-    }
-
-    return mce_record_read_json(&last, state_path(w, "sources"), w->arena, &err)
-               == MCE_OK
-           && mce_json_is(mce_json_get(last, "inputs"),
-                          digest_inputs(w, digest))
-           && mce_sources_match(&w->sources, mce_json_get(last, "documents"));
-}
-
 static int
-run_compiler(work_t *w, mce_json_t texts, mce_err_t *err)
+run_compiler(mce_work_t *w, mce_json_t texts, mce_err_t *err)
 {
     mce_compile_input_t input = {
         .module = mce_str(w->server->module),
@@ -173,7 +96,7 @@ run_compiler(work_t *w, mce_json_t texts, mce_err_t *err)
 static void
 on_enhance_progress(void *data, const mce_enhance_count_t *count)
 {
-    work_t *w = data;
+    mce_work_t *w = data;
     mce_str_t message = mce_arena_printf(
         w->arena, "the model has described %zu of %zu functions",
         count->cached + count->answered, count->thin);
@@ -185,11 +108,11 @@ on_enhance_progress(void *data, const mce_enhance_count_t *count)
 
 /* The model's answers, old and new.  Without them the plain compile stands. */
 static int
-find_texts(work_t *w, mce_buf_t *texts, mce_err_t *err)
+find_texts(mce_work_t *w, mce_buf_t *texts, mce_err_t *err)
 {
     mce_enhance_t enhance = {.plain = &w->outputs.catalog,
                              .settings = &w->job->config->settings,
-                             .cache_path = state_path(w, "texts"),
+                             .cache_path = mce_work_path(w, "texts"),
                              .progress = on_enhance_progress,
                              .data = w};
     mce_enhance_count_t count;
@@ -204,7 +127,7 @@ find_texts(work_t *w, mce_buf_t *texts, mce_err_t *err)
 }
 
 static int
-compile(work_t *w, mce_err_t *err)
+compile(mce_work_t *w, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t texts = MCE_BUF(MCE_ENHANCE_MAX_BYTES);
 
@@ -230,7 +153,7 @@ compile(work_t *w, mce_err_t *err)
 
 /* A new swagger_url is the operator's own doing, and so starts afresh. */
 static void
-pin_origin(work_t *w)
+pin_origin(mce_work_t *w)
 {
     mce_record_t *record = &w->record;
     char digest[MCE_DIGEST_TEXT_SIZE];
@@ -263,7 +186,7 @@ pin_origin(work_t *w)
 }
 
 static void
-check_base_url(work_t *w)
+check_base_url(mce_work_t *w)
 {
     const mce_record_t *record = &w->record;
 
@@ -288,9 +211,9 @@ check_base_url(work_t *w)
 }
 
 static void
-check_top_level(work_t *w, const mce_catalog_t *catalog, const char *entry)
+check_top_level(mce_work_t *w, const mce_catalog_t *catalog, const char *entry)
 {
-    mce_auto_buf mce_buf_t name = MCE_BUF(INPUTS_MAX_BYTES);
+    mce_auto_buf mce_buf_t name = MCE_BUF(NAMES_MAX_BYTES);
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_op_t op;
 
@@ -314,7 +237,7 @@ check_top_level(work_t *w, const mce_catalog_t *catalog, const char *entry)
 }
 
 static void
-check_top_levels(work_t *w)
+check_top_levels(mce_work_t *w)
 {
     mce_catalog_t catalog = w->outputs.catalog;
     mce_str_t image = MCE_STR_EMPTY;
@@ -335,7 +258,7 @@ check_top_levels(work_t *w)
 
 /* If it cannot be read, the last good text stays. */
 static void
-read_skills(work_t *w)
+read_skills(mce_work_t *w)
 {
     const char *location = w->server->skills_url;
     mce_err_t err;
@@ -357,7 +280,7 @@ read_skills(work_t *w)
 }
 
 static int
-build(work_t *w, mce_err_t *err)
+build(mce_work_t *w, mce_err_t *err)
 {
     mce_job_t *job = w->job;
 
@@ -370,8 +293,8 @@ build(work_t *w, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    job->unchanged =
-        job->serving && !job->force && !job->enhance && is_unchanged(w);
+    job->unchanged = job->serving && !job->force && !job->enhance
+                     && mce_work_is_unchanged(w);
 
     if (!job->unchanged && compile(w, err) != MCE_OK) {
         return MCE_ERROR;
@@ -391,106 +314,7 @@ build(work_t *w, mce_err_t *err)
 }
 
 static int
-write_outputs(work_t *w, mce_err_t *err)
-{
-    const mce_paths_t *paths = w->job->paths;
-    const mce_buf_t *parts = w->outputs.parts;
-
-    if (mce_object_write(&w->record.catalog,
-                         mce_buf_str(&parts[MCE_OUTPUT_CATALOG]), paths,
-                         w->arena, err)
-            != MCE_OK
-        || mce_object_write(&w->record.index,
-                            mce_buf_str(&parts[MCE_OUTPUT_INDEX]), paths,
-                            w->arena, err)
-               != MCE_OK
-        || mce_dir_make(paths->compiled, 0755, err) != MCE_OK
-        || mce_dir_make(mce_arena_printf(w->arena, "%s/%s", paths->compiled,
-                                         w->server->module)
-                            .data,
-                        0755, err)
-               != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    for (size_t i = 0; i < MCE_COUNT(products); i++) {
-        if (mce_file_update(product_path(w, products[i].name),
-                            mce_buf_str(&parts[products[i].part]), 0644, false,
-                            err)
-            != MCE_OK)
-        {
-            return MCE_ERROR;
-        }
-    }
-
-    return MCE_OK;
-}
-
-/* A failed attempt is listed too, so that mending a document is noticed. */
-static int
-write_sources(work_t *w, bool good, mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RECORD_MAX_BYTES);
-    char digest[MCE_DIGEST_TEXT_SIZE];
-
-    mce_json_begin_object(&out, NULL);
-    mce_json_put_int(&out, "version", MCE_RECORD_VERSION);
-    mce_json_put_text(&out, "inputs", good ? digest_inputs(w, digest) : "");
-    mce_sources_put(&out, "documents", &w->sources);
-    mce_json_end_object(&out);
-
-    if (mce_buf_check(&out, "the list of documents", err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    return mce_file_update(state_path(w, "sources"), mce_buf_str(&out), 0600,
-                           false, err);
-}
-
-static int
-commit(work_t *w, mce_err_t *err)
-{
-    const mce_paths_t *paths = w->job->paths;
-    mce_auto_close int lock = mce_folder_lock(paths, err);
-
-    w->record.error = "";
-
-    if (lock == -1 || (!w->job->unchanged && write_outputs(w, err) != MCE_OK)
-        || (w->has_skills
-            && mce_object_write(&w->record.skills, mce_buf_str(&w->skills),
-                                paths, w->arena, err)
-                   != MCE_OK)
-        || mce_fetcher_keep(&w->fetcher, err) != MCE_OK
-        || write_sources(w, true, err) != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    return mce_record_write(&w->record, paths, w->server->module, err);
-}
-
-/* The record is read again, since another compile may have succeeded since. */
-static void
-commit_failure(work_t *w)
-{
-    const mce_paths_t *paths = w->job->paths;
-    mce_record_t record;
-    mce_err_t err;
-    mce_auto_close int lock = mce_folder_lock(paths, &err);
-
-    if (lock != -1
-        && mce_record_read(&record, paths, w->server->module, w->arena, &err)
-               == MCE_OK)
-    {
-        record.error = w->job->error;
-        write_sources(w, false, &err);
-        mce_record_write(&record, paths, w->server->module, &err);
-    }
-}
-
-static int
-run(work_t *w, mce_err_t *err)
+run(mce_work_t *w, mce_err_t *err)
 {
     mce_job_t *job = w->job;
 
@@ -510,14 +334,14 @@ run(work_t *w, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    w->fetcher.copies = state_path(w, "copies");
+    w->fetcher.copies = mce_work_path(w, "copies");
     job->serving = mce_record_is_usable(&w->record, job->paths);
 
     if (build(w, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    return job->dry_run ? MCE_OK : commit(w, err);
+    return job->dry_run ? MCE_OK : mce_work_commit(w, err);
 }
 
 void
@@ -528,14 +352,15 @@ mce_job_run(mce_job_t *job)
 
     job->arena = MCE_ARENA(ARENA_MAX_BYTES);
 
-    work_t w = {.job = job,
-                .server = job->server,
-                .arena = &job->arena,
-                .fetcher = {.config = job->config,
-                            .server = job->server,
-                            .arena = &job->arena},
-                .credentials = MCE_BUF(INPUTS_MAX_BYTES / 2),
-                .skills = MCE_BUF(SKILLS_MAX_BYTES)};
+    mce_work_t w = {.job = job,
+                    .server = job->server,
+                    .arena = &job->arena,
+                    .fetcher = {.config = job->config,
+                                .server = job->server,
+                                .arena = &job->arena,
+                                .unconditional = job->force},
+                    .credentials = MCE_BUF(NAMES_MAX_BYTES),
+                    .skills = MCE_BUF(SKILLS_MAX_BYTES)};
 
     if (run(&w, &err) == MCE_OK) {
         job->report = w.record.report;
@@ -545,7 +370,7 @@ mce_job_run(mce_job_t *job)
         job->unchanged = false;
 
         if (!job->dry_run) {
-            commit_failure(&w);
+            mce_work_commit_failure(&w);
         }
     }
 

@@ -117,7 +117,17 @@ read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_node_t *map)
     }
 
     for (size_t i = 0; i < map->count; i++) {
-        if (add_written(l, headers, &map->items[i]) != MCE_OK) {
+        const mce_node_t *member = &map->items[i];
+
+        if (mce_words_find("is_read_only writes rules", mce_str(member->key))
+            != MCE_NOT_FOUND)
+        {
+            return mce_field_fail(l, member,
+                                  "%s is indented as if it were a header",
+                                  member->key);
+        }
+
+        if (add_written(l, headers, member) != MCE_OK) {
             return MCE_ERROR;
         }
     }

@@ -82,6 +82,23 @@ syntax_error(reader_t *r)
                         "a tab; YAML is indented with spaces");
     }
 
+    if (mce_str_starts(mce_str_slice(r->text, at, r->text.len), "```")) {
+        return mce_fail(
+            r->err, MCE_E_VALIDATION,
+            "a Markdown fence; delete the lines that start with ```");
+    }
+
+    /* It comes with pasted text, and upsets the parser only further on. */
+    size_t blank =
+        mce_str_find(mce_str_slice(r->text, 0, at), MCE_STR(":\u00a0"));
+
+    if (blank != MCE_NOT_FOUND) {
+        r->line = mce_text_line(r->text, blank);
+
+        return mce_fail(r->err, MCE_E_VALIDATION,
+                        "a no-break space after \":\"; type an ordinary one");
+    }
+
     if (p->context == NULL) {
         return mce_fail(r->err, MCE_E_VALIDATION, "not valid YAML: %s",
                         p->problem);

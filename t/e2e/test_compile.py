@@ -192,6 +192,9 @@ def test_a_url_is_asked_conditionally_and_a_copy_is_kept(folder, recorder):
     assert recorder.requests[1].headers["If-None-Match"] == '"1"'
     assert not any("Authorization" in r.headers for r in recorder.requests)
 
+    compile_one(stack, "--force")
+    assert "If-None-Match" not in recorder.requests[-2].headers
+
     recorder.on("/parts/p.json", parameter("new"))
     assert not compile_one(stack)["unchanged"]
 

@@ -252,6 +252,9 @@ test_servers(void **state)
         {"servers:\n\t- name: a\n", "", "swaggers.yaml:2: a tab"},
         {"# \u00e9\u00e9\u00e9\nservers: [\n", "", ":3: not valid YAML"},
         {ONE "---\n" ONE, "", ":5: a second YAML document"},
+        {"```yaml\n" ONE, "", ":1: a Markdown fence"},
+        {"servers:\n- name:\u00a0a\n  swagger_url: a\n", "",
+         ":2: a no-break space"},
         {"a: &a [*a]\n", "", "an alias without an anchor"},
         {"a: [[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]", "", "nested more than"},
     };
@@ -361,6 +364,8 @@ test_a_mistake_in_policy_never_fails_open(void **state)
     static const row_t rows[] = {
         {ONE "  is_readonly: true\n", "", "did you mean is_read_only?"},
         {ONE "  read_only: true\n", "", "did you mean is_read_only?"},
+        {ONE "  extra_headers:\n    writes: deny\n", "",
+         "as if it were a header"},
         {ONE "  policy: deny\n", "", ":4: unknown key \"policy\""},
         {ONE "is_read_only: true\n", "", ":4: unknown key \"is_read_only\""},
         {ONE "  is_read_only: ture\n", "", "must be true or false"},

@@ -1,0 +1,36 @@
+/* A job while it runs, and its files in the folder.  Private to compile/. */
+
+#ifndef MCE_WORK_H
+#define MCE_WORK_H
+
+#include "compile/child.h"
+#include "compile/job.h"
+#include "compile/sources.h"
+
+typedef struct {
+    mce_job_t *job;
+    const mce_server_t *server;
+    mce_arena_t *arena;
+
+    mce_fetcher_t fetcher;
+    mce_sources_t sources;
+    mce_buf_t credentials;
+    mce_record_t record;
+    mce_outputs_t outputs;
+    mce_buf_t skills;
+    bool has_skills;
+} mce_work_t;
+
+/* As mce_record_path(). */
+const char *mce_work_path(mce_work_t *w, const char *kind);
+
+/* Whether the last compile had the same inputs, and its files are there. */
+bool mce_work_is_unchanged(mce_work_t *w);
+
+/* Until the record is replaced, which is last, the old compile is in use. */
+int mce_work_commit(mce_work_t *w, mce_err_t *err);
+
+/* Notes the job's error in the record, as far as that can be done. */
+void mce_work_commit_failure(mce_work_t *w);
+
+#endif /* MCE_WORK_H */
