@@ -163,6 +163,9 @@ int mce_names_check(mce_script_t *script);
 int mce_attributes_check(mce_script_t *script);
 int mce_strings_check(mce_script_t *script);
 
+/* diagnose.c: reports a syntax error, which the parser met near "offset". */
+void mce_diagnose(const mce_script_t *script, size_t offset);
+
 /* blocks.c: what a name means in a block; NULL if the script never has it. */
 mce_variable_t *mce_blocks_find(const mce_script_t *script, mce_block_t *block,
                                 mce_str_t name);

@@ -10,6 +10,7 @@ typedef struct {
     mce_script_t *script;
     bool names_dict;  /* the script has "__dict__" somewhere */
     bool names_hints; /* likewise "get_type_hints" */
+    bool names_format;
 } survey_t;
 
 static bool
@@ -129,7 +130,7 @@ check_string(const survey_t *survey, const mce_ast_t *node)
         return MCE_ERROR;
     }
 
-    return check_format(script, node, text);
+    return survey->names_format ? check_format(script, node, text) : MCE_OK;
 }
 
 /* "case C(x)" reads the attribute that C.__match_args__ names. */
@@ -206,6 +207,9 @@ mce_strings_check(mce_script_t *script)
         if (node->kind == PY_IDENTIFIER) {
             survey.names_dict |= mce_str_is(node->text, "__dict__");
             survey.names_hints |= mce_str_is(node->text, "get_type_hints");
+            survey.names_format |= mce_words_have(
+                "format format_map getattr methodcaller attrgetter",
+                node->text);
         }
     }
 

@@ -3,13 +3,10 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
 #include "guard/script.h"
 
 /* Reading a thread's clock is a system call, which short scripts are spared. */
 #define REPORTS_PER_CLOCK_READ 4
-#define EXCERPT_BYTES          60
 
 typedef struct {
     int64_t budget_ms;
@@ -87,30 +84,6 @@ find_error(TSNode root)
     ts_tree_cursor_delete(&cursor);
 
     return found;
-}
-
-static int
-refuse_error(const mce_script_t *script, TSNode root)
-{
-    TSNode error = find_error(root);
-    mce_str_t code = script->code;
-    mce_str_t rest = mce_str_slice(code, ts_node_start_byte(error), code.len);
-
-    if (ts_node_is_missing(error) && !ts_node_is_named(error)) {
-        return mce_refuse_syntax(script, rest.data, "expected \"%s\"",
-                                 ts_node_type(error));
-    }
-
-    mce_str_t line = mce_str_slice(rest, 0, mce_str_find_char(rest, '\n'));
-    mce_auto_buf mce_buf_t excerpt = MCE_BUF(8 * EXCERPT_BYTES);
-
-    mce_text_append_inert(
-        &excerpt, mce_utf8_head(mce_str_trim(line), EXCERPT_BYTES), false);
-
-    return mce_refuse_syntax(script, rest.data,
-                             "invalid syntax at or after `%.*s`; check the "
-                             "brackets, quotes, colons and indentation",
-                             MCE_STR_ARG(mce_buf_str(&excerpt)));
 }
 
 static void
@@ -270,7 +243,8 @@ static int
 copy_tree(mce_script_t *script, TSNode root)
 {
     if (ts_node_has_error(root)) {
-        return refuse_error(script, root);
+        mce_diagnose(script, ts_node_start_byte(find_error(root)));
+        return MCE_ERROR;
     }
 
     /* One more, so that the last node's "end" can be read. */

@@ -72,7 +72,8 @@ markup_length(mce_str_t text)
 static bool
 is_hump(mce_str_t text, size_t at)
 {
-    if (at == 0 || !mce_is_upper(text.data[at])) {
+    if (at == 0 || !mce_is_upper(text.data[at])
+        || !mce_is_alnum(text.data[at - 1])) {
         return false;
     }
 
