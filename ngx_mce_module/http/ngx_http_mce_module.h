@@ -71,12 +71,12 @@ typedef struct {
 typedef struct ngx_http_mce_check_s ngx_http_mce_check_t;
 
 typedef struct {
-    mce_headers_t         headers;
+    mce_mcp_headers_t     headers;
     mce_str_t             key;
     mce_caller_t          caller;
     mce_toolset_t        *toolset;
     mce_str_t             body;
-    mce_exchange_t        exchange;
+    mce_mcp_t             exchange;
 
     ngx_http_mce_helper_t helper;
     ngx_http_mce_check_t *check; /* the script that is with the guard */
@@ -97,19 +97,20 @@ typedef struct {
 /* ngx_http_mce_request.c */
 
 ngx_int_t ngx_http_mce_handler(ngx_http_request_t *r);
-void ngx_http_mce_read_headers(ngx_http_request_t *r, mce_headers_t *headers);
+void      ngx_http_mce_read_headers(ngx_http_request_t *r,
+                                    mce_mcp_headers_t  *headers);
 
 
 /* ngx_http_mce_run.c */
 
 /* Answers ctx->body, and finalizes the request once. */
-void ngx_http_mce_start(ngx_http_request_t *r);
+void      ngx_http_mce_start(ngx_http_request_t *r);
 
 /* The guard's verdict on ctx->check, which has been reset; NULL passes. */
-void ngx_http_mce_guarded(ngx_http_request_t *r, const mce_err_t *refusal);
+void      ngx_http_mce_guarded(ngx_http_request_t *r, const mce_err_t *refusal);
 
 /* From now on a client that hangs up ends the request. */
-void ngx_http_mce_watch_client(ngx_http_request_t *r);
+void      ngx_http_mce_watch_client(ngx_http_request_t *r);
 
 
 /* ngx_http_mce_folder.c */

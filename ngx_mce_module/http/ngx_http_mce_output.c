@@ -302,7 +302,7 @@ ngx_http_mce_send_keepalive(ngx_http_request_t *r)
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
 
-    mce_exchange_put_keepalive(&ctx->exchange, &text);
+    mce_mcp_put_keepalive(&ctx->exchange, &text);
     event = ngx_http_mce_keep(r, &text);
 
     if (event.data == NULL || ngx_http_mce_start_stream(r) != NGX_OK) {
@@ -317,7 +317,7 @@ ngx_int_t
 ngx_http_mce_send_reply(ngx_http_request_t *r)
 {
     ngx_uint_t          stream;
-    mce_exchange_t     *x;
+    mce_mcp_t          *x;
     ngx_http_mce_ctx_t *ctx;
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
@@ -327,7 +327,7 @@ ngx_http_mce_send_reply(ngx_http_request_t *r)
     ngx_http_mce_set_answered(ctx);
 
     if (stream) {
-        mce_exchange_to_events(x);
+        mce_mcp_to_events(x);
     }
 
     if (x->reply.failed) {

@@ -85,26 +85,26 @@ ngx_http_mce_free_ctx(void *data)
 {
     ngx_http_mce_ctx_t *ctx = data;
 
-    mce_exchange_free(&ctx->exchange);
+    mce_mcp_free(&ctx->exchange);
     mce_toolset_release(ctx->toolset);
 }
 
 
 void
-ngx_http_mce_read_headers(ngx_http_request_t *r, mce_headers_t *headers)
+ngx_http_mce_read_headers(ngx_http_request_t *r, mce_mcp_headers_t *headers)
 {
     ngx_uint_t       i;
     ngx_list_part_t *part;
     ngx_table_elt_t *header;
 
-    ngx_memzero(headers, sizeof(mce_headers_t));
+    ngx_memzero(headers, sizeof(mce_mcp_headers_t));
 
     for (part = &r->headers_in.headers.part; part; part = part->next) {
         header = part->elts;
 
         for (i = 0; i < part->nelts; i++) {
-            mce_headers_add(headers, ngx_http_mce_str(header[i].key),
-                            ngx_http_mce_str(header[i].value));
+            mce_mcp_headers_add(headers, ngx_http_mce_str(header[i].key),
+                                ngx_http_mce_str(header[i].value));
         }
     }
 }
@@ -149,7 +149,7 @@ ngx_http_mce_admit(ngx_http_request_t *r, ngx_http_mce_ctx_t *ctx)
         return ngx_http_mce_send_preflight(r);
     }
 
-    mce_headers_key(&ctx->headers, &ctx->key);
+    ctx->key = mce_mcp_headers_key(&ctx->headers);
 
     toolset = ngx_http_mce_authenticate(r, ctx->key, &ctx->caller, &err);
 
@@ -170,11 +170,11 @@ ngx_http_mce_admit(ngx_http_request_t *r, ngx_http_mce_ctx_t *ctx)
             "and no standing stream");
     }
 
-    if (r->headers_in.content_length_n > MCE_EXCHANGE_MAX_BODY_BYTES) {
+    if (r->headers_in.content_length_n > MCE_MCP_MAX_BODY_BYTES) {
         return ngx_http_mce_refuse_size(r);
     }
 
-    if (!mce_headers_is_json(&ctx->headers)) {
+    if (!mce_mcp_headers_is_json(&ctx->headers)) {
         return ngx_http_mce_send_refusal(
             r, NGX_HTTP_UNSUPPORTED_MEDIA_TYPE,
             "send \"Content-Type: application/json\"");
@@ -232,7 +232,7 @@ ngx_http_mce_gather_body(ngx_http_request_t *r, mce_str_t *body)
         total += ngx_buf_size(cl->buf);
     }
 
-    if (total > MCE_EXCHANGE_MAX_BODY_BYTES) {
+    if (total > MCE_MCP_MAX_BODY_BYTES) {
         return NGX_DECLINED;
     }
 

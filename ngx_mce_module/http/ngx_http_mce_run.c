@@ -44,7 +44,7 @@ ngx_http_mce_start(ngx_http_request_t *r)
 static void
 ngx_http_mce_begin(ngx_http_mce_ctx_t *ctx)
 {
-    mce_exchange_input_t in;
+    mce_mcp_input_t in;
 
     in.toolset = ctx->toolset;
     in.headers = &ctx->headers;
@@ -52,7 +52,7 @@ ngx_http_mce_begin(ngx_http_mce_ctx_t *ctx)
     in.scope = ctx->caller.scope;
     in.body = ctx->body;
 
-    mce_exchange_start(&ctx->exchange, &in);
+    mce_mcp_start(&ctx->exchange, &in);
 }
 
 
@@ -61,19 +61,19 @@ static ngx_int_t
 ngx_http_mce_run(ngx_http_request_t *r)
 {
     mce_err_t           err;
-    mce_exchange_step_t step;
+    mce_mcp_step_t      step;
     ngx_http_mce_ctx_t *ctx;
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
 
     for (;;) {
-        step = mce_exchange_next(&ctx->exchange);
+        step = mce_mcp_next(&ctx->exchange);
 
-        if (mce_exchange_missed(&ctx->exchange) && ngx_http_mce_renew(r, ctx)) {
-            step = MCE_EXCHANGE_PAUSE;
+        if (mce_mcp_missed(&ctx->exchange) && ngx_http_mce_renew(r, ctx)) {
+            step = MCE_MCP_PAUSE;
         }
 
-        if (step == MCE_EXCHANGE_DONE) {
+        if (step == MCE_MCP_DONE) {
             ngx_http_mce_stop(ctx);
             ngx_http_finalize_request(r, ngx_http_mce_send_reply(r));
             return NGX_DONE;
@@ -86,7 +86,7 @@ ngx_http_mce_run(ngx_http_request_t *r)
 
         /* A timer, since a posted event would not keep an old worker alive. */
 
-        if (step == MCE_EXCHANGE_PAUSE) {
+        if (step == MCE_MCP_PAUSE) {
             ngx_http_mce_stop_job(ctx);
             ngx_add_timer(&ctx->wait, 1);
             return NGX_DONE;
@@ -129,7 +129,7 @@ ngx_http_mce_renew(ngx_http_request_t *r, ngx_http_mce_ctx_t *ctx)
         return 0;
     }
 
-    mce_exchange_free(&ctx->exchange);
+    mce_mcp_free(&ctx->exchange);
     mce_toolset_release(ctx->toolset);
 
     ctx->toolset = mce_toolset_retain(toolset);

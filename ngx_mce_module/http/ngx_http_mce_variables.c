@@ -78,7 +78,7 @@ static ngx_int_t
 ngx_http_mce_variable(ngx_http_request_t *r, ngx_http_variable_value_t *v,
                       uintptr_t data)
 {
-    mce_exchange_t        *x;
+    mce_mcp_t             *x;
     ngx_http_mce_ctx_t    *ctx;
 
     mce_auto_buf mce_buf_t text = MCE_BUF(NGX_HTTP_MCE_MAX_VALUE);
@@ -140,7 +140,7 @@ ngx_http_mce_caller_variable(ngx_http_request_t        *r,
     mce_err_t                err;
     mce_str_t                key;
     mce_caller_t             caller;
-    mce_headers_t            headers;
+    mce_mcp_headers_t        headers;
     ngx_http_mce_ctx_t      *ctx;
     ngx_http_mce_loc_conf_t *mlcf;
 
@@ -154,7 +154,7 @@ ngx_http_mce_caller_variable(ngx_http_request_t        *r,
 
     if (ctx == NULL && mlcf->handler == ngx_http_mce_handler) {
         ngx_http_mce_read_headers(r, &headers);
-        mce_headers_key(&headers, &key);
+        key = mce_mcp_headers_key(&headers);
 
         if (ngx_http_mce_authenticate(r, key, &caller, &err)) {
             return ngx_http_mce_set_value(r, v, mce_str(caller.name));

@@ -2,7 +2,7 @@
 
 #include "mcp/methods.h"
 
-#define MAX_ARENA_BYTES       (4 * MCE_EXCHANGE_MAX_BODY_BYTES)
+#define MAX_ARENA_BYTES       (4 * MCE_MCP_MAX_BODY_BYTES)
 #define MAX_REPLY_BYTES       (256 << 20)
 #define MAX_BATCH_MESSAGES    100
 #define MAX_BATCH_REPLY_BYTES (8 << 20)
@@ -11,7 +11,7 @@
 #define EVENT_TAIL "\n\n"
 
 static void
-put_fault(mce_exchange_t *x, const mce_rpc_fault_t *fault)
+put_fault(mce_mcp_t *x, const mce_rpc_fault_t *fault)
 {
     mce_rpc_put_error(&x->reply, &x->rpc, fault->code, fault->err.message);
     x->verdict = "invalid";
@@ -22,7 +22,7 @@ put_fault(mce_exchange_t *x, const mce_rpc_fault_t *fault)
 }
 
 static int
-check_batch(const mce_exchange_t *x, mce_json_t batch, mce_rpc_fault_t *fault)
+check_batch(const mce_mcp_t *x, mce_json_t batch, mce_rpc_fault_t *fault)
 {
     mce_str_t version = x->in.headers->version;
     bool allowed =
@@ -61,7 +61,7 @@ check_batch(const mce_exchange_t *x, mce_json_t batch, mce_rpc_fault_t *fault)
 }
 
 static int
-read_body(mce_exchange_t *x, mce_rpc_fault_t *fault)
+read_body(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     mce_json_t body;
     mce_err_t err;
@@ -89,11 +89,11 @@ read_body(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 void
-mce_exchange_start(mce_exchange_t *x, const mce_exchange_input_t *in)
+mce_mcp_start(mce_mcp_t *x, const mce_mcp_input_t *in)
 {
     mce_rpc_fault_t fault;
 
-    *x = (mce_exchange_t){
+    *x = (mce_mcp_t){
         .in = *in,
         .arena = MCE_ARENA(MAX_ARENA_BYTES),
         .reply = MCE_BUF(MAX_REPLY_BYTES),
@@ -106,14 +106,14 @@ mce_exchange_start(mce_exchange_t *x, const mce_exchange_input_t *in)
 }
 
 void
-mce_exchange_free(mce_exchange_t *x)
+mce_mcp_free(mce_mcp_t *x)
 {
     mce_arena_free(&x->arena);
     mce_buf_free(&x->reply);
 }
 
 static int
-handle(mce_exchange_t *x, mce_json_t message, mce_rpc_fault_t *fault)
+handle(mce_mcp_t *x, mce_json_t message, mce_rpc_fault_t *fault)
 {
     if (mce_rpc_read(&x->rpc, message, fault) != MCE_OK) {
         return MCE_ERROR;
@@ -145,7 +145,7 @@ handle(mce_exchange_t *x, mce_json_t message, mce_rpc_fault_t *fault)
 }
 
 static void
-handle_next(mce_exchange_t *x)
+handle_next(mce_mcp_t *x)
 {
     mce_json_t message = x->message;
     size_t before = x->reply.len;
@@ -165,9 +165,9 @@ handle_next(mce_exchange_t *x)
 }
 
 static void
-finish(mce_exchange_t *x)
+finish(mce_mcp_t *x)
 {
-    const mce_headers_t *headers = x->in.headers;
+    const mce_mcp_headers_t *headers = x->in.headers;
 
     if (x->is_batch && mce_str_is(mce_buf_str(&x->reply), "[")) {
         mce_buf_truncate(&x->reply, 0);
@@ -185,8 +185,8 @@ finish(mce_exchange_t *x)
     }
 }
 
-mce_exchange_step_t
-mce_exchange_next(mce_exchange_t *x)
+mce_mcp_step_t
+mce_mcp_next(mce_mcp_t *x)
 {
     if (x->job.step == MCE_JOB_NONE && x->message.raw.len > 0) {
         handle_next(x);
@@ -198,26 +198,26 @@ mce_exchange_next(mce_exchange_t *x)
     }
 
     if (x->job.step != MCE_JOB_NONE) {
-        return MCE_EXCHANGE_JOB;
+        return MCE_MCP_JOB;
     }
 
     if (x->message.raw.len > 0 && !x->reply.failed) {
-        return MCE_EXCHANGE_PAUSE;
+        return MCE_MCP_PAUSE;
     }
 
     finish(x);
 
-    return MCE_EXCHANGE_DONE;
+    return MCE_MCP_DONE;
 }
 
 bool
-mce_exchange_missed(const mce_exchange_t *x)
+mce_mcp_missed(const mce_mcp_t *x)
 {
     return !x->is_batch && (x->missed || x->job.frame == MCE_JOB_REFUSED);
 }
 
 void
-mce_exchange_put_keepalive(mce_exchange_t *x, mce_buf_t *out)
+mce_mcp_put_keepalive(mce_mcp_t *x, mce_buf_t *out)
 {
     const mce_job_t *job = &x->job;
 
@@ -246,7 +246,7 @@ put_event(mce_buf_t *out, mce_json_t message)
 }
 
 void
-mce_exchange_to_events(mce_exchange_t *x)
+mce_mcp_to_events(mce_mcp_t *x)
 {
     if (x->reply.failed) {
         return;

@@ -6,13 +6,14 @@ static const struct {
     mce_str_t name;
     size_t offset;
 } fields[] = {
-    {MCE_STR_INIT("origin"), offsetof(mce_headers_t, origin)},
-    {MCE_STR_INIT("authorization"), offsetof(mce_headers_t, authorization)},
-    {MCE_STR_INIT("content-type"), offsetof(mce_headers_t, content_type)},
-    {MCE_STR_INIT("mcp-protocol-version"), offsetof(mce_headers_t, version)},
-    {MCE_STR_INIT("mcp-method"), offsetof(mce_headers_t, method)},
-    {MCE_STR_INIT("mcp-name"), offsetof(mce_headers_t, name)},
-    {MCE_STR_INIT("traceparent"), offsetof(mce_headers_t, traceparent)},
+    {MCE_STR_INIT("origin"), offsetof(mce_mcp_headers_t, origin)},
+    {MCE_STR_INIT("authorization"), offsetof(mce_mcp_headers_t, authorization)},
+    {MCE_STR_INIT("content-type"), offsetof(mce_mcp_headers_t, content_type)},
+    {MCE_STR_INIT("mcp-protocol-version"),
+     offsetof(mce_mcp_headers_t, version)},
+    {MCE_STR_INIT("mcp-method"), offsetof(mce_mcp_headers_t, method)},
+    {MCE_STR_INIT("mcp-name"), offsetof(mce_mcp_headers_t, name)},
+    {MCE_STR_INIT("traceparent"), offsetof(mce_mcp_headers_t, traceparent)},
 };
 
 static mce_str_t
@@ -22,7 +23,7 @@ media_type(mce_str_t value)
 }
 
 static void
-add_accepted(mce_headers_t *headers, mce_str_t list)
+add_accepted(mce_mcp_headers_t *headers, mce_str_t list)
 {
     mce_str_t item;
 
@@ -41,7 +42,7 @@ add_accepted(mce_headers_t *headers, mce_str_t list)
 }
 
 void
-mce_headers_add(mce_headers_t *headers, mce_str_t name, mce_str_t value)
+mce_mcp_headers_add(mce_mcp_headers_t *headers, mce_str_t name, mce_str_t value)
 {
     value = value.len ? mce_str_trim(value) : MCE_STR_EMPTY;
 
@@ -62,22 +63,20 @@ mce_headers_add(mce_headers_t *headers, mce_str_t name, mce_str_t value)
     }
 }
 
-bool
-mce_headers_key(const mce_headers_t *headers, mce_str_t *key)
+mce_str_t
+mce_mcp_headers_key(const mce_mcp_headers_t *headers)
 {
     mce_str_t value = headers->authorization;
 
-    *key = MCE_STR_EMPTY;
-
-    if (mce_str_starts_nocase(value, "bearer ")) {
-        *key = mce_str_trim(mce_str_slice(value, sizeof("bearer"), value.len));
+    if (!mce_str_starts_nocase(value, "bearer ")) {
+        return MCE_STR_EMPTY;
     }
 
-    return key->len > 0;
+    return mce_str_trim(mce_str_slice(value, sizeof("bearer"), value.len));
 }
 
 bool
-mce_headers_is_json(const mce_headers_t *headers)
+mce_mcp_headers_is_json(const mce_mcp_headers_t *headers)
 {
     return mce_str_is_nocase(media_type(headers->content_type),
                              "application/json");

@@ -1,7 +1,7 @@
 /* The request headers that matter to MCP, and the rules for each. */
 
-#ifndef MCE_HEADERS_H
-#define MCE_HEADERS_H
+#ifndef MCE_MCP_HEADERS_H
+#define MCE_MCP_HEADERS_H
 
 #include "common/str.h"
 
@@ -19,15 +19,16 @@ typedef struct {
     mce_str_t traceparent;
     bool accepts_json;
     bool accepts_stream; /* named outright: a wildcard proves nothing */
-} mce_headers_t;
+} mce_mcp_headers_t;
 
 /* A header that comes again with another value then satisfies no rule. */
-void mce_headers_add(mce_headers_t *headers, mce_str_t name, mce_str_t value);
+void mce_mcp_headers_add(mce_mcp_headers_t *headers, mce_str_t name,
+                         mce_str_t value);
 
-/* False if there is no bearer token.  Another scheme is nginx's business. */
-bool mce_headers_key(const mce_headers_t *headers, mce_str_t *key);
+/* The bearer token, or "".  Another scheme is nginx's business. */
+mce_str_t mce_mcp_headers_key(const mce_mcp_headers_t *headers);
 
-bool mce_headers_is_json(const mce_headers_t *headers);
+bool mce_mcp_headers_is_json(const mce_mcp_headers_t *headers);
 
 /* Whether the text is scheme://host[:port], and nothing else. */
 bool mce_origin_is_valid(mce_str_t origin);
@@ -38,4 +39,4 @@ bool mce_origin_is_allowed(mce_str_t origin, const mce_str_t *allowed,
 /* W3C Trace Context, version 00. */
 bool mce_traceparent_is_valid(mce_str_t text);
 
-#endif /* MCE_HEADERS_H */
+#endif /* MCE_MCP_HEADERS_H */

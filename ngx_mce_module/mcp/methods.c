@@ -20,12 +20,12 @@ enum {
 
 typedef struct {
     mce_str_t name;
-    int (*handler)(mce_exchange_t *x, mce_rpc_fault_t *fault);
+    int (*handler)(mce_mcp_t *x, mce_rpc_fault_t *fault);
     unsigned flags;
 } method_t;
 
 static void
-put_greeting(mce_exchange_t *x)
+put_greeting(mce_mcp_t *x)
 {
     mce_json_put_raw(&x->reply, "capabilities", MCE_STR(CAPABILITIES));
     mce_guidance_put_instructions(&x->reply, mce_toolset_view(x->in.toolset),
@@ -33,7 +33,7 @@ put_greeting(mce_exchange_t *x)
 }
 
 static int
-initialize(mce_exchange_t *x, mce_rpc_fault_t *fault)
+initialize(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     if (mce_json_type(x->rpc.legacy_version) != MCE_JSON_STRING) {
         return mce_rpc_fail(fault, 200, MCE_RPC_INVALID_PARAMS,
@@ -55,7 +55,7 @@ initialize(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-discover(mce_exchange_t *x, mce_rpc_fault_t *fault)
+discover(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     (void) fault;
 
@@ -67,7 +67,7 @@ discover(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-list_tools(mce_exchange_t *x, mce_rpc_fault_t *fault)
+list_tools(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     (void) fault;
 
@@ -77,7 +77,7 @@ list_tools(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-list_prompts(mce_exchange_t *x, mce_rpc_fault_t *fault)
+list_prompts(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     (void) fault;
 
@@ -90,7 +90,7 @@ list_prompts(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-get_prompt(mce_exchange_t *x, mce_rpc_fault_t *fault)
+get_prompt(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     mce_buf_t *out = &x->reply;
 
@@ -117,14 +117,14 @@ get_prompt(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static bool
-has_skills(const mce_exchange_t *x, const mce_view_server_t *server)
+has_skills(const mce_mcp_t *x, const mce_view_server_t *server)
 {
     return server != NULL && server->skills.len > 0
            && mce_server_access(server, x->in.scope) != MCE_ACCESS_NONE;
 }
 
 static int
-list_resources(mce_exchange_t *x, mce_rpc_fault_t *fault)
+list_resources(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     const mce_view_t *view = mce_toolset_view(x->in.toolset);
     mce_buf_t *out = &x->reply;
@@ -158,7 +158,7 @@ list_resources(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-list_templates(mce_exchange_t *x, mce_rpc_fault_t *fault)
+list_templates(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     (void) fault;
 
@@ -168,7 +168,7 @@ list_templates(mce_exchange_t *x, mce_rpc_fault_t *fault)
 }
 
 static int
-read_resource(mce_exchange_t *x, mce_rpc_fault_t *fault)
+read_resource(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     mce_str_t uri = mce_json_str(x->rpc.uri, &x->arena);
     const mce_view_server_t *server = NULL;
@@ -211,7 +211,7 @@ read_resource(mce_exchange_t *x, mce_rpc_fault_t *fault)
 
 /* No notice is on offer, so the stream grants none and ends at once. */
 static int
-subscribe(mce_exchange_t *x, mce_rpc_fault_t *fault)
+subscribe(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     mce_buf_t *out = &x->reply;
 
@@ -270,7 +270,7 @@ find_method(const mce_rpc_t *rpc)
 }
 
 int
-mce_methods_dispatch(mce_exchange_t *x, mce_rpc_fault_t *fault)
+mce_methods_dispatch(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     const mce_rpc_t *rpc = &x->rpc;
     const method_t *method = find_method(rpc);

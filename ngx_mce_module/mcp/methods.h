@@ -9,10 +9,10 @@
  * Both append the response to the current request, or start the exchange's
  * job.  After a fault, the caller drops whatever they had appended.
  */
-int mce_methods_dispatch(mce_exchange_t *x, mce_rpc_fault_t *fault);
-int mce_tools_call(mce_exchange_t *x, mce_rpc_fault_t *fault);
+int mce_methods_dispatch(mce_mcp_t *x, mce_rpc_fault_t *fault);
+int mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault);
 
 /* The response for a job that is done. */
-void mce_tools_put_result(mce_exchange_t *x);
+void mce_tools_put_result(mce_mcp_t *x);
 
 #endif /* MCE_METHODS_H */

@@ -212,7 +212,7 @@ check_name_header(const mce_rpc_t *rpc, mce_str_t header,
 
 /* In this order, a mismatch outranks an unknown version. */
 static int
-check_modern(const mce_rpc_t *rpc, const mce_headers_t *headers,
+check_modern(const mce_rpc_t *rpc, const mce_mcp_headers_t *headers,
              mce_rpc_fault_t *fault)
 {
     if (mce_json_type(rpc->version) != MCE_JSON_STRING
@@ -244,7 +244,7 @@ check_modern(const mce_rpc_t *rpc, const mce_headers_t *headers,
 }
 
 int
-mce_rpc_check_era(const mce_rpc_t *rpc, const mce_headers_t *headers,
+mce_rpc_check_era(const mce_rpc_t *rpc, const mce_mcp_headers_t *headers,
                   mce_rpc_fault_t *fault)
 {
     if (rpc->modern) {

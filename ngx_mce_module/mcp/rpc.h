@@ -68,7 +68,7 @@ typedef struct {
 int mce_rpc_read(mce_rpc_t *rpc, mce_json_t message, mce_rpc_fault_t *fault);
 
 /* Checks a request's revision, and its headers against its body. */
-int mce_rpc_check_era(const mce_rpc_t *rpc, const mce_headers_t *headers,
+int mce_rpc_check_era(const mce_rpc_t *rpc, const mce_mcp_headers_t *headers,
                       mce_rpc_fault_t *fault);
 
 bool mce_rpc_is_legacy_version(mce_str_t version);

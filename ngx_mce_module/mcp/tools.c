@@ -26,14 +26,14 @@ static const struct {
 
 /* The text goes between these two, escaped. */
 static void
-begin_text(mce_exchange_t *x)
+begin_text(mce_mcp_t *x)
 {
     mce_rpc_begin_result(&x->reply, &x->rpc);
     mce_buf_puts(&x->reply, "\"content\":[{\"type\":\"text\",\"text\":\"");
 }
 
 static void
-end_text(mce_exchange_t *x, const char *verdict)
+end_text(mce_mcp_t *x, const char *verdict)
 {
     mce_buf_puts(&x->reply, "\"}]");
     mce_json_put_bool(&x->reply, "isError", strcmp(verdict, "success") != 0);
@@ -42,7 +42,7 @@ end_text(mce_exchange_t *x, const char *verdict)
 
 /* Some clients show a model only the text, and some only the structure. */
 void
-mce_tools_put_result(mce_exchange_t *x)
+mce_tools_put_result(mce_mcp_t *x)
 {
     begin_text(x);
     mce_json_escape(&x->reply, x->job.result.raw);
@@ -53,7 +53,7 @@ mce_tools_put_result(mce_exchange_t *x)
 }
 
 static void
-answer_now(mce_exchange_t *x, mce_call_t *call, discovery_fn answer)
+answer_now(mce_mcp_t *x, mce_call_t *call, discovery_fn answer)
 {
     mce_auto_buf mce_buf_t page = MCE_BUF(MAX_PAGE_BYTES);
     mce_err_t err;
@@ -76,7 +76,7 @@ answer_now(mce_exchange_t *x, mce_call_t *call, discovery_fn answer)
 }
 
 static mce_str_t
-find_traceparent(mce_exchange_t *x)
+find_traceparent(mce_mcp_t *x)
 {
     mce_str_t in_meta = mce_json_str(x->rpc.traceparent, &x->arena);
     mce_str_t in_header = x->in.headers->traceparent;
@@ -89,7 +89,7 @@ find_traceparent(mce_exchange_t *x)
 }
 
 static void
-start_job(mce_exchange_t *x, mce_call_t *call, job_fn start)
+start_job(mce_mcp_t *x, mce_call_t *call, job_fn start)
 {
     mce_job_t *job = &x->job;
     mce_err_t err;
@@ -107,7 +107,7 @@ start_job(mce_exchange_t *x, mce_call_t *call, job_fn start)
 }
 
 int
-mce_tools_call(mce_exchange_t *x, mce_rpc_fault_t *fault)
+mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     if (mce_json_type(x->rpc.name) != MCE_JSON_STRING) {
         return mce_rpc_fail(fault, 200, MCE_RPC_INVALID_PARAMS,
