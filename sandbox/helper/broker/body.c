@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/encode.h"
 #include "common/utf8.h"
 #include "helper/broker/argument.h"
 #include "helper/broker/style.h"
@@ -140,25 +141,36 @@ put_part(const form_t *form, const mce_param_t *field, mce_json_t value,
     return MCE_OK;
 }
 
-/* A list in one part, with its delimiters bare, as they are in a header. */
+/* OpenAPI 3.1: each pair that the style would put in a query is a part. */
 static int
-put_joined_part(const form_t *form, const mce_param_t *field, mce_json_t value,
-                mce_err_t *err)
+put_styled_parts(const form_t *form, const mce_param_t *field, mce_json_t value,
+                 mce_err_t *err)
 {
-    mce_param_t bare = *field;
+    mce_auto_buf mce_buf_t query = MCE_BUF(form->out->max_bytes);
+    mce_auto_buf mce_buf_t name = MCE_BUF(form->out->max_bytes);
+    mce_param_t encoded = *field;
 
-    bare.in = MCE_IN_HEADER;
+    encoded.allow_reserved = false;
 
-    if (begin_part(form, field->wire_name, MCE_STR_EMPTY, MCE_STR_EMPTY, err)
-            != MCE_OK
-        || mce_style_put(form->out, &bare, value, form->blob, err) != MCE_OK)
-    {
-        return MCE_ERROR;
+    int rc = mce_style_put(&query, &encoded, value, form->blob, err);
+    mce_str_t rest = mce_buf_str(&query);
+    mce_str_t text;
+
+    form->out->failed |= query.failed;
+
+    while (rc == MCE_OK && !form->out->failed
+           && mce_str_next(&rest, '&', &text)) {
+        mce_http_header_t pair = mce_pair_split(text);
+
+        mce_buf_truncate(&name, 0);
+        mce_percent_decode(&name, pair.name);
+        rc = begin_part(form, mce_buf_str(&name), MCE_STR_EMPTY, MCE_STR_EMPTY,
+                        err);
+        mce_percent_decode(form->out, pair.value);
+        mce_buf_puts(form->out, "\r\n");
     }
 
-    mce_buf_puts(form->out, "\r\n");
-
-    return MCE_OK;
+    return rc;
 }
 
 static int
@@ -166,6 +178,12 @@ put_parts(const form_t *form, const mce_param_t *field, mce_json_t value,
           mce_err_t *err)
 {
     mce_upload_t file;
+
+    if (field->style != MCE_STYLE_CONTENT && mce_argument_is_container(value)
+        && !mce_argument_has_bytes(value))
+    {
+        return put_styled_parts(form, field, value, err);
+    }
 
     if (mce_json_type(value) != MCE_JSON_ARRAY
         || mce_argument_upload(value, form->blob, &file)
@@ -175,15 +193,7 @@ put_parts(const form_t *form, const mce_param_t *field, mce_json_t value,
     }
 
     mce_json_iter_t iter = mce_json_iter(value);
-    mce_json_iter_t peek = iter;
     mce_json_t item;
-
-    if (field->style != MCE_STYLE_CONTENT && !field->explode
-        && mce_json_next(&peek, NULL, &item)
-        && mce_json_type(item) < MCE_JSON_ARRAY)
-    {
-        return put_joined_part(form, field, value, err);
-    }
 
     while (!form->out->failed && mce_json_next(&iter, NULL, &item)) {
         if (!mce_json_is_unset(item)
@@ -216,7 +226,8 @@ put_field(const form_t *form, const mce_param_t *field, mce_json_t value,
 }
 
 static mce_param_t
-find_field(const mce_body_source_t *source, mce_str_t name, mce_json_t value)
+find_field(const form_t *form, const mce_body_source_t *source, mce_str_t name,
+           mce_json_t value)
 {
     for (size_t i = 0; i < source->field_count; i++) {
         const mce_param_t *field = &source->fields[i].param;
@@ -224,6 +235,10 @@ find_field(const mce_body_source_t *source, mce_str_t name, mce_json_t value)
         if (field->in == MCE_IN_FORM && mce_str_eq(field->wire_name, name)) {
             return *field;
         }
+    }
+
+    if (form->boundary != NULL) {
+        return (mce_param_t){.wire_name = name, .style = MCE_STYLE_CONTENT};
     }
 
     bool deep = mce_json_type(value) == MCE_JSON_OBJECT
@@ -267,7 +282,7 @@ put_fields(const form_t *form, const mce_body_source_t *source, mce_err_t *err)
 
         mce_json_unescape(&name, key);
 
-        mce_param_t field = find_field(source, mce_buf_str(&name), value);
+        mce_param_t field = find_field(form, source, mce_buf_str(&name), value);
 
         if (mce_buf_check(&name, "a field's name", err) != MCE_OK
             || put_field(form, &field, value, err) != MCE_OK)

@@ -1,0 +1,253 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "common/encode.h"
+#include "common/json.h"
+#include "helper/broker/secrets.h"
+
+#define MAX_BYTES (1 << 20)
+#define MASK      MCE_SCRUB_MASK
+
+static void
+expect(const mce_scrubber_t *scrubber, mce_str_t text, const char *wanted)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MAX_BYTES);
+
+    mce_scrub_append(&out, scrubber, text);
+    assert_false(out.failed);
+    assert_string_equal(mce_buf_str(&out).data, wanted);
+}
+
+static void
+a_secret_is_masked_however_it_is_spelled(void **state)
+{
+    static const char *const rows[][3] = {
+        {"s3cr/t+x", "<s3cr/t+x>", "<" MASK ">"},
+        {"s3cr/t+x", "s3cr%2ft%2Bx", MASK},
+        {"s3cr/t+x", "%73%33%63%72%2F%74%2B%78&", MASK "&"},
+        {"s3cr/t+x", "s3cr%25252Ft%252Bx", MASK},
+        {"s3cr/t+x", "\"s3cr\\/t\\u002Bx\"", "\"" MASK "\""},
+        {"s3cr/t+x", "\\u0073\\u0033cr\\\\\\/t+x", MASK},
+        {"s3cr/t+x", "s3cr%5C%2Ft+x", MASK},
+        {"s3cr/t+x", "s3cr&#x2F;t&#43;x", MASK},
+        {"s3cr/t+x", "s3cr/t+xs3cr/t+x", MASK MASK},
+        {"s3cr/t+x", "s3cr/t+y s3cr/t+", "s3cr/t+y s3cr/t+"},
+        {"41abcdef", "100%41abcdef", "100%" MASK},
+        {"nabcdef", "\\nabcdef", "\\" MASK},
+        {"pass word", "p=pass+word", "p=" MASK},
+        {"a%41\"b\\\\c", "a%41\\\"b\\\\\\\\c", MASK},
+        {"a%41\"b\\\\c", "a%2541%22b%5C%5Cc", MASK},
+        {"&amp;<key>", "&amp;amp;&lt;key&gt;", MASK},
+        {"g\xc3\xbcltig\xf0\x9f\x94\x91", "g\\u00fcltig\\ud83d\\udd11", MASK},
+        {"g\xc3\xbcltig", "g%C3%BCltig", MASK},
+        {"g\xc3\xbcltig", "g\\u00c3\\u00bcltig", MASK},
+        {"\xc3\xbc-token", "\\u00fc-token", MASK},
+        {"abc??\?>>>", "YWJjPz8/Pj4+", MASK},
+        {"abc??\?>>>", "YWJjPz8_Pj4-", MASK},
+        {"abc??\?>>>", "YWJjPz8\\/Pj4%2B", MASK},
+        {"abc??\?>>>", "YWJjPz\r\n8/Pj4+", MASK},
+        {"abc??\?>>>", "eGFiYz8/Pz4+Pg==", "eG" MASK "g=="},
+        {"abc??\?>>>", "eHlhYmM/Pz8+Pj4=", "eHl" MASK "4="},
+        {"test-token", "test token, TEST-TOKEN", "test token, TEST-TOKEN"},
+        {"admin", "admin", "admin"},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_scrubber_t *scrubber = mce_scrubber_open();
+
+        mce_scrubber_learn(scrubber, mce_str(rows[i][0]));
+        expect(scrubber, mce_str(rows[i][1]), rows[i][2]);
+        mce_scrubber_close(scrubber);
+    }
+}
+
+static void
+overlapping_and_wide_secrets_leave_nothing(void **state)
+{
+    mce_scrubber_t *scrubber = mce_scrubber_open();
+
+    (void) state;
+
+    mce_scrubber_learn(scrubber, MCE_STR("abcdef"));
+    mce_scrubber_learn(scrubber, MCE_STR("abcdefgh"));
+    mce_scrubber_learn(scrubber, MCE_STR("ghijklmn"));
+
+    expect(scrubber, MCE_STR("<abcdefgh>"), "<" MASK ">");
+    expect(scrubber, MCE_STR("<abcdefghijklmn>"), "<" MASK ">");
+    expect(scrubber, MCE_STR("<a\0b\0c\0d\0e\0f>"), "<" MASK ">");
+    mce_scrubber_close(scrubber);
+}
+
+static uint32_t
+next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
+
+    return (uint32_t) (*seed >> 33);
+}
+
+static void
+put_random(mce_buf_t *out, size_t len, uint64_t *seed)
+{
+    while (len-- > 0) {
+        mce_buf_putc(out, (char) (' ' + next_random(seed) % 95));
+    }
+}
+
+static void
+encode(mce_buf_t *text, uint32_t how)
+{
+    mce_auto_buf mce_buf_t plain = *text;
+
+    *text = MCE_BUF(MAX_BYTES);
+
+    if (how == 0) {
+        mce_percent_encode(text, mce_buf_str(&plain), "");
+
+    } else if (how == 1) {
+        mce_json_escape(text, mce_buf_str(&plain));
+
+    } else {
+        mce_base64_encode(text, mce_buf_str(&plain));
+    }
+}
+
+static void
+any_secret_is_found_under_two_encodings(void **state)
+{
+    uint64_t seed = 1;
+
+    (void) state;
+
+    for (int round = 0; round < 4000; round++) {
+        mce_auto_buf mce_buf_t secret = MCE_BUF(MAX_BYTES);
+        mce_auto_buf mce_buf_t text = MCE_BUF(MAX_BYTES);
+        mce_auto_buf mce_buf_t out = MCE_BUF(MAX_BYTES);
+        mce_scrubber_t *scrubber = mce_scrubber_open();
+        uint32_t first = next_random(&seed) % 3;
+
+        put_random(&secret, MCE_SCRUB_MIN_BYTES + next_random(&seed) % 30,
+                   &seed);
+        put_random(&text, next_random(&seed) % 5, &seed);
+        mce_buf_append(&text, mce_buf_str(&secret));
+        put_random(&text, next_random(&seed) % 5, &seed);
+        encode(&text, first);
+        encode(&text, next_random(&seed) % (first == 2 ? 2 : 3));
+
+        mce_scrubber_learn(scrubber, mce_buf_str(&secret));
+        mce_scrub_append(&out, scrubber, mce_buf_str(&text));
+        mce_scrubber_close(scrubber);
+
+        if (strstr(mce_buf_str(&out).data, MASK) == NULL) {
+            fail_msg("%s is in %s", secret.data, text.data);
+        }
+    }
+}
+
+static void
+a_retired_secret_is_masked_for_a_day(void **state)
+{
+    mce_scrubber_t *scrubber = mce_scrubber_open();
+
+    (void) state;
+
+    mce_scrubber_learn(scrubber, MCE_STR("old-secret"));
+
+    for (int64_t now_ms = 0; now_ms <= MCE_SCRUB_RETIRED_MS + 1;
+         now_ms += now_ms ? 1 : MCE_SCRUB_RETIRED_MS)
+    {
+        mce_scrubber_retire(scrubber, now_ms);
+        mce_scrubber_learn(scrubber, MCE_STR("new-secret"));
+        expect(scrubber, MCE_STR("old-secret new-secret"),
+               now_ms > MCE_SCRUB_RETIRED_MS ? "old-secret " MASK
+                                             : MASK " " MASK);
+    }
+
+    mce_scrubber_close(scrubber);
+}
+
+static void
+the_parts_of_a_credential_are_secret_too(void **state)
+{
+    static const char *const rows[][3] = {
+        {"Bearer tok-12345", "Bearer tok-12345", "Bearer " MASK},
+        {"Bearer abc", "abc, Bearer abc", "abc, " MASK},
+        {"Basic YWxleGFuZGVyOmh1bnRlcjI=", "alexander hunter2",
+         "alexander " MASK},
+        {"Basic c2tfbGl2ZV8xMjM6", "sk_live_123", MASK},
+        {"Token token=\"abc12345\", v=\"compact\"", "abc12345 compact",
+         MASK " compact"},
+        {"sid=a%3Ab1234567; theme=darkmode", "a:b1234567 darkmode",
+         MASK " darkmode"},
+        {"eyJhbGciOiJub25lIn0.e30.signature", "eyJhbGciOiJub25lIn0 signature",
+         "eyJhbGciOiJub25lIn0 " MASK},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_scrubber_t *scrubber = mce_scrubber_open();
+
+        mce_secrets_learn_value(scrubber, mce_str(rows[i][0]));
+        expect(scrubber, mce_str(rows[i][1]), rows[i][2]);
+        mce_scrubber_close(scrubber);
+    }
+}
+
+static void
+ordinary_header_values_are_no_secrets(void **state)
+{
+    static const struct {
+        mce_header_t header;
+        bool secret;
+    } rows[] = {
+        {{"Accept", "application/json", true}, false},
+        {{"X-Api-Version", "2022-11-28-preview", true}, false},
+        {{"X-Tenant", "production", true}, false},
+        {{"X-Tenant", "a-literal-in-the-file", false}, false},
+        {{"X-Tenant", "c0ffee42", true}, true},
+        {{"X-Api-Key", "literal", false}, true},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        assert_int_equal(mce_secrets_in_header(&rows[i].header),
+                         rows[i].secret);
+    }
+}
+
+static void
+a_jwt_tells_its_expiry(void **state)
+{
+    (void) state;
+
+    assert_int_equal(
+        mce_jwt_expires_ms(MCE_STR("eyJhbGciOiJub25lIn0.eyJleHAiOjE3MDB9.x")),
+        1700000);
+    assert_int_equal(mce_jwt_expires_ms(MCE_STR("eyJhbGciOiJub25lIn0.!.x")), 0);
+    assert_int_equal(mce_jwt_expires_ms(MCE_STR("opaque")), 0);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_secret_is_masked_however_it_is_spelled),
+        cmocka_unit_test(overlapping_and_wide_secrets_leave_nothing),
+        cmocka_unit_test(any_secret_is_found_under_two_encodings),
+        cmocka_unit_test(a_retired_secret_is_masked_for_a_day),
+        cmocka_unit_test(the_parts_of_a_credential_are_secret_too),
+        cmocka_unit_test(ordinary_header_values_are_no_secrets),
+        cmocka_unit_test(a_jwt_tells_its_expiry),
+    };
+
+    return cmocka_run_group_tests_name("broker scrubbing", tests, NULL, NULL);
+}
