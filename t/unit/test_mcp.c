@@ -367,7 +367,7 @@ replies_keep_to_their_budgets(void **state)
           .scope = "big:write"},
          2000,
          4000},
-        {{CALL("list_servers", "{}"), "\\\\x1b[1m", .unwanted = "\\u001b"},
+        {{CALL("list_servers", "{}"), "(2), ...", .unwanted = "\\u001b"},
          1000,
          8000},
         {{CALL("search_functions", "{'query':'thing','limit':999}"),
