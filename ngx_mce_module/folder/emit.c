@@ -24,7 +24,9 @@ is_plain(mce_str_t text)
             || mce_str_starts(text, "/") || mce_str_starts(text, "./"));
 
     for (size_t i = 0; i < text.len && plain; i++) {
-        plain = mce_is_alnum(text.data[i]) || memchr("_-./:", text.data[i], 5);
+        plain = mce_is_alnum(text.data[i])
+                || mce_str_find_char(MCE_STR("_-./:"), text.data[i])
+                       != MCE_NOT_FOUND;
     }
 
     for (size_t i = 0; i < MCE_COUNT(words) && plain; i++) {

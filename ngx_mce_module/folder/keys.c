@@ -33,7 +33,7 @@ check_name(mce_str_t name, mce_err_t *err)
     bool valid = name.len > 0 && name.len < MCE_CALLER_NAME_SIZE;
 
     for (size_t i = 0; i < name.len && valid; i++) {
-        valid = mce_is_alnum(name.data[i]) || memchr("._@-", name.data[i], 4);
+        valid = mce_is_alnum(name.data[i]) || strchr("._@-", name.data[i]);
     }
 
     return valid ? MCE_OK

@@ -146,7 +146,9 @@ append_domain(mce_buf_t *out, mce_str_t name)
         char c = name.data[i];
         bool wildcard = i == 0 && mce_str_starts(name, "*.");
 
-        if (!mce_is_alnum(c) && !wildcard && memchr(".-_:[]", c, 6) == NULL) {
+        if (!mce_is_alnum(c) && !wildcard
+            && mce_str_find_char(MCE_STR(".-_:[]"), c) == MCE_NOT_FOUND)
+        {
             return false;
         }
 

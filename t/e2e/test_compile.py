@@ -1,15 +1,17 @@
 """mce compile and mce clean: sources, their limits, and the last good compile."""
 
+import contextlib
 import json
 import os
 import re
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Reply, describe, free_port, operation, wait_for
+from harness import BUILD, Recorder, Reply, describe, free_port, operation, wait_for
 from harness.system import SANITIZED
 
 NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
@@ -244,6 +246,43 @@ def test_a_secret_in_a_url_is_sent_and_kept_nowhere(folder, recorder):
     assert "HTTP 500" in said
     assert "m4rker" not in said
     assert [path for path in files(stack) if b"m4rker" in path.read_bytes()] == []
+
+
+def test_a_url_is_verified_with_the_servers_tls_files(folder):
+    stack = folder()
+    cert, key = stack.dir / "cert.pem", stack.dir / "key.pem"
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=cert)
+    tls.load_cert_chain(cert, key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+
+    with contextlib.closing(Recorder(tls)) as host:
+        host.on("/api.json", PING)
+        server = {"name": "api", "swagger_url": host.url + "/api.json"}
+
+        stack.set_servers([server])
+        assert "set the server's ca_file" in compile_one(stack)["error"]
+
+        server["ca_file"] = "cert.pem"
+        stack.set_servers([server])
+        assert "error" in compile_one(stack)
+
+        stack.set_servers(
+            [server | {"client_cert": "cert.pem", "client_key": "key.pem"}]
+        )
+        assert compile_one(stack)["functions"] == 1
+
+
+def test_a_url_is_fetched_through_the_proxy(folder, recorder):
+    url = f"http://127.0.0.1:{free_port()}/api.json"
+    recorder.on(url, PING)
+    stack = folder({"name": "api", "swagger_url": url})
+    stack.set_env(http_proxy=recorder.url)
+
+    assert compile_one(stack)["functions"] == 1
 
 
 def test_an_unreachable_url_is_an_error_without_a_copy(folder):

@@ -296,3 +296,46 @@ def test_up_says_why_it_cannot_start(tmp_path):
     done = mce("up", "--dir", tmp_path, "--port", "0")
     assert (done.returncode, done.stdout) == (1, "")
     assert "swaggers.yaml:2" in done.stderr
+
+
+@plain_build
+def test_a_folder_of_the_python_mce_works_unchanged(make_stack, recorder):
+    swaggers = """
+        servers:
+          - name: Hotel-Booking
+            swagger_url: "./swaggers/hotel.json"
+            base_url: "https://hotel.example.com/v2"
+            auth_header: "${NEVER_SET}"
+            is_read_only: false
+            headers: "[X-Old:1]"
+    """
+    env = f"""
+        MCE_HOST=0.0.0.0
+        MCE_LOG_LEVEL=INFO
+        MCE_SWAGGER_CONFIG_FILE=./config/swaggers.yaml
+        MCE_LLM_API_KEY=
+        MCE_MAX_OUTPUT_SIZE_BYTES=1048576
+        MCE_NETWORK_MODE=mce_network
+        MCE_ALLOWED_DOMAINS=["127.0.0.1"]
+        MCE_HOTEL-BOOKING_BASE_URL={recorder.url}/v1
+        MCE_HOTEL-BOOKING_AUTH=Authorization: Bearer h0tel
+        MCE_HOTEL-BOOKING_EXTRA_HEADERS={{"X-Version":"v1"}}
+    """
+    files = {
+        "config/swaggers.yaml": swaggers,
+        "swaggers/hotel.json": json.dumps(describe()),
+    }
+    stack = make_stack(
+        [], NO_ENGINE, start=False, with_key=False, files=files, environment=NO_ENGINE
+    )
+    stack.write(".env", env, 0o600)
+    (stack.dir / "swaggers.yaml").symlink_to("config/swaggers.yaml")
+
+    with up(stack):
+        script = "from hotel_booking.functions import get_item\nresult = get_item(7)"
+        assert stack.execute(script)["success"]
+
+    (sent,) = recorder.requests
+    headers = [sent.headers[name] for name in ("Authorization", "X-Old", "X-Version")]
+    assert (sent.path, headers) == ("/v1/items/7", ["Bearer h0tel", "1", "v1"])
+    assert "MCE_NETWORK_MODE does nothing: sandboxes" in stack.helper_log()
