@@ -152,8 +152,9 @@ fetch_page(mce_buf_t *rows, mce_client_t *client, const mce_invocation_t *call,
     }
 
     if (rows->failed) {
-        return mce_fail(err, MCE_E_LIMIT,
-                        "that is over 1 GiB; narrow it with --limit or --since");
+        return mce_fail(
+            err, MCE_E_LIMIT,
+            "that is over 1 GiB; narrow it with --limit or --since");
     }
 
     return MCE_OK;

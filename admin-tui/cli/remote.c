@@ -1,9 +1,12 @@
 #include "cli/remote.h"
 
+#include "tui/console.h"
+
 /* Longer than any compile or script that the helper lets run. */
 #define SLOW_TIMEOUT_MS (24 * 3600 * 1000)
 
 const mce_command_t *const mce_admin_commands[] = {
+    &mce_console_command,
     &mce_status_command,
     &mce_server_list_command,
     &mce_server_show_command,

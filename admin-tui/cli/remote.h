@@ -8,14 +8,15 @@
 #include "client/listing.h"
 #include "client/report.h"
 
-#define MCE_ANSWER_MAX_BYTES (1024 << 20)
+#define MCE_ANSWER_MAX_BYTES  (1024 << 20)
 #define MCE_REMOTE_TIMEOUT_MS (60 * 1000)
 
 /* clang-format off */
 #define MCE_JSON_OPTION  {"json", NULL, "print JSON"}
 /* clang-format on */
 
-/* One request on a connection of its own.  The answer is in the call's arena. */
+/* One request on a connection of its own.  The answer is in the call's arena.
+ */
 int mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
                     mce_str_t blob, mce_json_t *answer, mce_err_t *err);
 

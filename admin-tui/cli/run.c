@@ -148,7 +148,8 @@ const mce_command_t mce_run_command = {
         (const mce_option_t[]){
             {"params", "JSON", "values for the script's top-level names"},
             {"description", "TEXT", "for the audit trail; by default FILE"},
-            {"json", NULL, "print the whole result object, as an agent gets it"},
+            {"json", NULL,
+             "print the whole result object, as an agent gets it"},
             {0},
         },
     .run = run_script,

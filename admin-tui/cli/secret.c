@@ -10,7 +10,8 @@
 
 #define VALUE_MAX_BYTES (1 << 20)
 
-/* One line, without echo.  Ctrl-C would leave the echo off, so it ends input. */
+/* One line, without echo.  Ctrl-C would leave the echo off, so it ends input.
+ */
 static int
 read_hidden(mce_buf_t *value, const struct termios *saved, mce_err_t *err)
 {
@@ -130,8 +131,9 @@ const mce_command_t mce_secret_set_command = {
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "set or rotate a credential, from standard input",
-    .help = "On a terminal the value is asked for, and hidden. Line ends after\n"
-            "it are dropped. It is kept in .env, and applies to the next call.",
+    .help =
+        "On a terminal the value is asked for, and hidden. Line ends after\n"
+        "it are dropped. It is kept in .env, and applies to the next call.",
     .run = run_set,
 };
 

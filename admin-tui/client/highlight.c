@@ -1,11 +1,11 @@
 #include "client/highlight.h"
 
 static const char *const keywords[] = {
-    "and",     "as",   "assert", "async",  "await", "break",  "class",
-    "continue", "def", "del",    "elif",   "else",  "except", "finally",
-    "for",     "from", "global", "if",     "import", "in",    "is",
-    "lambda",  "nonlocal", "not", "or",    "pass",  "raise",  "return",
-    "try",     "while", "with",  "yield",
+    "and",      "as",       "assert", "async", "await",  "break",  "class",
+    "continue", "def",      "del",    "elif",  "else",   "except", "finally",
+    "for",      "from",     "global", "if",    "import", "in",     "is",
+    "lambda",   "nonlocal", "not",    "or",    "pass",   "raise",  "return",
+    "try",      "while",    "with",   "yield",
 };
 
 static bool
@@ -29,7 +29,8 @@ word_length(mce_str_t text)
     return len;
 }
 
-/* A string that is not closed ends with its line, unless its quotes are three. */
+/* A string that is not closed ends with its line, unless its quotes are three.
+ */
 static size_t
 string_length(mce_str_t text)
 {

@@ -197,9 +197,9 @@ source(mce_buf_t *out, mce_json_t value, mce_json_t row)
         return blank(out, "-");
     }
 
-    return plain(
-        out, mce_json_is(value, "file") ? mce_json_get(row, "file") : value,
-        row);
+    return plain(out,
+                 mce_json_is(value, "file") ? mce_json_get(row, "file") : value,
+                 row);
 }
 
 static mce_tone_t
@@ -387,7 +387,8 @@ mce_listing_fit(const mce_listing_t *listing, int total,
     }
 
     while (total_width(widths, column_count) > total
-           && drop_column(columns, widths)) {
+           && drop_column(columns, widths))
+    {
     }
 
     /* What is left goes in turns to the columns that were cut. */

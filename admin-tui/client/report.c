@@ -296,7 +296,6 @@ mce_report_execution(mce_document_t *document, mce_json_t entry)
     add_time(document, admin ? "Time" : "Started", number(entry, "time_ms"));
 
     if (admin) {
-        add_field(document, "Detail", MCE_TONE_PLAIN, entry, "result");
         return;
     }
 
@@ -326,11 +325,11 @@ mce_report_request(mce_document_t *document, mce_json_t approval)
     mce_document_block(document, MCE_TONE_DIM, headers);
 
     mce_document_heading(
-        document, body_bytes == 0
-                      ? "No body"
-                      : mce_arena_printf(&arena, "Body, %" PRId64 " bytes",
-                                         body_bytes)
-                            .data);
+        document,
+        body_bytes == 0
+            ? "No body"
+            : mce_arena_printf(&arena, "Body, %" PRId64 " bytes", body_bytes)
+                  .data);
 
     if ((uint64_t) body_bytes != body.len) {
         mce_document_block(document, MCE_TONE_WARNING,

@@ -15,8 +15,8 @@
 static mce_json_t
 take_answer(mce_admin_request_t *request)
 {
-    mce_str_t text = request->answer.failed ? MCE_STR_EMPTY
-                                            : mce_buf_str(&request->answer);
+    mce_str_t text =
+        request->answer.failed ? MCE_STR_EMPTY : mce_buf_str(&request->answer);
     mce_json_t value = {mce_arena_copy(&request->arena, text)};
 
     mce_buf_truncate(&request->answer, 0);

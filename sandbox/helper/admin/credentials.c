@@ -212,11 +212,11 @@ on_key_uses(void *data, mce_str_t json, const mce_err_t *failure)
 
     /* Keys can be listed, and so revoked, even if the store has failed. */
     mce_json_t uses = {failure == NULL ? json : MCE_STR_EMPTY};
-    bool failed = request->owner != NULL
-                  && mce_key_admin_list(&request->answer,
-                                        &request->helper->paths, uses,
-                                        &request->arena, &err)
-                         != MCE_OK;
+    bool failed =
+        request->owner != NULL
+        && mce_key_admin_list(&request->answer, &request->helper->paths, uses,
+                              &request->arena, &err)
+               != MCE_OK;
 
     mce_admin_finish(request, failed ? &err : NULL);
 }

@@ -13,7 +13,8 @@ caller_of(const mce_peer_t *peer)
 {
     mce_caller_t caller = {.scope = MCE_STR_INIT(MCE_FULL_SCOPE)};
 
-    (void) snprintf(caller.id, sizeof(caller.id), "admin-%u", peer->uid);
+    (void) snprintf(caller.id, sizeof(caller.id), MCE_ADMIN_CALLER_PREFIX "%u",
+                    peer->uid);
     (void) snprintf(caller.name, sizeof(caller.name), "admin:%s", peer->user);
 
     return caller;
