@@ -1,5 +1,5 @@
-# The sandbox image.  Build it with scripts/image, which fetches the packages
-# into the build context, since a build container may have no network.
+# The sandbox image.  Build it with scripts/image, which puts the packages and
+# the runtime in the build context: a build container may have no network.
 ARG BASE=python:3.13-slim
 FROM ${BASE}
 
@@ -13,7 +13,7 @@ RUN useradd --uid 1000 --user-group --home-dir /tmp --no-create-home \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
         /opt/mce/site-packages
 
-COPY runtime /opt/mce/runtime
-RUN python3 -m compileall -q /opt/mce/runtime
-
 USER executor
+
+# Last, so that a change to the runtime repeats no other step.
+COPY runtime /opt/mce/runtime

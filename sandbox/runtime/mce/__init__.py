@@ -1,4 +1,9 @@
-"""What a script may import from MCE."""
+"""What a script may import from MCE.
+
+Every sandbox waits for this package to load.  So its modules leave typing to
+the type checker, and take the C half of json, signal, socket and ast without
+the Python half, which would import re, enum and collections.
+"""
 
 from io import BytesIO, StringIO
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from mce._codec import dump, load
 from mce._reply import Reply, fault_error
 from mce._unfetched import unfetched
 from mce._values import ArgumentConverter, is_plain
@@ -189,7 +188,7 @@ class Operation:
             fields = f". The body's keys: {_listing(keys.values())}" if keys else ""
             return f"{start}{hint} {arguments}{fields}"
 
-        members = [f"{json.dumps(keys.get(_fold(key), key))}: ..." for key in unknown]
+        members = [dump(keys.get(_fold(k), k)).decode() + ": ..." for k in unknown]
         rest = [f"{key}=..." for key in kwargs if key not in (*unknown, self.body)]
         call = ", ".join([*rest, f"{self.body}={{{', '.join(members)}}}"])
 
@@ -264,4 +263,4 @@ def load_result(id: str) -> Any:
     text = body.decode()
     del body
 
-    return json.loads(text)
+    return load(text)

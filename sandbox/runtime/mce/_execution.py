@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import mmap
 import os
 import sys
 
 from mce._api import forget_warnings
+from mce._codec import dump
 from mce._errors import describe, describe_syntax
 from mce._imports import importer
 from mce._prints import prints
@@ -14,7 +16,7 @@ from mce._script import NO_VALUE, Script, UnknownParameter
 from mce._transport import HttpxFinder
 from mce._unfetched import unfetched
 from mce._values import ResultConverter, is_plain
-from mce._wire import dump, wire
+from mce._wire import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ OUT_OF_MEMORY = (
     "MemoryError: the script passed the sandbox's memory limit "
     "(MCE_SANDBOX_MEMORY_MB); hold less at once"
 )
+
+# Given up on MemoryError, so that there is room to describe it.
+_reserve = mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE)
 
 
 def prepare() -> None:
@@ -81,13 +86,10 @@ def _attempt(script: Script, params: dict[str, Any], max_bytes: int) -> Frame:
 
     _release_previous()
 
-    # Freed on MemoryError, so that there is room to describe it.
-    reserve = bytes(1 << 20)
-
     try:
         text = _encode(script.run(code, params))
     except MemoryError as error:
-        del reserve
+        _reserve.close()
         return _failure("memory", describe(error, script.source, OUT_OF_MEMORY))
     except BaseException as error:
         return _failure("execution", describe(error, script.source))

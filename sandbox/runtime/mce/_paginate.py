@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from mce import _steps
 from mce._api import Operation
+from mce._codec import dump
 from mce._page import PAGE_TOTALS, TOTALS, Page
 from mce._steps import CURSORS, PAGES, Parameters, identity
 from mce._unfetched import unfetched
-from mce._wire import dump, wire
+from mce._wire import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Mapping
+from _collections_abc import Mapping
 
 from mce._api import Operation
 
@@ -65,8 +64,8 @@ class _Batch:
 
     def pipeline(self, operation: Operation) -> None:
         """An API's function needs no thread: its frames go out ahead."""
-        waiting: deque[tuple[int, Arguments]] = deque()
-        sent: deque[tuple[int, Arguments, int]] = deque()
+        waiting: list[tuple[int, Arguments]] = []
+        sent: list[tuple[int, Arguments, int]] = []
 
         # A mistake in any entry is found before the first is sent.
         for index, entry in enumerate(self._entries):
@@ -78,10 +77,10 @@ class _Batch:
         while sent or (waiting and not self.failed):
             try:
                 if waiting and not self.failed and len(sent) < MAX_IN_FLIGHT:
-                    index, arguments = waiting.popleft()
+                    index, arguments = waiting.pop(0)
                     sent.append((index, arguments, operation.submit(arguments)))
                 else:
-                    index, arguments, number = sent.popleft()
+                    index, arguments, number = sent.pop(0)
                     reply = operation.receive(number)
                     self.values[index] = operation.value(arguments, reply)
             except MemoryError:

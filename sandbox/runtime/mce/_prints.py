@@ -6,12 +6,13 @@ gathered and a timer sends them, leaving out what the helper would not keep.
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import-not-found]
 import io
-import signal
 
 from mce._wire import pack, wire
 
 BURST_LINES = 256
+BATCH_CHARS = 262144
 DELAY_SECONDS = 0.02
 
 
@@ -49,10 +50,9 @@ class Prints(io.TextIOBase):
         self._held += size
 
         if self._burst_left > 0 and "\n" in text:
-            self._burst_left -= 1
-            self.drain()
-        elif self._held > self._max_bytes + 262144:
-            self.drain()
+            self.flush()
+        elif self._held > self._max_bytes + BATCH_CHARS:
+            self._send_soon()
         elif not self._armed:
             self._arm()
 
@@ -61,7 +61,7 @@ class Prints(io.TextIOBase):
     def flush(self) -> None:
         if self._burst_left > 0 and self._parts:
             self._burst_left -= 1
-            self.drain()
+            self._send_soon()
 
     def close(self) -> None:
         """The runtime needs the stream after the script."""
@@ -78,15 +78,21 @@ class Prints(io.TextIOBase):
     def _on_timer(self, _number: int, _frame: object) -> None:
         self._armed = False
 
-        if not self._parts:
-            self._burst_left = max(self._burst_left, 1)
-        elif wire.writing.acquire(blocking=False):
+        # A flood has slowed to a trickle, whose lines can go at once again.
+        if len(self._parts) < BURST_LINES // 8:
+            self._burst_left = max(self._burst_left, BURST_LINES // 8)
+
+        if self._parts:
+            self._send_soon()
+
+    def _send_soon(self) -> None:
+        """A signal or a finalizer may come in the middle of another frame."""
+        if wire.writing.acquire(blocking=False):
             try:
                 self._send()
             finally:
                 wire.writing.release()
-        else:
-            # The signal came in the middle of another frame.
+        elif not self._armed:
             self._arm()
 
     def _send(self) -> None:

@@ -39,54 +39,56 @@ class Relay:
         # Of the helper's bytes: those in the buffer that are not yet passed
         # on, and how many more belong to the frame that they start in.
         self._start = self._end = self._frame_left = 0
+
         self._running = False
+        self._limit: float | None = None
+        self._jammed_since: float | None = None
 
         os.set_blocking(STDIN, False)
         os.set_blocking(STDOUT, False)
 
-    def announce(self, frame: memoryview) -> None:
-        self._write_up(frame, monotonic() + 60)
-
-    def carry(self, child: int) -> None:
-        """Returns when the child has closed its socket."""
+    def carry(self, greeting: memoryview, child: int) -> None:
+        """Sends the greeting, and returns when the child has closed its socket."""
         poller = select.poll()
         poller.register(STDIN, POLLIN | POLLRDHUP)
         poller.register(child, POLLIN)
 
         self._running = False
-        jammed_since = 0.0
-        limit = deadline = 0.0
+        self._limit = self._jammed_since = None
+        self._write_up(greeting)
 
         while True:
-            # A script that takes no replies is not waiting for an admin.
-            until = max(limit, jammed_since + GRACE_SECONDS) if jammed_since else 1e18
-            left = min(deadline, until) - monotonic() if deadline else None
-
-            if left is not None and left <= 0:
-                os._exit(1)
-
-            for fd, events in poller.poll(left and left * 1000):
-                if fd == STDIN:
-                    self._read_down(events)
-                elif events == POLLOUT:
-                    pass
-                elif not deadline:
-                    clock = os.read(child, CLOCK.size)
-
-                    if len(clock) < CLOCK.size:
-                        return
-
-                    limit = monotonic() + CLOCK.unpack(clock)[0]
-                    deadline = limit + self._hold_seconds + GRACE_SECONDS
-                elif not self._pass_up(child, deadline):
-                    return
-
             jammed = self._start < self._end and not self._pass_down(child)
 
-            if jammed != bool(jammed_since):
-                jammed_since = monotonic() if jammed else 0.0
+            if jammed != (self._jammed_since is not None):
+                self._jammed_since = monotonic() if jammed else None
                 poller.modify(STDIN, POLLRDHUP if jammed else POLLIN | POLLRDHUP)
                 poller.modify(child, POLLIN | POLLOUT if jammed else POLLIN)
+
+            for fd, events in poller.poll(self._milliseconds_left()):
+                if fd == STDIN:
+                    self._read_down(events)
+                elif events != POLLOUT and not self._pass_up(child):
+                    return
+
+    def _milliseconds_left(self) -> float | None:
+        """The helper keeps the real clock; this one is for when it has gone."""
+        if self._limit is None:
+            return None
+
+        deadline = self._limit + self._hold_seconds
+
+        # A script that takes no answers is not waiting for an admin, and may be
+        # keeping the engine from passing on the end of the stream.
+        if self._jammed_since is not None:
+            deadline = min(deadline, max(self._limit, self._jammed_since))
+
+        left = deadline + GRACE_SECONDS - monotonic()
+
+        if left <= 0:
+            os._exit(1)
+
+        return left * 1000
 
     def _read_down(self, events: int) -> None:
         if events & _CLOSED:
@@ -143,7 +145,8 @@ class Relay:
 
         return True
 
-    def _pass_up(self, child: int, deadline: float) -> bool:
+    def _pass_up(self, child: int) -> bool:
+        """False at the end of the child's stream."""
         try:
             size = os.readv(child, [self._up])
         except BlockingIOError:
@@ -151,18 +154,26 @@ class Relay:
         except ConnectionError:
             return False
 
-        self._write_up(self._up[:size], deadline)
+        data = self._up[:size]
+
+        if self._limit is None and size >= CLOCK.size:
+            self._limit = monotonic() + CLOCK.unpack_from(data)[0]
+            data = data[CLOCK.size :]
+
+        self._write_up(data)
 
         return size > 0
 
-    def _write_up(self, data: memoryview, deadline: float) -> None:
+    def _write_up(self, data: memoryview) -> None:
         while data:
             try:
                 data = data[os.write(STDOUT, data) :]
             except BlockingIOError:
-                left = deadline - monotonic()
+                poller = select.poll()
+                poller.register(STDIN, POLLRDHUP)
+                poller.register(STDOUT, POLLOUT)
 
-                if left <= 0 or not select.select([], [STDOUT], [], left)[1]:
-                    os._exit(1)
+                if STDIN in dict(poller.poll(self._milliseconds_left())):
+                    os._exit(0)
             except ConnectionError:
                 os._exit(0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+from mce._codec import load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _FAULTS = {
     "invalid": ValueError,
     "not_found": LookupError,
     "limit": RuntimeError,
+    "memory": MemoryError,  # the runtime's own, for a body that did not fit
 }
 
 _TRANSPORT_FAULTS = {
@@ -120,7 +121,7 @@ class Reply:
             del body
 
             try:
-                return json.loads(text.removeprefix("\ufeff"))
+                return load(text.lstrip("\ufeff \t\r\n"))
             except (ValueError, RecursionError):
                 return text if kept is None else kept
 

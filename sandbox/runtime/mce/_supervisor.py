@@ -6,10 +6,10 @@ be traced.  When it exits, the kernel ends everything else in the sandbox.
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import-not-found]
 import gc
 import os
 import resource
-import signal
 import sys
 from _socket import socketpair
 
@@ -92,8 +92,11 @@ class Supervisor:
             _limit(resource.RLIMIT_NPROC, processes)
             _limit(resource.RLIMIT_AS, (memory_mb << 22) + (256 << 20))
 
+        # A little under the container's limit, so that most scripts get a
+        # MemoryError, with its line, before the kernel kills them.
+        _limit(resource.RLIMIT_DATA, (memory_mb << 20) * 15 // 16)
+
         self._kind = kind
-        self._memory_bytes = memory_mb << 20
         self._relay = Relay(hold_seconds)
         self._oom = OomCounter()
         self._ready = _ready_frame()
@@ -147,8 +150,7 @@ class Supervisor:
             ours.recv(1)
 
         ours.setblocking(False)
-        self._relay.announce(self._ready)
-        self._relay.carry(ours.fileno())
+        self._relay.carry(self._ready, ours.fileno())
         ours.close()
 
         _kill_all_others()
@@ -190,12 +192,7 @@ class Supervisor:
         os.dup2(stream, STREAM_FD, inheritable=False)
         os.closerange(STREAM_FD + 1, MAX_FILES)
         set_traceable(True)
-
-        # A little under the container's limit, so that most scripts get a
-        # MemoryError, with its line, before the kernel kills them.
-        if self._kind != "lint":
-            _limit(resource.RLIMIT_DATA, self._memory_bytes * 15 // 16)
-            prints.install()
+        prints.install()
 
     def _run(self) -> None:
         if self._kind == "cold":

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from mce._page import SIGNS, Page, fold
-from mce._steps import POSITIONS, SIZES, Parameters, counted_more
+from mce._steps import POSITIONS, SIZES, Parameters, by_cursor, counted_more
 from mce._wire import wire
 
 TYPE_CHECKING = False
@@ -20,9 +18,17 @@ MAX_KEYS = 64
 _PAGING_HEADERS = ("link", "x-next", "x-total")
 
 
-@lru_cache(maxsize=1024)
-def _is_sign(key: str) -> bool:
-    return fold(key) in SIGNS
+class _Signs(dict[str, bool]):
+    """Whether a key has to do with paging.  Replies repeat their keys."""
+
+    def __missing__(self, key: str) -> bool:
+        if len(self) > 4096:
+            self.clear()
+
+        return self.setdefault(key, fold(key) in SIGNS)
+
+
+_is_sign = _Signs().__getitem__
 
 
 def _may_be_paged(reply: Reply, body: Any) -> bool:
@@ -58,26 +64,35 @@ class Unfetched:
     def __init__(self) -> None:
         # For each listing whose latest page had a next: that page's URL, if any.
         self._open: dict[tuple[str, str], str] = {}
+        self._full_sizes: dict[str, int] = {}
 
     def observe(
         self, operation: Operation, arguments: Arguments, reply: Reply, body: Any
     ) -> None:
         if _may_be_paged(reply, body):
             page = Page(reply, body, None)
-            more = page.says_more()
 
-            if more is None and page.items:
-                parameters = Parameters(operation, arguments)
-                size = parameters.number(parameters.find(SIZES)) or len(page.items)
-
-                if parameters.find(POSITIONS) or parameters.find(SIZES):
-                    more = counted_more(page, parameters, size)
-
-            if more and page.path is not None:
+            if page.path is not None and self._has_next(operation, arguments, page):
                 self.open(operation, arguments, page.next_url())
                 return
 
         self.close(operation, arguments)
+
+    def _has_next(self, operation: Operation, arguments: Arguments, page: Page) -> bool:
+        more = page.says_more()
+
+        if more is not None or not page.items:
+            return bool(more)
+
+        parameters = Parameters(operation, arguments)
+
+        if not parameters.find((*POSITIONS, *SIZES)):
+            return False
+
+        size = max(self._full_sizes.get(operation.title, 0), len(page.items))
+        self._full_sizes[operation.title] = size
+
+        return bool(by_cursor(page, parameters) or counted_more(page, parameters, size))
 
     def open(self, operation: Operation, arguments: Arguments, url: str = "") -> None:
         self._open[_listing_key(operation, arguments)] = url
@@ -100,6 +115,7 @@ class Unfetched:
             )
 
         self._open.clear()
+        self._full_sizes.clear()
 
 
 unfetched = Unfetched()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
-from enum import Enum
+from _collections_abc import Iterator, Mapping, MappingView, Sequence, Set
 from io import BytesIO, StringIO
 from math import isfinite
 from types import SimpleNamespace
 
-from mce._wire import dump
+from mce._codec import dump
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,7 +116,7 @@ class Converter:
         if type(value) in _SCALARS:
             return value
 
-        if isinstance(value, Enum):
+        if "enum" in sys.modules and isinstance(value, sys.modules["enum"].Enum):
             return self.convert(value.value)
 
         if isinstance(value, (str, int)):

@@ -11,7 +11,7 @@ from mce._imports import importer
 from mce._wire import pack, wire
 
 # What scripts import most, and is cheap to hold and to fork.
-COMMON_MODULES = ("datetime", "time", "typing", "itertools", "copy", "string")
+COMMON_MODULES = "collections enum re json datetime typing copy".split()
 
 IDLE_SECONDS = 0.25
 

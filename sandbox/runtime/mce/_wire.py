@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import struct
 from _thread import allocate_lock
 
-# Importing typing would add a tenth to the time that a sandbox takes to start.
+from mce._codec import dump, load
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _thread import LockType
@@ -18,16 +18,6 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 PREFIX = struct.Struct(">II")
-
-_encode = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
-).encode
-_decode = json.JSONDecoder().raw_decode
-
-
-def dump(value: object) -> bytes:
-    """JSON on one line.  A lone surrogate comes out as its own escape."""
-    return _encode(value).encode("utf-8", "backslashreplace")
 
 
 def pack(head: Head, blob: bytes = b"") -> bytes:
@@ -79,7 +69,7 @@ class Wire:
             os._exit(0)
 
         head_size, blob_size = PREFIX.unpack(prefix)
-        head = _decode(read(head_size).decode())[0]
+        head = load(read(head_size).decode())
 
         try:
             return head, read(blob_size)
@@ -87,7 +77,8 @@ class Wire:
             # The script may catch this, so the stream must stay in step.
             while blob_size > 0 and (part := read(min(blob_size, 16384))):
                 blob_size -= len(part)
-            raise
+
+        return {**head, "type": "fault", "kind": "memory", "message": ""}, b""
 
     def submit(self, head: Head, blob: bytes = b"") -> int:
         """Sends a question, and returns the id to wait for."""

@@ -1,0 +1,103 @@
+"""The backend for machines with no engine."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import confinement
+from conftest import require
+from harness.recorder import describe
+from harness.system import wait_for
+
+
+def start(make, recorder, **env):
+    require(shutil.which("bwrap"), "bubblewrap")
+    server = {"name": "api", "description": describe(), "base_url": recorder.url}
+    env["MCE_SANDBOX_BACKEND"] = "bubblewrap"
+    return make([server], env, environment={"TOKEN": "of-the-helper"})
+
+
+@pytest.fixture(scope="module")
+def stack(make_module_stack, module_recorder):
+    return start(make_module_stack, module_recorder)
+
+
+def inside(stack, code):
+    result = stack.unguarded(code)
+    assert result["success"], result
+    return result["data"]
+
+
+def test_it_does_the_main_job(stack):
+    code = """
+        import datetime, zoneinfo
+        from api.functions import get_item
+        item = 1
+        def main():
+            zone = zoneinfo.ZoneInfo("Asia/Tokyo")
+            return [get_item(item), item, datetime.datetime(2024, 1, 1, tzinfo=zone)]
+    """
+    cache_id = stack.execute(code)["cache_id"]
+    again = stack.tool("run_cached_code", {"cache_id": cache_id, "params": {"item": 2}})
+    assert again["data"] == [{"ok": True}, 2, "2024-01-01T00:00:00+09:00"]
+
+
+def test_the_packages_are_there(stack):
+    code = """
+        import orjson, pydantic
+        from api.functions import list_items
+        result = orjson.loads(list_items.raw().content)
+    """
+    assert inside(stack, code) == {"ok": True}
+
+
+def test_it_has_no_privileges_and_no_network(stack):
+    assert inside(stack, confinement.PRIVILEGES) == confinement.UNPRIVILEGED
+
+
+def test_only_tmp_is_writable(stack):
+    assert inside(stack, confinement.WRITABLE) == ["/tmp"]
+
+
+def test_nothing_of_the_machine_or_the_helper_is_visible(stack):
+    paths = [str(stack.dir), str(Path.home()), "/etc", "/home", "/run", "/var", "/sys"]
+    code = f"""
+        import os
+        result = [path for path in {paths} if os.path.exists(path)]
+        result += [name for name in os.environ if name == "TOKEN"]
+    """
+    assert inside(stack, code) == []
+
+
+def test_memory_tmp_and_processes_are_limited(stack):
+    assert stack.execute("x = bytes(2**30)")["error_type"] == "memory"
+    assert not stack.unguarded("import mmap\nmmap.mmap(-1, 1 << 32)")["success"]
+    assert inside(stack, confinement.FILL_TMP) == 64
+
+    if "sandboxes run as root" not in stack.helper_log():
+        assert inside(stack, confinement.COUNT_PROCESSES) < 64
+
+
+def test_warm_mode_and_the_lint_gate(make_stack, recorder):
+    env = {"MCE_SANDBOX_MODE": "warm", "MCE_LINT_ENABLED": "true"}
+    stack = start(make_stack, recorder, **env)
+    code = "import os\nresult = os.listdir()\nopen('left', 'w')"
+
+    assert [inside(stack, code) for _ in range(3)] == [[]] * 3
+    assert "F821" in stack.execute("result = nothing")["error"]
+
+
+@pytest.mark.parametrize("end", ["hang_up", "kill_helper"])
+def test_no_process_is_left(make_stack, recorder, end):
+    stack = start(make_stack, recorder, MCE_POOL_MEMORY_MB=256)
+
+    with stack.submit(confinement.CLING):
+        wait_for(lambda: recorder.requests, "the script")
+        processes = confinement.descendants(stack.helper.pid)
+        assert len(processes) >= 4
+
+        if end == "kill_helper":
+            stack.kill_helper()
+
+    wait_for(lambda: not any(map(confinement.is_running, processes)), "their end", 20)

@@ -1,0 +1,270 @@
+"""The helper and the Docker engine, through a proxy that watches or misbehaves."""
+
+import contextlib
+import json
+import re
+import select
+import signal
+import socket
+import socketserver
+import ssl
+import subprocess
+import threading
+
+import pytest
+
+import confinement
+from harness.recorder import describe
+from harness.system import docker, free_port, image_tag, wait_for
+
+ENGINE_SOCKET = "/var/run/docker.sock"
+
+
+def answer(status, body):
+    text = json.dumps(body)
+    return f"HTTP/1.1 {status} X\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+
+
+class Connection(socketserver.BaseRequestHandler):
+    def handle(self):
+        with (
+            contextlib.suppress(OSError),
+            self.server.secure(self.request) as client,
+            socket.socket(socket.AF_UNIX) as engine,
+        ):
+            self.server.clients.add(client)
+            engine.connect(ENGINE_SOCKET)
+            self.relay(client, engine)
+
+    def relay(self, client, engine):
+        lose_answer = False
+        while True:
+            for source in select.select([client, engine], [], [])[0]:
+                data = source.recv(1 << 20)
+                if not data or (source is engine and lose_answer):
+                    return
+
+                if source is engine:
+                    client.sendall(data)
+                elif (verdict := self.server.judge(data)) in (None, "lose"):
+                    lose_answer = verdict == "lose"
+                    engine.sendall(data)
+                else:
+                    client.sendall(verdict)
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    """`rules` maps a pattern for request lines to an answer, or to "lose"."""
+
+    daemon_threads = allow_reuse_address = True
+
+    def __init__(self, tls=None):
+        super().__init__(("127.0.0.1", 0), Connection)
+        self.host = f"tcp://127.0.0.1:{self.server_address[1]}"
+        self.tls, self.rules, self.lines, self.clients = tls, {}, [], set()
+        self.is_cut = False
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def verify_request(self, *_):
+        return not self.is_cut
+
+    def secure(self, client):
+        return self.tls.wrap_socket(client, server_side=True) if self.tls else client
+
+    def judge(self, data):
+        if not (match := re.match(rb"(GET|POST|DELETE) /\S*", data)):
+            return None
+        self.lines.append(line := match[0].decode())
+        rules = list(self.rules.items())
+        return next((rule for key, rule in rules if re.search(key, line)), None)
+
+    def cut(self):
+        self.is_cut = True
+        for client in list(self.clients):
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def proxy(engine):
+    with Proxy() as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    """Three self-signed pairs, by name."""
+    folder = tmp_path_factory.mktemp("certificates")
+    for name in ("engine", "client", "stranger"):
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.pem"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def tls_proxy(engine, certificates):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificates / "engine.pem", certificates / "engine.key")
+    tls.load_verify_locations(certificates / "client.pem")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with Proxy(tls) as proxy:
+        yield proxy
+
+
+def tls_settings(proxy, certificates, ca, client):
+    names = {"ca": f"{ca}.pem", "cert": f"{client}.pem", "key": f"{client}.key"}
+    files = {f"tls/{k}.pem": (certificates / v).read_text() for k, v in names.items()}
+    env = {"MCE_DOCKER_HOST": proxy.host, "MCE_DOCKER_CERT_PATH": "tls"}
+    return {"env": env, "files": files}
+
+
+def helper(make_stack, servers=(), *, healthy=True, **options):
+    """A stack without nginx."""
+    stack = make_stack(servers, start=False, **options)
+    stack.start_helper(healthy=healthy)
+    return stack
+
+
+def refusal(make_stack, **options):
+    stack = helper(make_stack, healthy=False, **options)
+    result = stack.unguarded("result = 1")
+    assert result["error_type"] == "unavailable", result
+    assert stack.stop_helper() == 0 and not stack.containers()
+    return result["error"]
+
+
+def test_tcp_with_tls_carries_large_frames_past_any_proxy_setting(
+    tls_proxy, make_stack, certificates, recorder
+):
+    recorder.on("/items", lambda request: request.json())
+    server = {"name": "api", "description": describe(), "base_url": recorder.url}
+    dead = f"http://127.0.0.1:{free_port()}"
+    settings = tls_settings(tls_proxy, certificates, "engine", "client")
+    stack = helper(make_stack, [server], environment={"https_proxy": dead}, **settings)
+
+    code = """
+        from api.functions import create_item
+        body = {"text": "é" * 4_000_000}
+        result = create_item(body) == body
+    """
+    assert stack.unguarded(code)["data"] is True
+    assert stack.stop_helper() == 0 and not stack.containers()
+
+
+@pytest.mark.parametrize(
+    ("ca", "client"), [("stranger", "client"), ("engine", "stranger")]
+)
+def test_a_wrong_certificate_fails(tls_proxy, make_stack, certificates, ca, client):
+    settings = tls_settings(tls_proxy, certificates, ca, client)
+    assert "MCE_DOCKER_CERT_PATH" in refusal(make_stack, **settings)
+    assert not tls_proxy.lines
+
+
+@pytest.mark.parametrize(
+    ("oldest", "newest", "used"),
+    [("1.12", "1.40", "1.40"), ("1.44", "1.52", "1.47"), ("1.50", "1.60", "1.50")],
+)
+def test_the_api_version_is_negotiated(proxy, make_stack, oldest, newest, used):
+    proxy.rules["/version"] = answer(
+        200, {"ApiVersion": newest, "MinAPIVersion": oldest}
+    )
+    proxy.rules["/json"] = answer(200, [])
+    proxy.rules["/create"] = answer(403, {"message": "not today"})
+
+    assert "not today" in refusal(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+    assert {line.split("/")[1] for line in proxy.lines} == {"version", f"v{used}"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "reply", "words"),
+    [
+        ("/version", answer(200, {"ApiVersion": "1.39"}), "upgrade it"),
+        ("/version", answer(200, "hello"), "does not answer as a Docker engine"),
+        ("/attach", answer(403, {}), 'answered "attach" with "HTTP/1.1 403'),
+        ("/start", answer(500, {"message": "no cgroup"}), "no cgroup"),
+        (
+            "/create",
+            answer(201, {"Warnings": ["No memory limit. Limitation discarded."]}),
+            "cannot limit a sandbox",
+        ),
+    ],
+    ids=["old", "no-engine", "attach", "start", "no-limits"],
+)
+def test_an_engine_that_refuses_leaves_nothing(
+    proxy, make_stack, pattern, reply, words
+):
+    proxy.rules[pattern] = reply
+    assert words in refusal(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+
+
+def test_wrong_settings_are_named(make_stack, tmp_path):
+    absent = {"MCE_DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+    assert "start Docker, or correct MCE_DOCKER_HOST" in refusal(make_stack, env=absent)
+    assert "make image" in refusal(make_stack, env={"MCE_DOCKER_IMAGE": "mce-none:0"})
+    assert "MCE_DOCKER_RUNTIME" in refusal(make_stack, env={"MCE_DOCKER_RUNTIME": "no"})
+
+
+def test_no_container_is_left_when_answers_are_lost(proxy, make_stack):
+    proxy.rules["/create"] = "lose"
+    assert "cannot reach" in refusal(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+
+
+def leave_container(labels):
+    options = [f"--label={name}={value}" for name, value in labels.items()]
+    return docker("create", *options, f"mce-sandbox:{image_tag()}", "true").strip()
+
+
+def test_the_sweep_takes_its_own_at_start_and_after_an_outage(proxy, make_stack):
+    stack = helper(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+    labels = json.loads(docker("inspect", stack.containers()[0]))[0]["Config"]["Labels"]
+    foreign = leave_container(labels | {"mce.installation": "another"})
+
+    try:
+        proxy.cut()
+        wait_for(lambda: not stack.health()["healthy"], "the outage")
+        assert stack.unguarded("result = 1")["error_type"] == "unavailable"
+
+        own = leave_container(labels)
+        proxy.is_cut = False
+        wait_for(lambda: own not in stack.containers(), "the sweep")
+        wait_for(lambda: stack.unguarded("result = 1")["success"], "service")
+
+        stack.stop_helper()
+        own = leave_container(labels)
+        stack.start_helper()
+        wait_for(lambda: own not in stack.containers(), "the sweep")
+
+        stack.stop_helper()
+        assert stack.containers() == [foreign]
+    finally:
+        docker("rm", foreign)
+
+
+def test_a_sandbox_ends_by_its_own_clock_if_no_end_of_stream_comes(
+    proxy, make_stack, recorder
+):
+    server = {"name": "api", "description": describe(), "base_url": recorder.url}
+    env = {
+        "MCE_DOCKER_HOST": proxy.host,
+        "MCE_POOL_MEMORY_MB": 256,
+        "MCE_EXECUTION_TIMEOUT_SECONDS": 1,
+        "MCE_APPROVAL_WAIT_SECONDS": 1,
+    }
+    stack = helper(make_stack, [server], env=env)
+
+    # A stopped helper keeps its connections, as a machine that has gone does.
+    with stack.submit(confinement.CLING):
+        wait_for(lambda: recorder.requests, "the script")
+        stack.helper.send_signal(signal.SIGSTOP)
+        try:
+            wait_for(lambda: not stack.containers(), "the container to end")
+        finally:
+            stack.helper.send_signal(signal.SIGCONT)

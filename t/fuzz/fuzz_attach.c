@@ -1,0 +1,64 @@
+/* The engine's stream must read the same whole as in slices. */
+
+#include <stdlib.h>
+
+#include "common/buf.h"
+#include "helper/backend/attach.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Gathers the bytes of each kind of event, and says how the stream ended. */
+static int
+read_stream(mce_buf_t out[3], mce_str_t stream, size_t step)
+{
+    mce_attach_t attach = {0};
+    mce_attach_event_t event;
+    int rc = MCE_AGAIN;
+    mce_err_t err;
+
+    for (size_t at = 0; at < stream.len && rc != MCE_ERROR; at += step) {
+        mce_str_t input = mce_str_slice(stream, at, at + step);
+
+        while ((rc = mce_attach_next(&attach, &input, &event, &err)) == MCE_OK)
+        {
+            mce_buf_append(&out[event.kind], event.kind == MCE_ATTACH_OPENED
+                                                 ? MCE_STR("opened")
+                                                 : event.bytes);
+        }
+
+        if (rc == MCE_AGAIN && input.len > 0) {
+            abort();
+        }
+    }
+
+    return rc;
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    mce_str_t stream = {(const char *) data, size};
+    mce_buf_t whole[3];
+    mce_buf_t sliced[3];
+
+    for (size_t i = 0; i < MCE_COUNT(whole); i++) {
+        whole[i] = sliced[i] = MCE_BUF(size + 16);
+    }
+
+    if (read_stream(whole, stream, size)
+        != read_stream(sliced, stream, 1 + size % 13))
+    {
+        abort();
+    }
+
+    for (size_t i = 0; i < MCE_COUNT(whole); i++) {
+        if (!mce_str_eq(mce_buf_str(&whole[i]), mce_buf_str(&sliced[i]))) {
+            abort();
+        }
+
+        mce_buf_free(&whole[i]);
+        mce_buf_free(&sliced[i]);
+    }
+
+    return 0;
+}
