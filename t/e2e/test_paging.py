@@ -142,7 +142,8 @@ def discord_members(q, url):
 @style("$skip", "$top")
 def odata(q, url):
     page, more = at(q("$skiptoken"))
-    return {"value": page} | ({"@odata.nextLink": f"{url}?$skiptoken={more}"} if more else {})  # fmt: skip
+    link = {"@odata.nextLink": f"{url}?$skiptoken={more}"} if more else {}
+    return {"value": page} | link
 
 
 @style("page[cursor]")
@@ -327,3 +328,14 @@ def test_a_next_page_never_fetched_draws_a_warning(stack, api, name):
 def test_paging_by_hand_draws_none(stack, api, code):
     result = run(stack, f"result = {code}")
     assert result["success"] and result["warnings"] == []
+
+
+def test_a_reply_that_cannot_be_paged_draws_none(stack, api):
+    api.on("/v1/plain", {"lines": ITEMS, "total": 1999, "next": "Tuesday"})
+    assert run(stack, "result = plain()")["warnings"] == []
+
+
+def test_a_guess_that_is_refused_keeps_the_items(stack, api):
+    api.on("/v1/openai", lambda request: Reply("no", 400) if request.query else ITEMS)
+    result = run(stack, "result = list(paginate(openai))")
+    assert result["data"] == ITEMS and "got a 400" in result["warnings"][0]

@@ -54,13 +54,13 @@ def test_no_process_passes(stack):
 import signal
 if os.fork() == 0:
     os.setsid()
+    os.close(3)
     os.fork()
     signal.pause()
 
 # The runtime would kill them itself; here it is the supervisor's turn.
 os.kill = lambda *_: None
 """
-    leave = leave.replace("os.setsid()", "os.setsid(); os.close(3)")
     look = "result = sum(name.isdigit() for name in os.listdir('/proc'))"
     assert after(stack, leave, look) == 2
 

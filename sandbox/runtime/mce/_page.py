@@ -36,6 +36,7 @@ HOLDERS = frozenset(
 SIGNS = HOLDERS.union(NEXT_URLS, NEXT_TOKENS, MORE_FLAGS, LAST_FLAGS, TOTALS)
 SIGNS |= {*PAGE_TOTALS, "link", "cursor", "offset"}
 
+_PAGING_RELATIONS = ('"prev', '"first"', '"last"', '"next"', "=prev", "=first")
 _ITEM_KEYS = _words("items data results value values records entries hits resources")
 _NOT_ITEMS = frozenset(
     _words("errors warnings infos links link included includes schemas facets")
@@ -183,11 +184,18 @@ class Page:
 
         return None
 
-    def says_more(self) -> bool | None:
-        """None if the page does not say, in so many words, either way."""
+    def flag(self) -> bool | None:
+        """What "has_more", or its like, says."""
         for name in MORE_FLAGS + LAST_FLAGS:
             if isinstance(flag := self.facts.get(name), bool):
                 return flag == (name in MORE_FLAGS)
+
+        return None
+
+    def says_more(self) -> bool | None:
+        """None if the page does not say, in so many words, either way."""
+        if (flag := self.flag()) is not None:
+            return flag
 
         if self.next_url() or self.token(NEXT_TOKENS):
             return True
@@ -199,6 +207,3 @@ class Page:
             return False
 
         return None
-
-
-_PAGING_RELATIONS = ('"prev', '"first"', '"last"', '"next"', "=prev", "=first")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # How APIs answer a request for a page past the last.
 _PAST_THE_END = (404, 416)
+_NOT_UNDERSTOOD = (400, 422)
 
 
 def paginate(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -79,6 +80,10 @@ class _Walk:
         if self._guessing and reply.status in _PAST_THE_END:
             return None
 
+        if self._guessing and reply.status in _NOT_UNDERSTOOD:
+            self._warn(f"cannot tell how it pages: its guess got a {reply.status}")
+            return None
+
         reply.check(self._operation.title)
         body = reply.take_value()
         page = Page(reply, body, self._path)
@@ -108,7 +113,10 @@ class _Walk:
         target, current = urlsplit(url), urlsplit(self._page_url)
         moved = not target.path.rstrip("/").endswith(current.path.rstrip("/"))
 
-        if moved and target.netloc == current.netloc:
+        # A relative address may start with a base path that is not known here.
+        trusted = url == self._url or not target.query
+
+        if moved and trusted and target.netloc == current.netloc:
             request = {"type": "request", "method": "GET", "url": url, "headers": []}
             return operation.receive(wire.submit({**request, "follow_redirects": True}))
 
@@ -225,10 +233,11 @@ class _Walk:
         return next(filter(None, (step(page, parameters) for step in steps)), None)
 
     def _check_unused_cursor(self, page: Page) -> None:
-        for name, value in page.facts.items():
-            if value and type(value) is str and self._pages == 1:
-                if any(word in name for word in ("next", "cursor", "token")):
-                    self._warn(f"cannot tell whether {name!r} leads to more pages")
+        for name, value in page.facts.items() if self._pages == 1 else ():
+            likely = any(word in name for word in ("next", "cursor", "token"))
+
+            if likely and "sync" not in name and value and type(value) is str:
+                self._warn(f"cannot tell whether {name!r} leads to more pages")
 
     def _note_step(self, page: Page) -> bool:
         step = self._url or repr(self._arguments)

@@ -118,13 +118,19 @@ def by_cursor(page: Page, parameters: Parameters) -> Arguments | None:
         found = page.token(LOOSE_TOKENS)
 
         # Some APIs repeat the cursor or the offset that they were given.
-        if found is None or str(found[1]).isdecimal() and found[0] == "offset":
+        if found is None or (found[0] == "offset" and str(found[1]).isdecimal()):
+            return None
+
+        if found[1] == parameters.get(found[0]):
             return None
 
     key, token = found
     own = [key, key.removeprefix("next")]
-    own += [name[4:] for name, value in page.facts.items() if value == token
-            if name.startswith("next")]  # fmt: skip
+
+    # {"next": {"after": token}} names the parameter itself.
+    for fact, value in page.facts.items():
+        if value == token and fact.startswith("next"):
+            own.append(fact.removeprefix("next"))
 
     if type(token) is int and key in ("next", "nextpage"):
         own += PAGES

@@ -79,18 +79,18 @@ class Unfetched:
         self.close(operation, arguments)
 
     def _has_next(self, operation: Operation, arguments: Arguments, page: Page) -> bool:
+        parameters = Parameters(operation, arguments)
+        size = max(self._full_sizes.get(operation.title, 0), len(page.items))
+        self._full_sizes[operation.title] = size
+
+        # In a reply that cannot be paged, "next" and "total" mean other things.
+        if not parameters.find((*POSITIONS, *SIZES)):
+            return bool(page.next_url() or page.flag())
+
         more = page.says_more()
 
         if more is not None or not page.items:
             return bool(more)
-
-        parameters = Parameters(operation, arguments)
-
-        if not parameters.find((*POSITIONS, *SIZES)):
-            return False
-
-        size = max(self._full_sizes.get(operation.title, 0), len(page.items))
-        self._full_sizes[operation.title] = size
 
         return bool(by_cursor(page, parameters) or counted_more(page, parameters, size))
 
