@@ -306,13 +306,19 @@ put_text(mce_buf_t *texts, const mce_op_t *op, mce_str_t answer)
     mce_str_t summary = mce_enhance_summary(answer);
     mce_str_t own[] = {op->summary, op->description};
 
-    mce_buf_append(&description, answer);
+    mce_str_t rest = mce_str_slice(answer, summary.len, answer.len);
+
+    mce_buf_append(
+        &description,
+        mce_str_trim(mce_str_slice(rest, mce_str_starts(rest, "."), rest.len)));
 
     for (size_t i = 0; i < MCE_COUNT(own); i++) {
         if (own[i].len > 0
             && mce_str_find(mce_buf_str(&description), own[i]) == MCE_NOT_FOUND)
         {
-            mce_buf_printf(&description, "\n\n%.*s", MCE_STR_ARG(own[i]));
+            mce_buf_printf(&description, "%s%.*s",
+                           description.len > 0 ? "\n\n" : "",
+                           MCE_STR_ARG(own[i]));
         }
     }
 

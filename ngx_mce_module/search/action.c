@@ -95,14 +95,16 @@ ends_in_plural(mce_str_t text)
     return plural;
 }
 
-/* The action of the first plain verb among the first few words. */
+/* The first plain verb among so many words; alone, also "search" or "query". */
 static mce_action_kind_t
 find_verb(mce_str_t text, size_t max_words)
 {
     for (const mce_lexeme_t *lexeme;
          max_words-- > 0 && (lexeme = next_lexeme(&text));)
     {
-        if (lexeme->class == MCE_WORD_PLAIN_VERB) {
+        if (lexeme->class == MCE_WORD_PLAIN_VERB
+            || (lexeme->action == MCE_ACTION_LIST && max_words == 0))
+        {
             return lexeme->action;
         }
     }

@@ -11,10 +11,12 @@
 
 #define MAX_MEMORY_BYTES (512 << 20)
 #define MAX_FIELD_BYTES  400
-#define MAX_INPUTS       48 /* parameters and body keys, of one operation */
+#define MAX_INPUTS       96 /* keys and values, of one operation */
+#define MAX_OUTPUTS      32
+#define MAX_ENUM_VALUES  16
 #define MIN_SLOTS        64
 
-#define SATURATION       1.6f /* BM25's k1 */
+#define SATURATION       1.2f /* BM25's k1 */
 #define PAIR_WEIGHT      0.4f
 #define DEPRECATED_PRIOR 0.7f
 
@@ -25,13 +27,14 @@ typedef enum {
     FIELD_PATH,
     FIELD_TAGS,
     FIELD_DESCRIPTION,
-    FIELD_INPUTS
+    FIELD_INPUTS,
+    FIELD_OUTPUTS
 } field_t;
 
 static const float field_weights[] = {
     [FIELD_NAME] = 2.0f,   [FIELD_HEADLINE] = 2.0f, [FIELD_SUBJECT] = 1.0f,
     [FIELD_PATH] = 0.8f,   [FIELD_TAGS] = 0.6f,     [FIELD_DESCRIPTION] = 0.6f,
-    [FIELD_INPUTS] = 0.5f,
+    [FIELD_INPUTS] = 0.5f, [FIELD_OUTPUTS] = 0.25f,
 };
 
 typedef struct {
@@ -40,6 +43,7 @@ typedef struct {
     uint32_t title_count; /* operations that have it in name or headline */
     uint32_t last_use;    /* an index of "uses" */
     uint32_t next_posting;
+    float information;
     uint8_t class;
     bool prominent;
 } term_t;
@@ -214,48 +218,66 @@ add_text(builder_t *builder, field_t field, mce_str_t text)
     }
 }
 
-/* Its name, and the values of an enumeration. */
+/*
+ * The keys of an object, the values of an enumeration, and those of what lies
+ * up to "depth" below, for as long as "left" lasts.  A list or a union costs
+ * no depth.
+ */
 static void
-add_input(builder_t *builder, mce_str_t name, uint32_t type_id)
+add_type(builder_t *builder, field_t field, uint32_t id, unsigned depth,
+         size_t *left)
 {
-    mce_type_t type = mce_catalog_type_not_none(builder->catalog, type_id);
-    mce_member_t value;
+    if (id <= MCE_TYPE_BYTES || *left == 0) {
+        return;
+    }
 
-    add_text(builder, FIELD_INPUTS, name);
+    mce_type_t type = mce_catalog_type(builder->catalog, id);
+    bool object = type.kind == MCE_TYPE_OBJECT;
+    size_t count = type.kind == MCE_TYPE_LITERAL ? MAX_ENUM_VALUES : SIZE_MAX;
+    mce_member_t member;
+
+    --*left;
+
+    if (object && depth == 0) {
+        return;
+    }
+
+    if (type.kind == MCE_TYPE_LIST) {
+        add_type(builder, field, type.item, depth, left);
+    }
 
     for (size_t i = 0;
-         type.kind == MCE_TYPE_LITERAL && i < 8
-         && mce_catalog_member(builder->catalog, &type, i, &value);
+         i<count && * left> 0
+         && mce_catalog_member(builder->catalog, &type, i, &member);
          i++)
     {
-        add_text(builder, FIELD_INPUTS, value.name);
+        --*left;
+
+        if (type.kind != MCE_TYPE_UNION) {
+            add_text(builder, field, member.name);
+        }
+
+        if (field == FIELD_INPUTS || !object || depth > 1) {
+            add_type(builder, field, member.type, depth - object, left);
+        }
     }
 }
 
 static void
 add_inputs(builder_t *builder, const mce_op_t *op)
 {
-    const mce_catalog_t *catalog = builder->catalog;
     size_t left = MAX_INPUTS;
     mce_param_t param;
 
-    for (size_t i = 0; left > 0 && mce_catalog_param(catalog, op, i, &param);
-         i++, left -= left > 0)
+    for (size_t i = 0;
+         i < MAX_INPUTS && mce_catalog_param(builder->catalog, op, i, &param);
+         i++)
     {
         if (param.in != MCE_IN_BODY) {
-            add_input(builder, param.name, param.type);
-            continue;
+            add_text(builder, FIELD_INPUTS, param.name);
         }
 
-        mce_type_t body = mce_catalog_type_not_none(catalog, param.type);
-        mce_member_t key;
-
-        for (size_t j = 0; left > 0 && body.kind == MCE_TYPE_OBJECT
-                           && mce_catalog_member(catalog, &body, j, &key);
-             j++, left--)
-        {
-            add_input(builder, key.name, key.type);
-        }
+        add_type(builder, FIELD_INPUTS, param.type, 1, &left);
     }
 }
 
@@ -273,6 +295,11 @@ add_op(builder_t *builder, const mce_op_t *op)
              op->description.len > 0 ? op->description : op->summary);
     add_inputs(builder, op);
 
+    if (!op->write) {
+        add_type(builder, FIELD_OUTPUTS, op->returns, 2,
+                 &(size_t){MAX_OUTPUTS});
+    }
+
     for (size_t i = first; i < use_count(builder); i++) {
         const use_t *use = use_at(builder, i);
         term_t *term = &builder->terms[use->term];
@@ -282,22 +309,26 @@ add_op(builder_t *builder, const mce_op_t *op)
     }
 }
 
-/* How much a term says of an operation: nothing, if all of them have it. */
+/* How much a term says of an operation: little, if all of them have it. */
 static float
-information(const builder_t *builder, const use_t *use, field_t field)
+weigh_term(const builder_t *builder, const term_t *term)
 {
-    const term_t *term = &builder->terms[use->term];
-    float ops = (float) builder->op_index;
-
-    if (!(use->fields & 1 << field) || term->class == MCE_WORD_PLAIN_VERB
-        || mce_str_is(mce_word_str(&term->stem), "post"))
+    if (term->class == MCE_WORD_PLAIN_VERB
+        || mce_word_eq(&term->stem, &(mce_word_t){"post"}))
     {
         return 0;
     }
 
-    float rarity = logf(1 + ops / (float) (term->title_count + 1));
+    float rarity =
+        logf(1 + (float) builder->op_index / (float) (term->title_count + 1));
 
     return term->class == MCE_WORD_WEAK ? rarity / 3 : rarity;
+}
+
+static float
+information(const builder_t *builder, const use_t *use, field_t field)
+{
+    return use->fields & 1 << field ? builder->terms[use->term].information : 0;
 }
 
 static uint8_t
@@ -312,14 +343,14 @@ static size_t
 write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
 {
     uint32_t op_index = use_at(builder, first)->op_index;
-    float totals[FIELD_SUBJECT + 1] = {0};
+    float totals[FIELD_PATH + 1] = {0};
     size_t end = first;
 
     for (;
          end < use_count(builder) && use_at(builder, end)->op_index == op_index;
          end++)
     {
-        for (field_t field = 0; field <= FIELD_SUBJECT; field++) {
+        for (field_t field = 0; field <= FIELD_PATH; field++) {
             totals[field] += information(builder, use_at(builder, end), field);
         }
     }
@@ -327,9 +358,9 @@ write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
     for (const use_t *use = use_at(builder, first); use < use_at(builder, end);
          use++)
     {
-        uint8_t shares[FIELD_SUBJECT + 1];
+        uint8_t shares[FIELD_PATH + 1];
 
-        for (field_t field = 0; field <= FIELD_SUBJECT; field++) {
+        for (field_t field = 0; field <= FIELD_PATH; field++) {
             shares[field] =
                 fraction(information(builder, use, field), totals[field]);
         }
@@ -341,6 +372,7 @@ write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
             .summary_share = shares[totals[FIELD_HEADLINE] > 0 ? FIELD_HEADLINE
                                                                : FIELD_NAME],
             .subject_share = shares[FIELD_SUBJECT],
+            .path_share = shares[FIELD_PATH],
         };
     }
 
@@ -353,6 +385,7 @@ write_terms(builder_t *builder, mce_term_t *slots)
     uint32_t first = 0;
 
     for (size_t i = 0; i < builder->term_count; i++) {
+        builder->terms[i].information = weigh_term(builder, &builder->terms[i]);
         builder->terms[i].next_posting = first;
         first += builder->terms[i].count;
     }

@@ -43,6 +43,7 @@ typedef struct __attribute__((packed)) {
     uint8_t name_share;    /* of what the operation's name says */
     uint8_t summary_share; /* likewise */
     uint8_t subject_share; /* of the resource at the end of its path */
+    uint8_t path_share;
 } mce_posting_t;
 
 typedef struct {

@@ -6,9 +6,9 @@
 
 #define DERIVED_NEARNESS  0.65f
 #define PLAIN_VERB_WEIGHT 0.25f
-#define WEAK_WEIGHT       0.35f
+#define WEAK_WEIGHT       0.45f
 #define PAIR_WEIGHT       0.5f
-#define LATER_WEIGHT      0.85f /* of what follows the verb's object */
+#define LATER_WEIGHT      0.75f /* of what follows the verb's object */
 #define SERVER_WEIGHT     0.3f
 
 /* Each correction reads every term, so a query gets only a few. */
@@ -185,22 +185,43 @@ find_forms(const parser_t *parser, mce_concept_t *concept, const token_t *token)
     }
 }
 
-/* Two words that the vocabulary has as one become one: "turn off". */
+/* Two words that the vocabulary has as one verb become one: "turn off". */
 static bool
-merge_phrase(token_t *previous, const mce_word_t *word)
+merge_phrase(token_t *verb, const mce_word_t *word)
 {
-    mce_word_t stem = mce_word_join(&previous->text, word);
+    mce_word_t stem = mce_word_join(&verb->text, word);
+
+    /* "logged in", but not "logs in a pod" */
+    if (mce_vocabulary_find(&stem)->action == MCE_ACTION_UNKNOWN) {
+        stem = mce_word_join(&verb->stem, word);
+    }
+
     const mce_lexeme_t *lexeme = mce_vocabulary_find(&stem);
 
     if (lexeme->action == MCE_ACTION_UNKNOWN || word->text[1] == '\0'
-        || mce_word_eq(&stem, &previous->stem))
+        || mce_word_is_plural(&verb->text) || mce_word_eq(&stem, &verb->stem))
     {
         return false;
     }
 
-    *previous = (token_t){.text = stem, .stem = stem, .lexeme = lexeme};
+    *verb = (token_t){.text = stem, .stem = stem, .lexeme = lexeme};
 
     return true;
+}
+
+/* With the word before it or, as in "sign a user out", with the first. */
+static bool
+merge_word(parser_t *parser, const mce_word_t *word)
+{
+    if (parser->token_count == 0) {
+        return false;
+    }
+
+    mce_word_t stem = mce_word_stem(*word);
+
+    return merge_phrase(&parser->tokens[parser->token_count - 1], word)
+           || (mce_vocabulary_find(&stem)->class == MCE_WORD_WEAK
+               && merge_phrase(&parser->tokens[0], word));
 }
 
 static void
@@ -213,9 +234,7 @@ read_tokens(parser_t *parser, mce_str_t text)
     {
         token_t *token = &parser->tokens[parser->token_count];
 
-        if (mce_word_is_number(&word)
-            || (parser->token_count > 0 && merge_phrase(token - 1, &word)))
-        {
+        if (mce_word_is_number(&word) || merge_word(parser, &word)) {
             continue;
         }
 
@@ -361,7 +380,7 @@ add_concept(parser_t *parser, const token_t *token, float weight)
 
     concept->form_count = 0;
     concept->weight = weight;
-    concept->object = concept->pair = false;
+    concept->object = false;
     find_forms(parser, concept, token);
 
     for (size_t i = 0; concept->form_count > 0 && i < query->concept_count; i++)
@@ -431,13 +450,8 @@ add_pairs(parser_t *parser)
 
             pair.lexeme = mce_vocabulary_find(&pair.stem);
 
-            mce_concept_t *concept =
-                add_concept(parser, &pair,
-                            is_known(pair.lexeme) ? 1 : PAIR_WEIGHT * weight);
-
-            if (concept != NULL) {
-                concept->pair = true;
-            }
+            add_concept(parser, &pair,
+                        is_known(pair.lexeme) ? 1 : PAIR_WEIGHT * weight);
         }
 
         previous = token;

@@ -31,7 +31,6 @@ typedef struct {
     size_t form_count;
     float weight;
     bool object; /* of the verb */
-    bool pair;   /* two neighbouring words, which are concepts too */
 } mce_concept_t;
 
 typedef struct {

@@ -11,10 +11,12 @@
 
 #define MAX_MEMORY_BYTES (256 << 20)
 
-#define COVERAGE_BONUS 0.6f
-#define SUBJECT_BONUS  0.3f
-#define NAMED_FACTOR   2.0f
-#define EXACT_SCORE    1e6f
+#define NAME_BONUS    0.3f
+#define SUMMARY_BONUS 0.3f
+#define PATH_BONUS    0.2f
+#define SUBJECT_BONUS 0.3f
+#define NAMED_FACTOR  2.0f
+#define EXACT_SCORE   1e6f
 
 /* By what the query asks for, then by what the operation does. */
 /* clang-format off */
@@ -37,6 +39,7 @@ typedef struct {
     uint16_t name_share;
     uint16_t summary_share;
     uint16_t subject_share;
+    uint16_t path_share;
     uint8_t concept;
 } tally_t;
 
@@ -78,6 +81,7 @@ add_postings(const mce_index_t *index, const mce_concept_t *concept,
 
         tally->name_share += posting->name_share * part >> 8;
         tally->summary_share += posting->summary_share * part >> 8;
+        tally->path_share += posting->path_share * part >> 8;
         tally->subject_share += posting->subject_share * subject_part >> 8;
     }
 }
@@ -116,9 +120,9 @@ static float
 final_score(const tally_t *tally, const mce_index_op_t *entry,
             mce_action_kind_t wanted)
 {
-    float coverage =
-        (share(tally->name_share) + share(tally->summary_share)) / 2;
-    float fit = 1 + COVERAGE_BONUS * coverage
+    float fit = 1 + NAME_BONUS * share(tally->name_share)
+                + SUMMARY_BONUS * share(tally->summary_share)
+                + PATH_BONUS * share(tally->path_share)
                 + SUBJECT_BONUS * share(tally->subject_share);
 
     return tally->score * fit

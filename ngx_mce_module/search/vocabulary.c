@@ -61,7 +61,8 @@ static const struct {
      "unfollow uninstall unlink unpin unregister unstar unsubscribe withdraw"},
     {MCE_WORD_CONTENT, MCE_ACTION_OTHER,
      "accept activate approve archive assign ban close deactivate disable "
-     "enable execute join launch merge mute pause reboot reject reset restart "
+     "enable execute join launch login logout merge mute pause poweroff poweron "
+     "reboot reject reset restart rollback signin signout "
      "restore resume retry run shutdown start stop suspend trigger turnoff "
      "turnon"},
 };
@@ -94,7 +95,12 @@ static const char *const synonyms[] = {
     "send > post create", "reply respond answer", "reply > comment",
     "grant give > add assign", "invite invitation", "invite > add",
     "subscribe subscription", "follow watch > subscribe",
-    "register signup enroll", "login signin logon", "login signin > auth session",
+    "register signup enroll", "signup > user account",
+    "start begin > create",
+    "activate assign close deactivate disable enable mute rename reopen "
+        "> update",
+    "open > add create", "account > user", "owe > balance invoice",
+    "login signin logon", "login signin > auth session",
     "logout signout logoff", "authenticate auth authentication",
     "revert rollback undo", "recover undelete restore",
     "rotate regenerate renew refresh reset", "sync synchronize",

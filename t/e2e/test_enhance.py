@@ -72,7 +72,7 @@ def test_only_thin_texts_change(folder, recorder):
 
     assert enhance(folder) == ""
     assert len(recorder.requests) == 4
-    assert "Handles the gadget for ls_w. It takes no time." in python(folder)
+    assert re.search(r"gadget for ls_w\b\W+It takes no time.", python(folder))
     assert "And th" not in python(folder) and DOCUMENTED in python(folder)
     assert without_texts(json.loads(manifest.read_text())) == without_texts(plain)
 
