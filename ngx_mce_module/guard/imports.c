@@ -361,7 +361,7 @@ import_all(mce_script_t *script, const mce_ast_t *star, mce_meaning_t from)
         return from.functions ? MCE_OK : refuse_package(script, star);
     }
 
-    /* Our own module exports just what it offers. */
+    /* Of our own module, we know all that the star brings. */
     if (module->only != NULL && !mce_str_is(mce_str(module->name), "mce")) {
         return refuse_member(script, module, star);
     }

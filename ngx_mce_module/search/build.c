@@ -334,7 +334,7 @@ information(const builder_t *builder, const use_t *use, field_t field)
 static uint8_t
 fraction(float part, float whole)
 {
-    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
+    return whole > 0 ? (uint8_t) lrintf(255 * part / whole) : 0;
 }
 
 /* Writes the postings of the operation that starts at "first"; returns its end.
@@ -406,7 +406,7 @@ make_entry(const mce_catalog_t *catalog, const mce_op_t *op)
     float depth = 0;
 
     for (size_t i = 0; i < op->path.len; i++) {
-        depth += op->path.data[i] == '/';
+        depth += op->path.data[i] == '/' ? 1.0f : 0;
     }
 
     float prior = (op->deprecated ? DEPRECATED_PRIOR : 1) / (1 + depth / 200);

@@ -97,9 +97,9 @@ static const char *const synonyms[] = {
     "subscribe subscription", "follow watch > subscribe",
     "register signup enroll", "signup > user account",
     "start begin > create",
-    "activate assign close deactivate disable enable mute rename reopen "
-        "> update",
-    "open > add create", "account > user", "owe > balance invoice",
+    "activate close deactivate disable enable reopen > update",
+    "assign mute rename > update",
+    "open > add create", "account > user",
     "login signin logon", "login signin > auth session",
     "logout signout logoff", "authenticate auth authentication",
     "revert rollback undo", "recover undelete restore",
@@ -116,8 +116,8 @@ static const char *const synonyms[] = {
 
     /* People and access. */
     "my mine myself i me our own > my me current authenticated self",
-    "someone somebody person people everyone anyone teammate colleague "
-        "coworker > user member person people",
+    "someone somebody person people everyone anyone > user member person",
+    "person people", "teammate colleague coworker > user member person",
     "who > user member", "user > member account person profile",
     "member > user membership participant collaborator",
     "employee staff worker", "customer client", "buyer shopper > customer",
