@@ -197,6 +197,33 @@ set_media_type(mce_unit_t *unit, const choice_t *choice, uint32_t type)
     }
 }
 
+/* False if it says nothing about how the field is sent. */
+static bool
+read_encoding(mce_unit_t *unit, const mce_entry_t *entry, mce_param_t *field)
+{
+    const mce_node_t *node = entry->value;
+    mce_str_t types = mce_unit_text(unit, node, "contentType");
+
+    *field = (mce_param_t){
+        .name = entry->key,
+        .wire_name = entry->key,
+        .in = MCE_IN_FORM,
+        .style = MCE_STYLE_CONTENT,
+        .explode = true,
+        .media_type = mce_content_type(
+            mce_str_slice(types, 0, mce_str_find_char(types, ',')), ""),
+    };
+
+    if (mce_node_get(node, "style") || mce_node_get(node, "explode")
+        || mce_node_get(node, "allowReserved"))
+    {
+        mce_parameter_read_style(unit, node, field);
+        return true;
+    }
+
+    return field->media_type.len > 0;
+}
+
 static void
 read_encodings(mce_unit_t *unit, const mce_node_t *encodings)
 {
@@ -212,23 +239,9 @@ read_encodings(mce_unit_t *unit, const mce_node_t *encodings)
         mce_arena_array(unit->arena, count, sizeof(*operation->fields));
 
     for (size_t i = 0; operation->fields != NULL && i < count; i++) {
-        const mce_node_t *node = encodings->entries[i].value;
-        mce_param_t *field = &operation->fields[operation->op.field_count++];
-        mce_str_t types = mce_unit_text(unit, node, "contentType");
-
-        field->name = field->wire_name = encodings->entries[i].key;
-        field->in = MCE_IN_FORM;
-        field->media_type = mce_content_type(
-            mce_str_slice(types, 0, mce_str_find_char(types, ',')), "");
-
-        mce_parameter_read_style(unit, node, field);
-
-        if (field->media_type.len > 0 && !mce_node_get(node, "style")
-            && !mce_node_get(node, "explode")
-            && !mce_node_get(node, "allowReserved"))
-        {
-            field->style = MCE_STYLE_CONTENT;
-        }
+        operation->op.field_count +=
+            read_encoding(unit, &encodings->entries[i],
+                          &operation->fields[operation->op.field_count]);
     }
 }
 

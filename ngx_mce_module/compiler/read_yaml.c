@@ -245,7 +245,7 @@ on_alias(reader_t *reader, const char *name, mce_err_t *err)
     size_t index = mce_table_get(&reader->anchor_names, mce_str(name));
 
     if (index >= reader->anchor_count || reader->anchors == NULL) {
- return mce_fail(err, MCE_E_SYNTAX,
+        return mce_fail(err, MCE_E_SYNTAX,
                         "line %zu: the alias *%s has no anchor before it",
                         reader->line, name);
     }
