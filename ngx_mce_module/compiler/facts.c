@@ -6,15 +6,41 @@
 #define FACT_MAX_BYTES    60
 #define EXAMPLE_MAX_BYTES 48
 
-/* A keyword of the schema, or else of the one that it refers to. */
+/* What "$ref", "allOf: [S]" or "anyOf: [S, null]" wraps; else the schema. */
+static mce_node_t *
+unwrap(mce_unit_t *unit, mce_node_t *schema)
+{
+    schema = mce_ref_follow(&unit->documents, schema);
+
+    const mce_entry_t *parts = mce_node_items(mce_node_get(schema, "anyOf"));
+
+    if (parts->value == NULL) {
+        parts = mce_node_items(mce_node_get(schema, "allOf"));
+    }
+
+    if (parts[0].value != NULL
+        && (parts[1].value == NULL
+            || mce_str_is(mce_node_text(mce_node_get(parts[1].value, "type")),
+                          "null")))
+    {
+        return mce_ref_follow(&unit->documents, parts[0].value);
+    }
+
+    return schema;
+}
+
+/* A keyword of the schema, or else of the nearest that it stands for. */
 static mce_node_t *
 inherited(mce_unit_t *unit, mce_node_t *schema, mce_str_t keyword)
 {
     mce_node_t *value = mce_node_find(schema, keyword);
 
-    return value ? value
-                 : mce_node_find(mce_ref_follow(&unit->documents, schema),
-                                 keyword);
+    if (value == NULL) {
+        schema = mce_ref_follow(&unit->documents, schema);
+        value = mce_node_find(schema, keyword);
+    }
+
+    return value ? value : mce_node_find(unwrap(unit, schema), keyword);
 }
 
 mce_str_t
@@ -49,7 +75,7 @@ is_telling_format(mce_str_t format)
 mce_str_t
 mce_schema_facts(mce_unit_t *unit, mce_node_t *schema)
 {
-    mce_node_t *target = mce_ref_follow(&unit->documents, schema);
+    mce_node_t *target = unwrap(unit, schema);
     mce_str_t format = mce_node_text(mce_node_get(target, "format"));
     mce_node_t *preset = inherited(unit, schema, MCE_STR("default"));
     mce_buf_t *out = &unit->scratch;
@@ -85,13 +111,14 @@ first_example(const mce_node_t *examples)
 mce_str_t
 mce_schema_example(mce_unit_t *unit, mce_node_t *holder, mce_node_t *schema)
 {
+    const mce_node_t *target = unwrap(unit, schema);
     const mce_node_t *candidates[] = {
         mce_node_get(holder, "example"),
         mce_node_get(holder, "x-example"),
         first_example(mce_node_get(holder, "examples")),
-        inherited(unit, schema, MCE_STR("example")),
-        first_example(inherited(unit, schema, MCE_STR("examples"))),
-        inherited(unit, schema, MCE_STR("default")),
+        mce_node_get(target, "example"),
+        first_example(mce_node_get(target, "examples")),
+        mce_node_get(target, "default"),
     };
 
     for (size_t i = 0; i < MCE_COUNT(candidates); i++) {

@@ -14,6 +14,9 @@
 #define ALIAS_BASE_NODES     1000000
 #define ALIAS_NODES_PER_BYTE 4
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NO_BREAK_CAUSE "a no-break space (U+00A0) stands where a plain one must"
+
 typedef struct {
     mce_node_t *node; /* NULL while it is open */
     size_t weight;    /* its nodes, with aliases written out */
@@ -208,6 +211,21 @@ attach(reader_t *reader, mce_node_t *node, bool is_merge_key, mce_err_t *err)
     return reader->pending.failed ? fail_memory(reader, err) : MCE_OK;
 }
 
+/* Pasted from a web page, "key: value" or an indent can pass for a word. */
+static bool
+hides_structure(const reader_t *reader, mce_str_t text)
+{
+    if (reader->depth == 0) {
+        return mce_str_find(text, MCE_STR(NO_BREAK_SPACE)) != MCE_NOT_FOUND;
+    }
+
+    const level_t *level = &reader->levels[reader->depth - 1];
+
+    return level->node->kind == MCE_NODE_MAP && level->key == NULL
+           && text.data[0] == NO_BREAK_SPACE[0]
+           && text.data[1] == NO_BREAK_SPACE[1];
+}
+
 static int
 on_scalar(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
 {
@@ -219,6 +237,11 @@ on_scalar(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
 
     if (node == NULL) {
         return fail_memory(reader, err);
+    }
+
+    if (event->data.scalar.plain_implicit && hides_structure(reader, text)) {
+        return mce_fail(err, MCE_E_SYNTAX, "line %zu: " NO_BREAK_CAUSE,
+                        reader->line);
     }
 
     node->text = mce_arena_copy(reader->store->arena, text);
@@ -352,17 +375,41 @@ on_event(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
     }
 }
 
+/* What cannot be seen is named, if it is on that line or the one before. */
+static const char *
+invisible_cause(mce_str_t text, size_t line_index)
+{
+    const char *cause = "";
+    mce_str_t line;
+
+    for (size_t i = 0; i <= line_index && mce_str_next(&text, '\n', &line); i++)
+    {
+        if (i == line_index && mce_str_starts(line, "\t")) {
+            return "; YAML is indented by spaces, and this line has a tab";
+        }
+
+        if (i + 1 >= line_index
+            && mce_str_find(line, MCE_STR(NO_BREAK_SPACE)) != MCE_NOT_FOUND)
+        {
+            cause = "; " NO_BREAK_CAUSE;
+        }
+    }
+
+    return cause;
+}
+
 static int
-fail_syntax(const yaml_parser_t *parser, mce_err_t *err)
+fail_syntax(const yaml_parser_t *parser, mce_str_t text, mce_err_t *err)
 {
     if (parser->problem == NULL) {
         return mce_fail_memory(err);
     }
 
-    mce_err_set(err, MCE_E_SYNTAX, "line %zu, column %zu: %s%s%s",
+    mce_err_set(err, MCE_E_SYNTAX, "line %zu, column %zu: %s%s%s%s",
                 parser->problem_mark.line + 1, parser->problem_mark.column + 1,
                 parser->problem, parser->context ? " " : "",
-                parser->context ? parser->context : "");
+                parser->context ? parser->context : "",
+                invisible_cause(text, parser->problem_mark.line));
 
     return MCE_ERROR;
 }
@@ -392,7 +439,7 @@ read_events(mce_node_store_t *store, mce_str_t text, mce_err_t *err)
 
         status = yaml_parser_parse(&parser, &event)
                      ? on_event(&reader, &event, err)
-                     : fail_syntax(&parser, err);
+                     : fail_syntax(&parser, text, err);
 
         yaml_event_delete(&event);
     }

@@ -215,6 +215,10 @@ static const row_t types[] = {
      {"-> dict[str, float]:"}},
     {SCHEMA("{$ref: \"#/Any\"}") "Any: {properties: {a: {}}}", {"-> Any2:"}},
 
+    {SCHEMA("{properties: {a: {anyOf: [{type: string, format: date, "
+            "description: Day}, type: 'null']}}}"),
+     {"a: str | None  # Day (date)"}},
+
     /* Cycles through properties, items and allOf. */
     {SCHEMA(
          "{$ref: \"#/A\"}") "A: {allOf: [$ref: \"#/A\", $ref: \"#/B\", properties: {a: {$ref: "
@@ -328,7 +332,10 @@ static const row_t errors[] = {
      {"seems to be truncated"}},
     {V3 "paths:\n"
         "\t/a: {}",
-     {"main.yaml: line 3, column 1: "}},
+     {"main.yaml: line 3, column 1: ", "has a tab"}},
+    {"openapi:\u00a03.0.0\npaths: {}", {"line 1: a no-break space"}},
+    {V3 "info:\u00a0{}\npaths: {}", {"line 3, ", "a no-break space"}},
+    {V3 "paths:\n  /a:\n  \u00a0 get: {}", {"line 4: a no-break space"}},
     {V3 "paths: *p", {"line 2: the alias *p has no anchor"}},
     {V3 "paths: &p {/a: *p}",
      {"line 2: the alias *p is inside its own anchor"}},
