@@ -9,8 +9,9 @@
 #define REF_MAX_CHAIN   64
 #define REF_SHOWN_BYTES 200
 
-/* More than this many, in a file that ends abruptly, and it was cut short. */
-#define BROKEN_REFS_TOLERATED 2
+/* With more broken references than these, a file was cut short. */
+#define BROKEN_MAX_IF_ABRUPT     2  /* its last line has no end */
+#define BROKEN_MAX_IF_NO_SECTION 10 /* all of "components", say, is missing */
 
 /* From the first document's folder, and without a query, which may be a key. */
 static mce_str_t
@@ -61,6 +62,7 @@ parse(mce_node_store_t *store, mce_document_t *document, mce_buf_t *text,
     }
 
     if (!mce_str_starts(content, "{") && !mce_str_starts(content, "[")) {
+        document->is_yaml = true;
         document->ends_abruptly = !mce_str_ends(mce_buf_str(text), "\n");
         return mce_node_read_yaml(store, text, err);
     }
@@ -381,14 +383,24 @@ static void
 check_for_truncation(mce_documents_t *documents, const mce_node_t *ref)
 {
     mce_document_t *document = &documents->list[ref->document];
+    mce_str_t section = mce_str_slice(ref->text, 2, ref->text.len);
     mce_err_t err;
 
-    if (document->ends_abruptly && mce_str_starts(ref->text, "#")
-        && ++document->broken_count > BROKEN_REFS_TOLERATED)
+    if (!document->is_yaml || !mce_str_starts(ref->text, "#/")) {
+        return;
+    }
+
+    section = mce_str_slice(section, 0, mce_str_find_char(section, '/'));
+    document->broken_count++;
+
+    if (document->ends_abruptly
+            ? document->broken_count > BROKEN_MAX_IF_ABRUPT
+            : document->broken_count > BROKEN_MAX_IF_NO_SECTION
+                  && mce_node_find(document->root, section) == NULL)
     {
         mce_err_set(&err, MCE_E_SYNTAX,
-                    "it leads nowhere, as do others, and the last line has "
-                    "no end: the file seems to be truncated");
+                    "it leads nowhere, as do others: the file seems to be "
+                    "truncated");
         fail_at(documents, ref, &err);
     }
 }

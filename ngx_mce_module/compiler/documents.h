@@ -20,7 +20,8 @@ typedef struct {
     mce_node_t *root;    /* NULL if there is no such document */
     mce_table_t anchors; /* "$id" and "$anchor", to places in "anchored" */
     bool has_anchors;    /* perhaps; and they are not in that table yet */
-    bool ends_abruptly;  /* YAML without a final line end */
+    bool is_yaml;
+    bool ends_abruptly; /* without a final line end */
     size_t broken_count;
 } mce_document_t;
 

@@ -518,6 +518,11 @@ static const struct {
     {V3 "paths:\n", "  /%d: {get: {operationId: same}}\n", 5000, "", MCE_OK,
      "def same_5000()"},
 
+    {V3 "paths:\n  /ok: {get: {}}\n", "  /%d: {$ref: '#/components/a'}\n", 11,
+     "", MCE_ERROR, "seems to be truncated"},
+    {V3 "paths:\n  /ok: {get: {}}\n", "  /%d: {$ref: '#/components/a'}\n", 11,
+     "components: {}\n", MCE_OK, "def get_ok()"},
+
     /* A chain of objects that recursion could not follow. */
     {SCHEMA("{$ref: '#/S0'}"), "S%d: {properties: {a: {$ref: '#/S%d'}}}\n",
      20000, "", MCE_OK, "class S19999("},
