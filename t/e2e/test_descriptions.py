@@ -148,9 +148,12 @@ def stack(make_module_stack, module_recorder):
 
 def sent(stack, recorder, server, call):
     name = call.partition("(")[0]
+    recorder.requests.clear()
     result = stack.execute(f"from {server}.functions import {name}\nresult = {call}")
     assert result["success"], result["error"]
-    return recorder.requests[-1]
+    # The helper may fetch a description again at any time.
+    [request] = [each for each in recorder.requests if each.path != "/docs/api.yaml"]
+    return request
 
 
 @pytest.mark.parametrize(
@@ -234,7 +237,7 @@ def test_docs_of_a_cycle_end_and_yaml_scalars_are_strings(stack):
 
 
 def test_a_flawed_operation_costs_only_itself(stack):
-    [report] = [s for s in stack.mce_json("compile")["servers"] if s["name"] == "odd"]
+    [report] = stack.mce_json("compile", "odd")["servers"]
     [skipped] = report["skipped"]
     assert report["functions"] == report["operations"] - 1
     assert skipped["operation"] == "GET /broken (broken)"
