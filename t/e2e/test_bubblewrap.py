@@ -70,6 +70,16 @@ def test_nothing_of_the_machine_or_the_helper_is_visible(stack):
     assert inside(stack, code) == []
 
 
+def test_it_has_no_descriptor_but_its_stream(stack):
+    code = """
+        import os
+        from api.functions import list_items
+        list_items()
+        result = sorted(os.listdir("/proc/self/fd"))[:-1]
+    """
+    assert [inside(stack, code) for _ in range(3)] == [["0", "1", "2", "3"]] * 3
+
+
 def test_memory_tmp_and_processes_are_limited(stack):
     assert stack.execute("x = bytes(2**30)")["error_type"] == "memory"
     assert not stack.unguarded("import mmap\nmmap.mmap(-1, 1 << 32)")["success"]

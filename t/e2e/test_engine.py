@@ -268,3 +268,43 @@ def test_a_sandbox_ends_by_its_own_clock_if_no_end_of_stream_comes(
             wait_for(lambda: not stack.containers(), "the container to end")
         finally:
             stack.helper.send_signal(signal.SIGCONT)
+
+
+def test_a_jammed_stream_does_not_outlast_the_time_limit(make_stack, recorder):
+    recorder.on("/items", ["x" * 20_000_000])
+    server = {"name": "api", "description": describe(), "base_url": recorder.url}
+    env = {"MCE_POOL_MEMORY_MB": 256, "MCE_EXECUTION_TIMEOUT_SECONDS": 2}
+    stack = helper(make_stack, [server], env=env)
+
+    # With an answer unread, the engine is stuck and misses the stream's end.
+    code = """
+        import select, signal
+        from mce._wire import wire
+        call = {"type": "call", "server": "api", "function": "list_items", "args": {}}
+        wire.submit(call)
+        select.select([3], [], [])
+        wire.submit(call)
+        signal.pause()
+    """
+    with stack.submit(code):
+        wait_for(lambda: len(recorder.requests) == 2, "the script")
+        stack.kill_helper()
+
+    wait_for(lambda: not stack.containers(), "the container to end", 25)
+
+
+@pytest.mark.parametrize("error_type", ["execution", "memory"])
+def test_the_engines_events_say_why_a_container_died(
+    proxy, make_stack, recorder, error_type
+):
+    if error_type == "memory":
+        proxy.rules["/events"] = answer(200, {"Type": "container", "Action": "oom"})
+
+    server = {"name": "api", "description": describe(), "base_url": recorder.url}
+    env = {"MCE_DOCKER_HOST": proxy.host, "MCE_POOL_MEMORY_MB": 256}
+    stack = helper(make_stack, [server], env=env)
+
+    with stack.submit(confinement.CLING) as worker:
+        wait_for(lambda: recorder.requests, "the script")
+        docker("kill", *stack.containers())
+        assert worker.until("result")[0]["verdict"] == error_type

@@ -13,6 +13,9 @@
 #define SYSTEM_PLACES     "/usr/bin:/usr/local/bin"
 #define MAX_PROGRAM_BYTES (16 * 1024 * 1024)
 
+/* In a checkout, the packages lie beside the linters' environment. */
+#define RUFF_PLACES "site-packages/bin:site-packages/../venv/bin"
+
 /* Python and its libraries.  Not all of /usr, which may have an "etc". */
 static const char *const system_folders[] = {
     "/usr/bin",       "/usr/lib",       "/usr/lib64", "/usr/share/zoneinfo",
@@ -138,9 +141,7 @@ mce_jail_init(mce_jail_t *jail, const mce_paths_t *paths, mce_err_t *err)
     }
 
     (void) locate(jail->packages, "site-packages", SHARED_PLACES);
-    (void) locate(jail->ruff, "ruff",
-                  "site-packages/bin:" SHARED_PLACES "/site-packages/bin:"
-                  "../.deps/venv/bin:" SYSTEM_PLACES);
+    (void) locate(jail->ruff, "ruff", RUFF_PLACES ":" SYSTEM_PLACES);
 
     if (is_visible(jail, paths->dir)) {
         return mce_fail(err, MCE_E_VALIDATION,

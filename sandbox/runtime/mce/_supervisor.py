@@ -80,6 +80,10 @@ class Supervisor:
         if os.getpid() != 1:
             sys.exit("the runtime must be process 1 of its own namespace")
 
+        # Under bubblewrap, a socket that the helper failed to mark would be here.
+        for fd in map(int, os.listdir("/proc/self/fd")):
+            os.closerange(max(fd, 3), fd + 1)
+
         set_traceable(False)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
