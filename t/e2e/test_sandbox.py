@@ -1,6 +1,8 @@
 """Every limit of a cold container, seen from inside with the guard bypassed."""
 
+import contextlib
 import json
+import subprocess
 
 import pytest
 
@@ -99,8 +101,9 @@ def test_the_engine_holds_no_mount_log_or_secret(stack, module_recorder):
 
 
 def inspect(stack):
-    running = docker("ps", "-q", "-f", f"label=mce.dir={stack.dir}").split()
-    return len(stack.containers()) == len(running) and docker("inspect", *running)
+    """None if a container went away meanwhile."""
+    with contextlib.suppress(subprocess.CalledProcessError):
+        return docker("inspect", *stack.containers())
 
 
 def test_no_secret_or_base_url_is_anywhere_inside(stack, module_recorder):
