@@ -215,6 +215,10 @@ def test_up_serves_and_leaves_nothing_after_sigterm(make_stack, recorder):
         [server], start=False, with_key=False, environment={"SECRET": "m4rker"}
     )
     stack.dir.chmod(0o700)
+
+    # nginx overwrites its environment with its title, so look on the way in.
+    spy = f'#!/bin/sh\nexport > {stack.dir}/nginx.env\nexec {NGINX} "$@"\n'
+    stack.environment["PATH"] = str(stack.write("bin/nginx", spy, 0o755).parent)
     script = "from api.functions import list_items\nresult = list_items()\n"
 
     with up(stack) as process, ThreadPoolExecutor() as pool:
@@ -236,9 +240,7 @@ def test_up_serves_and_leaves_nothing_after_sigterm(make_stack, recorder):
         children = descendants(process.pid)
         names = [Path(f"/proc/{pid}/comm").read_text() for pid in children]
         assert names.count("nginx\n") == 3
-        for pid, name in zip(children, names, strict=True):
-            environment = Path(f"/proc/{pid}/environ").read_bytes()
-            assert name != "nginx\n" or b"m4rker" not in environment
+        assert "m4rker" not in (stack.dir / "nginx.env").read_text()
 
         process.terminate()
         assert process.wait(20) == 0
