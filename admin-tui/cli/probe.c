@@ -160,15 +160,34 @@ mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err)
     return mce_fail(err, MCE_E_NOT_FOUND, "%s is not installed", name);
 }
 
+void
+mce_probe_environment(char *env[MCE_ENVIRONMENT_SIZE])
+{
+    size_t count = 0;
+
+    for (char **at = environ; *at && count + 1 < MCE_ENVIRONMENT_SIZE; at++) {
+        if (mce_str_starts(mce_str(*at), "LD_")
+            || mce_str_starts(mce_str(*at), "ASAN_OPTIONS="))
+        {
+            env[count++] = *at;
+        }
+    }
+
+    env[count] = NULL;
+}
+
 int
 mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err)
 {
+    char *env[MCE_ENVIRONMENT_SIZE];
     int ends[2];
     int status = -1;
 
     if (pipe2(ends, O_CLOEXEC) == -1) {
         return mce_fail_errno(err, "run %s", argv[0]);
     }
+
+    mce_probe_environment(env);
 
     mce_auto_close int from_child = ends[0];
     pid_t pid = fork();
@@ -178,7 +197,7 @@ mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err)
         alarm(2 * TIMEOUT_SECONDS);
         dup2(ends[1], STDOUT_FILENO);
         dup2(ends[1], STDERR_FILENO);
-        execv(argv[0], (char *const *) argv);
+        execve(argv[0], (char *const *) argv, env);
         _exit(127);
     }
 

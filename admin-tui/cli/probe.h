@@ -6,6 +6,8 @@
 #include "common/json.h"
 #include "folder/config.h"
 
+#define MCE_ENVIRONMENT_SIZE 8
+
 /* MCE_E_BUSY, with its reason, if it answers but is not healthy. */
 int mce_probe_helper(const mce_paths_t *paths, mce_err_t *err);
 
@@ -18,6 +20,9 @@ int mce_probe_engine(const mce_settings_t *settings, const char *path,
 
 /* Finds a program in $PATH or in the folders that root's $PATH adds. */
 int mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err);
+
+/* Ours may hold secrets, so another program gets just what loading it needs. */
+void mce_probe_environment(char *env[MCE_ENVIRONMENT_SIZE]);
 
 /* Runs a program, and appends all that it prints.  Fails unless it exits 0. */
 int mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err);

@@ -18,12 +18,11 @@
 #include "common/clock.h"
 #include "folder/lock.h"
 
-#define POLL_MS         10
-#define PATIENCE_MS     2000 /* before saying what it is waiting for */
-#define NGINX_STOP_MS   5000
-#define HELPER_STOP_MS  60000
-#define PING_MAX_BYTES  4096
-#define MAX_PASSED_VARS 8
+#define POLL_MS        10
+#define PATIENCE_MS    2000 /* before saying what it is waiting for */
+#define NGINX_STOP_MS  5000
+#define HELPER_STOP_MS 60000
+#define PING_MAX_BYTES 4096
 
 static int
 catch_signals(mce_stack_t *stack, mce_err_t *err)
@@ -203,9 +202,8 @@ make_home(mce_stack_t *stack, mce_err_t *err)
 static int
 start_nginx(mce_stack_t *stack, const mce_nginx_t *nginx, mce_err_t *err)
 {
-    char *env[MAX_PASSED_VARS + 1] = {0};
+    char *env[MCE_ENVIRONMENT_SIZE];
     char listen[PATH_MAX];
-    size_t count = 0;
 
     if (make_home(stack, err) != MCE_OK
         || (stack->port == -1
@@ -218,14 +216,7 @@ start_nginx(mce_stack_t *stack, const mce_nginx_t *nginx, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    /* Ours may hold secrets, so nginx gets only what loading it may need. */
-    for (char **at = environ; *at != NULL && count < MAX_PASSED_VARS; at++) {
-        if (mce_str_starts(mce_str(*at), "LD_")
-            || mce_str_starts(mce_str(*at), "ASAN_OPTIONS="))
-        {
-            env[count++] = *at;
-        }
-    }
+    mce_probe_environment(env);
 
     const char *argv[] = {nginx->program, "-p", stack->home, "-c",
                           "nginx.conf",   "-e", "stderr",    NULL};

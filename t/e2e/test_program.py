@@ -217,8 +217,9 @@ def test_up_serves_and_leaves_nothing_after_sigterm(make_stack, recorder):
     stack.dir.chmod(0o700)
 
     # nginx overwrites its environment with its title, so look on the way in.
-    spy = f'#!/bin/sh\nexport > {stack.dir}/nginx.env\nexec {NGINX} "$@"\n'
-    stack.environment["PATH"] = str(stack.write("bin/nginx", spy, 0o755).parent)
+    spy = f'#!/bin/sh\necho ${{SECRET-unset}} >> {stack.dir}/nginx.env\nexec {NGINX} "$@"\n'
+    stack.write("bin/nginx", spy, 0o755)
+    stack.environment["PATH"] = f"{stack.dir}/bin"
     script = "from api.functions import list_items\nresult = list_items()\n"
 
     with up(stack) as process, ThreadPoolExecutor() as pool:
@@ -240,7 +241,7 @@ def test_up_serves_and_leaves_nothing_after_sigterm(make_stack, recorder):
         children = descendants(process.pid)
         names = [Path(f"/proc/{pid}/comm").read_text() for pid in children]
         assert names.count("nginx\n") == 3
-        assert "m4rker" not in (stack.dir / "nginx.env").read_text()
+        assert set((stack.dir / "nginx.env").read_text().split()) == {"unset"}
 
         process.terminate()
         assert process.wait(20) == 0
