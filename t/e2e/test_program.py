@@ -217,8 +217,8 @@ def test_up_serves_and_leaves_nothing_after_sigterm(make_stack, recorder):
     stack.dir.chmod(0o700)
 
     # nginx overwrites its environment with its title, so look on the way in.
-    spy = f'#!/bin/sh\necho ${{SECRET-unset}} >> {stack.dir}/nginx.env\nexec {NGINX} "$@"\n'
-    stack.write("bin/nginx", spy, 0o755)
+    spy = f"echo ${{SECRET-unset}} >> {stack.dir}/nginx.env"
+    stack.write("bin/nginx", f'#!/bin/sh\n{spy}\nexec {NGINX} "$@"\n', 0o755)
     stack.environment["PATH"] = f"{stack.dir}/bin"
     script = "from api.functions import list_items\nresult = list_items()\n"
 
