@@ -13,7 +13,7 @@
  * script.  So neither begins until the reply has had time to reach its client,
  * or the script has proved to be a long one.
  */
-#define AFTER_REPLY_MS 3
+#define AFTER_REPLY_MS 5
 #define AFTER_GRANT_MS 25
 
 #define PACE_WINDOW_MS  2000
@@ -127,7 +127,7 @@ queue_bound(const mce_pool_t *pool)
     /* With no queue, one may still wait for a sandbox that there is room for.
      */
     if (size == 0) {
-        size_t limit = mce_supply_limit(pool);
+        size_t limit = mce_sizing_limit(pool);
 
         return limit - MCE_MIN(limit, pool->counts[MCE_SLOT_LENT]);
     }
@@ -208,7 +208,7 @@ mce_pool_acquire(mce_pool_t *pool, mce_lease_t *lease, const char *caller_id,
 
     /* A warm pool grows by keeping what it has lent. */
     if (pool->kind != MCE_SANDBOX_WARM && pool->ready_ms != 0
-        && pool->growth < mce_supply_limit(pool))
+        && pool->growth < mce_sizing_limit(pool))
     {
         pool->growth++;
     }
@@ -359,7 +359,7 @@ mce_pool_tend(mce_pool_t *pool)
 {
     mce_ticket_t *ticket;
 
-    mce_supply_prune(pool);
+    mce_sizing_prune(pool);
 
     while ((ticket = mce_queue_next(&pool->queue, can_be_served, pool))) {
         mce_lease_t *lease = ticket->data;
@@ -368,7 +368,7 @@ mce_pool_tend(mce_pool_t *pool)
         lease->handler->granted(lease->data);
     }
 
-    mce_supply_refill(pool);
+    mce_sizing_refill(pool);
     measure_pace(pool);
     shed(pool);
 }
@@ -384,7 +384,7 @@ mce_pool_status(const mce_pool_t *pool)
         .ready = counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_IDLE],
         .starting = counts[MCE_SLOT_STARTING],
         .busy = counts[MCE_SLOT_LENT] + counts[MCE_SLOT_CLEANING],
-        .limit = mce_supply_limit(pool),
+        .limit = mce_sizing_limit(pool),
         .queued = pool->queue.waiting,
         .starts = pool->starts,
         .failed_starts = pool->failed_starts,

@@ -1,4 +1,4 @@
-/* Between pool.c, which lends sandboxes, and supply.c, which provides them. */
+/* A pool: pool.c lends sandboxes, supply.c runs them, sizing.c counts them. */
 
 #ifndef MCE_POOL_PRIVATE_H
 #define MCE_POOL_PRIVATE_H
@@ -59,7 +59,6 @@ struct mce_pool_s {
 
 /* supply.c */
 
-size_t mce_supply_limit(const mce_pool_t *pool);
 bool mce_supply_is_down(const mce_pool_t *pool);
 
 /* Whether the engine has gone silent, so that waiting would be in vain. */
@@ -74,10 +73,20 @@ size_t mce_supply_count_owned(const mce_pool_t *pool, const char *caller_id);
 void mce_supply_move(mce_slot_t *slot, mce_slot_state_t state);
 void mce_supply_destroy(mce_slot_t *slot);
 
-/* Destroys what is spent, overdue or not needed, or is in another's way. */
-void mce_supply_prune(mce_pool_t *pool);
+/* False for want of memory. */
+bool mce_supply_start(mce_pool_t *pool);
 
-void mce_supply_refill(mce_pool_t *pool);
+/* Destroys it, and says so, if it has been starting for too long. */
+bool mce_supply_expire(mce_slot_t *slot, int64_t now_ms);
+
+/* sizing.c */
+
+size_t mce_sizing_limit(const mce_pool_t *pool);
+
+/* Destroys what is spent, overdue or not needed, or is in another's way. */
+void mce_sizing_prune(mce_pool_t *pool);
+
+void mce_sizing_refill(mce_pool_t *pool);
 
 /* pool.c */
 

@@ -135,6 +135,14 @@ def test_a_warm_sandbox_serves_one_caller_only(make_helper):
     assert len(a | b | c) == 4
 
 
+def test_slow_scripts_of_one_caller_get_several_warm_sandboxes(make_helper):
+    stack = make_helper(WARM)
+    with contextlib.ExitStack() as scripts:
+        for _ in range(4):
+            scripts.enter_context(accepted(stack, ASLEEP))
+        await_sandboxes(stack, "busy", 4)
+
+
 def test_a_warm_sandbox_retires_after_a_bad_end(make_helper):
     stack = make_helper(WARM | {"MCE_POOL_MEMORY_MB": 256})
 
