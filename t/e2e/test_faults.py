@@ -135,7 +135,8 @@ def adopt_master(stack, old_pid=None):
 def start_daemon(stack):
     """An nginx that stays in the foreground ignores the signal to upgrade."""
     conf = stack.dir / "nginx/nginx.conf"
-    conf.write_text(conf.read_text().replace("daemon off;", ""))
+    # The new binary needs the sanitizer's library too, if there is one.
+    conf.write_text(conf.read_text().replace("daemon off;", "env LD_PRELOAD;"))
     with pytest.raises(RuntimeError, match="nginx ended"):
         stack.start_nginx()
     adopt_master(stack)
