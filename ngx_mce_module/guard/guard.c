@@ -50,7 +50,7 @@ mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
     };
 
     if (mce_source_check(&script) != MCE_OK
-        || mce_tree_parse(&script, budget_ms) != MCE_OK
+        || mce_ast_parse(&script, budget_ms) != MCE_OK
         || mce_shape_check(&script) != MCE_OK
         || mce_blocks_resolve(&script) != MCE_OK)
     {

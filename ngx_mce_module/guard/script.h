@@ -155,7 +155,7 @@ bool mce_ast_loads(const mce_ast_t *node);
 
 /* The passes, in their order.  Each is in the file of its name. */
 int mce_source_check(mce_script_t *script);
-int mce_tree_parse(mce_script_t *script, int64_t budget_ms);
+int mce_ast_parse(mce_script_t *script, int64_t budget_ms);
 int mce_shape_check(mce_script_t *script);
 int mce_blocks_resolve(mce_script_t *script);
 int mce_imports_check(mce_script_t *script);

@@ -270,7 +270,7 @@ copy_tree(mce_script_t *script, TSNode root)
 }
 
 int
-mce_tree_parse(mce_script_t *script, int64_t budget_ms)
+mce_ast_parse(mce_script_t *script, int64_t budget_ms)
 {
     TSParser *parser = ts_parser_new();
 
