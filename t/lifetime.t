@@ -52,6 +52,20 @@ kill 'CONT', worker_pids();
 
 ok($helper->next_call->is_closed, 'cancelled');
 
+=== even if post_action keeps its request alive
+--- location: post_action /after;
+--- server eval
+'location /after { proxy_ignore_client_abort on; proxy_pass http://unix:'
+    . ::folder() . '/run/worker.sock; }'
+--- scenario
+my $helper = listen_as_helper();
+my $client = Test::MCE::Client->post(execute('x = 1'));
+my $call = $helper->next_call->accepted;
+
+$client->hang_up;
+ok($call->is_closed, 'cancelled');
+--- request: GET /
+
 === or leaves while the guard runs, or in the middle of a batch
 --- scenario
 my $batch = '[' . join(',', (request('ping')) x 100) . ']';

@@ -21,6 +21,8 @@ static ngx_int_t  ngx_http_mce_send_frame(ngx_http_request_t *r,
                                           mce_err_t          *err);
 static ngx_int_t  ngx_http_mce_wait(ngx_http_request_t *r,
                                     ngx_http_mce_ctx_t *ctx);
+static void       ngx_http_mce_client_handler(ngx_http_request_t *r);
+static void       ngx_http_mce_abort(ngx_http_request_t *r, ngx_int_t rc);
 static void       ngx_http_mce_stop_job(ngx_http_mce_ctx_t *ctx);
 static void       ngx_http_mce_stop(void *data);
 static ngx_int_t  ngx_http_mce_frame_handler(ngx_http_request_t *r,
@@ -256,7 +258,7 @@ ngx_http_mce_watch_client(ngx_http_request_t *r)
     ngx_event_t *rev;
 
     rev = r->connection->read;
-    r->read_event_handler = ngx_http_test_reading;
+    r->read_event_handler = ngx_http_mce_client_handler;
 
     /* The end of the stream may have come with the body, and not come again. */
 
@@ -266,6 +268,36 @@ ngx_http_mce_watch_client(ngx_http_request_t *r)
     } else {
         (void) ngx_handle_read_event(rev, 0);
     }
+}
+
+
+static void
+ngx_http_mce_client_handler(ngx_http_request_t *r)
+{
+    ngx_connection_t *c = r->connection;
+
+    if (c->error || c->read->error || c->read->pending_eof) {
+        ngx_log_error(NGX_LOG_INFO, c->log, 0,
+                      "mce: the client has left, which cancels its call");
+
+        c->error = 1;
+        ngx_http_mce_abort(r, NGX_HTTP_CLIENT_CLOSED_REQUEST);
+        return;
+    }
+
+    ngx_http_test_reading(r);
+}
+
+
+/*
+ * The request's cleanup would be too late: "post_action" keeps a finalized
+ * request alive, and erases the context that our events look for.
+ */
+static void
+ngx_http_mce_abort(ngx_http_request_t *r, ngx_int_t rc)
+{
+    ngx_http_mce_stop(ngx_http_get_module_ctx(r, ngx_http_mce_module));
+    ngx_http_finalize_request(r, rc);
 }
 
 
@@ -395,7 +427,7 @@ ngx_http_mce_keepalive_handler(ngx_event_t *ev)
     ngx_add_timer(ev, mlcf->stream_keepalive);
 
     if (ngx_http_mce_send_keepalive(r) == NGX_ERROR) {
-        ngx_http_finalize_request(r, NGX_ERROR);
+        ngx_http_mce_abort(r, NGX_ERROR);
     }
 
     ngx_http_run_posted_requests(c);

@@ -9,6 +9,7 @@
 #define DEFAULT_HITS   10
 #define MAX_FUNCTIONS  5
 #define MIN_DOCS_BYTES 256
+#define MAX_DOCS_BYTES 8000
 
 #define SEARCH_USAGE                                                           \
     "{\"query\": \"what it should do\"}, and perhaps \"server\" and \"limit\""
@@ -217,8 +218,8 @@ add_docs(mce_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
         mce_scope_access(call->scope, server->module) == MCE_ACCESS_WRITE;
 
     /* Escapes add a few bytes in a hundred, but can add five to each. */
-    for (size_t budget = room * 9 / 10; budget >= MIN_DOCS_BYTES;
-         budget = budget * 2 / 3)
+    for (size_t budget = MCE_MIN(room * 9 / 10, MAX_DOCS_BYTES);
+         budget >= MIN_DOCS_BYTES; budget = budget * 2 / 3)
     {
         mce_auto_buf mce_buf_t docs = MCE_BUF(2 * MCE_DISCOVERY_MAX_BYTES);
 

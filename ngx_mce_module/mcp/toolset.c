@@ -260,6 +260,28 @@ compare_tags(const void *left, const void *right)
     return mce_str_cmp(a->name, b->name);
 }
 
+/* For an API without tags: "customers" of /v1/customers/{id}. */
+static mce_str_t
+subject_of(mce_str_t path)
+{
+    mce_str_t segment;
+
+    path = mce_str_slice(path, 0, mce_str_find_char(path, '?'));
+
+    while (mce_str_next(&path, '/', &segment)) {
+        bool is_version = segment.len > 1 && segment.data[0] == 'v'
+                          && mce_is_digit(segment.data[1]);
+
+        if (segment.len > 0 && !is_version && segment.data[0] != '{'
+            && !mce_str_is(segment, "api"))
+        {
+            return segment;
+        }
+    }
+
+    return MCE_STR_EMPTY;
+}
+
 static void
 render_tags(mce_buf_t *out, const mce_catalog_t *catalog, mce_access_t access)
 {
@@ -268,11 +290,11 @@ render_tags(mce_buf_t *out, const mce_catalog_t *catalog, mce_access_t access)
     mce_op_t op;
 
     for (size_t i = 0; mce_catalog_op(catalog, i, &op); i++) {
+        mce_str_t names = op.tags.len ? op.tags : subject_of(op.path);
         mce_str_t name;
 
         while (mce_access_allows(access, op.write)
-               && mce_str_next(&op.tags, '\n', &name))
-        {
+               && mce_str_next(&names, '\n', &name)) {
             count_tag(tags, &count, mce_utf8_head(name, MAX_TAG_BYTES));
         }
     }

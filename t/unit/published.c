@@ -16,7 +16,9 @@ static const char shop[] =
     "paths:\n"
     "  /items:\n"
     "    get: {operationId: listItems, summary: List items, tags: [items]}\n"
-    "    post: {operationId: createItem, summary: Add one, tags: [admin]}\n";
+    "    post: {operationId: createItem, summary: Add one, tags: [admin]}\n"
+    "  /api/v2/{shop}/carts/{id}:\n"
+    "    delete: {operationId: dropCart}\n";
 
 typedef struct {
     mce_arena_t arena;

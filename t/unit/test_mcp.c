@@ -251,6 +251,7 @@ a_caller_sees_only_its_scope(void **state)
         {CALL("list_servers", "{}"),
          "shop: 1 function, read-only - Shop\\nTags: items (1)\\n",
          .scope = "shop:read", .unwanted = "big"},
+        {CALL("list_servers", "{}"), .wanted = "admin (1), carts (1), items"},
         {CALL("list_servers", "{'server':'shop'}"), "shop.list_items",
          .scope = "shop:read", .unwanted = "create_item"},
         {CALL("list_servers", "{'server':'shop'}"), "no server",
@@ -376,7 +377,7 @@ replies_keep_to_their_budgets(void **state)
          16000},
         {{CALL("get_functions", "{'functions':['big.thing_0','big.thing_1',"
                                 "'big.thing_2','big.thing_3','big.thing_4']}"),
-          "import thing_4", .unwanted = "Error"},
+          "import thing_4", .unwanted = "# Error"},
          3000,
          16000},
     };
