@@ -10,9 +10,9 @@
 /* Turns JSON, written as it is, into a string. */
 #define JSON(...) #__VA_ARGS__
 
-#define LOOKS_ONLY JSON({"readOnlyHint" : true, "openWorldHint" : false})
-
 /* clang-format off */
+
+#define LOOKS_ONLY JSON({"readOnlyHint":true,"openWorldHint":false})
 
 static const char list_servers_schema[] = JSON(
     {"type":"object","properties":{

@@ -195,26 +195,24 @@ may_have_run(const mce_job_t *job)
 void
 mce_job_read(mce_job_t *job, const mce_frame_t *frame)
 {
-    if (job->step != MCE_JOB_WAIT) {
-        fail_protocol(job, "a frame out of turn");
+    /* Nothing is in turn while the guard has a fetched script. */
+    mce_json_t type = job->step == MCE_JOB_WAIT ? frame->type : (mce_json_t){0};
 
-    } else if (mce_json_is(frame->type, "result")) {
+    if (mce_json_is(type, "result")) {
         read_result(job, frame);
 
-    } else if (mce_json_is(frame->type, "accepted") && may_have_run(job)
-               && !job->accepted)
-    {
+    } else if (mce_json_is(type, "accepted") && may_have_run(job)
+               && !job->accepted) {
         job->accepted = true;
         read_execution_id(job, frame);
 
-    } else if (mce_json_is(frame->type, "progress") && job->accepted) {
+    } else if (mce_json_is(type, "progress") && job->accepted) {
         mce_json_t message = mce_json_get(frame->head, "message");
 
         job->progress = mce_utf8_head(mce_json_str(message, job->arena),
                                       MAX_PROGRESS_BYTES);
 
-    } else if (mce_json_is(frame->type, "source")
-               && job->frame == MCE_JOB_FETCH) {
+    } else if (mce_json_is(type, "source") && job->frame == MCE_JOB_FETCH) {
         read_source(job, frame);
 
     } else {

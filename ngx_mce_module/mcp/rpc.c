@@ -33,7 +33,7 @@ pick(mce_json_t object, const member_t *members, size_t count)
 static bool
 is_id(mce_json_t value)
 {
-    if (value.raw.len > MAX_ID_BYTES) {
+    if (value.raw.len == 0 || value.raw.len > MAX_ID_BYTES) {
         return false;
     }
 
