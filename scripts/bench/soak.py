@@ -33,6 +33,9 @@ MAX_MEMORY_GROWTH_BYTES = 2 * MIB
 # Connections that are kept alive, to the API and from clients, come and go.
 MAX_DESCRIPTOR_GROWTH = 2 * CLIENTS
 
+# A sandbox's stream, and the pair that libcurl may keep beside it.
+SANDBOX_DESCRIPTORS = 3
+
 # Small enough for the run to reach them.
 AUDIT_BYTES = 4 * MIB
 RESULT_BYTES = 1 * MIB
@@ -83,7 +86,7 @@ def count_sandboxes(stack: Stack) -> dict[str, int]:
 
 
 def sample(stack: Stack) -> Sample:
-    """Taken at rest.  The stream of a waiting sandbox is not counted."""
+    """Taken at rest.  The descriptors of waiting sandboxes are not counted."""
 
     def at_rest() -> dict[str, int] | None:
         counts = count_sandboxes(stack)
@@ -92,7 +95,7 @@ def sample(stack: Stack) -> Sample:
     assert stack.helper
     waiting = wait_for(at_rest, "the pool to rest", 120)["ready"]
     return Sample(
-        helper=measure({stack.helper.pid}, waiting),
+        helper=measure({stack.helper.pid}, waiting * SANDBOX_DESCRIPTORS),
         workers=measure(stack.workers()),
         database_bytes=(stack.dir / "state/mce.db").stat().st_size,
         log_bytes=(stack.dir / "state/mce.db-wal").stat().st_size,
