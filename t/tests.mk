@@ -48,8 +48,12 @@ run-fuzz: $(FUZZERS)
 test:
 	scripts/test
 
-lint: $(B)/nginx/objs/Makefile
+lint: $(B)/nginx/objs/Makefile $(B)/whole.o
 	scripts/lint
+
+# From an archive, the linker takes either of two definitions without a word.
+$(B)/whole.o: $(ARCHIVES)
+	@$(LD) -r --whole-archive $^ -o $@
 
 format:
 	scripts/lint --fix
