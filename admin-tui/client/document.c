@@ -5,7 +5,7 @@
 #include "client/highlight.h"
 #include "client/listing.h"
 
-#define LABEL_WIDTH    12
+#define LABEL_WIDTH    13
 #define TEXT_MAX_BYTES (256 << 20)
 
 void

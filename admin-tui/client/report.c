@@ -77,21 +77,20 @@ add_totals(mce_document_t *document, mce_json_t totals)
     mce_json_iter_t iter = mce_json_iter(totals);
     mce_json_t verdict;
     mce_json_t count;
-    const char *separator = "";
+    const char *separator = "; failed as ";
 
     mce_document_label(document, "Executions");
+    mce_document_printf(document, MCE_TONE_PLAIN, "%" PRId64 " succeeded",
+                        number(totals, "success"));
 
     while (mce_json_next(&iter, &verdict, &count)) {
-        if (mce_json_int(count, 0) > 0) {
-            mce_document_printf(document, MCE_TONE_PLAIN, "%s%" PRId64 " ",
-                                separator, mce_json_int(count, 0));
+        if (mce_json_int(count, 0) > 0 && !mce_json_is(verdict, "success")) {
+            mce_document_add(document, MCE_TONE_PLAIN, mce_str(separator));
             mce_document_value(document, mce_value_tone(verdict), verdict);
+            mce_document_printf(document, MCE_TONE_PLAIN, " (%" PRId64 ")",
+                                mce_json_int(count, 0));
             separator = ", ";
         }
-    }
-
-    if (separator[0] == '\0') {
-        mce_document_add(document, MCE_TONE_DIM, MCE_STR("none yet"));
     }
 }
 

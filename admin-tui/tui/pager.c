@@ -38,6 +38,7 @@ fill_line(mce_line_t *line, const mce_document_t *document, int width,
     mce_str_t text = mce_buf_str(&document->text);
     size_t at = line->start;
     size_t after_blank = 0;
+    bool hanging = false;
 
     for (int x = line->indent; at < text.len && text.data[at] != '\n';) {
         int needed = 0;
@@ -49,9 +50,14 @@ fill_line(mce_line_t *line, const mce_document_t *document, int width,
             break;
         }
 
-        if ((document->tones.data[at] & MCE_DOCUMENT_HANG) && x < width / 2) {
+        /* Indented text hangs under its first word. */
+        hanging |= (document->tones.data[at] & MCE_DOCUMENT_HANG) != 0;
+
+        if (hanging && x < width / 2) {
             *hang = x;
         }
+
+        hanging &= text.data[at] == ' ';
 
         if (text.data[at] == ' ' && x > width / 2) {
             after_blank = at + 1;

@@ -205,7 +205,7 @@ append_title(mce_buf_t *title, const mce_panel_t *panel)
     mce_buf_puts(title, panel->ops->title);
 
     if (panel->subject.len > 0) {
-        mce_buf_printf(title, " %s", panel->subject.data);
+        mce_buf_printf(title, " %s %s", dot, panel->subject.data);
     }
 
     if (panel->filter.text.len > 0) {

@@ -80,7 +80,7 @@ draw_views(const mce_console_t *console, mce_canvas_t line)
 
         x = mce_canvas_printf(line, x, 0,
                               current ? MCE_TONE_SELECTED : MCE_TONE_DIM,
-                              "%s%zu ", current || x == 0 ? " " : "", i + 1);
+                              "%s%zu%c", current || x == 0 ? " " : "", i + 1, roomy ? ' ' : ':');
         x = mce_canvas_printf(line, x, 0, current ? MCE_TONE_SELECTED : tone,
                               "%.*s", len, console->views[i]->ops->title);
 
@@ -215,6 +215,7 @@ show_panel(mce_panel_t *panel, mce_canvas_t canvas)
     if (panel->ops->type != NULL) {
         mce_panel_place(panel->parent, canvas);
         mce_panel_draw(panel->parent);
+        mce_terminal_fade(canvas);
     }
 
     mce_panel_place(panel, canvas);

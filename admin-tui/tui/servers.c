@@ -166,7 +166,7 @@ static const mce_binding_t bindings[] = {
     {{'t'}, MCE_DO_TEST, "test", MCE_BIND_CHANGE},
     {{'c'}, MCE_DO_COMPILE, "compile", MCE_BIND_CHANGE},
     {{'x'}, MCE_DO_REMOVE, "remove", MCE_BIND_CHANGE | MCE_BIND_DESTRUCTIVE},
-    {{'i'}, MCE_DO_DETAILS, "skipped", MCE_BIND_CHANGE},
+    {{'i'}, MCE_DO_DETAILS, "info", MCE_BIND_CHANGE},
     {{'f'}, MCE_DO_FUNCTIONS, "all functions", MCE_BIND_ROW},
     {{0}, 0, NULL, 0},
 };

@@ -329,6 +329,14 @@ mce_terminal_put(int x, int y, mce_tone_t tone, mce_str_t text)
 }
 
 void
+mce_terminal_fade(mce_canvas_t canvas)
+{
+    for (int y = canvas.y; y < canvas.y + canvas.height; y++) {
+        mvchgat(y, canvas.x, canvas.width, A_DIM, 0, NULL);
+    }
+}
+
+void
 mce_terminal_place_cursor(int x, int y)
 {
     terminal.cursor_x = x;

@@ -35,6 +35,10 @@ void mce_terminal_repaint(void);
 
 /* Text from mce_display_append() that fits there; see canvas.h. */
 void mce_terminal_put(int x, int y, mce_tone_t tone, mce_str_t text);
+
+/* Dims what is drawn there, as the ground for a dialog. */
+void mce_terminal_fade(mce_canvas_t canvas);
+
 void mce_terminal_place_cursor(int x, int y);
 
 #endif /* MCE_TERMINAL_H */
