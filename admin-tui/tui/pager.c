@@ -27,8 +27,14 @@ mce_pager_clear(mce_pager_t *pager)
     return &pager->document;
 }
 
+static bool
+may_break_after(char c)
+{
+    return mce_str_find_char(MCE_STR(" /?&("), c) != MCE_NOT_FOUND;
+}
+
 /*
- * Sets the line's length: to its end, or to the last blank or character that
+ * Sets the line's length: to its end, or to the last word or character that
  * fits.  "hang" is where what follows on the same line of text should start.
  */
 static void
@@ -37,7 +43,7 @@ fill_line(mce_line_t *line, const mce_document_t *document, int width,
 {
     mce_str_t text = mce_buf_str(&document->text);
     size_t at = line->start;
-    size_t after_blank = 0;
+    size_t last_break = 0;
     bool hanging = false;
 
     for (int x = line->indent; at < text.len && text.data[at] != '\n';) {
@@ -46,7 +52,7 @@ fill_line(mce_line_t *line, const mce_document_t *document, int width,
             mce_display_next(mce_str_slice(text, at, text.len), &needed).len;
 
         if (x + needed > width && at > line->start) {
-            at = after_blank > 0 && text.data[at] != ' ' ? after_blank : at;
+            at = last_break > 0 && text.data[at] != ' ' ? last_break : at;
             break;
         }
 
@@ -59,8 +65,8 @@ fill_line(mce_line_t *line, const mce_document_t *document, int width,
 
         hanging &= text.data[at] == ' ';
 
-        if (text.data[at] == ' ' && x > width / 2) {
-            after_blank = at + 1;
+        if (may_break_after(text.data[at]) && x > width / 2) {
+            last_break = at + 1;
         }
 
         at += len;

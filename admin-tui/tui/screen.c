@@ -78,9 +78,9 @@ draw_views(const mce_console_t *console, mce_canvas_t line)
         mce_tone_t tone = flagged ? MCE_TONE_WARNING : MCE_TONE_PLAIN;
         int len = cramped && !current ? 4 : INT8_MAX;
 
-        x = mce_canvas_printf(line, x, 0,
-                              current ? MCE_TONE_SELECTED : MCE_TONE_DIM,
-                              "%s%zu%c", current || x == 0 ? " " : "", i + 1, roomy ? ' ' : ':');
+        x = mce_canvas_printf(
+            line, x, 0, current ? MCE_TONE_SELECTED : MCE_TONE_DIM, "%s%zu%c",
+            current || x == 0 ? " " : "", i + 1, roomy ? ' ' : ':');
         x = mce_canvas_printf(line, x, 0, current ? MCE_TONE_SELECTED : tone,
                               "%.*s", len, console->views[i]->ops->title);
 

@@ -68,6 +68,13 @@ propose(const mce_panel_t *first, mce_json_t answer)
     mce_form_quote(form, MCE_TONE_PLAIN, mce_json_get(answer, "functions"));
     mce_form_say(form, MCE_TONE_PLAIN, " functions.");
 
+    mce_json_t url = mce_json_get(mce_json_get(answer, "form"), "base_url");
+
+    if (!mce_str_starts_nocase(url.raw, "\"http")) {
+        mce_form_say(form, MCE_TONE_WARNING,
+                     " It names no host: give the base URL.");
+    }
+
     return form;
 }
 
