@@ -176,8 +176,7 @@ mce_report_server(mce_document_t *document, mce_json_t server)
     mce_document_value(document, MCE_TONE_ACCENT,
                        mce_json_get(server, "module"));
     mce_document_add(document, MCE_TONE_ACCENT, MCE_STR(".functions"));
-    mce_document_printf(document, MCE_TONE_PLAIN,
-                        "; %" PRId64 " operations skipped",
+    mce_document_printf(document, MCE_TONE_PLAIN, "; %" PRId64 " skipped",
                         number(server, "skipped_count"));
 
     add_field(document, "Writes", MCE_TONE_PLAIN, server, "writes");

@@ -47,7 +47,7 @@ deliver(mce_console_t *console, mce_panel_t *panel,
     mce_auto_buf mce_buf_t text = MCE_BUF(MESSAGE_MAX_BYTES);
     mce_effect_t effect = MCE_EFFECT(UNHANDLED);
 
-    if (panel == console->top && panel->ops->answered != NULL) {
+    if (panel != NULL && panel == console->top && panel->ops->answered) {
         effect = panel->ops->answered(panel, message);
         mce_console_apply(console, effect);
     }

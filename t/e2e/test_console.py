@@ -1,0 +1,372 @@
+"""mce admin, driven by keys alone on a real terminal."""
+
+import contextlib
+import getpass
+import json
+import os
+import re
+import shutil
+import signal
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from conftest import require
+from harness import describe, operation, wait_for
+from harness.terminal import Terminal
+
+USER = getpass.getuser()
+
+# They would retitle the window, clear it, leave the console's screen, and
+# reverse the text that follows.
+HOSTILE = "\x1b]2;owned\x07\x1b[2J\x1b[?1049l\x9b31m\u202e"
+
+SILENCE = """
+from alertmanager.functions import post_silences
+result = post_silences(json_body={
+    "matchers": [{"name": "job", "value": "backup", "isRegex": False}],
+    "startsAt": "2099-01-01T00:00:00Z", "endsAt": "2099-01-02T00:00:00Z",
+    "createdBy": "agent", "comment": "planned work",
+})
+"""
+
+
+@pytest.fixture
+def terminal():
+    require(shutil.which("tmux"), "tmux")
+    with contextlib.ExitStack() as terminals:
+
+        def make(stack, *args, **options):
+            made = Terminal(stack.dir, *args, **options)
+            terminals.callback(made.close)
+            made.expect("Overview")
+            return made
+
+        yield make
+
+
+@pytest.fixture
+def client():
+    """Runs a script in the background, as an agent would."""
+    stacks = set()
+
+    def run(stack, code, description, key=None):
+        stacks.add(stack)
+        arguments = {"code": code, "description": description}
+        return pool.submit(stack.tool, "execute_code", arguments, key)
+
+    with ThreadPoolExecutor() as pool:
+        yield run
+
+        # What a failed test leaves would otherwise be waited for.
+        for stack in stacks:
+            for execution in stack.mce_json("ps"):
+                stack.mce("kill", execution["id"], check=False)
+
+
+@pytest.fixture(scope="module")
+def stack(make_module_stack, module_recorder):
+    description = describe(
+        operation("listItems", "GET", "/items", summary="列出所有商品 " * 9),
+        operation("createItem", "POST", "/items", summary="Create an item"),
+        operation("deleteItem", "DELETE", "/items/{id}", summary=f"Delete{HOSTILE}"),
+    )
+    description["info"]["title"] = f"Shop{HOSTILE}"
+    description["paths"]["/broken"] = {"get": 7}
+    server = {"name": "shop", "description": description, "writes": "ask"}
+    server["base_url"] = module_recorder.url
+    return make_module_stack([server])
+
+
+def columns(line):
+    widths = {"W": 2, "F": 2}
+    return sum(
+        0
+        if unicodedata.combining(c)
+        else widths.get(unicodedata.east_asian_width(c), 1)
+        for c in line
+    )
+
+
+def is_framed(screen, width, height):
+    """Whether the boxes fill the window, with every edge in its column."""
+    lines = screen.splitlines()
+    body = lines[2:-2]
+    return len(lines) == height and all(
+        columns(line) == width and line[0] in "╭│╰+|" and line[-1] in "╮│╯+|"
+        for line in body
+    )
+
+
+def confirm(console, question):
+    """A dialog that changes something for good starts on Cancel."""
+    console.expect(question)
+    console.press("Left", "Enter")
+
+
+def test_a_day_of_work(make_stack, terminal, client, alertmanager, shared):
+    stack = make_stack(with_key=False)
+    description = next(shared.glob("openapi/**/*alertmanager*.y*ml"))
+    console = terminal(stack)
+    console.expect(r"Helper +healthy", r"Servers +0")
+
+    console.press("2")
+    console.expect("No servers yet")
+    console.press("a")
+    console.type(str(description))
+    console.press("Enter")
+    console.expect(r"Name +alertmanager", r"Base URL +/api/v2", "names no host")
+    console.press("Tab", "Tab", "C-u")
+    console.type(f"{alertmanager.url}/api/v2")
+    console.press("Tab", "Tab", "Space", "Tab", "Space", "Space")
+    console.expect(r"Writes +‹ ask", r"Auth +‹ jwt")
+    console.press("Enter")
+    console.expect(r"alertmanager +ready +9 .* ask +missing", "now set ALERTMANAGER_T")
+    assert "${ALERTMANAGER_TOKEN}" in (stack.dir / "swaggers.yaml").read_text()
+
+    console.press("3")
+    console.expect(r"ALERTMANAGER_TOKEN +missing .* alertmanager")
+    console.press("Enter")
+    console.type("open-sesame")
+    console.expect(r"Value +\*{11} ", without="sesame")
+    console.press("Enter")
+    console.expect(r"ALERTMANAGER_TOKEN +set +\.env", without="sesame")
+    assert "open-sesame" in (stack.dir / ".env").read_text()
+
+    console.press("2", "t")
+    console.expect("alertmanager answered 200")
+
+    console.press("6", "a")
+    console.type("agent")
+    console.press("Enter")
+    key = re.search(r"mce_\w{64}", console.expect("Copy it now")).group()
+    assert "alertmanager" in stack.tool("list_servers", key=key)
+    console.press("Escape")
+    console.expect(r"agent +active +\*:write", without=key)
+
+    def silences():
+        return httpx.get(f"{alertmanager.url}/api/v2/silences", trust_env=False).json()
+
+    console.press("4")
+    write = client(stack, SILENCE, "silence the backup", key)
+    console.expect(r"agent +waiting .* silence the backup", "1 waiting for approval")
+    console.press("5")
+    console.expect(r"POST +http://\S+/api/v2/silences", '"name": "job"', "import")
+    console.press("Enter", "G")
+    console.expect('"comment": "planned work"', without="CALLER")
+    assert silences() == []
+    console.press("a")
+    confirm(console, r"Approve request 1\?")
+    console.expect("Nothing waits", without="waiting for approval")
+    assert [write.result()["data"]["silenceID"]] == [s["id"] for s in silences()]
+
+    console.press("4")
+    console.expect(r"200  POST \S+/silences", f"approved by {USER}")
+    loop = client(stack, "print('spinning')\nwhile True: pass", "spin", key)
+    console.expect(r"agent +running .* spin")
+    console.press("g", "Enter")
+    console.expect(r"2  while True: pass", r"Prints.*\n.*spinning")
+    console.press("Escape")
+    console.expect("x kill")
+    console.press("x")
+    confirm(console, r"Kill execution \w+\?")
+    console.expect("is killed", without="running")
+    assert USER in loop.result()["error"]
+
+    console.press("6")
+    console.expect(r"agent +active .* \d+s ago")
+    console.press("x", "Enter")
+    console.expect(r"agent +active", without="Cancel")
+    console.press("x")
+    confirm(console, r"Revoke key agent\?")
+    console.expect(r"agent +revoked")
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    wait_for(lambda: stack.post(ping, key).status_code == 401, "a 401")
+
+    console.press("7", "/")
+    console.type(f"caller:{USER}")
+    actions = ("server.add", "secret.set", "key.add", "execution.kill", "key.revoke")
+    console.expect(*actions, without="sesame|spin ")
+
+
+def test_a_denial_tells_the_agent_why(stack, terminal, client, module_recorder):
+    module_recorder.reset()
+    console = terminal(stack)
+    code = "from shop.functions import delete_item\ndelete_item(id='7')"
+    write = client(stack, code, "tidy up")
+    console.expect("1 waiting for approval")
+    console.press("5")
+    console.expect(r"DELETE +\S+/items/7", "No body")
+    console.press("d")
+    console.type("not on a Friday")
+    console.press("Enter")
+    assert "not on a Friday" in write.result()["error"]
+    assert not module_recorder.requests
+
+
+def test_functions_and_what_was_skipped(stack, terminal):
+    console = terminal(stack)
+    console.press("2")
+    console.expect(r"shop +ready +3 +1")
+    console.press("i")
+    console.expect("Skipped", "/broken")
+    console.press("Escape")
+    console.expect("Enter open")
+    console.press("Enter", "/")
+    console.type("remove")
+    console.expect("import delete_item", without="create_item")
+
+
+def test_an_edit_never_overwrites_a_change_made_meanwhile(stack, terminal):
+    console = terminal(stack)
+    console.press("2")
+    console.expect("e edit")
+    console.press("e")
+    console.expect("Edit server shop")
+    text = (stack.dir / "swaggers.yaml").read_text() + "# by someone else\n"
+    stack.write("swaggers.yaml", text)
+    console.press("Tab", "Tab", "Space", "Enter")
+    console.expect("swaggers.yaml.*changed")
+    assert (stack.dir / "swaggers.yaml").read_text() == text
+
+
+def test_every_view_fits_through_a_resize(stack, terminal):
+    stack.tool("execute_code", {"code": "1", "description": "宽字符e\u0301 " * 40})
+    console = terminal(stack)
+    marks = [
+        "Latency",
+        "shop",
+        "No server",
+        "宽字符",
+        "Nothing waits",
+        "tester",
+        "宽字符",
+    ]
+
+    for size in (80, 24), (200, 60), (81, 25):
+        console.resize(*size)
+        for number, mark in enumerate(marks, 1):
+            console.press(str(number))
+            console.expect(mark)
+            wait_for(lambda s=size: is_framed(console.screen(), *s), f"{mark} {size}")
+
+    console.resize(40, 10)
+    console.expect("too small")
+    console.resize(80, 24)
+    console.press("?")
+    console.expect("c +script cache", "PgDn", without="revoke|sort")
+
+
+def test_colour_is_optional(stack, terminal):
+    colour = re.compile(r"\x1b\[(\d+;)*[34][0-8]")
+    for value, coloured in ("", True), ("1", False):
+        console = terminal(stack, environment={"NO_COLOR": value})
+        console.expect("Helper +healthy")
+        styled = console.screen(styled=True)
+        assert bool(colour.search(styled)) == coloured
+        assert re.search(r"\x1b\[(\d+;)*7m", styled), "the view is still marked"
+
+
+def test_the_c_locale_gets_ascii(stack, terminal):
+    console = terminal(stack, (200, 60), {"LC_ALL": "C"})
+    assert console.expect("Helper +healthy").isascii()
+    console.press("2")
+    console.expect("Enter open")
+    console.press("Enter")
+    screen = console.expect(r"\\u5217\\u51fa")
+    assert screen.isascii()
+    wait_for(lambda: is_framed(console.screen(), 200, 60), "a whole frame")
+
+
+def test_escape_sequences_do_nothing(stack, terminal, client, module_recorder):
+    module_recorder.on("/items", HOSTILE)
+    code = f"""
+from shop.functions import list_items, create_item
+print(list_items())  # {HOSTILE}
+result = create_item(json_body={{"name": list_items()}})
+"""
+    spelled = r"\\x1b\]2;owned\\x07"
+    console = terminal(stack, (200, 60))
+    title = console.ask("pane_title")
+    write = client(stack, code, HOSTILE)
+
+    console.press("5")
+    console.expect(spelled, r"\\u009b31m\\u202e", "create_item")
+    console.press("a")
+    confirm(console, "Approve request")
+    assert write.result()["success"]
+
+    console.press("2")
+    console.expect(r"Title +Shop.*owned")
+    for keys, mark in ("7", "VERDICT"), ("4", "API calls"):
+        console.press(keys)
+        console.expect(spelled, mark)
+    console.press("Enter")
+    console.expect(rf"Prints.*\n.*{spelled}", "Result")
+
+    wait_for(lambda: is_framed(console.screen(), 200, 60), "a whole frame")
+    assert (console.ask("pane_title"), console.ask("alternate_on")) == (title, "1")
+
+
+def test_pasted_text_is_never_a_command(stack, terminal):
+    console = terminal(stack)
+    console.press("6")
+    console.expect("tester")
+    console.paste("x\t\nq")
+    console.press("a")
+    console.paste("one\ntwo")
+    console.expect(r"Name +onetwo", r"tester +active")
+
+
+@pytest.mark.parametrize("end", [None, signal.SIGTERM, signal.SIGABRT])
+def test_the_terminal_is_restored(stack, terminal, end):
+    console = terminal(stack)
+    console.press("C-z")
+    console.expect("Stopped", without="Overview")
+    console.press("fg", "Enter")
+    console.expect("Overview")
+
+    os.kill(console.pid(), end) if end else console.press("q")
+    console.expect(r"^\$ ?$", without="Overview")
+    console.press("stty -a | grep -o ' echo '", "Enter")
+    console.expect("^ echo")
+    assert (console.ask("alternate_on"), console.ask("cursor_flag")) == ("0", "1")
+
+
+def test_it_outlives_the_helper(stack, terminal):
+    console = terminal(stack)
+    console.press("6")
+    console.expect("tester", "x revoke")
+
+    stack.helper.send_signal(signal.SIGSTOP)
+    try:
+        console.expect("STALE", "has not answered")
+        console.press("?")
+        console.expect("Keys that work here")
+        console.press("?")
+    finally:
+        stack.helper.send_signal(signal.SIGCONT)
+
+    stack.stop_helper()
+    console.expect("DISCONNECTED", "not running", "tester", without="x revoke")
+    stack.add_key("meanwhile")
+    stack.start_helper()
+    console.expect("healthy", r"meanwhile +active", "x revoke")
+
+
+def test_a_stopped_console_holds_up_nothing(stack, terminal):
+    console = terminal(stack)
+    console.press("4")
+    console.expect("Executions")
+    os.kill(console.pid(), signal.SIGSTOP)
+    console.expect("Stopped")
+
+    for number in range(3):
+        arguments = {"code": f"result = {number}", "description": f"unseen {number}"}
+        assert stack.tool("execute_code", arguments)["data"] == number
+
+    console.press("C-u", "fg", "Enter")
+    console.expect("unseen 0", "unseen 2")
+    assert json.loads(stack.mce("status", "--json").stdout)["healthy"]
