@@ -29,7 +29,7 @@ from harness.terminal import Terminal  # noqa: E402
 DEMO = ROOT / "conf/demo"
 SIZE = (100, 24)
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 14
-TRAFFIC_SECONDS = 45
+TRAFFIC_SECONDS = 96  # the width of a chart
 
 BACKGROUND, FOREGROUND, DIM = "#161a21", "#d7dce4", "#77808f"
 PALETTE = "#161a21 #f2777a #8fcf8f #f0c674 #7aa6da #c9a0f0 #6fcbd6 #d7dce4".split()
@@ -52,15 +52,15 @@ result = [get_book(book_id=n)["stock"] for n in range(1, {end})]
 """
 
 REORDER = """\
-from shop.functions import create_order, get_book
+from shop.functions import get_book
+from shop.functions import create_order
 
-# Keep ten copies of each classic on the shelf.
+# Keep ten copies on the shelf.
 book = get_book(book_id=2)
 missing = 10 - book["stock"]
 
-result = create_order(
-    json_body={"book_id": 2, "quantity": missing}
-)
+order = {"book_id": 2, "quantity": missing}
+result = create_order(json_body=order)
 """
 
 
@@ -169,7 +169,7 @@ def send_traffic(stack: Stack, key: str, seconds: int) -> None:
     """Waves of reads; those that ask for a book too many fail."""
     for second in range(seconds):
         for number in range(2 + abs(second % 14 - 7) + second % 3):
-            end = 11 if (second + number) % 23 == 0 else 2 + second % 8
+            end = 11 if (second % 37, number) == (20, 0) else 2 + second % 8
             execute(stack, key, REPORT.format(end=end), "Count the stock")
         time.sleep(1 - time.time() % 1)
 
