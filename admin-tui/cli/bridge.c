@@ -17,8 +17,8 @@
 #define IDLE_MS          60000
 #define HEADER_MAX_BYTES 8192
 
-struct mce_exchange_s {
-    mce_exchange_t *next;
+struct mce_bridge_exchange_s {
+    mce_bridge_exchange_t *next;
     mce_bridge_t *bridge;
     CURL *curl;
     struct curl_slist *headers;
@@ -111,7 +111,7 @@ fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
 
 /* Gives false for what is no message, or an error that names no request. */
 static bool
-relay(mce_exchange_t *x, mce_str_t text)
+relay(mce_bridge_exchange_t *x, mce_str_t text)
 {
     mce_auto_buf mce_buf_t version = MCE_BUF(HEADER_MAX_BYTES);
     mce_json_t message;
@@ -147,7 +147,7 @@ relay(mce_exchange_t *x, mce_str_t text)
 }
 
 static void
-read_events(mce_exchange_t *x)
+read_events(mce_bridge_exchange_t *x)
 {
     mce_str_t rest = mce_buf_str(&x->body);
 
@@ -171,7 +171,7 @@ read_events(mce_exchange_t *x)
 static size_t
 on_body(char *bytes, size_t size, size_t count, void *data)
 {
-    mce_exchange_t *x = data;
+    mce_bridge_exchange_t *x = data;
     char *type = NULL;
 
     mce_buf_append(&x->body, (mce_str_t){bytes, size * count});
@@ -187,9 +187,9 @@ on_body(char *bytes, size_t size, size_t count, void *data)
 }
 
 static void
-drop(mce_exchange_t *x)
+drop(mce_bridge_exchange_t *x)
 {
-    mce_exchange_t **link = &x->bridge->exchanges;
+    mce_bridge_exchange_t **link = &x->bridge->exchanges;
 
     while (*link != x) {
         link = &(*link)->next;
@@ -208,7 +208,7 @@ drop(mce_exchange_t *x)
 }
 
 static void
-finish(mce_exchange_t *x, CURLcode result)
+finish(mce_bridge_exchange_t *x, CURLcode result)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
     mce_json_t body = {0};
@@ -252,7 +252,7 @@ finish(mce_exchange_t *x, CURLcode result)
 
 /* A value that a header cannot carry as it is goes in Base64. */
 static bool
-add_header(mce_exchange_t *x, const char *start, mce_str_t value)
+add_header(mce_bridge_exchange_t *x, const char *start, mce_str_t value)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(HEADER_MAX_BYTES);
     bool plain = mce_str_trim(value).len == value.len
@@ -287,7 +287,7 @@ add_header(mce_exchange_t *x, const char *start, mce_str_t value)
 
 /* A modern request repeats its version, method and name as headers. */
 static bool
-add_headers(mce_exchange_t *x)
+add_headers(mce_bridge_exchange_t *x)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
     mce_json_t params = mce_json_get(x->request, "params");
@@ -315,7 +315,7 @@ add_headers(mce_exchange_t *x)
 }
 
 static bool
-start(mce_exchange_t *x)
+start(mce_bridge_exchange_t *x)
 {
     const mce_bridge_t *bridge = x->bridge;
     CURL *curl = x->curl = curl_easy_init();
@@ -355,7 +355,7 @@ start(mce_exchange_t *x)
 static void
 cancel(mce_bridge_t *bridge, mce_json_t id)
 {
-    for (mce_exchange_t *x = bridge->exchanges; x != NULL; x = x->next) {
+    for (mce_bridge_exchange_t *x = bridge->exchanges; x != NULL; x = x->next) {
         if (id.raw.len > 0 && mce_str_eq(request_id(x->request).raw, id.raw)) {
             drop(x);
             return;
@@ -381,7 +381,7 @@ mce_bridge_send(mce_bridge_t *bridge, mce_str_t line)
         return;
     }
 
-    mce_exchange_t *x = calloc(1, sizeof(*x));
+    mce_bridge_exchange_t *x = calloc(1, sizeof(*x));
 
     if (x == NULL) {
         fail(bridge, message, INTERNAL_ERROR, "out of memory");
@@ -415,7 +415,7 @@ mce_bridge_poll(mce_bridge_t *bridge, struct curl_waitfd *others,
     curl_multi_perform(bridge->multi, &left);
 
     for (CURLMsg *done; (done = curl_multi_info_read(bridge->multi, &left));) {
-        mce_exchange_t *x = bridge->exchanges;
+        mce_bridge_exchange_t *x = bridge->exchanges;
 
         while (x->curl != done->easy_handle) {
             x = x->next;

@@ -12,7 +12,7 @@
 
 #define MCE_BRIDGE_MAX_MESSAGE_BYTES (64 << 20)
 
-typedef struct mce_exchange_s mce_exchange_t;
+typedef struct mce_bridge_exchange_s mce_bridge_exchange_t;
 
 /* Set the first four; an empty string leaves one out. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     const char *ca_file;
 
     CURLM *multi;
-    mce_exchange_t *exchanges;
+    mce_bridge_exchange_t *exchanges;
     size_t exchange_count;
     char legacy_version[16]; /* as "initialize" settled it */
     bool output_closed;

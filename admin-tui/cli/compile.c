@@ -20,7 +20,7 @@
 #define SKIPPED_SHOWN    10
 
 typedef struct {
-    mce_job_t *jobs;
+    mce_compile_job_t *jobs;
     size_t count;
     atomic_size_t next;
     size_t done; /* under the lock of stdout */
@@ -28,7 +28,7 @@ typedef struct {
 } batch_t;
 
 static int64_t
-figure(const mce_job_t *job, const char *key)
+figure(const mce_compile_job_t *job, const char *key)
 {
     return mce_json_int(mce_json_get(job->report, key), 0);
 }
@@ -40,7 +40,7 @@ plural(int64_t count)
 }
 
 static void
-show_progress(const mce_job_t *job, const char *message)
+show_progress(const mce_compile_job_t *job, const char *message)
 {
     if (isatty(STDERR_FILENO)) {
         fprintf(stderr, "%s: %s\r", job->server->module, message);
@@ -48,7 +48,7 @@ show_progress(const mce_job_t *job, const char *message)
 }
 
 static void
-show_skipped(mce_job_t *job)
+show_skipped(mce_compile_job_t *job)
 {
     mce_json_t skipped = mce_json_get(job->report, "skipped");
     mce_json_iter_t iter = mce_json_iter(skipped);
@@ -69,7 +69,7 @@ show_skipped(mce_job_t *job)
 }
 
 static void
-show_success(mce_job_t *job, const char *label)
+show_success(mce_compile_job_t *job, const char *label)
 {
     int64_t functions = figure(job, "functions");
     int64_t operations = figure(job, "operations");
@@ -95,7 +95,7 @@ show_success(mce_job_t *job, const char *label)
 }
 
 static void
-show_outcome(batch_t *batch, mce_job_t *job)
+show_outcome(batch_t *batch, mce_compile_job_t *job)
 {
     const char *name = job->server->name;
 
@@ -129,7 +129,7 @@ work(void *data)
     batch_t *batch = data;
 
     for (size_t i; (i = batch->next++) < batch->count;) {
-        mce_job_run(&batch->jobs[i]);
+        mce_compile_job_run(&batch->jobs[i]);
         show_outcome(batch, &batch->jobs[i]);
     }
 
@@ -152,7 +152,7 @@ run_batch(batch_t *batch)
 }
 
 static void
-put_list(mce_buf_t *out, const mce_job_t *job, const char *key)
+put_list(mce_buf_t *out, const mce_compile_job_t *job, const char *key)
 {
     mce_json_t list = mce_json_get(job->report, key);
 
@@ -163,7 +163,7 @@ put_list(mce_buf_t *out, const mce_job_t *job, const char *key)
 }
 
 static void
-put_job(mce_buf_t *out, const mce_job_t *job)
+put_job(mce_buf_t *out, const mce_compile_job_t *job)
 {
     mce_json_begin_object(out, NULL);
     mce_json_put_text(out, "name", job->server->name);
@@ -279,11 +279,11 @@ plan(batch_t *batch, const mce_invocation_t *call, const mce_config_t *config,
     }
 
     batch->jobs = mce_arena_array(call->arena, config->server_count + 1,
-                                  sizeof(mce_job_t));
+                                  sizeof(mce_compile_job_t));
 
     for (size_t i = 0; batch->jobs != NULL && i < config->server_count; i++) {
         if (is_named(call, config, &config->servers[i])) {
-            batch->jobs[batch->count++] = (mce_job_t){
+            batch->jobs[batch->count++] = (mce_compile_job_t){
                 .paths = &call->paths,
                 .config = config,
                 .server = &config->servers[i],
@@ -361,7 +361,7 @@ compile(const mce_invocation_t *call)
     }
 
     for (size_t i = 0; i < batch.done; i++) {
-        mce_job_free(&batch.jobs[i]);
+        mce_compile_job_free(&batch.jobs[i]);
     }
 
     return failed > 0 ? MCE_EXIT_FAILED : status;
@@ -407,20 +407,20 @@ inspect(const mce_invocation_t *call, const char *location)
                            .client_cert = "",
                            .client_key = "",
                            .auth.cookie_name = ""};
-    mce_job_t job = {.paths = &call->paths,
-                     .config = &config,
-                     .server = &server,
-                     .dry_run = true,
-                     .inspect = true};
+    mce_compile_job_t job = {.paths = &call->paths,
+                             .config = &config,
+                             .server = &server,
+                             .dry_run = true,
+                             .inspect = true};
 
-    mce_job_run(&job);
+    mce_compile_job_run(&job);
     mce_json_put_compact(&out, NULL, job.report);
 
     int rc = job.error != NULL
                  ? mce_fail(&err, MCE_E_VALIDATION, "%s", job.error)
                  : mce_say_json(&out, &err);
 
-    mce_job_free(&job);
+    mce_compile_job_free(&job);
 
     return rc == MCE_OK ? MCE_EXIT_OK : mce_command_fail(&err);
 }

@@ -162,12 +162,12 @@ static void
 check_server(mce_doctor_t *d, const mce_server_t *server)
 {
     static const char check[] = "description";
-    mce_job_t job = {.paths = d->paths,
-                     .config = d->config,
-                     .server = server,
-                     .dry_run = true};
+    mce_compile_job_t job = {.paths = d->paths,
+                             .config = d->config,
+                             .server = server,
+                             .dry_run = true};
 
-    mce_job_run(&job);
+    mce_compile_job_run(&job);
 
     size_t skipped = mce_json_count(mce_json_get(job.report, "skipped"));
 
@@ -193,7 +193,7 @@ check_server(mce_doctor_t *d, const mce_server_t *server)
     }
 
     check_credentials(d, server, job.report);
-    mce_job_free(&job);
+    mce_compile_job_free(&job);
 }
 
 static void

@@ -19,7 +19,7 @@
 static void
 warn(mce_work_t *w, mce_str_t message)
 {
-    mce_job_t *job = w->job;
+    mce_compile_job_t *job = w->job;
     const char **warnings = mce_arena_grow(w->arena, job->warnings,
                                            job->warning_count, sizeof(char *));
 
@@ -282,7 +282,7 @@ read_skills(mce_work_t *w)
 static int
 build(mce_work_t *w, mce_err_t *err)
 {
-    mce_job_t *job = w->job;
+    mce_compile_job_t *job = w->job;
 
     put_credentials(&w->credentials, w->server);
 
@@ -316,7 +316,7 @@ build(mce_work_t *w, mce_err_t *err)
 static int
 run(mce_work_t *w, mce_err_t *err)
 {
-    mce_job_t *job = w->job;
+    mce_compile_job_t *job = w->job;
 
     if (job->inspect) {
         put_credentials(&w->credentials, w->server);
@@ -345,7 +345,7 @@ run(mce_work_t *w, mce_err_t *err)
 }
 
 void
-mce_job_run(mce_job_t *job)
+mce_compile_job_run(mce_compile_job_t *job)
 {
     int64_t start_ms = mce_clock_steady_ms();
     mce_err_t err;
@@ -383,7 +383,7 @@ mce_job_run(mce_job_t *job)
 }
 
 void
-mce_job_free(mce_job_t *job)
+mce_compile_job_free(mce_compile_job_t *job)
 {
     mce_arena_free(&job->arena);
 }

@@ -1,14 +1,14 @@
 /* One server's compile, from its sources to the record that commits it. */
 
-#ifndef MCE_JOB_H
-#define MCE_JOB_H
+#ifndef MCE_COMPILE_JOB_H
+#define MCE_COMPILE_JOB_H
 
 #include "common/json.h"
 #include "folder/config.h"
 
-typedef struct mce_job_s mce_job_t;
+typedef struct mce_compile_job_s mce_compile_job_t;
 
-struct mce_job_s {
+struct mce_compile_job_s {
     const mce_paths_t *paths;
     const mce_config_t *config;
     const mce_server_t *server;
@@ -18,7 +18,7 @@ struct mce_job_s {
     bool inspect; /* read no record either: the server is not configured */
 
     /* Told of slow work; may be NULL. */
-    void (*progress)(const mce_job_t *job, const char *message);
+    void (*progress)(const mce_compile_job_t *job, const char *message);
 
     /* The outcome, which the arena owns. */
     mce_arena_t arena;
@@ -32,7 +32,7 @@ struct mce_job_s {
 };
 
 /* Jobs for different servers may run on different threads. */
-void mce_job_run(mce_job_t *job);
-void mce_job_free(mce_job_t *job);
+void mce_compile_job_run(mce_compile_job_t *job);
+void mce_compile_job_free(mce_compile_job_t *job);
 
-#endif /* MCE_JOB_H */
+#endif /* MCE_COMPILE_JOB_H */

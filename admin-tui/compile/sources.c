@@ -216,7 +216,7 @@ read_document(mce_sources_t *s, const char *location, mce_buf_t *out,
 }
 
 /* The stamp is taken before the read, so that a change meanwhile is seen. */
-static mce_document_t *
+static mce_source_document_t *
 add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
 {
     mce_arena_t *arena = s->fetcher->arena;
@@ -228,7 +228,7 @@ add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
         return NULL;
     }
 
-    mce_document_t *document = mce_arena_grow(
+    mce_source_document_t *document = mce_arena_grow(
         arena, s->documents, s->document_count, sizeof(*document));
 
     if (document == NULL || s->document_count == MAX_DOCUMENTS) {
@@ -239,16 +239,16 @@ add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
 
     s->documents = document;
     document += s->document_count++;
-    *document =
-        (mce_document_t){.location = mce_arena_copy(arena, location).data};
+    *document = (mce_source_document_t){
+        .location = mce_arena_copy(arena, location).data};
     document->stamp = s->remote ? 0 : mce_file_stamp(document->location);
 
     return document;
 }
 
 static int
-read_and_digest(mce_sources_t *s, mce_document_t *document, mce_buf_t *out,
-                mce_err_t *err)
+read_and_digest(mce_sources_t *s, mce_source_document_t *document,
+                mce_buf_t *out, mce_err_t *err)
 {
     if (read_document(s, document->location, out, err) != MCE_OK) {
         return MCE_ERROR;
@@ -262,7 +262,7 @@ read_and_digest(mce_sources_t *s, mce_document_t *document, mce_buf_t *out,
 int
 mce_sources_load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
 {
-    mce_document_t *document = add_document(data, location, err);
+    mce_source_document_t *document = add_document(data, location, err);
 
     return document == NULL ? MCE_ERROR
                             : read_and_digest(data, document, out, err);
@@ -275,7 +275,7 @@ matches(mce_sources_t *s, mce_json_t known, size_t *budget)
     mce_arena_t *arena = s->fetcher->arena;
     mce_str_t digest = mce_json_str(mce_json_get(known, "digest"), arena);
     mce_err_t err;
-    mce_document_t *document = add_document(
+    mce_source_document_t *document = add_document(
         s, mce_json_str(mce_json_get(known, "location"), arena), &err);
 
     if (document == NULL) {
@@ -322,7 +322,7 @@ mce_sources_put(mce_buf_t *out, const char *key, const mce_sources_t *sources)
     mce_json_begin_array(out, key);
 
     for (size_t i = 0; i < sources->document_count; i++) {
-        const mce_document_t *document = &sources->documents[i];
+        const mce_source_document_t *document = &sources->documents[i];
 
         mce_json_begin_object(out, NULL);
         mce_json_put_text(out, "location", document->location);

@@ -12,7 +12,7 @@ typedef struct {
     const char *location;
     int64_t stamp;                     /* of a file */
     char digest[MCE_DIGEST_TEXT_SIZE]; /* "" if it could not be read */
-} mce_document_t;
+} mce_source_document_t;
 
 typedef struct {
     const mce_paths_t *paths;
@@ -26,7 +26,7 @@ typedef struct {
     struct stat *private_files;
     size_t private_count;
 
-    mce_document_t *documents;
+    mce_source_document_t *documents;
     size_t document_count;
 } mce_sources_t;
 

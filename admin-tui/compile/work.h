@@ -8,7 +8,7 @@
 #include "compile/sources.h"
 
 typedef struct {
-    mce_job_t *job;
+    mce_compile_job_t *job;
     const mce_server_t *server;
     mce_arena_t *arena;
 

@@ -133,9 +133,9 @@ slot(mce_auth_t *auth, const field_t *field)
 }
 
 static int
-read_fields(mce_loader_t *l, const mce_node_t *map)
+read_fields(mce_loader_t *l, const mce_tree_t *map)
 {
-    const mce_node_t *password = mce_tree_get(map, "password");
+    const mce_tree_t *password = mce_tree_get(map, "password");
 
     for (size_t i = 0; i < MCE_COUNT(fields); i++) {
         const field_t *field = &fields[i];
@@ -169,7 +169,7 @@ read_fields(mce_loader_t *l, const mce_node_t *map)
 }
 
 static int
-read_realm(mce_loader_t *l, const mce_node_t *node)
+read_realm(mce_loader_t *l, const mce_tree_t *node)
 {
     mce_auto_buf mce_buf_t url = MCE_BUF(4 * MCE_VALUE_MAX_BYTES);
     mce_str_t base = mce_str(l->server->auth.token_url);
@@ -196,7 +196,7 @@ read_realm(mce_loader_t *l, const mce_node_t *node)
 }
 
 static int
-read_scheme(mce_loader_t *l, const mce_node_t *map, const scheme_t **scheme)
+read_scheme(mce_loader_t *l, const mce_tree_t *map, const scheme_t **scheme)
 {
     mce_value_t type;
     size_t index;
@@ -218,7 +218,7 @@ read_scheme(mce_loader_t *l, const mce_node_t *map, const scheme_t **scheme)
     mce_str_t rest = mce_str(schemes[index].required);
 
     for (mce_str_t key; mce_str_next(&rest, ' ', &key);) {
-        const mce_node_t *node =
+        const mce_tree_t *node =
             mce_tree_get(map, mce_arena_copy(l->arena, key).data);
 
         if (node == NULL
@@ -236,10 +236,10 @@ read_scheme(mce_loader_t *l, const mce_node_t *map, const scheme_t **scheme)
 }
 
 static int
-read_typed(mce_loader_t *l, const mce_node_t *map)
+read_typed(mce_loader_t *l, const mce_tree_t *map)
 {
     mce_auth_t *auth = &l->server->auth;
-    const mce_node_t *realm = mce_tree_get(map, "realm");
+    const mce_tree_t *realm = mce_tree_get(map, "realm");
     const scheme_t *scheme = NULL;
     mce_value_t expiry;
 
@@ -274,7 +274,7 @@ read_typed(mce_loader_t *l, const mce_node_t *map)
 
 /* The variable wins over auth_header. */
 static int
-read_header(mce_loader_t *l, const mce_node_t *node, mce_value_t *value)
+read_header(mce_loader_t *l, const mce_tree_t *node, mce_value_t *value)
 {
     if (!value->present
         && mce_field_read(l, node, MCE_VALUE_SECRET, value) != MCE_OK)
@@ -298,10 +298,10 @@ read_header(mce_loader_t *l, const mce_node_t *node, mce_value_t *value)
 }
 
 int
-mce_credentials_read(mce_loader_t *l, const mce_node_t *entry)
+mce_credentials_read(mce_loader_t *l, const mce_tree_t *entry)
 {
-    const mce_node_t *typed = mce_tree_get(entry, "auth");
-    const mce_node_t *header = mce_tree_get(entry, "auth_header");
+    const mce_tree_t *typed = mce_tree_get(entry, "auth");
+    const mce_tree_t *header = mce_tree_get(entry, "auth_header");
     mce_server_t *server = l->server;
 
     for (size_t i = 0; i < MCE_COUNT(fields); i++) {
@@ -321,7 +321,7 @@ mce_credentials_read(mce_loader_t *l, const mce_node_t *entry)
     mce_value_t value =
         mce_server_variable(l, "AUTH", MCE_VALUE_SECRET | MCE_VALUE_TEMPLATE);
 
-    if (typed == NULL || typed->kind == MCE_NODE_NULL) {
+    if (typed == NULL || typed->kind == MCE_TREE_NULL) {
         return read_header(l, header, &value);
     }
 

@@ -30,15 +30,15 @@ mce_config_read_text(const char *path, mce_buf_t *out, mce_err_t *err)
 
 /* Any key at the top may hold an anchor, for the servers to refer to. */
 static int
-check_top(mce_loader_t *l, const mce_node_t *root)
+check_top(mce_loader_t *l, const mce_tree_t *root)
 {
-    if (root->kind != MCE_NODE_MAP) {
+    if (root->kind != MCE_TREE_MAP) {
         return mce_field_check_keys(l, root, "the file", "servers");
     }
 
     for (size_t i = 0; i < root->count; i++) {
-        mce_node_t one = {
-            .kind = MCE_NODE_MAP, .items = &root->items[i], .count = 1};
+        mce_tree_t one = {
+            .kind = MCE_TREE_MAP, .items = &root->items[i], .count = 1};
 
         if (!root->items[i].anchored
             && mce_field_check_keys(l, &one, "the top level", "servers")
@@ -52,13 +52,13 @@ check_top(mce_loader_t *l, const mce_node_t *root)
 }
 
 static int
-read_servers(mce_loader_t *l, mce_config_t *config, const mce_node_t *list)
+read_servers(mce_loader_t *l, mce_config_t *config, const mce_tree_t *list)
 {
-    if (list == NULL || list->kind == MCE_NODE_NULL) {
+    if (list == NULL || list->kind == MCE_TREE_NULL) {
         return MCE_OK;
     }
 
-    if (list->kind != MCE_NODE_LIST || list->count > MAX_SERVERS) {
+    if (list->kind != MCE_TREE_LIST || list->count > MAX_SERVERS) {
         return mce_field_fail(l, list,
                               "servers must be a list of up to %d entries; "
                               "start each with \"- name: ...\"",
@@ -138,13 +138,13 @@ mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
     *config = (mce_config_t){.arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES)};
 
     mce_loader_t l = {.paths = paths, .arena = &config->arena, .err = err};
-    mce_node_t root;
+    mce_tree_t root;
 
     if (mce_env_parse(&l.env, paths->env, env, l.arena, err) != MCE_OK
         || mce_settings_read(&l, &config->settings) != MCE_OK
         || mce_tree_parse(&root, paths->swaggers, swaggers, l.arena, err)
                != MCE_OK
-        || (root.kind != MCE_NODE_NULL && check_top(&l, &root) != MCE_OK)
+        || (root.kind != MCE_TREE_NULL && check_top(&l, &root) != MCE_OK)
         || read_servers(&l, config, mce_tree_get(&root, "servers")) != MCE_OK
         || mce_settings_check_unused(&l, config) != MCE_OK)
     {

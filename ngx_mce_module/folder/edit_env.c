@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/utf8.h"
-#include "folder/draft.h"
+#include "folder/revision.h"
 #include "folder/edit.h"
 #include "folder/loader.h"
 #include "folder/lock.h"
@@ -32,7 +32,8 @@ check_name(const char *name, mce_err_t *err)
 
 /* A configuration that is already broken does not stand in a secret's way. */
 static int
-check_effect(const mce_paths_t *paths, const mce_draft_t *draft, mce_err_t *err)
+check_effect(const mce_paths_t *paths, const mce_revision_t *revision,
+             mce_err_t *err)
 {
     mce_auto_buf mce_buf_t swaggers = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
     mce_config_t config;
@@ -49,7 +50,7 @@ check_effect(const mce_paths_t *paths, const mce_draft_t *draft, mce_err_t *err)
     }
 
     rc = mce_config_parse(&config, paths, mce_buf_str(&swaggers),
-                          mce_buf_str(&draft->text), err);
+                          mce_buf_str(&revision->text), err);
     mce_config_free(&config);
 
     return rc;
@@ -57,7 +58,7 @@ check_effect(const mce_paths_t *paths, const mce_draft_t *draft, mce_err_t *err)
 
 /* The last line of that name gets the value, if any; the others go. */
 static bool
-rewrite(mce_draft_t *draft, const mce_env_t *env, const char *name,
+rewrite(mce_revision_t *revision, const mce_env_t *env, const char *name,
         const mce_buf_t *value)
 {
     bool found = false;
@@ -73,13 +74,13 @@ rewrite(mce_draft_t *draft, const mce_env_t *env, const char *name,
             mce_auto_buf mce_buf_t with = MCE_BUF_SECRET(value->max_bytes);
 
             mce_buf_append(&with, mce_buf_str(value));
-            mce_buf_puts(&with,
-                         draft->text.data[entry->value_end] == '#' ? " " : "");
-            mce_draft_splice(draft, entry->value_start, entry->value_end,
-                             &with);
+            mce_buf_puts(
+                &with, revision->text.data[entry->value_end] == '#' ? " " : "");
+            mce_revision_splice(revision, entry->value_start, entry->value_end,
+                                &with);
 
         } else {
-            mce_draft_splice(draft, entry->start, entry->end, NULL);
+            mce_revision_splice(revision, entry->start, entry->end, NULL);
         }
 
         found = true;
@@ -94,28 +95,29 @@ change(const mce_paths_t *paths, const char *name, const mce_buf_t *value,
        mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES);
-    mce_auto_draft mce_draft_t draft = {0};
+    mce_auto_revision mce_revision_t revision = {0};
     mce_auto_close int lock = mce_folder_lock(paths, err);
     mce_env_t env;
 
-    if (lock == -1 || mce_draft_open(&draft, paths->env, err) != MCE_OK
-        || mce_env_parse(&env, paths->env, mce_buf_str(&draft.text), &arena,
+    if (lock == -1 || mce_revision_open(&revision, paths->env, err) != MCE_OK
+        || mce_env_parse(&env, paths->env, mce_buf_str(&revision.text), &arena,
                          err)
                != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    if (!rewrite(&draft, &env, name, value)) {
+    if (!rewrite(&revision, &env, name, value)) {
         if (value == NULL) {
             return mce_fail(err, MCE_E_NOT_FOUND, "%s is not set in %s", name,
                             paths->env);
         }
 
-        mce_buf_printf(&draft.text, "%s=%s\n", name, mce_buf_str(value).data);
+        mce_buf_printf(&revision.text, "%s=%s\n", name,
+                       mce_buf_str(value).data);
     }
 
-    if (check_effect(paths, &draft, err) != MCE_OK) {
+    if (check_effect(paths, &revision, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -124,7 +126,7 @@ change(const mce_paths_t *paths, const char *name, const mce_buf_t *value,
         return mce_fail_errno(err, "make \"%s\" private", paths->env);
     }
 
-    return mce_draft_save(&draft, 0600, err);
+    return mce_revision_save(&revision, 0600, err);
 }
 
 int

@@ -7,7 +7,7 @@
 
 #include "common/nearest.h"
 #include "folder/config.h"
-#include "folder/draft.h"
+#include "folder/revision.h"
 #include "folder/edit.h"
 #include "folder/emit.h"
 #include "folder/lock.h"
@@ -19,10 +19,10 @@
 typedef struct {
     const mce_paths_t *paths;
     int lock;
-    mce_draft_t draft;
+    mce_revision_t revision;
     mce_arena_t arena;
-    mce_node_t root;
-    const mce_node_t *servers; /* or NULL */
+    mce_tree_t root;
+    const mce_tree_t *servers; /* or NULL */
 } editor_t;
 
 static int
@@ -30,9 +30,9 @@ parse(editor_t *e, mce_err_t *err)
 {
     mce_arena_free(&e->arena);
 
-    if (mce_buf_check(&e->draft.text, e->draft.path, err) != MCE_OK
-        || mce_tree_parse(&e->root, e->draft.path, mce_buf_str(&e->draft.text),
-                          &e->arena, err)
+    if (mce_buf_check(&e->revision.text, e->revision.path, err) != MCE_OK
+        || mce_tree_parse(&e->root, e->revision.path,
+                          mce_buf_str(&e->revision.text), &e->arena, err)
                != MCE_OK)
     {
         return MCE_ERROR;
@@ -52,13 +52,15 @@ editor_open(editor_t *e, const mce_paths_t *paths, const char *digest,
                     .arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES)};
 
     if (e->lock == -1
-        || mce_draft_open(&e->draft, paths->swaggers, err) != MCE_OK) {
+        || mce_revision_open(&e->revision, paths->swaggers, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
     /* Saving compares this with the file as it is by then. */
     if (digest != NULL && digest[0] != '\0') {
-        mce_str_copy(e->draft.digest, sizeof(e->draft.digest), mce_str(digest));
+        mce_str_copy(e->revision.digest, sizeof(e->revision.digest),
+                     mce_str(digest));
     }
 
     return parse(e, err);
@@ -70,32 +72,33 @@ editor_save(editor_t *e, mce_err_t *err)
     mce_auto_buf mce_buf_t env = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
     mce_config_t config;
 
-    if (mce_buf_check(&e->draft.text, e->draft.path, err) != MCE_OK
+    if (mce_buf_check(&e->revision.text, e->revision.path, err) != MCE_OK
         || mce_config_read_text(e->paths->env, &env, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    int rc = mce_config_parse(&config, e->paths, mce_buf_str(&e->draft.text),
+    int rc = mce_config_parse(&config, e->paths, mce_buf_str(&e->revision.text),
                               mce_buf_str(&env), err);
 
     mce_config_free(&config);
 
-    return rc == MCE_OK ? mce_draft_save(&e->draft, 0640, err) : MCE_ERROR;
+    return rc == MCE_OK ? mce_revision_save(&e->revision, 0640, err)
+                        : MCE_ERROR;
 }
 
 static void
 editor_close(editor_t *e)
 {
     mce_arena_free(&e->arena);
-    mce_draft_free(&e->draft);
+    mce_revision_free(&e->revision);
     mce_fd_close(&e->lock);
 }
 
 static size_t
 line_start(const editor_t *e, size_t at)
 {
-    while (at > 0 && e->draft.text.data[at - 1] != '\n') {
+    while (at > 0 && e->revision.text.data[at - 1] != '\n') {
         at--;
     }
 
@@ -106,13 +109,13 @@ line_start(const editor_t *e, size_t at)
 static size_t
 line_end(const editor_t *e, size_t at)
 {
-    return at + strcspn(e->draft.text.data + at, "\n") + 1;
+    return at + strcspn(e->revision.text.data + at, "\n") + 1;
 }
 
 static size_t
 first_mark(const editor_t *e, size_t line)
 {
-    return line + strspn(e->draft.text.data + line, " ");
+    return line + strspn(e->revision.text.data + line, " ");
 }
 
 static int
@@ -123,11 +126,11 @@ column(const editor_t *e, size_t at)
 
 /* The "-" of a block list's item, which may stand on an earlier line. */
 static size_t
-dash(const editor_t *e, const mce_node_t *item)
+dash(const editor_t *e, const mce_tree_t *item)
 {
     size_t line = line_start(e, item->start);
 
-    while (line > 0 && e->draft.text.data[first_mark(e, line)] != '-') {
+    while (line > 0 && e->revision.text.data[first_mark(e, line)] != '-') {
         line = line_start(e, line - 1);
     }
 
@@ -135,26 +138,26 @@ dash(const editor_t *e, const mce_node_t *item)
 }
 
 static int
-shared(const editor_t *e, const mce_node_t *node, mce_err_t *err)
+shared(const editor_t *e, const mce_tree_t *node, mce_err_t *err)
 {
     return mce_fail(
         err, MCE_E_VALIDATION,
         "%s:%zu: this is shared through a YAML anchor; change it in "
         "an editor",
-        e->draft.path, node->line);
+        e->revision.path, node->line);
 }
 
 /* By name, or else by module; NULL, with the error, if there is none. */
-static const mce_node_t *
+static const mce_tree_t *
 find_server(editor_t *e, mce_str_t name, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name};
-    const mce_node_t *by_module = NULL;
+    const mce_tree_t *by_module = NULL;
 
     for (size_t i = 0; e->servers != NULL && i < e->servers->count; i++) {
-        const mce_node_t *entry = &e->servers->items[i];
-        const mce_node_t *node = mce_tree_get(entry, "name");
+        const mce_tree_t *entry = &e->servers->items[i];
+        const mce_tree_t *node = mce_tree_get(entry, "name");
         mce_str_t own = mce_str_trim(mce_str(node != NULL ? node->text : ""));
 
         if (own.len > 0 && mce_str_eq(own, name)) {
@@ -178,10 +181,10 @@ find_server(editor_t *e, mce_str_t name, mce_err_t *err)
 
 /* Adds a member to a map, or with no "key" an item to a list, at the end. */
 static void
-append(editor_t *e, const mce_node_t *parent, mce_json_t key, mce_json_t value)
+append(editor_t *e, const mce_tree_t *parent, mce_json_t key, mce_json_t value)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
-    bool list = parent->kind == MCE_NODE_LIST;
+    bool list = parent->kind == MCE_TREE_LIST;
     int indent = MCE_EMIT_FLOW;
     size_t at;
 
@@ -199,8 +202,9 @@ append(editor_t *e, const mce_node_t *parent, mce_json_t key, mce_json_t value)
         at = line_end(e, parent->end);
 
         /* Comments that are indented further belong to what they follow. */
-        while (at < e->draft.text.len && column(e, first_mark(e, at)) > indent
-               && e->draft.text.data[first_mark(e, at)] == '#')
+        while (at < e->revision.text.len
+               && column(e, first_mark(e, at)) > indent
+               && e->revision.text.data[first_mark(e, at)] == '#')
         {
             at = line_end(e, at);
         }
@@ -216,25 +220,25 @@ append(editor_t *e, const mce_node_t *parent, mce_json_t key, mce_json_t value)
     }
 
     mce_buf_puts(&text, parent->flow ? "" : "\n");
-    mce_draft_splice(&e->draft, at, at, &text);
+    mce_revision_splice(&e->revision, at, at, &text);
 }
 
 static void
-replace(editor_t *e, const mce_node_t *map, const mce_node_t *member,
+replace(editor_t *e, const mce_tree_t *map, const mce_tree_t *member,
         mce_json_t key, mce_json_t value)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
 
     mce_emit_member(&text, key, value,
                     map->flow ? MCE_EMIT_FLOW : column(e, member->key_start));
-    mce_draft_splice(&e->draft, member->key_start, member->end, &text);
+    mce_revision_splice(&e->revision, member->key_start, member->end, &text);
 }
 
 static void
-remove_node(editor_t *e, const mce_node_t *parent, const mce_node_t *node)
+remove_node(editor_t *e, const mce_tree_t *parent, const mce_tree_t *node)
 {
-    const char *text = e->draft.text.data;
-    bool list = parent->kind == MCE_NODE_LIST;
+    const char *text = e->revision.text.data;
+    bool list = parent->kind == MCE_TREE_LIST;
     size_t start = list ? node->start : node->key_start;
     size_t end = node->end;
 
@@ -258,7 +262,7 @@ remove_node(editor_t *e, const mce_node_t *parent, const mce_node_t *node)
         }
     }
 
-    mce_draft_splice(&e->draft, start, end, NULL);
+    mce_revision_splice(&e->revision, start, end, NULL);
 }
 
 static int
@@ -283,10 +287,10 @@ int
 mce_edit_digest(char digest[MCE_HASH_TEXT_SIZE], const mce_paths_t *paths,
                 mce_err_t *err)
 {
-    mce_auto_draft mce_draft_t draft;
-    int rc = mce_draft_open(&draft, paths->swaggers, err);
+    mce_auto_revision mce_revision_t revision;
+    int rc = mce_revision_open(&revision, paths->swaggers, err);
 
-    memcpy(digest, draft.digest, sizeof(draft.digest));
+    memcpy(digest, revision.digest, sizeof(revision.digest));
 
     return rc;
 }
@@ -296,7 +300,7 @@ mce_edit_show_server(mce_buf_t *out, const mce_paths_t *paths, const char *name,
                      mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_node_t *entry;
+    const mce_tree_t *entry;
 
     if (editor_open(&e, paths, NULL, err) != MCE_OK
         || (entry = find_server(&e, mce_str(name), err)) == NULL)
@@ -326,12 +330,12 @@ add_first(editor_t *e, mce_json_t fields, mce_err_t *err)
     if (e->servers != NULL) {
         replace(e, &e->root, e->servers, key, value);
 
-    } else if (e->root.kind == MCE_NODE_MAP) {
+    } else if (e->root.kind == MCE_TREE_MAP) {
         append(e, &e->root, key, value);
 
     } else {
-        mce_emit_member(&e->draft.text, key, value, 0);
-        mce_buf_putc(&e->draft.text, '\n');
+        mce_emit_member(&e->revision.text, key, value, 0);
+        mce_buf_putc(&e->revision.text, '\n');
     }
 
     return MCE_OK;
@@ -351,7 +355,7 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
 
     mce_str_t name = mce_json_str(mce_json_get(fields, "name"), &e.arena);
     const char *module = mce_server_module(name, &e.arena);
-    const mce_node_t *servers = e.servers;
+    const mce_tree_t *servers = e.servers;
 
     if (name.len > 0 && find_server(&e, mce_str(module), err) != NULL) {
         return mce_fail(err, MCE_E_CONFLICT,
@@ -362,14 +366,14 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
         return shared(&e, servers, err);
     }
 
-    if (servers == NULL || servers->kind == MCE_NODE_NULL
-        || (servers->kind == MCE_NODE_LIST && servers->count == 0))
+    if (servers == NULL || servers->kind == MCE_TREE_NULL
+        || (servers->kind == MCE_TREE_LIST && servers->count == 0))
     {
         if (add_first(&e, fields, err) != MCE_OK) {
             return MCE_ERROR;
         }
 
-    } else if (servers->kind == MCE_NODE_LIST) {
+    } else if (servers->kind == MCE_TREE_LIST) {
         append(&e, servers, (mce_json_t){0}, fields);
     }
 
@@ -377,10 +381,10 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
 }
 
 static int
-change_field(editor_t *e, const mce_node_t *entry, mce_json_t key,
+change_field(editor_t *e, const mce_tree_t *entry, mce_json_t key,
              mce_json_t value, mce_err_t *err)
 {
-    const mce_node_t *old =
+    const mce_tree_t *old =
         mce_tree_get(entry, mce_json_str(key, &e->arena).data);
     bool removing = mce_json_is_unset(value);
 
@@ -410,7 +414,7 @@ mce_edit_change_server(const mce_paths_t *paths, const char *digest,
                        const char *name, mce_json_t fields, mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_node_t *entry;
+    const mce_tree_t *entry;
 
     if (editor_open(&e, paths, digest, err) != MCE_OK
         || check_fields(fields, err) != MCE_OK
@@ -424,7 +428,7 @@ mce_edit_change_server(const mce_paths_t *paths, const char *digest,
 
     for (mce_json_t key, value; mce_json_next(&iter, &key, &value);) {
         if (e.servers == NULL || index >= e.servers->count
-            || e.servers->items[index].kind != MCE_NODE_MAP)
+            || e.servers->items[index].kind != MCE_TREE_MAP)
         {
             return mce_fail(err, MCE_E_VALIDATION, "that leaves no server");
         }
@@ -443,7 +447,7 @@ mce_edit_remove_server(const mce_paths_t *paths, const char *digest,
                        const char *name, mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_node_t *entry;
+    const mce_tree_t *entry;
 
     if (editor_open(&e, paths, digest, err) != MCE_OK
         || (entry = find_server(&e, mce_str(name), err)) == NULL)

@@ -160,10 +160,10 @@ mce_emit_item(mce_buf_t *out, mce_json_t value, int indent)
 }
 
 static bool
-is_literal_secret(const mce_node_t *parent, const mce_node_t *node)
+is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
 {
     const char *text = node->text;
-    const mce_node_t *password = mce_tree_get(parent, "password");
+    const mce_tree_t *password = mce_tree_get(parent, "password");
 
     if (text[0] == '\0' || (strstr(text, "${") && !strstr(text, ":-"))) {
         return false;
@@ -185,8 +185,8 @@ is_literal_secret(const mce_node_t *parent, const mce_node_t *node)
 }
 
 static void
-put_scalar(mce_buf_t *out, const char *key, const mce_node_t *parent,
-           const mce_node_t *node)
+put_scalar(mce_buf_t *out, const char *key, const mce_tree_t *parent,
+           const mce_tree_t *node)
 {
     mce_str_t text = mce_str(node->text);
     int64_t number;
@@ -211,25 +211,25 @@ put_scalar(mce_buf_t *out, const char *key, const mce_node_t *parent,
 
 /* Aliases can make the tree huge, so the walk ends with the buffer. */
 static void
-put_container(mce_buf_t *out, const char *key, const mce_node_t *node,
+put_container(mce_buf_t *out, const char *key, const mce_tree_t *node,
               size_t depth)
 {
-    bool map = node->kind == MCE_NODE_MAP;
+    bool map = node->kind == MCE_TREE_MAP;
 
     (map ? mce_json_begin_object : mce_json_begin_array)(out, key);
 
     for (size_t i = 0; i < node->count && !out->failed; i++) {
-        const mce_node_t *item = &node->items[i];
+        const mce_tree_t *item = &node->items[i];
         const char *name = map ? item->key : NULL;
 
         if (mce_str_starts(mce_str(name), "x-") && depth == 0) {
             continue;
         }
 
-        if (item->kind == MCE_NODE_SCALAR) {
+        if (item->kind == MCE_TREE_SCALAR) {
             put_scalar(out, name, node, item);
 
-        } else if (item->kind == MCE_NODE_NULL || depth == MAX_DEPTH) {
+        } else if (item->kind == MCE_TREE_NULL || depth == MAX_DEPTH) {
             mce_json_put_null(out, name);
 
         } else {
@@ -241,7 +241,7 @@ put_container(mce_buf_t *out, const char *key, const mce_node_t *node,
 }
 
 void
-mce_emit_json(mce_buf_t *out, const mce_node_t *entry)
+mce_emit_json(mce_buf_t *out, const mce_tree_t *entry)
 {
     put_container(out, NULL, entry, 0);
 }

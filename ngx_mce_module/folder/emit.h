@@ -20,6 +20,6 @@ void mce_emit_member(mce_buf_t *out, mce_json_t key, mce_json_t value,
 void mce_emit_item(mce_buf_t *out, mce_json_t value, int indent);
 
 /* A server's entry as JSON, with MCE_HIDDEN for each literal secret. */
-void mce_emit_json(mce_buf_t *out, const mce_node_t *entry);
+void mce_emit_json(mce_buf_t *out, const mce_tree_t *entry);
 
 #endif /* MCE_EMIT_H */

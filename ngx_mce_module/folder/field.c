@@ -54,7 +54,7 @@ append_words(mce_buf_t *out, const char *words, const char *conjunction)
 }
 
 static int
-unknown_key(mce_loader_t *l, const mce_node_t *member, const char *what,
+unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
             const char *known)
 {
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
@@ -81,17 +81,17 @@ unknown_key(mce_loader_t *l, const mce_node_t *member, const char *what,
 }
 
 int
-mce_field_check_keys(mce_loader_t *l, const mce_node_t *map, const char *what,
+mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map, const char *what,
                      const char *known)
 {
-    if (map->kind != MCE_NODE_MAP) {
+    if (map->kind != MCE_TREE_MAP) {
         return mce_field_fail(l, map,
                               "%s must be a mapping, such as \"%.*s: ...\"",
                               what, (int) strcspn(known, " "), known);
     }
 
     for (size_t i = 0; i < map->count; i++) {
-        const mce_node_t *member = &map->items[i];
+        const mce_tree_t *member = &map->items[i];
         mce_str_t key = mce_str(member->key);
 
         if (mce_words_find(known, key) == MCE_NOT_FOUND
@@ -104,7 +104,7 @@ mce_field_check_keys(mce_loader_t *l, const mce_node_t *map, const char *what,
 }
 
 int
-mce_field_read(mce_loader_t *l, const mce_node_t *node, unsigned flags,
+mce_field_read(mce_loader_t *l, const mce_tree_t *node, unsigned flags,
                mce_value_t *value)
 {
     *value = (mce_value_t){.text = "", .place = ""};
@@ -115,10 +115,10 @@ mce_field_read(mce_loader_t *l, const mce_node_t *node, unsigned flags,
 
     const char *key = node->key[0] != '\0' ? node->key : "the entry";
 
-    if (node->kind == MCE_NODE_LIST || node->kind == MCE_NODE_MAP) {
+    if (node->kind == MCE_TREE_LIST || node->kind == MCE_TREE_MAP) {
         return mce_field_fail(l, node, "%s must be a single value, not a %s",
                               key,
-                              node->kind == MCE_NODE_MAP ? "mapping" : "list");
+                              node->kind == MCE_TREE_MAP ? "mapping" : "list");
     }
 
     mce_str_t place = mce_arena_printf(l->arena, "%s:%zu: %s",

@@ -95,7 +95,7 @@ add(mce_loader_t *l, mce_header_t *headers, mce_str_t name, mce_value_t *value)
 }
 
 static int
-add_written(mce_loader_t *l, mce_header_t *headers, const mce_node_t *node)
+add_written(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *node)
 {
     unsigned flags = is_public(node->key) ? 0 : MCE_VALUE_SECRET;
     mce_value_t value;
@@ -108,16 +108,16 @@ add_written(mce_loader_t *l, mce_header_t *headers, const mce_node_t *node)
 }
 
 static int
-read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_node_t *map)
+read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *map)
 {
-    if (map->kind != MCE_NODE_MAP && map->kind != MCE_NODE_NULL) {
+    if (map->kind != MCE_TREE_MAP && map->kind != MCE_TREE_NULL) {
         return mce_field_fail(l, map,
                               "%s must be a mapping, such as \"X-Name: value\"",
                               map->key);
     }
 
     for (size_t i = 0; i < map->count; i++) {
-        const mce_node_t *member = &map->items[i];
+        const mce_tree_t *member = &map->items[i];
 
         if (mce_words_find("is_read_only writes rules", mce_str(member->key))
             != MCE_NOT_FOUND)
@@ -137,7 +137,7 @@ read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_node_t *map)
 
 /* "[name:value,name:value]" */
 static int
-read_pairs(mce_loader_t *l, mce_header_t *headers, const mce_node_t *node)
+read_pairs(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *node)
 {
     mce_str_t rest = mce_str_trim(mce_str(node->text));
     mce_str_t pair;
@@ -147,7 +147,7 @@ read_pairs(mce_loader_t *l, mce_header_t *headers, const mce_node_t *node)
     }
 
     while (mce_str_next(&rest, ',', &pair)) {
-        mce_node_t member = *node;
+        mce_tree_t member = *node;
         mce_str_t name;
 
         if (mce_str_find_char(pair, ':') == MCE_NOT_FOUND) {
@@ -214,10 +214,10 @@ read_variable(mce_loader_t *l, mce_header_t *headers)
 }
 
 int
-mce_headers_read(mce_loader_t *l, const mce_node_t *entry)
+mce_headers_read(mce_loader_t *l, const mce_tree_t *entry)
 {
-    const mce_node_t *map = mce_tree_get(entry, "extra_headers");
-    const mce_node_t *older = mce_tree_get(entry, "headers");
+    const mce_tree_t *map = mce_tree_get(entry, "extra_headers");
+    const mce_tree_t *older = mce_tree_get(entry, "headers");
     mce_header_t *headers =
         mce_arena_array(l->arena, MAX_HEADERS, sizeof(*headers));
 
@@ -232,7 +232,7 @@ mce_headers_read(mce_loader_t *l, const mce_node_t *entry)
     }
 
     if (older != NULL
-        && (older->kind == MCE_NODE_SCALAR ? read_pairs(l, headers, older)
+        && (older->kind == MCE_TREE_SCALAR ? read_pairs(l, headers, older)
                                            : read_mapping(l, headers, older))
                != MCE_OK)
     {

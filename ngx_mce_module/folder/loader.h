@@ -67,11 +67,11 @@ void mce_loader_warn(mce_loader_t *l, const char *fmt, ...) MCE_PRINTF(2, 3);
      mce_wrap((l)->err, "%s:%zu", (l)->paths->swaggers, (node)->line))
 
 /* Fails unless each key is among "known", which are separated by spaces. */
-int mce_field_check_keys(mce_loader_t *l, const mce_node_t *map,
+int mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map,
                          const char *what, const char *known);
 
 /* A scalar, or an absent value for NULL or null. */
-int mce_field_read(mce_loader_t *l, const mce_node_t *node, unsigned flags,
+int mce_field_read(mce_loader_t *l, const mce_tree_t *node, unsigned flags,
                    mce_value_t *value);
 
 /*
@@ -100,10 +100,10 @@ size_t mce_words_find(const char *words, mce_str_t word);
 
 int mce_settings_read(mce_loader_t *l, mce_settings_t *settings);
 int mce_settings_check_unused(mce_loader_t *l, const mce_config_t *config);
-int mce_server_read(mce_loader_t *l, const mce_node_t *entry);
-int mce_credentials_read(mce_loader_t *l, const mce_node_t *entry);
-int mce_headers_read(mce_loader_t *l, const mce_node_t *entry);
-int mce_policy_read(mce_loader_t *l, const mce_node_t *entry);
+int mce_server_read(mce_loader_t *l, const mce_tree_t *entry);
+int mce_credentials_read(mce_loader_t *l, const mce_tree_t *entry);
+int mce_headers_read(mce_loader_t *l, const mce_tree_t *entry);
+int mce_policy_read(mce_loader_t *l, const mce_tree_t *entry);
 
 /* MCE_<SERVER>_<suffix>, by the configured name or else the module's. */
 mce_value_t mce_server_variable(mce_loader_t *l, const char *suffix,

@@ -7,7 +7,7 @@
 #define MAX_RULES 1000
 
 static int
-read_action(mce_loader_t *l, const mce_node_t *node, mce_rule_action_t *action)
+read_action(mce_loader_t *l, const mce_tree_t *node, mce_rule_action_t *action)
 {
     mce_value_t value;
     size_t index;
@@ -24,7 +24,7 @@ read_action(mce_loader_t *l, const mce_node_t *node, mce_rule_action_t *action)
 }
 
 static int
-read_method(mce_loader_t *l, const mce_node_t *node, const char **method)
+read_method(mce_loader_t *l, const mce_tree_t *node, const char **method)
 {
     static const char *const methods[] = {"GET",   "HEAD",   "POST",    "PUT",
                                           "PATCH", "DELETE", "OPTIONS", "TRACE",
@@ -52,7 +52,7 @@ read_method(mce_loader_t *l, const mce_node_t *node, const char **method)
 }
 
 static int
-read_path(mce_loader_t *l, const mce_node_t *node, const char **path)
+read_path(mce_loader_t *l, const mce_tree_t *node, const char **path)
 {
     mce_value_t value;
 
@@ -94,11 +94,11 @@ read_path(mce_loader_t *l, const mce_node_t *node, const char **path)
 
 /* A rule with a list of methods becomes one rule for each. */
 static int
-read_rule(mce_loader_t *l, const mce_node_t *node, mce_rule_t **rules)
+read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
 {
-    const mce_node_t *action = mce_tree_get(node, "action");
-    const mce_node_t *method = mce_tree_get(node, "method");
-    bool many = method != NULL && method->kind == MCE_NODE_LIST;
+    const mce_tree_t *action = mce_tree_get(node, "action");
+    const mce_tree_t *method = mce_tree_get(node, "method");
+    bool many = method != NULL && method->kind == MCE_TREE_LIST;
     mce_rule_t rule;
 
     if (mce_field_check_keys(l, node, "a rule", "method path action") != MCE_OK)
@@ -137,10 +137,10 @@ read_rule(mce_loader_t *l, const mce_node_t *node, mce_rule_t **rules)
 }
 
 int
-mce_policy_read(mce_loader_t *l, const mce_node_t *entry)
+mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_server_t *server = l->server;
-    const mce_node_t *node = mce_tree_get(entry, "is_read_only");
+    const mce_tree_t *node = mce_tree_get(entry, "is_read_only");
     mce_value_t value;
 
     if (node != NULL
@@ -158,11 +158,11 @@ mce_policy_read(mce_loader_t *l, const mce_node_t *entry)
 
     node = mce_tree_get(entry, "rules");
 
-    if (node == NULL || node->kind == MCE_NODE_NULL) {
+    if (node == NULL || node->kind == MCE_TREE_NULL) {
         return MCE_OK;
     }
 
-    if (node->kind != MCE_NODE_LIST) {
+    if (node->kind != MCE_TREE_LIST) {
         return mce_field_fail(l, node,
                               "rules must be a list; start each with \"- \"");
     }

@@ -102,7 +102,7 @@ mce_server_variable(mce_loader_t *l, const char *suffix, unsigned flags)
 }
 
 static int
-read_name(mce_loader_t *l, const mce_node_t *entry)
+read_name(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_auto_buf mce_buf_t module = MCE_BUF(2 * MAX_NAME_BYTES);
     mce_value_t name;
@@ -138,7 +138,7 @@ read_name(mce_loader_t *l, const mce_node_t *entry)
 }
 
 static int
-read_path(mce_loader_t *l, const mce_node_t *entry, const char *key,
+read_path(mce_loader_t *l, const mce_tree_t *entry, const char *key,
           bool or_url, const char **result)
 {
     mce_value_t value;
@@ -159,7 +159,7 @@ read_path(mce_loader_t *l, const mce_node_t *entry, const char *key,
 }
 
 static int
-read_paths(mce_loader_t *l, const mce_node_t *entry)
+read_paths(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_server_t *s = l->server;
 
@@ -192,7 +192,7 @@ read_paths(mce_loader_t *l, const mce_node_t *entry)
 }
 
 static int
-read_base_url(mce_loader_t *l, const mce_node_t *entry)
+read_base_url(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_value_t value = mce_server_variable(l, "BASE_URL", 0);
 
@@ -227,13 +227,13 @@ read_base_url(mce_loader_t *l, const mce_node_t *entry)
 }
 
 static int
-read_top_level(mce_loader_t *l, const mce_node_t *list)
+read_top_level(mce_loader_t *l, const mce_tree_t *list)
 {
-    if (list == NULL || list->kind == MCE_NODE_NULL) {
+    if (list == NULL || list->kind == MCE_TREE_NULL) {
         return MCE_OK;
     }
 
-    if (list->kind != MCE_NODE_LIST || list->count > MAX_TOP_LEVEL_COUNT) {
+    if (list->kind != MCE_TREE_LIST || list->count > MAX_TOP_LEVEL_COUNT) {
         return mce_field_fail(l, list,
                               "top_level_functions must be a list of up to %d "
                               "names, such as [getForecast]",
@@ -261,7 +261,7 @@ read_top_level(mce_loader_t *l, const mce_node_t *list)
 }
 
 int
-mce_server_read(mce_loader_t *l, const mce_node_t *entry)
+mce_server_read(mce_loader_t *l, const mce_tree_t *entry)
 {
     *l->server = (mce_server_t){.fault = "", .line = entry->line};
     l->variables = NULL;

@@ -11,7 +11,7 @@
 
 typedef struct {
     const char *name;
-    mce_node_t node;
+    mce_tree_t node;
 } anchor_t;
 
 typedef struct {
@@ -30,12 +30,12 @@ typedef struct {
     mce_err_t *err;
 } reader_t;
 
-static int read_node(reader_t *r, mce_node_t *node, size_t depth);
+static int read_node(reader_t *r, mce_tree_t *node, size_t depth);
 
-const mce_node_t *
-mce_tree_get(const mce_node_t *map, const char *key)
+const mce_tree_t *
+mce_tree_get(const mce_tree_t *map, const char *key)
 {
-    for (size_t i = 0; map->kind == MCE_NODE_MAP && i < map->count; i++) {
+    for (size_t i = 0; map->kind == MCE_TREE_MAP && i < map->count; i++) {
         if (strcmp(map->items[i].key, key) == 0) {
             return &map->items[i];
         }
@@ -124,9 +124,9 @@ advance(reader_t *r)
 }
 
 static int
-append(reader_t *r, mce_node_t *parent, const mce_node_t *item)
+append(reader_t *r, mce_tree_t *parent, const mce_tree_t *item)
 {
-    if (parent->kind == MCE_NODE_MAP && parent->count == MAX_MEMBERS) {
+    if (parent->kind == MCE_TREE_MAP && parent->count == MAX_MEMBERS) {
         return mce_fail(r->err, MCE_E_LIMIT, "more than %d keys in a mapping",
                         MAX_MEMBERS);
     }
@@ -145,13 +145,13 @@ append(reader_t *r, mce_node_t *parent, const mce_node_t *item)
 
 /* Adds the members of "from", a map or a list of maps, that "map" lacks. */
 static int
-merge(reader_t *r, mce_node_t *map, const mce_node_t *from)
+merge(reader_t *r, mce_tree_t *map, const mce_tree_t *from)
 {
-    bool many = from->kind == MCE_NODE_LIST;
-    const mce_node_t *sources = many ? from->items : from;
+    bool many = from->kind == MCE_TREE_LIST;
+    const mce_tree_t *sources = many ? from->items : from;
 
     for (size_t s = 0; s < (many ? from->count : 1); s++) {
-        if (sources[s].kind != MCE_NODE_MAP || s == MAX_DEPTH) {
+        if (sources[s].kind != MCE_TREE_MAP || s == MAX_DEPTH) {
             r->line = from->line;
 
             return mce_fail(r->err, MCE_E_VALIDATION,
@@ -159,7 +159,7 @@ merge(reader_t *r, mce_node_t *map, const mce_node_t *from)
         }
 
         for (size_t i = 0; i < sources[s].count; i++) {
-            mce_node_t member = sources[s].items[i];
+            mce_tree_t member = sources[s].items[i];
 
             member.merged = true;
 
@@ -174,21 +174,21 @@ merge(reader_t *r, mce_node_t *map, const mce_node_t *from)
 }
 
 static int
-read_member(reader_t *r, const mce_node_t *map, mce_node_t *member,
+read_member(reader_t *r, const mce_tree_t *map, mce_tree_t *member,
             size_t depth)
 {
-    mce_node_t key;
+    mce_tree_t key;
 
     if (read_node(r, &key, depth) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    if (key.kind != MCE_NODE_SCALAR) {
+    if (key.kind != MCE_TREE_SCALAR) {
         return mce_fail(r->err, MCE_E_VALIDATION,
                         "expected a key; if this is a value, quote it");
     }
 
-    const mce_node_t *earlier = mce_tree_get(map, key.text);
+    const mce_tree_t *earlier = mce_tree_get(map, key.text);
 
     if (earlier != NULL) {
         return mce_fail(r->err, MCE_E_VALIDATION,
@@ -208,9 +208,9 @@ read_member(reader_t *r, const mce_node_t *map, mce_node_t *member,
 }
 
 static int
-read_items(reader_t *r, mce_node_t *node, size_t depth)
+read_items(reader_t *r, mce_tree_t *node, size_t depth)
 {
-    mce_node_t inherited = {.kind = MCE_NODE_NULL};
+    mce_tree_t inherited = {.kind = MCE_TREE_NULL};
 
     for (;;) {
         if (advance(r) != MCE_OK) {
@@ -223,8 +223,8 @@ read_items(reader_t *r, mce_node_t *node, size_t depth)
             break;
         }
 
-        mce_node_t item;
-        int rc = node->kind == MCE_NODE_MAP
+        mce_tree_t item;
+        int rc = node->kind == MCE_TREE_MAP
                      ? read_member(r, node, &item, depth + 1)
                      : read_node(r, &item, depth + 1);
 
@@ -235,7 +235,7 @@ read_items(reader_t *r, mce_node_t *node, size_t depth)
         node->end = item.end;
 
         /* A second "<<" stays a member, to be refused as an unknown one. */
-        if (strcmp(item.key, "<<") == 0 && inherited.kind == MCE_NODE_NULL) {
+        if (strcmp(item.key, "<<") == 0 && inherited.kind == MCE_TREE_NULL) {
             inherited = item;
 
         } else if (append(r, node, &item) != MCE_OK) {
@@ -247,12 +247,12 @@ read_items(reader_t *r, mce_node_t *node, size_t depth)
         node->end = offset_of(r, r->event.end_mark);
     }
 
-    return inherited.kind == MCE_NODE_NULL ? MCE_OK
+    return inherited.kind == MCE_TREE_NULL ? MCE_OK
                                            : merge(r, node, &inherited);
 }
 
 static int
-read_scalar(reader_t *r, mce_node_t *node)
+read_scalar(reader_t *r, mce_tree_t *node)
 {
     mce_str_t text = {(const char *) r->event.data.scalar.value,
                       r->event.data.scalar.length};
@@ -267,7 +267,7 @@ read_scalar(reader_t *r, mce_node_t *node)
         || !(text.len == 0 || mce_str_is(text, "~")
              || mce_str_is_nocase(text, "null")))
     {
-        node->kind = MCE_NODE_SCALAR;
+        node->kind = MCE_TREE_SCALAR;
         node->text = mce_arena_copy(r->arena, text).data;
     }
 
@@ -282,7 +282,7 @@ read_scalar(reader_t *r, mce_node_t *node)
 
 /* An anchor is known only once its node is whole, so there is no cycle. */
 static int
-read_alias(reader_t *r, mce_node_t *node)
+read_alias(reader_t *r, mce_tree_t *node)
 {
     const char *name = (const char *) r->event.data.alias.anchor;
 
@@ -305,7 +305,7 @@ read_alias(reader_t *r, mce_node_t *node)
 }
 
 static int
-add_anchor(reader_t *r, const char *name, mce_node_t *node)
+add_anchor(reader_t *r, const char *name, mce_tree_t *node)
 {
     r->anchors =
         mce_arena_grow(r->arena, r->anchors, r->anchor_count, sizeof(anchor_t));
@@ -322,12 +322,12 @@ add_anchor(reader_t *r, const char *name, mce_node_t *node)
 }
 
 static int
-read_node(reader_t *r, mce_node_t *node, size_t depth)
+read_node(reader_t *r, mce_tree_t *node, size_t depth)
 {
     const yaml_event_t *event = &r->event;
     const yaml_char_t *anchor;
 
-    *node = (mce_node_t){.text = "", .key = "", .line = r->line};
+    *node = (mce_tree_t){.text = "", .key = "", .line = r->line};
     node->start = offset_of(r, event->start_mark);
     node->end = offset_of(r, event->end_mark);
 
@@ -343,14 +343,14 @@ read_node(reader_t *r, mce_node_t *node, size_t depth)
 
     case YAML_SEQUENCE_START_EVENT:
         anchor = event->data.sequence_start.anchor;
-        node->kind = MCE_NODE_LIST;
+        node->kind = MCE_TREE_LIST;
         node->flow =
             event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
         break;
 
     case YAML_MAPPING_START_EVENT:
         anchor = event->data.mapping_start.anchor;
-        node->kind = MCE_NODE_MAP;
+        node->kind = MCE_TREE_MAP;
         node->flow = event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
         break;
 
@@ -369,7 +369,7 @@ read_node(reader_t *r, mce_node_t *node, size_t depth)
 }
 
 static int
-read_stream(reader_t *r, mce_node_t *root)
+read_stream(reader_t *r, mce_tree_t *root)
 {
     while (advance(r) == MCE_OK) {
         if (r->event.type == YAML_STREAM_END_EVENT) {
@@ -380,16 +380,16 @@ read_stream(reader_t *r, mce_node_t *root)
             continue;
         }
 
-        mce_node_t node;
+        mce_tree_t node;
 
         if (advance(r) != MCE_OK || read_node(r, &node, 0) != MCE_OK) {
             break;
         }
 
-        if (root->kind == MCE_NODE_NULL) {
+        if (root->kind == MCE_TREE_NULL) {
             *root = node;
 
-        } else if (node.kind != MCE_NODE_NULL) {
+        } else if (node.kind != MCE_TREE_NULL) {
             r->line = node.line;
 
             return mce_fail(r->err, MCE_E_VALIDATION,
@@ -414,7 +414,7 @@ blank_idle_tabs(char *text, size_t len)
 }
 
 int
-mce_tree_parse(mce_node_t *root, const char *file, mce_str_t text,
+mce_tree_parse(mce_tree_t *root, const char *file, mce_str_t text,
                mce_arena_t *arena, mce_err_t *err)
 {
     reader_t r = {.text = mce_arena_copy(arena, text),
@@ -422,7 +422,7 @@ mce_tree_parse(mce_node_t *root, const char *file, mce_str_t text,
                   .arena = arena,
                   .err = err};
 
-    *root = (mce_node_t){.text = "", .key = "", .line = 1};
+    *root = (mce_tree_t){.text = "", .key = "", .line = 1};
 
     if (arena->failed || !yaml_parser_initialize(&r.parser)) {
         return mce_fail_memory(err);

@@ -6,19 +6,19 @@
 #include "common/arena.h"
 
 typedef enum {
-    MCE_NODE_NULL,
-    MCE_NODE_SCALAR,
-    MCE_NODE_LIST,
-    MCE_NODE_MAP
-} mce_node_kind_t;
+    MCE_TREE_NULL,
+    MCE_TREE_SCALAR,
+    MCE_TREE_LIST,
+    MCE_TREE_MAP
+} mce_tree_kind_t;
 
-typedef struct mce_node_s mce_node_t;
+typedef struct mce_tree_s mce_tree_t;
 
-struct mce_node_s {
-    mce_node_kind_t kind;
+struct mce_tree_s {
+    mce_tree_kind_t kind;
     const char *text; /* of a scalar; else "" */
     const char *key;  /* in a map; else "" */
-    mce_node_t *items;
+    mce_tree_t *items;
     size_t count;
 
     size_t line; /* from 1; in a map, of the key */
@@ -39,10 +39,10 @@ struct mce_node_s {
  * Of normalized text.  Aliases and "<<" are resolved; a duplicate key is an
  * error.  Errors start with "file:line: " and quote no value.
  */
-int mce_tree_parse(mce_node_t *root, const char *file, mce_str_t text,
+int mce_tree_parse(mce_tree_t *root, const char *file, mce_str_t text,
                    mce_arena_t *arena, mce_err_t *err);
 
 /* A map's member, or NULL. */
-const mce_node_t *mce_tree_get(const mce_node_t *map, const char *key);
+const mce_tree_t *mce_tree_get(const mce_tree_t *map, const char *key);
 
 #endif /* MCE_TREE_H */

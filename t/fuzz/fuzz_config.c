@@ -53,7 +53,7 @@ check_round_trip(mce_str_t yaml, mce_arena_t *arena)
 {
     mce_auto_buf mce_buf_t json = MCE_BUF(1 << 16);
     mce_auto_buf mce_buf_t again = MCE_BUF(1 << 22);
-    mce_node_t root;
+    mce_tree_t root;
     mce_json_t value;
     mce_err_t err;
 

@@ -1,4 +1,4 @@
-#include "folder/draft.h"
+#include "folder/revision.h"
 
 #include <string.h>
 
@@ -23,14 +23,14 @@ read_raw(const char *path, mce_buf_t *raw, char digest[MCE_HASH_TEXT_SIZE],
 }
 
 int
-mce_draft_open(mce_draft_t *draft, const char *path, mce_err_t *err)
+mce_revision_open(mce_revision_t *revision, const char *path, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t file = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
 
-    *draft = (mce_draft_t){.path = path, .text = file};
+    *revision = (mce_revision_t){.path = path, .text = file};
 
-    if (read_raw(path, &file, draft->digest, err) != MCE_OK
-        || mce_config_read_text(path, &draft->text, err) != MCE_OK)
+    if (read_raw(path, &file, revision->digest, err) != MCE_OK
+        || mce_config_read_text(path, &revision->text, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -40,37 +40,38 @@ mce_draft_open(mce_draft_t *draft, const char *path, mce_err_t *err)
     bool big = mce_str_starts(raw, "\xfe\xff");
     mce_str_t crlf = MCE_STR("\r\n");
 
-    draft->has_mark = little || big || mce_str_starts(raw, "\xef\xbb\xbf");
+    revision->has_mark = little || big || mce_str_starts(raw, "\xef\xbb\xbf");
 
     if (raw.len >= 2 && (little || big || !raw.data[0] || !raw.data[1])) {
         big = big || raw.data[0] == '\0';
-        draft->encoding = big ? MCE_UTF16_BIG : MCE_UTF16_LITTLE;
+        revision->encoding = big ? MCE_UTF16_BIG : MCE_UTF16_LITTLE;
         crlf = MCE_STR("\r\0\n");
     }
 
-    draft->has_crlf = mce_str_find(raw, crlf) != MCE_NOT_FOUND;
+    revision->has_crlf = mce_str_find(raw, crlf) != MCE_NOT_FOUND;
 
-    if (draft->text.len > 0 && !mce_str_ends(mce_buf_str(&draft->text), "\n")) {
-        mce_buf_putc(&draft->text, '\n');
+    if (revision->text.len > 0
+        && !mce_str_ends(mce_buf_str(&revision->text), "\n")) {
+        mce_buf_putc(&revision->text, '\n');
     }
 
-    return mce_buf_check(&draft->text, path, err);
+    return mce_buf_check(&revision->text, path, err);
 }
 
 void
-mce_draft_splice(mce_draft_t *draft, size_t start, size_t end,
-                 const mce_buf_t *with)
+mce_revision_splice(mce_revision_t *revision, size_t start, size_t end,
+                    const mce_buf_t *with)
 {
     mce_buf_t text = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
-    mce_str_t old = mce_buf_str(&draft->text);
+    mce_str_t old = mce_buf_str(&revision->text);
 
     mce_buf_append(&text, mce_str_slice(old, 0, start));
     mce_buf_append(&text, with != NULL ? mce_buf_str(with) : MCE_STR_EMPTY);
     mce_buf_append(&text, mce_str_slice(old, end, old.len));
-    text.failed |= draft->text.failed || (with != NULL && with->failed);
+    text.failed |= revision->text.failed || (with != NULL && with->failed);
 
-    mce_buf_free(&draft->text);
-    draft->text = text;
+    mce_buf_free(&revision->text);
+    revision->text = text;
 }
 
 static void
@@ -81,11 +82,11 @@ append_unit(mce_buf_t *out, uint32_t unit, bool big)
 }
 
 static void
-append_character(mce_buf_t *out, const mce_draft_t *draft, uint32_t c)
+append_character(mce_buf_t *out, const mce_revision_t *revision, uint32_t c)
 {
-    bool big = draft->encoding == MCE_UTF16_BIG;
+    bool big = revision->encoding == MCE_UTF16_BIG;
 
-    if (draft->encoding == MCE_UTF8) {
+    if (revision->encoding == MCE_UTF8) {
         mce_utf8_append(out, c);
 
     } else if (c < 0x10000) {
@@ -98,49 +99,49 @@ append_character(mce_buf_t *out, const mce_draft_t *draft, uint32_t c)
 }
 
 int
-mce_draft_save(const mce_draft_t *draft, unsigned mode, mce_err_t *err)
+mce_revision_save(const mce_revision_t *revision, unsigned mode, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
-    mce_str_t rest = mce_buf_str(&draft->text);
+    mce_str_t rest = mce_buf_str(&revision->text);
     char digest[MCE_HASH_TEXT_SIZE];
     uint32_t c;
 
-    if (read_raw(draft->path, &out, digest, err) != MCE_OK) {
+    if (read_raw(revision->path, &out, digest, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    if (strcmp(digest, draft->digest) != 0) {
+    if (strcmp(digest, revision->digest) != 0) {
         return mce_fail(err, MCE_E_CONFLICT,
                         "%s has been changed meanwhile; look at it, and try "
                         "again",
-                        draft->path);
+                        revision->path);
     }
 
     mce_buf_truncate(&out, 0);
-    out.failed = draft->text.failed;
+    out.failed = revision->text.failed;
 
-    if (draft->has_mark) {
-        append_character(&out, draft, BYTE_ORDER_MARK);
+    if (revision->has_mark) {
+        append_character(&out, revision, BYTE_ORDER_MARK);
     }
 
     for (size_t len; (len = mce_utf8_decode(rest, &c)) > 0;) {
-        if (c == '\n' && draft->has_crlf) {
-            append_character(&out, draft, '\r');
+        if (c == '\n' && revision->has_crlf) {
+            append_character(&out, revision, '\r');
         }
 
-        append_character(&out, draft, c);
+        append_character(&out, revision, c);
         rest = mce_str_slice(rest, len, rest.len);
     }
 
-    if (mce_buf_check(&out, draft->path, err) != MCE_OK) {
+    if (mce_buf_check(&out, revision->path, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    return mce_folder_rewrite(draft->path, mce_buf_str(&out), mode, err);
+    return mce_folder_rewrite(revision->path, mce_buf_str(&out), mode, err);
 }
 
 void
-mce_draft_free(mce_draft_t *draft)
+mce_revision_free(mce_revision_t *revision)
 {
-    mce_buf_free(&draft->text);
+    mce_buf_free(&revision->text);
 }
