@@ -56,7 +56,7 @@ mce_console_apply(mce_console_t *console, mce_effect_t effect)
     }
 
     if (effect.kind == MCE_EFFECT_SEND) {
-        mce_link_send(console, console->top);
+        mce_traffic_send(console, console->top);
     }
 }
 
@@ -210,7 +210,7 @@ wait_and_serve(mce_console_t *console, int64_t timeout_ms, mce_err_t *err)
     }
 
     if (sources[2].revents != 0) {
-        mce_link_serve(console);
+        mce_traffic_serve(console);
     }
 
     return MCE_OK;
@@ -225,7 +225,7 @@ loop(mce_console_t *console, mce_err_t *err)
         int64_t now_ms = mce_clock_steady_ms();
 
         if (now_ms >= tick_ms) {
-            mce_link_tick(console);
+            mce_traffic_tick(console);
             tick_ms = now_ms + TICK_MS;
         }
 
@@ -233,7 +233,7 @@ loop(mce_console_t *console, mce_err_t *err)
             mce_pager_clear(&console->notice);
         }
 
-        mce_link_fetch(console);
+        mce_traffic_fetch(console);
         mce_screen_show(console);
 
         if (wait_and_serve(console, tick_ms - now_ms, err) != MCE_OK) {

@@ -1,4 +1,4 @@
-/* The console's state, shared by its loop, its link and its frame. */
+/* The console's state, shared by its loop, its traffic and its screen. */
 
 #ifndef MCE_CONSOLE_H
 #define MCE_CONSOLE_H
@@ -40,19 +40,19 @@ void mce_console_apply(mce_console_t *console, mce_effect_t effect);
 void mce_console_notify(mce_console_t *console, mce_tone_t tone,
                         mce_str_t text);
 
-/* link.c: all traffic with the helper.  None of it waits. */
+/* traffic.c: all that passes to and from the helper.  None of it waits. */
 
 /* Once a second: dials again if need be, and asks for the status. */
-void mce_link_tick(mce_console_t *console);
+void mce_traffic_tick(mce_console_t *console);
 
 /* Sends the requests that are due. */
-void mce_link_fetch(mce_console_t *console);
+void mce_traffic_fetch(mce_console_t *console);
 
 /* Sends the panel's own request. */
-void mce_link_send(mce_console_t *console, mce_panel_t *panel);
+void mce_traffic_send(mce_console_t *console, mce_panel_t *panel);
 
 /* When poll() has reported on the socket. */
-void mce_link_serve(mce_console_t *console);
+void mce_traffic_serve(mce_console_t *console);
 
 /* keymap.c */
 

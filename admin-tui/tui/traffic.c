@@ -178,7 +178,7 @@ take_message(mce_console_t *console, const mce_message_t *message)
 }
 
 void
-mce_link_serve(mce_console_t *console)
+mce_traffic_serve(mce_console_t *console)
 {
     mce_message_t message;
     mce_err_t err;
@@ -199,7 +199,7 @@ mce_link_serve(mce_console_t *console)
 }
 
 void
-mce_link_tick(mce_console_t *console)
+mce_traffic_tick(mce_console_t *console)
 {
     if (console->client.fd == -1) {
         console->heard_ms = mce_clock_steady_ms();
@@ -267,7 +267,7 @@ load_detail(mce_console_t *console, mce_panel_t *panel)
 }
 
 void
-mce_link_fetch(mce_console_t *console)
+mce_traffic_fetch(mce_console_t *console)
 {
     mce_panel_t *panel = console->top;
 
@@ -285,7 +285,7 @@ mce_link_fetch(mce_console_t *console)
 }
 
 void
-mce_link_send(mce_console_t *console, mce_panel_t *panel)
+mce_traffic_send(mce_console_t *console, mce_panel_t *panel)
 {
     if (!console->client.welcomed) {
         mce_message_t unsent = {.kind = MCE_MESSAGE_ERROR};
