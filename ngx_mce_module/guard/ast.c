@@ -87,7 +87,7 @@ find_error(TSNode root)
 }
 
 static void
-note_token(copy_t *copy, mce_kind_t kind, mce_ast_t *node)
+note_token(copy_t *copy, mce_ast_kind_t kind, mce_ast_t *node)
 {
     if (copy->identifier != NULL) {
         copy->identifier->before_dot = kind == PY_DOT;
@@ -169,7 +169,7 @@ copy_node(copy_t *copy, const TSTreeCursor *cursor, mce_ast_t *parent,
           mce_ast_t **added)
 {
     TSNode source = ts_tree_cursor_current_node(cursor);
-    mce_kind_t kind = mce_grammar_kind(ts_node_symbol(source));
+    mce_ast_kind_t kind = mce_grammar_kind(ts_node_symbol(source));
     mce_str_t text =
         mce_str_slice(copy->script->code, ts_node_start_byte(source),
                       ts_node_end_byte(source));

@@ -281,7 +281,7 @@ check_dict(const mce_script_t *script, const mce_ast_t *node)
     bool own;
 
     if (owner == NULL) {
-        mce_kind_t object = node->parent[1].kind;
+        mce_ast_kind_t object = node->parent[1].kind;
 
         own = object == PY_SUBSCRIPT
               || (object == PY_CALL && !follows_call(node, "type"));

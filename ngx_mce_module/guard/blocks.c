@@ -19,7 +19,7 @@ is_comprehension(const mce_ast_t *node)
            || node->kind == PY_GENERATOR_EXPRESSION;
 }
 
-static mce_variable_t **
+static mce_var_t **
 find_slot(const mce_script_t *script, const mce_block_t *block, mce_str_t name)
 {
     uint64_t hash = mce_str_hash(name) + (uintptr_t) block;
@@ -27,7 +27,7 @@ find_slot(const mce_script_t *script, const mce_block_t *block, mce_str_t name)
     size_t i = hash * script->hash_factor >> (64 - script->variable_bits);
 
     for (;; i = (i + 1) & mask) {
-        const mce_variable_t *variable = script->variables[i];
+        const mce_var_t *variable = script->variables[i];
 
         if (variable == NULL
             || (variable->block == block && mce_str_eq(variable->name, name)))
@@ -37,23 +37,23 @@ find_slot(const mce_script_t *script, const mce_block_t *block, mce_str_t name)
     }
 }
 
-static mce_variable_t *
+static mce_var_t *
 add_variable(mce_script_t *script, mce_block_t *block, mce_str_t name)
 {
-    mce_variable_t **slot = find_slot(script, block, name);
+    mce_var_t **slot = find_slot(script, block, name);
 
     if (*slot == NULL) {
         *slot = mce_arena_alloc(script->arena, sizeof(**slot));
 
         if (*slot != NULL) {
-            **slot = (mce_variable_t){.name = name, .block = block};
+            **slot = (mce_var_t){.name = name, .block = block};
         }
     }
 
     return *slot;
 }
 
-mce_variable_t *
+mce_var_t *
 mce_blocks_find(const mce_script_t *script, mce_block_t *block, mce_str_t name)
 {
     for (mce_block_t *at = block; at->parent != NULL; at = at->parent) {
@@ -62,7 +62,7 @@ mce_blocks_find(const mce_script_t *script, mce_block_t *block, mce_str_t name)
             continue;
         }
 
-        mce_variable_t *variable = *find_slot(script, at, name);
+        mce_var_t *variable = *find_slot(script, at, name);
 
         if (variable != NULL && variable->global) {
             break;
@@ -76,11 +76,11 @@ mce_blocks_find(const mce_script_t *script, mce_block_t *block, mce_str_t name)
     return *find_slot(script, script->root->opens, name);
 }
 
-mce_variable_t *
+mce_var_t *
 mce_blocks_source(const mce_script_t *script, const mce_ast_t *identifier)
 {
-    mce_variable_t *variable = identifier->variable;
-    mce_variable_t *global =
+    mce_var_t *variable = identifier->variable;
+    mce_var_t *global =
         variable->block->node->kind == PY_CLASS_DEFINITION
             ? *find_slot(script, script->root->opens, identifier->text)
             : NULL;
@@ -327,7 +327,7 @@ declare(mce_script_t *script, const mce_ast_t *node)
         return MCE_OK;
     }
 
-    mce_variable_t *variable = add_variable(script, block, node->text);
+    mce_var_t *variable = add_variable(script, block, node->text);
 
     if (variable == NULL) {
         return mce_fail_memory(script->err);
@@ -361,7 +361,7 @@ place_node(mce_script_t *script, mce_ast_t *node)
 static int
 resolve(mce_script_t *script, mce_ast_t *node)
 {
-    mce_variable_t *variable = mce_blocks_find(script, node->block, node->text);
+    mce_var_t *variable = mce_blocks_find(script, node->block, node->text);
 
     if (variable == NULL) {
         variable = add_variable(script, script->root->opens, node->text);

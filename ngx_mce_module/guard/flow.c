@@ -251,7 +251,7 @@ wake_mentioned(const mce_script_t *script, const mce_ast_t *start,
                 continue;
             }
 
-            mce_variable_t *variable = mce_blocks_source(script, node);
+            mce_var_t *variable = mce_blocks_source(script, node);
 
             variable->mentioned = true;
 
@@ -304,7 +304,7 @@ wake_functions(mce_script_t *script, mce_ast_t **queue)
     for (mce_ast_t *statement = root + 1; statement < root->end;
          statement = statement->end)
     {
-        mce_variable_t *name = statement[1].variable;
+        mce_var_t *name = statement[1].variable;
 
         if (statement->kind == PY_FUNCTION_DEFINITION && !name->mentioned
             && name->dormant == NULL)
@@ -388,7 +388,7 @@ find_flow(mce_script_t *script)
 }
 
 static bool
-is_reliable(const mce_variable_t *variable)
+is_reliable(const mce_var_t *variable)
 {
     return variable != NULL && (variable->assigned || variable->imported)
            && !variable->deleted;
@@ -415,7 +415,7 @@ mce_flow_is_own(mce_script_t *script, const mce_ast_t *identifier)
         return true;
     }
 
-    const mce_variable_t *global =
+    const mce_var_t *global =
         mce_blocks_find(script, script->root->block, identifier->text);
 
     /* It is enough that it was bound when any enclosing block was entered. */

@@ -59,13 +59,13 @@ mce_grammar_language(void)
     return tree_sitter_python();
 }
 
-mce_kind_t
+mce_ast_kind_t
 mce_grammar_kind(TSSymbol symbol)
 {
     return symbol < sizeof(kinds) ? kinds[symbol] : PY_OTHER;
 }
 
-mce_field_t
+mce_ast_field_t
 mce_grammar_field(TSFieldId id)
 {
     return id < sizeof(fields) ? fields[id] : PY_FIELD_OTHER;

@@ -44,15 +44,15 @@
 #define MCE_KIND(name)   PY_##name,
 #define MCE_FIELD(name)  PY_FIELD_##name,
 
-typedef enum { PY_OTHER, PY_DOT, PY_OPEN, MCE_KINDS(MCE_KIND) } mce_kind_t;
-typedef enum { PY_FIELD_OTHER, MCE_FIELDS(MCE_FIELD) } mce_field_t;
+typedef enum { PY_OTHER, PY_DOT, PY_OPEN, MCE_KINDS(MCE_KIND) } mce_ast_kind_t;
+typedef enum { PY_FIELD_OTHER, MCE_FIELDS(MCE_FIELD) } mce_ast_field_t;
 /* clang-format on */
 
 /* Call this first.  It is safe on any thread. */
 const TSLanguage *mce_grammar_language(void);
 
 /* Of the unnamed tokens, only "." and "(" have a kind. */
-mce_kind_t mce_grammar_kind(TSSymbol symbol);
-mce_field_t mce_grammar_field(TSFieldId id);
+mce_ast_kind_t mce_grammar_kind(TSSymbol symbol);
+mce_ast_field_t mce_grammar_field(TSFieldId id);
 
 #endif /* MCE_GUARD_GRAMMAR_H */

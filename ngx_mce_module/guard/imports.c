@@ -271,7 +271,7 @@ expose(mce_script_t *script, const mce_ast_t *node, mce_meaning_t meaning)
 }
 
 static void
-bind_getter(mce_variable_t *variable, mce_getter_t getter)
+bind_getter(mce_var_t *variable, mce_getter_t getter)
 {
     if (variable != NULL && getter != MCE_GETTER_NONE) {
         bool clash =
@@ -285,7 +285,7 @@ static int
 bind(mce_script_t *script, const mce_ast_t *name, mce_meaning_t meaning,
      mce_getter_t getter)
 {
-    mce_variable_t *variable = name->variable;
+    mce_var_t *variable = name->variable;
     mce_meaning_t old = variable->meaning;
 
     if (!is_module(meaning) && getter == MCE_GETTER_NONE) {

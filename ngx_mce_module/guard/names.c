@@ -2,7 +2,7 @@
 
 #include "guard/script.h"
 
-#define RUN_ADVICE       "write the code in the script, and parse data with json"
+#define RUN_ADVICE       "write the code in the script, and read data as JSON"
 #define VARIABLES_ADVICE "keep values in a dict of your own"
 
 static const struct {
@@ -88,7 +88,7 @@ check_starred(const mce_script_t *script, const mce_ast_t *node)
 static int
 check_load(mce_script_t *script, const mce_ast_t *node)
 {
-    const mce_variable_t *variable = mce_blocks_source(script, node);
+    const mce_var_t *variable = mce_blocks_source(script, node);
     const mce_ast_t *home = variable->block->node;
 
     if (variable->getter != MCE_GETTER_NONE

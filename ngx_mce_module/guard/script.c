@@ -22,7 +22,7 @@ mce_script_report(const mce_script_t *script, mce_code_t code, const char *at,
 }
 
 const mce_ast_t *
-mce_ast_field(const mce_ast_t *node, mce_field_t field)
+mce_ast_field(const mce_ast_t *node, mce_ast_field_t field)
 {
     for (const mce_ast_t *child = node + 1; child < node->end;
          child = child->end) {

@@ -19,7 +19,7 @@
 
 typedef struct mce_ast_s mce_ast_t;
 typedef struct mce_block_s mce_block_t;
-typedef struct mce_variable_s mce_variable_t;
+typedef struct mce_var_s mce_var_t;
 
 /* One bit for each refused builtin. */
 typedef uint16_t mce_builtins_t;
@@ -58,8 +58,8 @@ struct mce_ast_s {
     mce_str_t text;
     mce_ast_t *parent; /* NULL for the root */
     mce_ast_t *end;    /* just past its last descendant */
-    mce_kind_t kind : 8;
-    mce_field_t field : 8;
+    mce_ast_kind_t kind : 8;
+    mce_ast_field_t field : 8;
     mce_role_t role : 8;
     bool literal : 1;    /* a string known before the script runs */
     bool annotation : 1; /* where a string would be evaluated as a type */
@@ -74,7 +74,7 @@ struct mce_ast_s {
     bool before_dot : 1;
     bool before_call : 1;
     mce_ast_t *owner; /* the identifier just before its dot */
-    mce_variable_t *variable;
+    mce_var_t *variable;
     mce_meaning_t meaning;
 
     mce_block_t *block; /* in which it is evaluated */
@@ -93,7 +93,7 @@ struct mce_block_s {
     bool plain;       /* a class whose namespace is an ordinary one */
 };
 
-struct mce_variable_s {
+struct mce_var_s {
     mce_str_t name;
     mce_block_t *block;
     bool global;   /* only a declaration: the name is the module's */
@@ -118,7 +118,7 @@ typedef struct {
 
     mce_ast_t *root;
 
-    mce_variable_t **variables; /* a hash table */
+    mce_var_t **variables; /* a hash table */
     unsigned variable_bits;
     uint64_t hash_factor;
 
@@ -144,7 +144,7 @@ void mce_script_report(const mce_script_t *script, mce_code_t code,
     (mce_script_report(script, MCE_E_SYNTAX, at, __VA_ARGS__), mce_failed())
 
 /* The first child in that field, or child number "index"; else NULL. */
-const mce_ast_t *mce_ast_field(const mce_ast_t *node, mce_field_t field);
+const mce_ast_t *mce_ast_field(const mce_ast_t *node, mce_ast_field_t field);
 const mce_ast_t *mce_ast_child(const mce_ast_t *node, size_t index);
 
 /* The argument_list, if the identifier is called with one; else NULL. */
@@ -153,7 +153,7 @@ const mce_ast_t *mce_ast_arguments(const mce_ast_t *identifier);
 /* Whether an identifier reads its variable. */
 bool mce_ast_loads(const mce_ast_t *node);
 
-/* The passes, in their order.  Each is in the file of its name. */
+/* The passes, in their order.  Each is in the file that it is named for. */
 int mce_source_check(mce_script_t *script);
 int mce_ast_parse(mce_script_t *script, int64_t budget_ms);
 int mce_shape_check(mce_script_t *script);
@@ -167,12 +167,12 @@ int mce_strings_check(mce_script_t *script);
 void mce_diagnose(const mce_script_t *script, size_t offset);
 
 /* blocks.c: what a name means in a block; NULL if the script never has it. */
-mce_variable_t *mce_blocks_find(const mce_script_t *script, mce_block_t *block,
-                                mce_str_t name);
+mce_var_t *mce_blocks_find(const mce_script_t *script, mce_block_t *block,
+                           mce_str_t name);
 
 /* Its variable; for one of a class, the global that it may fall back to. */
-mce_variable_t *mce_blocks_source(const mce_script_t *script,
-                                  const mce_ast_t *identifier);
+mce_var_t *mce_blocks_source(const mce_script_t *script,
+                             const mce_ast_t *identifier);
 
 /* flow.c: whether the identifier can only be a variable of the script's. */
 bool mce_flow_is_own(mce_script_t *script, const mce_ast_t *identifier);

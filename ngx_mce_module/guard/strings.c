@@ -69,7 +69,7 @@ check_format(const mce_script_t *script, const mce_ast_t *node, mce_str_t text)
 static bool
 is_refused_word(const mce_script_t *script, mce_str_t word)
 {
-    const mce_variable_t *global =
+    const mce_var_t *global =
         mce_blocks_find(script, script->root->block, word);
 
     return mce_builtin_bit(word) != 0 || mce_attribute_is_refused(word)

@@ -31,8 +31,8 @@ static const struct {
      "would you"},
     {MCE_WORD_WEAK, MCE_ACTION_UNKNOWN,
      "all api away back current detail different down each entire every "
-     "existing i info information me mine my myself new now off old one our out "
-     "over own recent someone somebody up whole"},
+     "existing i info information me mine my myself new now off old one our "
+     "out over own recent someone somebody up whole"},
 
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_LIST, "browse enumerate list"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_READ,
@@ -61,10 +61,9 @@ static const struct {
      "unfollow uninstall unlink unpin unregister unstar unsubscribe withdraw"},
     {MCE_WORD_CONTENT, MCE_ACTION_OTHER,
      "accept activate approve archive assign ban close deactivate disable "
-     "enable execute join launch login logout merge mute pause poweroff poweron "
-     "reboot reject reset restart rollback signin signout "
-     "restore resume retry run shutdown start stop suspend trigger turnoff "
-     "turnon"},
+     "enable execute join launch login logout merge mute pause poweroff "
+     "poweron reboot reject reset restart restore resume retry rollback run "
+     "shutdown signin signout start stop suspend trigger turnoff turnon"},
 };
 
 /*
