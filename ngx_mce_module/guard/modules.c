@@ -17,6 +17,7 @@ const mce_module_t mce_modules[] = {
      .holds = "_internal _migration aliases annotated_handlers "
               "class_validators color config datetime_parse decorator "
               "deprecated env_settings error_wrappers errors experimental "
+              "fields functional_serializers functional_validators "
               "generics json json_schema main mypy networks parse plugin "
               "root_model schema tools type_adapter types typing utils v1 "
               "validate_call_decorator validators version warnings",

@@ -22,6 +22,7 @@ def in_image(program, *args):
     """The JSON that a program of t/e2e/oracles/ prints in the sandbox image."""
     source = Path(__file__).parent / "oracles" / program
     command = ["docker", "run", "--rm", "--interactive", "--network", "none"]
+    command += ["--env", "PYTHONPATH=/opt/mce/site-packages"]
     command += ["--entrypoint", "python", f"mce-sandbox:{image_tag()}"]
     command += ["-W", "ignore", "-", *map(str, args)]
     return json.loads(subprocess.check_output(command, input=source.read_bytes()))

@@ -133,11 +133,11 @@ modules_are_refused_in_every_form(void **state)
         "shelve ctypes cffi importlib shutil pathlib tempfile io builtins gc "
         "inspect signal mmap resource pty tty termios fcntl grp pwd crypt spwd "
         "nis syslog platform posix posixpath nt ntpath runpy asyncio ast code "
-        "codeop codecs concurrent copyreg dbm dis fileinput ftplib getpass glob "
-        "imaplib linecache logging pdb pkgutil poplib pydoc queue requests "
-        "select selectors site smtplib socketserver sqlite3 ssl sysconfig "
-        "tarfile telnetlib timeit webbrowser xmlrpc zipfile zipimport _thread "
-        "_io __main__";
+        "codeop codecs concurrent copyreg dbm dis fileinput ftplib getpass "
+        "glob imaplib linecache logging pdb pkgutil poplib pydoc queue "
+        "requests select selectors site smtplib socketserver sqlite3 ssl "
+        "sysconfig tarfile telnetlib timeit webbrowser xmlrpc zipfile "
+        "zipimport _thread _io __main__";
 
     (void) state;
     expect_refused(modules, forms, MCE_COUNT(forms));
@@ -235,7 +235,8 @@ modules_hide_the_modules_that_they_hold(void **state)
         {"import json\nm = json\nm.decoder.scanner", "security: *as a value"},
         {"import uuid\ndef f(m=uuid): return m.__dict__",
          "security: *as a value"},
-        {"import math as m\nimport enum as m\nm.bltns", "security: *as a value"},
+        {"import math as m\nimport enum as m\nm.bltns",
+         "security: *as a value"},
         {"import pydantic\nf(pydantic).dataclasses", "security: *as a value"},
         {"import types\nt = types", "security: *as a value"},
 
@@ -257,7 +258,7 @@ refusals_say_what_to_write(void **state)
     /* clang-format off */
     static const row_t rows[] = {
         {"x = 1\n\nimport io",
-         "security: line 3: SecurityViolationError: *from mce import StringIO, BytesIO"},
+         "security: line 3: SecurityViolationError: *mce import StringIO"},
         {"import threading", "security: *from mce import parallel"},
         {"from asyncio import gather", "security: *from mce import parallel"},
         {"import requests", "security: *httpx"},

@@ -25,7 +25,8 @@ def list_modules(paths, prefix=""):
 def survey(name):
     module = importlib.import_module(name)
     starred = {}
-    exec(f"from {name} import *", starred)
+    if name != "__future__":
+        exec(f"from {name} import *", starred)
     members = {
         found.name: f"{name}.{found.name}"
         for found in pkgutil.iter_modules(getattr(module, "__path__", []))
@@ -38,4 +39,6 @@ def survey(name):
 if sys.argv[1:]:
     json.dump({name: survey(name) for name in sys.argv[1:]}, sys.stdout)
 else:
-    json.dump([*sys.builtin_module_names, *list_modules(sys.path)], sys.stdout)
+    # collections.abc is loaded, but has no file of its own.
+    names = [*sys.builtin_module_names, *sys.modules, *list_modules(sys.path)]
+    json.dump(names, sys.stdout)
