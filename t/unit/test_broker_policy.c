@@ -229,6 +229,7 @@ the_first_rule_wins_under_every_reading(void **state)
         {"POST", "/comments*", MCE_ACTION_ALLOW},
         {"DELETE", "/repos/*", MCE_ACTION_ALLOW},
         {"PUT", "/v1/page?", MCE_ACTION_ALLOW},
+        {"PUT", "*/stars", MCE_ACTION_ALLOW},
     };
     static const mce_server_t server = {.module = "api",
                                         .rules = rules,
@@ -264,6 +265,7 @@ the_first_rule_wins_under_every_reading(void **state)
         {"POST", "/v1/COMMENTS", MCE_ACTION_ASK},
         {"PUT", "/v1/page1", MCE_ACTION_ALLOW},
         {"PUT", "/v1/page12", MCE_ACTION_ASK},
+        {"PUT", "/stars", MCE_ACTION_ALLOW},
         {"OPTIONS", "/v1/other", MCE_ACTION_ASK},
         {"GET", "/v1/other", MCE_ACTION_ALLOW},
     };

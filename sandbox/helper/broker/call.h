@@ -54,6 +54,7 @@ struct mce_broker_s {
     size_t audit_count;
     size_t held_count;
     size_t room_bytes; /* what bodies may still take up */
+    bool warned;       /* one network fault in the log is enough */
     bool closed;
 };
 

@@ -81,6 +81,7 @@ static void
 on_response(void *data, const mce_fault_t *fault)
 {
     mce_call_t *call = data;
+    mce_broker_t *broker = call->broker;
     const mce_exchange_t *exchange = &call->exchange;
     int status = exchange->response.status;
     const char *outcome = fault ? mce_fault_kind(fault) : "";
@@ -94,13 +95,13 @@ on_response(void *data, const mce_fault_t *fault)
 
     mce_call_audit(call, status, outcome);
 
-    if (fault != NULL && fault->kind != NULL && !call->route.plain) {
-        mce_log(MCE_LOG_WARNING, call->broker->execution_id, "%.*s: %s: %s",
-                MCE_STR_ARG(call->route.label), fault->err.message,
-                exchange->detail);
+    if (fault != NULL && fault->kind != NULL && !broker->warned) {
+        broker->warned = true;
+        mce_vault_warn(broker->helper->vault, broker->execution_id,
+                       call->route.label, fault, exchange->detail);
     }
 
-    if (call->broker->closed) {
+    if (broker->closed) {
         mce_call_finish(call);
 
     } else if (fault != NULL) {
@@ -169,7 +170,7 @@ on_journalled(void *data, const mce_err_t *failure)
         mce_call_finish(call);
 
     } else if (failure != NULL) {
-        mce_fault_t fault = {.err.code = MCE_E_UNAVAILABLE};
+        mce_fault_t fault = {0};
 
         mce_log(MCE_LOG_ERROR, call->broker->execution_id,
                 "journal a write: %s", failure->message);

@@ -21,7 +21,7 @@ typedef struct secret_s secret_t;
 
 struct pattern_s {
     mce_str_t text;
-    pattern_t *next; /* with the same first byte */
+    pattern_t *next; /* in its list */
 };
 
 struct secret_s {
@@ -36,7 +36,7 @@ struct secret_s {
 struct mce_scrubber_s {
     secret_t *secrets; /* the latest learnt first */
     bool failed;
-    pattern_t *by_first[256];
+    pattern_t *lists[0x80 + 1];
 
     /* Whether a match can start with these two bytes; most pairs cannot. */
     bool may_start[256][256];
@@ -56,14 +56,29 @@ is_filler(uint32_t c)
     return c == '\0' || c == '\r' || c == '\n';
 }
 
+/* The list in which to find the patterns that may start with "c". */
+static unsigned char
+list_of(uint32_t c)
+{
+    if (c >= 0x80) {
+        return 0x80;
+    }
+
+    if (mce_starts_escape(c)) {
+        return '%';
+    }
+
+    return c == '-' || c == ' ' ? '+' : c == '_' ? '/' : (unsigned char) c;
+}
+
 static void
 index_pattern(mce_scrubber_t *scrubber, pattern_t *pattern)
 {
     const unsigned char *bytes = (const unsigned char *) pattern->text.data;
     const unsigned char firsts[] = {bytes[0], twin(bytes[0])};
 
-    pattern->next = scrubber->by_first[bytes[0]];
-    scrubber->by_first[bytes[0]] = pattern;
+    pattern->next = scrubber->lists[list_of(bytes[0])];
+    scrubber->lists[list_of(bytes[0])] = pattern;
 
     for (size_t i = 0; i < MCE_COUNT(firsts); i++) {
         for (unsigned c = 0; c < 256; c++) {
@@ -232,7 +247,7 @@ mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms)
 {
     size_t retired_count = 0;
 
-    memset(scrubber->by_first, 0, sizeof(scrubber->by_first));
+    memset(scrubber->lists, 0, sizeof(scrubber->lists));
     memset(scrubber->may_start, 0, sizeof(scrubber->may_start));
 
     for (secret_t **link = &scrubber->secrets; *link != NULL;) {
@@ -337,14 +352,28 @@ match(mce_str_t rest, mce_str_t text, size_t at, int *choices)
     return at;
 }
 
-static size_t
-longest_of(const pattern_t *pattern, mce_str_t text, size_t at)
+/* A quick test, by the text's second character once it is fully unescaped. */
+static bool
+may_match(mce_str_t pattern, uint32_t second)
 {
+    const unsigned char *bytes = (const unsigned char *) pattern.data;
+
+    return second == bytes[1] || second == twin(bytes[1]) || is_filler(second)
+           || (bytes[0] | bytes[1]) >= 0x80 || mce_starts_escape(bytes[0])
+           || mce_starts_escape(bytes[1]);
+}
+
+static size_t
+longest_of(const pattern_t *pattern, mce_str_t text, size_t at, size_t next)
+{
+    uint32_t second = pattern ? mce_unescape_next(text, &next, MAX_LAYERS) : 0;
     size_t longest = 0;
 
     for (; pattern != NULL; pattern = pattern->next) {
         int choices = MAX_CHOICES;
-        size_t end = match(pattern->text, text, at, &choices);
+        size_t end = may_match(pattern->text, second)
+                         ? match(pattern->text, text, at, &choices)
+                         : MCE_NOT_FOUND;
 
         if (end != MCE_NOT_FOUND) {
             longest = MCE_MAX(longest, end);
@@ -359,37 +388,17 @@ static size_t
 longest_match(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
 {
     size_t next = at;
-    uint32_t c = mce_unescape_next(text, &next, MAX_LAYERS);
-    char encoded[4];
+    unsigned char decoded = list_of(mce_unescape_next(text, &next, MAX_LAYERS));
+    unsigned char plain = list_of((unsigned char) text.data[at]);
+    size_t end = longest_of(scrubber->lists[decoded], text, at, next);
 
-    (void) mce_utf8_encode(encoded, c);
-
-    /* The first bytes of the patterns that could start here. */
-    const unsigned char firsts[] = {
-        (unsigned char) c,
-        (unsigned char) text.data[at],
-        (unsigned char) encoded[0],
-        c == '-'   ? '+'
-        : c == '_' ? '/'
-        : c == '+' ? ' '
-                   : (unsigned char) c,
-        next - at > 1 ? '%' : (unsigned char) c,
-        next - at > 1 ? '\\' : (unsigned char) c,
-        next - at > 1 ? '&' : (unsigned char) c,
-    };
-    size_t longest = 0;
-
-    for (size_t i = 0; i < MCE_COUNT(firsts); i++) {
-        const pattern_t *patterns = scrubber->by_first[firsts[i]];
-
-        if (patterns != NULL && memchr(firsts, firsts[i], i) == NULL) {
-            size_t end = longest_of(patterns, text, at);
-
-            longest = MCE_MAX(longest, end);
-        }
+    if (plain == decoded) {
+        return end;
     }
 
-    return longest;
+    size_t other = longest_of(scrubber->lists[plain], text, at, next);
+
+    return MCE_MAX(end, other);
 }
 
 bool

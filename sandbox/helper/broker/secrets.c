@@ -218,7 +218,8 @@ learn_server(mce_scrubber_t *scrubber, const mce_server_t *server)
 
     for (size_t i = 0; i < server->variable_count; i++) {
         if (is_secret_part(server, server->variables[i].value)) {
-            mce_scrubber_learn(scrubber, mce_str(server->variables[i].value));
+            mce_secrets_learn_value(scrubber,
+                                    mce_str(server->variables[i].value));
         }
     }
 }

@@ -149,10 +149,12 @@ mce_unescape_next(mce_str_t text, size_t *at, int layers)
                          : c == '\\' ? read_backslash(&inside)
                                      : read_entity(&inside);
 
-        if (value != NONE) {
-            c = value;
-            *at = inside.at;
+        if (value == NONE) {
+            break;
         }
+
+        c = value;
+        *at = inside.at;
     }
 
     return c;

@@ -204,7 +204,7 @@ mce_url_resolve(mce_url_t *url, const mce_url_t *base, mce_str_t reference,
 
     rest.len = find_any(rest, "#");
 
-    mce_url_t result = base ? *base : (mce_url_t){0};
+    mce_url_t result = base ? *base : (mce_url_t){.path = MCE_STR("/")};
     size_t colon = find_any(rest, ":/?");
     bool absolute = colon < rest.len && rest.data[colon] == ':';
 

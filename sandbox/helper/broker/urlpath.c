@@ -48,17 +48,24 @@ decode_but_slashes(mce_buf_t *out, mce_str_t path)
     mce_percent_decode(out, mce_str_slice(path, start, path.len));
 }
 
+static mce_str_t
+bare_segment(mce_str_t segment)
+{
+    return mce_str_trim(
+        mce_str_slice(segment, 0, mce_str_find_char(segment, ';')));
+}
+
 static void
 loosen(mce_buf_t *out, mce_str_t path)
 {
     bool final_slash = path.len == 0 || mce_str_ends(path, "/");
+    bool starts_open = mce_str_starts(path, "*"); /* only a glob can */
     mce_str_t segment;
 
     while (mce_str_next(&path, '/', &segment)) {
-        segment = mce_str_trim(
-            mce_str_slice(segment, 0, mce_str_find_char(segment, ';')));
+        segment = bare_segment(segment);
 
-        if (segment.len > 0) {
+        if (segment.len > 0 && (out->len > 0 || !starts_open)) {
             mce_buf_putc(out, '/');
         }
 
@@ -113,8 +120,7 @@ mce_urlpath_check(mce_str_t path, mce_err_t *err)
     }
 
     while (mce_str_next(&rest, '/', &segment)) {
-        segment = mce_str_trim(
-            mce_str_slice(segment, 0, mce_str_find_char(segment, ';')));
+        segment = bare_segment(segment);
 
         if (mce_str_is(segment, ".") || mce_str_is(segment, "..")) {
             return mce_fail(err, MCE_E_DENIED,

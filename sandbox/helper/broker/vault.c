@@ -202,6 +202,18 @@ mce_vault_scrubber(mce_vault_t *vault)
     return vault->scrubber;
 }
 
+void
+mce_vault_warn(mce_vault_t *vault, const char *execution_id, mce_str_t subject,
+               const mce_fault_t *fault, const char *detail)
+{
+    mce_auto_buf mce_buf_t clean = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    mce_scrub_append(&clean, vault->scrubber, mce_str(detail));
+    mce_log(MCE_LOG_WARNING, execution_id, "%.*s: %s%s%s", MCE_STR_ARG(subject),
+            fault->err.message, clean.len > 0 ? ": " : "",
+            mce_buf_str(&clean).data);
+}
+
 /* When renewing fails, the old token serves for as long as it is good. */
 static void
 answer(account_t *account, mce_token_ticket_t *ticket, bool renewed)
@@ -223,9 +235,8 @@ end_login(account_t *account, bool renewed)
     if (!renewed) {
         mce_err_prefix(&account->fault.err, "log in to the server \"%s\"",
                        module);
-        mce_log(MCE_LOG_WARNING, NULL, "%s%s%s", account->fault.err.message,
-                account->exchange.detail[0] ? ": " : "",
-                account->exchange.detail);
+        mce_vault_warn(account->vault, NULL, MCE_STR("vault"), &account->fault,
+                       account->exchange.detail);
         account->paused_until_ms = mce_clock_steady_ms() + PAUSE_MS;
     }
 

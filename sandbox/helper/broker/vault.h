@@ -30,6 +30,11 @@ void mce_vault_close(mce_vault_t *vault);
 /* It knows the secrets of the current generation, and of those just past. */
 const mce_scrubber_t *mce_vault_scrubber(mce_vault_t *vault);
 
+/* Logs a fault with libcurl's own account of it, which may quote a URL. */
+void mce_vault_warn(mce_vault_t *vault, const char *execution_id,
+                    mce_str_t subject, const mce_fault_t *fault,
+                    const char *detail);
+
 /*
  * Calls "ready" with a token for one of the generation's servers: at once if
  * one is cached, and else from the loop.  With "rejected", the one that this
