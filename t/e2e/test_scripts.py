@@ -94,7 +94,26 @@ def test_a_script_without_a_value(stack):
     printed = stack.execute("print('a', 1, end='')")
     assert (printed["data"], printed["prints"]) == (None, "a 1")
     assert printed["success"] and not printed["warnings"]
-    assert "assign to result" in stack.execute("x = 1")["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "warning"),
+    [
+        ("x = 1", None, "assign to result"),
+        ("def main():\n    result = 1", None, "return one from main()"),
+        ("result = []\ndef main():\n    result.append(1)", [], "main() never ran"),
+        ("result = (n for n in [1])\nsum(result)", [], "already used up"),
+        (r"result = '\ud800 \ud83d\ude00'", "\ufffd 😀", "lone surrogates"),
+    ],
+)
+def test_a_value_that_was_not_meant_draws_a_warning(stack, code, value, warning):
+    result = stack.execute(code)
+    assert result["data"] == value and warning in "".join(result["warnings"])
+
+
+def test_deprecations_are_not_among_the_prints(stack):
+    code = "import datetime\ndatetime.datetime.utcnow()\nprint(len(str(10**5000)))"
+    assert stack.execute(code)["prints"] == "5001\n"
 
 
 PRELUDE = """\
@@ -105,6 +124,9 @@ class Point:
     on: dt.date
 class Colour(enum.Enum):
     RED = "red"
+@dataclasses.dataclass
+class Fraction:
+    n: int
 """
 
 VALUES = {
@@ -117,6 +139,10 @@ VALUES = {
     "{1: 2}.values(), collections.deque([1])": [[2], [1]],
     "collections.Counter('aab')": {"a": 2, "b": 1},
     "Point(1, dt.date(2024, 2, 29))": {"x": 1, "on": "2024-02-29"},
+    "Fraction(1)": {"n": 1},
+    "dt.datetime(1800, 1, 1, tzinfo=zoneinfo.ZoneInfo('US/Eastern'))": (
+        "1800-01-01T04:56:02+00:00"
+    ),
     "dt.datetime(2024, 1, 2, 3, 4, 5)": "2024-01-02T03:04:05+00:00",
     "dt.datetime(2024, 7, 1, tzinfo=zoneinfo.ZoneInfo('US/Eastern'))": (
         "2024-07-01T00:00:00-04:00"
@@ -189,6 +215,29 @@ def test_failures(stack, code, error_type, pattern):
     assert re.match(pattern, error(stack, code, error_type))
 
 
+@pytest.mark.parametrize(
+    ("code", "cure"),
+    [
+        ("httpx.HTTPStatusError", "write: import httpx"),
+        ("paginate(1)", "write: from mce import paginate"),
+        ("pets.get_pet(1)", "write: from pets.functions import"),
+        ("get_pet(1)", "import it from <server>.functions"),
+        ("{'id': 1}.json()", "a function returns parsed JSON"),
+        ("{'id': 1}.id", "write ['id']"),
+        ("async def main(): await {}", "call without await"),
+        ("async def f(): pass\nresult = [f()]", "await it"),
+        ("await f()", "put it in async def main()"),
+        ("def main(city): pass", "write result = main(...)"),
+    ],
+)
+def test_a_common_mistake_gets_its_cure(stack, code, cure):
+    assert cure in stack.execute(code)["error"]
+
+
+def test_an_error_is_well_formed_unicode(stack):
+    assert error(stack, r"raise ValueError('\ud800')").encode()
+
+
 def test_it_is_a_real_main_module(stack):
     code = """
         from __future__ import annotations
@@ -230,6 +279,9 @@ def rerun(stack, code, **arguments):
         ("x, y = 1, 2\nresult = [x, y]", {"y": 5}, [1, 5]),
         ("x = y = 1\nresult = [x, y]", {"x": 5}, [5, 1]),
         ("x = 1\nx = min(x, 10)\nresult = x", {"x": 50}, 10),
+        ("x = 1\ny = x + 1\nx = y * 2\nresult = x", {"x": 5}, 12),
+        ("x = 1\ndef f(): return x + 1\nx = f()\nresult = x", {"x": 5}, 6),
+        ("x = y = 1\ny = 2\nx = y\nresult = x", {"x": 5}, 5),
         ("x = 1\nx = 2\nresult = x", {"x": 5}, 5),
         ("n = []\nx = n.append(1)\nresult = [x, n]", {"x": 5}, [5, []]),
         ("x = 1\ndef f():\n x = 2\n return x\nresult = [x, f()]", {"x": 5}, [5, 2]),
@@ -321,6 +373,7 @@ def test_a_wrong_import_is_caught_without_the_guard(stack, code, message):
         ("list_pets(pageSize=1)", "did you mean 'page_size'?"),
         ("get_pet(id=1)", "did you mean 'pet_id'?"),
         ("get_pet()", "missing the required argument 'pet_id'"),
+        ("get_pet({'petId': 1})", "not in a dictionary: get_pet(pet_id=...)"),
         ("get_pet(1, 2)", "at most 1 positional"),
         ("get_pet(1, pet_id=2)", "multiple values"),
         (
@@ -340,6 +393,11 @@ def test_an_unknown_body_key_is_sent_with_a_warning(stack, api):
     (warning,) = stack.execute(code)["warnings"]
     assert "did you mean 'name'? Valid keys: name, birthDate" in warning
     assert api.requests[0].json() == {"nmae": 1}
+
+
+def test_a_body_that_is_already_json_draws_a_warning(stack, api):
+    code = "from pets.functions import add_pet\nresult = add_pet('a', '{}')"
+    assert "without json.dumps" in stack.execute(code)["warnings"][0]
 
 
 def test_arguments_are_converted(stack, api):
@@ -445,6 +503,16 @@ def test_parallel_calls_are_in_flight_together(stack, api, fn):
         result = parallel({fn}, [{{"pet_id": n}} for n in range(20)])
     """
     assert data(stack, code) == [[f"/pets/{n}"] for n in range(20)]
+
+
+def test_parallel_keeps_the_scripts_context(stack):
+    code = """
+        import decimal, time
+        from mce import parallel
+        decimal.getcontext().prec = 2
+        result = parallel(lambda: time.sleep(0.01) or 1 / decimal.Decimal(3), [{}] * 4)
+    """
+    assert data(stack, code) == ["0.33"] * 4
 
 
 def test_parallel_and_failures(stack, api):

@@ -161,6 +161,15 @@ class Operation:
             )
 
         given = dict(zip(self._positional, args, strict=False))
+        first = self._positional[0]
+
+        # get_pet({"pet_id": 1}) would send the whole dictionary as the id.
+        if first not in (self.body, "json_body") and type(args[0]) is dict:
+            if _fold(first) in map(_fold, map(str, args[0])):
+                raise TypeError(
+                    f"{self.__name__}() takes its arguments by name, not in a "
+                    f"dictionary: {self.__name__}({first}=...)"
+                )
 
         for name in kwargs:
             if name in given:
@@ -209,12 +218,25 @@ class Operation:
                 f"Its arguments: {_listing(self.names)}"
             )
 
+    def _is_news(self, subject: str) -> bool:
+        """True once in an execution, so that a loop draws one warning."""
+        known = (self.title, subject) in _warned
+        _warned.add((self.title, subject))
+
+        return not known
+
     def _check_body(self, arguments: Arguments, known: Collection[str]) -> None:
         body = arguments.get(self.body_name(arguments))
 
+        if isinstance(body, str) and body.startswith("{") and not self.form:
+            if self._is_news(""):
+                wire.warn(
+                    f"{self.title}: the body was a string, but the API describes an "
+                    "object; pass the dictionary itself, without json.dumps"
+                )
+
         for key in body if isinstance(body, dict) else ():
-            if key not in known and (self.title, key) not in _warned:
-                _warned.add((self.title, key))
+            if key not in known and self._is_news(key):
                 wire.warn(
                     f"{self.title}: the body key {key!r} was sent, but the API does "
                     f"not describe it and may ignore it{nearest(str(key), known)} "

@@ -26,9 +26,14 @@ _encode = make_encoder(
 )
 
 
+def dump_text(value: object) -> str:
+    """On one line."""
+    return "".join(_encode(value, 0))
+
+
 def dump(value: object) -> bytes:
-    """On one line.  A lone surrogate comes out as its own escape."""
-    return "".join(_encode(value, 0)).encode("utf-8", "backslashreplace")
+    """A lone surrogate comes out as its own escape."""
+    return dump_text(value).encode("utf-8", "backslashreplace")
 
 
 def load(text: str) -> Any:

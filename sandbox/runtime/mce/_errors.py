@@ -2,11 +2,32 @@
 
 from __future__ import annotations
 
+from mce._imports import importer
 from mce._script import FILENAME
 
 MAX_MESSAGE_CHARS = 3000
 MAX_LINE_CHARS = 160
 MAX_CALLERS = 6
+
+_PACKAGES = ("httpx", "orjson", "pydantic")
+_OWN_NAMES = ("BytesIO", "StringIO", "load_result", "paginate", "parallel")
+_OF_RESPONSES = (
+    "content",
+    "headers",
+    "json",
+    "raise_for_status",
+    "status_code",
+    "text",
+)
+
+# By a part of CPython's message.
+_CURES = {
+    "'await' outside function": "put it in async def main(), which is awaited for you",
+    "'return' outside function": "assign to result instead",
+    "in 'await' expression": "an API's functions are not async: call without await",
+    "main() missing": "write result = main(...), or give its arguments defaults",
+    "name 'null' is not": "write None",
+}
 
 
 def _cut(text: str, limit: int) -> str:
@@ -48,9 +69,54 @@ def _suggestion(error: BaseException) -> str:
     return found + rest.rstrip()
 
 
+def _cure_for_name(name: str | None) -> str:
+    if name in _PACKAGES:
+        return f"write: import {name}"
+
+    if name in _OWN_NAMES:
+        return f"write: from mce import {name}"
+
+    if name in importer.servers:
+        return f"write: from {name}.functions import <function>"
+
+    return ""
+
+
+def _cure_for_attribute(owner: object, name: str | None) -> str:
+    if type(owner) is dict and name in owner:
+        return f"write [{name!r}]"
+
+    if type(owner) in (dict, list) and name in _OF_RESPONSES:
+        return "a function returns parsed JSON, and fn.raw(...) the response"
+
+    return ""
+
+
+def _advice(error: BaseException, message: str) -> str:
+    """What to change, for the mistakes that are common in scripts."""
+    cure = ""
+
+    if isinstance(error, NameError):
+        cure = _cure_for_name(error.name)
+    elif isinstance(error, AttributeError):
+        cure = _cure_for_attribute(error.obj, error.name)
+
+    if not cure and isinstance(error, (NameError, SyntaxError, TypeError)):
+        cure = next((each for part, each in _CURES.items() if part in message), "")
+
+    if not cure and (suggestion := _suggestion(error)):
+        return suggestion
+
+    if not cure and type(error) is NameError:
+        cure = "define it, or import it from <server>.functions"
+
+    return f"; {cure}" if cure else ""
+
+
 def _headline(error: BaseException) -> str:
     try:
-        message = str(error) + _suggestion(error)
+        message = str(error)
+        message += _advice(error, message)
     except Exception:
         message = ""
 
@@ -92,6 +158,7 @@ def describe_syntax(error: BaseException, source: bytes) -> str:
         return _headline(error)
 
     return (
-        f"line {error.lineno}: {type(error).__name__}: {error.msg}\n"
+        f"line {error.lineno}: {type(error).__name__}: {error.msg}"
+        f"{_advice(error, error.msg)}\n"
         f"    {_source_line(source, error.lineno)}"
     )

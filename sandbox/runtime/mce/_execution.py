@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import _warnings
 import builtins
 import mmap
 import os
 import sys
 
 from mce._api import forget_warnings
-from mce._codec import dump
+from mce._codec import dump_text
 from mce._errors import describe, describe_syntax
 from mce._imports import importer
 from mce._prints import prints
@@ -42,6 +43,13 @@ def prepare() -> None:
     sys.meta_path.insert(0, HttpxFinder())
     sys.setrecursionlimit(sys.getrecursionlimit() + RUNTIME_DEPTH)
     vars(builtins).update(__import__=importer, exit=sys.exit, quit=sys.exit)
+
+    # A script cannot lift this limit itself, and the clock does the same job.
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+
+    # They would be among the prints, and a script does not live to see the change.
+    _warnings.filters.insert(0, ("ignore", None, DeprecationWarning, None, 0))
 
 
 def execute(run: Head, source: bytes) -> None:
@@ -115,7 +123,9 @@ def _release_previous() -> None:
 def _encode(value: Any) -> bytes:
     if value is NO_VALUE:
         if prints.is_empty():
-            wire.warn("the script has no value: assign to result, or define main()")
+            wire.warn(
+                "the script has no value: assign to result, or return one from main()"
+            )
 
         return b"null"
 
@@ -123,12 +133,20 @@ def _encode(value: Any) -> bytes:
         converter = ResultConverter()
         value = converter.convert(value)
 
-        if converter.warning:
-            wire.warn(converter.warning)
+        for warning in converter.warnings.values():
+            wire.warn(warning)
 
+    return _well_formed(dump_text(value))
+
+
+def _well_formed(text: str) -> bytes:
+    """Strict clients drop a whole reply for the escape of a lone surrogate."""
     try:
-        return dump(value)
-    except ValueError:
-        # An integer has more digits than CPython converts by default.
-        sys.set_int_max_str_digits(0)
-        return dump(value)
+        return text.encode()
+    except UnicodeEncodeError:
+        mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    if mended.count("\ufffd") > text.count("\ufffd"):
+        wire.warn("the result has lone surrogates, so each became U+FFFD")
+
+    return mended.encode()

@@ -91,6 +91,7 @@ class _Batch:
     def spread(self, fn: Callable[..., Any]) -> None:
         """Any other function blocks in its calls, so each gets a thread."""
         import threading
+        from contextvars import copy_context
 
         waiting = iter(list(enumerate(self._entries)))
 
@@ -105,7 +106,10 @@ class _Batch:
         threading.stack_size(THREAD_STACK_BYTES)
 
         for _ in range(min(len(self._entries), MAX_THREADS) - 1):
-            thread = threading.Thread(target=work, daemon=True)
+            # The context has such settings as decimal's precision.
+            thread = threading.Thread(
+                target=copy_context().run, args=[work], daemon=True
+            )
 
             try:
                 thread.start()

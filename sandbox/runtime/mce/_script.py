@@ -9,6 +9,7 @@ from types import CoroutineType, FunctionType, ModuleType
 
 from mce._api import nearest
 from mce._parallel import settle
+from mce._wire import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class _Binder:
     def __init__(self, wanted: Collection[str]) -> None:
         self.assigned: dict[str, None] = {}
         self._wanted = wanted
+        self._earlier: list[ast.stmt] = []
 
     def bind(self, body: list[ast.stmt]) -> None:
         statements: list[ast.stmt] = []
@@ -99,6 +101,8 @@ class _Binder:
             elif isinstance(node, ast.If) and _is_main_guard(node):
                 self.bind(node.body)
 
+            self._earlier.append(node)
+
         body[:] = statements
 
     def _bind_assignment(self, node: ast.Assign | ast.AnnAssign) -> list[ast.stmt]:
@@ -108,9 +112,7 @@ class _Binder:
         names = [name for name in stored if name in self._wanted]
 
         # "limit = min(limit, 100)" works on the parameter, and stays.
-        if any(name in self.assigned for name in names):
-            read = _names(node.value, ast.Load)
-            names = [name for name in names if name not in read]
+        names = [name for name in names if not self._derives(node.value, name)]
 
         self.assigned.update(dict.fromkeys(stored))
 
@@ -119,6 +121,19 @@ class _Binder:
             return []
 
         return [_assign(name, _load(_PARAMETER + name, node), node) for name in names]
+
+    def _derives(self, value: ast.expr | None, name: str) -> bool:
+        """Whether the value comes from the name's, through any other names."""
+        if name not in self.assigned:
+            return False
+
+        sources = {name}
+
+        for node in self._earlier:
+            if not sources.isdisjoint(_names(node, ast.Load)):
+                sources.update(_names(node, ast.Store), [getattr(node, "name", name)])
+
+        return not sources.isdisjoint(_names(value, ast.Load))
 
 
 def _watch_main(body: list[ast.stmt]) -> None:
@@ -230,10 +245,15 @@ class Script:
             if stop.code not in (None, 0):
                 raise
 
-        if "result" in namespace:
-            return self._settle(namespace["result"])
+        if "result" not in namespace:
+            return NO_VALUE if main.value is None else main.value
 
-        return main.value if main.called else NO_VALUE
+        if not main.called and isinstance(namespace.get("main"), FunctionType):
+            wire.warn(
+                "main() never ran, since the script sets result; write result = main()"
+            )
+
+        return self._settle(namespace["result"])
 
     def _finish_main(self, main: _Main, function: Callable[[], Any] | None) -> None:
         if not main.called and callable(function):

@@ -6,7 +6,7 @@ import sys
 from _collections_abc import Iterator, Mapping, MappingView, Sequence, Set
 from io import BytesIO, StringIO
 from math import isfinite
-from types import SimpleNamespace
+from types import GeneratorType, SimpleNamespace
 
 from mce._codec import dump
 
@@ -26,6 +26,13 @@ _TEXTUAL = frozenset(
     """AnyUrl Decimal Fraction MultiHostUrl PurePath URL UUID Url UserString
     ZoneInfo _BaseUrl _IPAddressBase""".split()
 )
+
+_CURES = {
+    "Match": "use its group() or groups()",
+    "Response": "use its json(), text or status_code",
+    "async_generator": "write [item async for item in ...] in an async main",
+    "coroutine": "await it in an async main",
+}
 
 
 def is_plain(value: Any, depth: int = 0) -> bool:
@@ -82,10 +89,22 @@ def _time_text(value: Any) -> str | None:
     if isinstance(value, module.datetime) and value.utcoffset() is None:
         value = value.replace(tzinfo=module.timezone.utc)
 
+    # Nor may an offset have seconds, as those of old local times do.
+    if isinstance(value, module.datetime) and value.utcoffset().seconds % 60:
+        value = value.astimezone(module.timezone.utc)
+
     if isinstance(value, (module.date, module.time)):
         return str(value.isoformat())
 
     return None
+
+
+def _is_textual(kind: type) -> bool:
+    """The script's own class may have one of those names."""
+    return any(
+        base.__name__ in _TEXTUAL and base.__module__ != "__main__"
+        for base in kind.__mro__
+    )
 
 
 class Converter:
@@ -158,7 +177,7 @@ class Converter:
 
         kind = type(value)
 
-        if any(base.__name__ in _TEXTUAL for base in kind.__mro__):
+        if _is_textual(kind):
             return str(value)
 
         if hasattr(kind, "model_dump"):
@@ -179,7 +198,8 @@ class Converter:
 
         cure = "call it" if callable(value) else "use its fields, or a dataclass"
         raise TypeError(
-            f"{self.where()} is of type {kind.__name__}, which has no JSON form; {cure}"
+            f"{self.where()} is of type {kind.__name__}, which has no JSON form; "
+            + _CURES.get(kind.__name__, cure)
         )
 
     def _array(self, items: Iterable[object]) -> list[object]:
@@ -234,7 +254,7 @@ def _in_order(items: Set[Any]) -> Iterable[object]:
 class ResultConverter(Converter):
     def __init__(self) -> None:
         super().__init__("result")
-        self.warning = ""
+        self.warnings: dict[str, str] = {}  # the first of each kind
 
     def binary(self, value: bytes) -> object:
         from binascii import b2a_base64
@@ -242,12 +262,19 @@ class ResultConverter(Converter):
         return {"$base64": b2a_base64(value, newline=False).decode()}
 
     def not_finite(self, value: float) -> object:
-        self.warning = self.warning or (
-            f"{self.where()} is {value}: JSON has no NaN or infinity, "
-            "so each became null"
-        )
+        self._warn(f"is {value}: JSON has no NaN or infinity, so each became null")
 
         return None
+
+    def _compound(self, value: Any) -> object:
+        if isinstance(value, GeneratorType) and value.gi_frame is None:
+            self._warn("is a generator that was already used up; keep list(...) of it")
+
+        return super()._compound(value)
+
+    def _warn(self, what: str) -> None:
+        if what not in self.warnings:
+            self.warnings[what] = f"{self.where()} {what}"
 
 
 class ArgumentConverter(Converter):
