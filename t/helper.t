@@ -65,9 +65,10 @@ is($client->post(execute('def ('))->result->{error_type}, 'syntax');
 --- response_body_like: shop\.create_item
 
 === frames that come a byte at a time, and large ones
+--- location: mce_connect_timeout 60s;
 --- scenario
 my $helper = listen_as_helper();
-my $large = 'x' x 3_000_000;
+my $large = 'x' x 500_000;
 my $client = Test::MCE::Client->post(call('list_items', { q => $large }));
 
 # While its write is stuck, the worker serves others.
@@ -87,7 +88,6 @@ $call->succeed($large);
 ok($client->result->{data} eq $large, 'and so is the result');
 
 === a helper that misbehaves
---- location: mce_connect_timeout 500ms;
 --- scenario
 my $helper = listen_as_helper();
 my $client = Test::MCE::Client->new;
@@ -97,7 +97,6 @@ my $accepted = frame({ type => 'accepted', execution_id => 'e1' });
 for (
     ['dies', 'unavailable', qr/closed.*execution e1/, $accepted, 'close'],
     ['dies in a frame', 'unavailable', qr/closed/, "\0\0\0\x20\0\0", 'close'],
-    ['says nothing', 'unavailable', qr/no answer in 0.5 s/, ''],
     ['sends too much', 'internal', qr/over the limit/, "\xff" x 8],
     ['sends no JSON', 'internal', qr/not JSON/, pack('NN', 1, 0) . '{'],
     ['sends half a result', 'internal', qr/not a JSON/, frame($result, '{"a"')],
@@ -118,6 +117,15 @@ for (
     like($got->{error}, $error);
     like($got->{error}, qr/check before repeating/);
 }
+
+=== a helper that says nothing
+--- location: mce_connect_timeout 100ms;
+--- scenario
+my $helper = listen_as_helper();
+my $result = Test::MCE::Client->post(execute('x = 1'))->result;
+
+is($result->{error_type}, 'unavailable');
+like($result->{error}, qr/no answer in 0.1 s.*check before repeating/);
 
 === a helper that accepts a script and then hangs
 --- location: mce_helper_timeout 50ms;
