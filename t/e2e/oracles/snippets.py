@@ -80,7 +80,15 @@ def expression(depth):
     return expand(random.choice(EXPRESSIONS), depth)
 
 
+def disguise(depth):
+    """Code that a parser which misses the closing quote takes for a string."""
+    literal = string(depth + 3)
+    return f"{literal}; {random.choice(BAIT)} #{literal[-1]}"
+
+
 def statement(depth):
+    if random.random() < 0.2:
+        return disguise(depth)
     return expand(random.choice(STATEMENTS if depth < 2 else STATEMENTS[:8]), depth)
 
 
