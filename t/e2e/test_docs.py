@@ -38,11 +38,15 @@ def test_the_security_page_names_real_tests():
 
 def test_every_setting_is_documented_and_tested():
     header = (ROOT / "ngx_mce_module/folder/settings.h").read_text()
-    fields = re.findall(r"(\w+);", header.rpartition("typedef struct")[2])[:-1]
+    fields = re.findall(
+        r"^    (?:int64_t |bool |const char \*|mce_\w+ )(\w+);", header, re.M
+    )
     manual = (ROOT / "docs/configuration.md").read_text()
     tests = "".join(path.read_text() for path in ROOT.glob("t/e2e/**/*.py"))
 
-    settings = [f"MCE_{field.upper()}" for field in fields if not field.isdigit()]
+    settings = [
+        f"MCE_{field.upper()}" for field in fields if not field.endswith("_is_set")
+    ]
     assert len(settings) > 30
     assert [name for name in settings if name not in manual] == []
     assert [name for name in settings if name not in tests] == []
