@@ -20,11 +20,11 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all \
 ifdef FUZZ
 B       ?= build/fuzz
 CC      := clang
-CFLAGS  := -O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link
+CFLAGS  := -O1 -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link
 LDFLAGS := $(SANITIZERS)
 else ifdef SANITIZE
 B       ?= build/sanitize
-CFLAGS  := -O1 -g $(SANITIZERS)
+CFLAGS  := -O1 -g1 $(SANITIZERS)
 LDFLAGS := $(SANITIZERS)
 else
 B       ?= build
