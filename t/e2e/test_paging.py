@@ -300,6 +300,23 @@ def test_it_fails_rather_than_give_a_part(stack, api, body, words):
     assert words in run(stack, "result = list(paginate(plain))")["error"]
 
 
+@pytest.mark.parametrize("failure", [{"ok": False, "error": "busy"}, "<p>busy</p>"])
+def test_a_later_page_that_fails_with_200_is_not_the_end(stack, api, failure):
+    first = {"members": ITEMS, "response_metadata": {"next_cursor": "b"}}
+    api.on("/v1/slack", lambda request: failure if request.query else first)
+    assert "busy" in run(stack, "result = list(paginate(slack))")["error"]
+
+
+def test_pages_of_one_users_items_are_not_repeats(stack, api):
+    def answer(request):
+        n = int(request.params.get("page", [1])[0])
+        page = [{"user": {"id": 1}, "n": n}]
+        return Reply(page, headers={"X-Next-Page": str(n + 1) if n < 3 else ""})
+
+    api.on("/v1/gitlab", answer)
+    assert run(stack, "result = len(list(paginate(gitlab)))")["data"] == 3
+
+
 def test_a_next_url_elsewhere_is_never_visited(stack, api, recorder):
     api.on("/v1/plain", {"items": ITEMS, "next": f"{recorder.url}/steal/page/2"})
     assert "cannot tell" in run(stack, "result = list(paginate(plain))")["error"]

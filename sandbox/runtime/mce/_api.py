@@ -197,6 +197,10 @@ class Operation:
             fields = f". The body's keys: {_listing(keys.values())}" if keys else ""
             return f"{start}{hint} {arguments}{fields}"
 
+        # An issue's text is "body", and so may be the argument for all its fields.
+        if _fold(self.body) in keys and isinstance(kwargs.get(self.body), str):
+            unknown.append(self.body)
+
         members = [dump(keys.get(_fold(k), k)).decode() + ": ..." for k in unknown]
         rest = [f"{key}=..." for key in kwargs if key not in (*unknown, self.body)]
         call = ", ".join([*rest, f"{self.body}={{{', '.join(members)}}}"])
@@ -228,11 +232,11 @@ class Operation:
     def _check_body(self, arguments: Arguments, known: Collection[str]) -> None:
         body = arguments.get(self.body_name(arguments))
 
-        if isinstance(body, str) and body.startswith("{") and not self.form:
+        if isinstance(body, str) and not body.startswith("<") and not self.form:
             if self._is_news(""):
                 wire.warn(
                     f"{self.title}: the body was a string, but the API describes an "
-                    "object; pass the dictionary itself, without json.dumps"
+                    f"object; pass a dict, without json.dumps. Keys: {_listing(known)}"
                 )
 
         for key in body if isinstance(body, dict) else ():

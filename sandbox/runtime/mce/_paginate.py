@@ -6,7 +6,8 @@ from mce import _steps
 from mce._api import Operation
 from mce._codec import dump
 from mce._page import PAGE_TOTALS, TOTALS, Page
-from mce._steps import CURSORS, PAGES, Parameters, identity
+from mce._reply import ERROR_BODY_BYTES
+from mce._steps import CURSORS, PAGES, Parameters
 from mce._unfetched import unfetched
 from mce._wire import wire
 
@@ -92,6 +93,16 @@ class _Walk:
         if page.items:
             self._path = page.path
 
+        if not page.items and _is_failure(body, self._pages):
+            if self._guessing:
+                self._warn(f"stopped, because its guess got {str(body)[:200]}")
+                return None
+
+            raise RuntimeError(
+                f"{self._operation.title} returned no items for page "
+                f"{self._pages + 1}, but: {str(body)[:ERROR_BODY_BYTES]}"
+            )
+
         # Google leaves an empty list out, so a body without any list may be fine.
         if page.path is None and _holds_data(body):
             keys = (
@@ -126,7 +137,7 @@ class _Walk:
         return operation.receive(operation.submit(self._arguments, target.query))
 
     def _is_repeat(self, page: Page) -> bool:
-        ids = [identity(item) for item in page.items]
+        ids = [item.get("id") if type(item) is dict else None for item in page.items]
         mark = hash(dump(page.items if None in ids else ids))
         repeat = bool(page.items) and mark in self._seen
         self._seen.add(mark)
@@ -265,10 +276,18 @@ class _Walk:
         )
 
 
+def _is_failure(body: Any, pages_so_far: int) -> bool:
+    """Slack, and proxies with a page of HTML, fail with the status 200."""
+    if isinstance(body, dict):
+        return bool(body.get("error") or body.get("errors"))
+
+    return pages_so_far > 0 and isinstance(body, (str, bytes))
+
+
 def _holds_data(body: Any) -> bool:
     if not isinstance(body, dict):
         return body is not None
 
     return any(isinstance(value, list) and value for value in body.values()) or any(
-        key in body for key in ("id", "error", "name")
+        key in body for key in ("id", "name")
     )
