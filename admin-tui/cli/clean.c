@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/local.h"
 #include "folder/lock.h"
+#include "folder/record.h"
 
 static const char *
 join(const mce_invocation_t *call, const char *folder, const char *name)
@@ -38,8 +40,10 @@ remove_products(const mce_invocation_t *call, const char *folder, size_t *count,
     return MCE_OK;
 }
 
+/* Of each server but those in "kept", which may be NULL. */
 static int
-remove_compiled(const mce_invocation_t *call, size_t *count, mce_err_t *err)
+remove_compiled(const mce_invocation_t *call, const mce_config_t *kept,
+                size_t *count, mce_err_t *err)
 {
     const char *compiled = call->paths.compiled;
     DIR *folder = opendir(compiled);
@@ -51,14 +55,79 @@ remove_compiled(const mce_invocation_t *call, size_t *count, mce_err_t *err)
     }
 
     for (struct dirent *entry; rc == MCE_OK && (entry = readdir(folder));) {
-        if (entry->d_name[0] != '.' && entry->d_type != DT_LNK) {
+        if (entry->d_name[0] != '.' && entry->d_type != DT_LNK
+            && (kept == NULL
+                || mce_config_find(kept, mce_str(entry->d_name)) == NULL))
+        {
             rc = remove_products(call, join(call, compiled, entry->d_name),
                                  count, err);
         }
     }
 
     closedir(folder);
-    rmdir(compiled);
+
+    return rc;
+}
+
+int
+mce_compiled_prune(const mce_invocation_t *call, const mce_config_t *config,
+                   mce_err_t *err)
+{
+    size_t count = 0;
+
+    return remove_compiled(call, config, &count, err);
+}
+
+/*
+ * A record is cut down to its accepted origin, or cleaning would hand the
+ * credentials to wherever the description points next.
+ */
+static int
+remove_build_file(const mce_invocation_t *call, const char *builds,
+                  const char *name, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(2 * MCE_RECORD_MAX_BYTES);
+    const char *module =
+        mce_arena_copy(&arena, (mce_str_t){name, strcspn(name, ".")}).data;
+    mce_record_t old;
+
+    if (strcmp(name + strlen(module), ".json") != 0
+        || mce_record_read(&old, &call->paths, module, &arena, err) != MCE_OK
+        || old.source[0] == '\0')
+    {
+        return mce_tree_remove(join(call, builds, name), err);
+    }
+
+    mce_record_t pin = {.catalog = "",
+                        .index = "",
+                        .skills = "",
+                        .source = old.source,
+                        .base_url = "",
+                        .pinned_url = old.pinned_url,
+                        .error = ""};
+
+    return mce_record_write(&pin, &call->paths, module, err);
+}
+
+static int
+remove_builds(const mce_invocation_t *call, mce_err_t *err)
+{
+    const char *builds = join(call, call->paths.state, "builds");
+    DIR *folder = opendir(builds);
+    int rc = MCE_OK;
+
+    if (folder == NULL) {
+        return errno == ENOENT ? MCE_OK
+                               : mce_fail_errno(err, "open \"%s\"", builds);
+    }
+
+    for (struct dirent *entry; rc == MCE_OK && (entry = readdir(folder));) {
+        if (entry->d_name[0] != '.') {
+            rc = remove_build_file(call, builds, entry->d_name, err);
+        }
+    }
+
+    closedir(folder);
 
     return rc;
 }
@@ -83,13 +152,14 @@ run(const mce_invocation_t *call)
 
     mce_auto_close int lock = mce_folder_lock(paths, &err);
 
-    if (lock == -1 || remove_compiled(call, &count, &err) != MCE_OK
+    if (lock == -1 || remove_compiled(call, NULL, &count, &err) != MCE_OK
         || mce_tree_remove(paths->view, &err) != MCE_OK
-        || mce_tree_remove(join(call, paths->state, "builds"), &err) != MCE_OK)
+        || remove_builds(call, &err) != MCE_OK)
     {
         return mce_command_fail(&err);
     }
 
+    rmdir(paths->compiled);
     mce_say(stdout, "Removed what was compiled for %zu server%s.", count,
             count == 1 ? "" : "s");
 
@@ -101,7 +171,7 @@ const mce_command_t mce_command_clean = {
     .summary = "remove what \"mce compile\" has made",
     .help =
         "That is the generated Python, the view that nginx reads, saved "
-        "copies of descriptions, the accepted origins and a model's answers. "
-        "The configuration, the keys and the database stay.",
+        "copies of descriptions and a model's answers. The configuration, the "
+        "keys, the database and the origins that credentials keep to all stay.",
     .run = run,
 };

@@ -114,6 +114,35 @@ mce_folder_require(const mce_paths_t *paths, mce_err_t *err)
     return MCE_OK;
 }
 
+int
+mce_swaggers_require(const mce_paths_t *paths, mce_err_t *err)
+{
+    /* The first is where the Python MCE kept it. */
+    static const char *const others[] = {"config/swaggers.yaml",
+                                         "swaggers.yml"};
+    char path[PATH_MAX];
+
+    if (access(paths->swaggers, F_OK) == 0 || errno != ENOENT) {
+        return MCE_OK;
+    }
+
+    for (size_t i = 0; i < MCE_COUNT(others); i++) {
+        if (mce_path_format(path, err, "%s/%s", paths->dir, others[i]) == MCE_OK
+            && access(path, F_OK) == 0)
+        {
+            return mce_fail(err, MCE_E_NOT_FOUND,
+                            "there is no %s; in that folder, run \"ln -s %s "
+                            "swaggers.yaml\"",
+                            paths->swaggers, others[i]);
+        }
+    }
+
+    return mce_fail(err, MCE_E_NOT_FOUND,
+                    "there is no %s; name your folder with --dir, or write one "
+                    "with \"mce init\"",
+                    paths->swaggers);
+}
+
 static int
 remove_entry(const char *path, const struct stat *st, int kind, struct FTW *at)
 {

@@ -299,11 +299,20 @@ plan(batch_t *batch, const mce_invocation_t *call, const mce_config_t *config,
 }
 
 static int
-prepare_folder(const mce_paths_t *paths, mce_err_t *err)
+prepare_folder(const mce_invocation_t *call, const mce_config_t *config,
+               mce_err_t *err)
 {
-    mce_auto_close int lock = mce_folder_lock(paths, err);
+    mce_auto_close int lock = mce_folder_lock(&call->paths, err);
 
-    return lock == -1 ? MCE_ERROR : mce_record_prepare(paths, err);
+    if (lock == -1 || mce_record_prepare(&call->paths, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (mce_compiled_prune(call, config, err) != MCE_OK) {
+        mce_say(stderr, "mce: warning: %s", err->message);
+    }
+
+    return MCE_OK;
 }
 
 static int
@@ -324,7 +333,8 @@ compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
     }
 
     if (plan(batch, call, config, err) != MCE_OK
-        || (writing && prepare_folder(paths, err) != MCE_OK))
+        || mce_swaggers_require(paths, err) != MCE_OK
+        || (writing && prepare_folder(call, config, err) != MCE_OK))
     {
         return MCE_ERROR;
     }

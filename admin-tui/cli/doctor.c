@@ -73,7 +73,10 @@ check_configuration(mce_doctor_t *d, mce_config_t *config)
 
     d->config = config;
 
-    if (config->server_count == 0) {
+    if (mce_swaggers_require(d->paths, &err) != MCE_OK) {
+        mce_doctor_note(d, check, MCE_DOUBTFUL, NULL, "%s", err.message);
+
+    } else if (config->server_count == 0) {
         mce_doctor_note(d, check, MCE_DOUBTFUL,
                         "add one there, or in \"mce admin\"",
                         "%s lists no server", d->paths->swaggers);

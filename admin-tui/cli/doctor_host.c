@@ -1,20 +1,18 @@
 /* The checks of the machine: nginx, the sandbox, the helper and its sockets. */
 
-#include <grp.h>
-#include <pwd.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "catalog/view_format.h"
+#include "catalog/view.h"
 #include "cli/doctor.h"
 #include "cli/nginx.h"
 #include "cli/probe.h"
+#include "cli/user.h"
+#include "common/encode.h"
 #include "common/version.h"
 #include "folder/lock.h"
 
 #define MODULE_MAX_BYTES (128 << 20)
 #define ANSWER_MAX_BYTES (4 << 20)
-#define MAX_GROUPS       256
 
 /* One "name=value" of the line by which the module names itself. */
 static const char *
@@ -186,85 +184,27 @@ mce_doctor_check_sandbox(mce_doctor_t *d)
     }
 }
 
-/* By the mode alone; "wanted" is S_IROTH, S_IWOTH or S_IXOTH. */
-static bool
-permits(const struct stat *st, const struct passwd *user, mode_t wanted)
-{
-    gid_t groups[MAX_GROUPS];
-    int count = MAX_GROUPS;
-    int shift = 0;
-
-    getgrouplist(user->pw_name, user->pw_gid, groups, &count);
-
-    for (int i = 0; i < MCE_MIN(count, MAX_GROUPS); i++) {
-        shift = groups[i] == st->st_gid ? 3 : shift;
-    }
-
-    shift = user->pw_uid == st->st_uid ? 6 : shift;
-
-    return user->pw_uid == 0 || (st->st_mode >> shift & wanted) != 0;
-}
-
-/* The first part of the path that exists and keeps the user out, or NULL. */
-static const char *
-find_obstacle(mce_doctor_t *d, const struct passwd *user, const char *path,
-              mode_t wanted)
-{
-    for (size_t len = 0; path[len] != '\0';) {
-        len += 1 + strcspn(path + len + 1, "/");
-
-        const char *part =
-            mce_arena_copy(d->arena, (mce_str_t){path, len}).data;
-        struct stat st;
-
-        if (stat(part, &st) == 0
-            && !permits(&st, user, path[len] != '\0' ? S_IXOTH : wanted))
-        {
-            return part;
-        }
-    }
-
-    return NULL;
-}
-
 static void
 check_workers(mce_doctor_t *d, mce_finding_t gravity)
 {
     mce_str_t rest = mce_str(d->config->settings.worker_users);
-    mce_str_t view =
-        mce_arena_printf(d->arena, "%s/" MCE_VIEW_CURRENT, d->paths->view);
     bool any = false;
 
-    for (mce_str_t name; mce_str_next(&rest, ',', &name);) {
-        int64_t uid;
-
-        name = mce_arena_copy(d->arena, mce_str_trim(name));
-
-        const struct passwd *user = mce_str_to_int(name, &uid)
-                                        ? getpwuid((uid_t) uid)
-                                        : getpwnam(name.data);
-
-        if (user == NULL) {
-            continue;
-        }
-
-        const char *obstacle = find_obstacle(d, user, view.data, S_IROTH);
-
-        if (obstacle == NULL) {
-            obstacle = find_obstacle(d, user, d->paths->worker_socket, S_IWOTH);
-        }
+    for (const struct passwd *user; (user = mce_user_next(&rest, d->arena));) {
+        const char *obstacle =
+            mce_worker_find_obstacle(user, d->paths, d->arena);
 
         if (obstacle != NULL) {
             mce_doctor_note(d, "sockets", gravity,
                             "open it to that user, as with \"chmod o+x\" for a "
                             "folder; \"mce up\" does not need that",
-                            "nginx's user %s is stopped by %s", name.data,
+                            "nginx's user %s is stopped by %s", user->pw_name,
                             obstacle);
 
         } else {
             mce_doctor_note(d, "sockets", MCE_FINE, NULL,
                             "nginx's user %s can reach the view and the helper",
-                            name.data);
+                            user->pw_name);
         }
 
         any = true;
@@ -304,8 +244,7 @@ is_trial(const mce_paths_t *paths)
     return trial;
 }
 
-/* What is a fault for a service may be nothing for a folder that is on trial.
- */
+/* What is a fault for a service may be nothing for a folder on trial. */
 void
 mce_doctor_check_helper(mce_doctor_t *d)
 {

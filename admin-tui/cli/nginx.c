@@ -1,12 +1,16 @@
 #include "cli/nginx.h"
 
+#include <grp.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/local.h"
 #include "cli/probe.h"
+#include "cli/user.h"
 
-#define TEXT_MAX_BYTES (64 << 10)
+#define ARENA_MAX_BYTES (16 << 20)
+#define TEXT_MAX_BYTES  (64 << 10)
 
 /* At start, nginx makes each one's temporary folder, and changes its owner. */
 static const char *const modules_with_folders[] = {"proxy", "fastcgi", "uwsgi",
@@ -75,18 +79,56 @@ put_directive(mce_buf_t *out, const char *name, const char *argument)
     mce_buf_puts(out, ";\n");
 }
 
+static void
+put_user(mce_buf_t *out, const mce_paths_t *paths, const char *users,
+         const char *home)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
+    const char *why = "MCE_WORKER_USERS names no user of this machine";
+    mce_str_t rest = mce_str(users);
+
+    for (const struct passwd *user; (user = mce_user_next(&rest, &arena));) {
+        const char *obstacle = mce_worker_find_obstacle(user, paths, &arena);
+
+        if (obstacle == NULL) {
+            obstacle = mce_user_find_obstacle(user, home, S_IXOTH, &arena);
+        }
+
+        const struct group *group = getgrgid(user->pw_gid);
+
+        if (obstacle == NULL && group != NULL) {
+            mce_buf_puts(out, "user ");
+            mce_nginx_quote(out, user->pw_name);
+            put_directive(out, "", group->gr_name);
+            return;
+        }
+
+        why = obstacle != NULL ? mce_arena_printf(&arena, "%s is closed to %s",
+                                                  obstacle, user->pw_name)
+                                     .data
+                               : "their user's group has no name";
+    }
+
+    mce_say(stderr, "mce: nginx's workers run as root, since %s", why);
+    mce_buf_puts(out, "user root;\n");
+}
+
 int
 mce_nginx_configure(const mce_nginx_t *nginx, const mce_paths_t *paths,
                     const char *home, const char *listen, mce_err_t *err)
 {
+    mce_auto_config mce_config_t config = {0};
     mce_auto_buf mce_buf_t out = MCE_BUF(TEXT_MAX_BYTES);
     char path[PATH_MAX];
 
     put_directive(&out, "load_module", nginx->module);
 
-    /* Workers stay the user who owns the folder, however private it is. */
     if (geteuid() == 0) {
-        mce_buf_puts(&out, "user root;\n");
+        if (mce_config_load(&config, paths, err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+
+        put_user(&out, paths, config.settings.worker_users, home);
     }
 
     mce_buf_puts(&out, "daemon off;\n"
@@ -115,6 +157,7 @@ mce_nginx_configure(const mce_nginx_t *nginx, const mce_paths_t *paths,
     mce_buf_puts(&out, "mce_thread_pool mce;\n"
                        "mce_origin loopback;\n"
                        "location /mcp { mce; mce_anonymous on; }\n"
+                       "location = /health { mce_health; }\n"
                        "}\n"
                        "}\n");
 

@@ -20,7 +20,8 @@ void mce_nginx_quote(mce_buf_t *out, const char *text);
 
 /*
  * Writes HOME/nginx.conf, for a private nginx that touches nothing outside
- * HOME and serves /mcp at the address "listen".
+ * HOME and serves /mcp and /health at the address "listen".  Under root, its
+ * workers run as the first of MCE_WORKER_USERS that can reach all they need.
  */
 int mce_nginx_configure(const mce_nginx_t *nginx, const mce_paths_t *paths,
                         const char *home, const char *listen, mce_err_t *err);

@@ -61,6 +61,55 @@ on_body(char *bytes, size_t size, size_t count, void *body)
     return size * count;
 }
 
+static CURL *
+begin_get(mce_buf_t *body)
+{
+    CURL *curl = curl_easy_init();
+
+    if (curl != NULL) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) TIMEOUT_SECONDS);
+        curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+        curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+    }
+
+    return curl;
+}
+
+int
+mce_probe_nginx(int port, const char *socket, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * ANSWER_MAX_BYTES);
+    mce_auto_buf mce_buf_t body = MCE_BUF(ANSWER_MAX_BYTES);
+    CURL *curl = begin_get(&body);
+    mce_json_t health;
+
+    if (curl == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    mce_str_t url = mce_arena_printf(&arena, "http://127.0.0.1:%d/health",
+                                     port == -1 ? 80 : port);
+    bool answered = curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH,
+                                     port == -1 ? socket : NULL)
+                        == CURLE_OK
+                    && curl_easy_setopt(curl, CURLOPT_URL, url.data) == CURLE_OK
+                    && curl_easy_perform(curl) == CURLE_OK;
+
+    curl_easy_cleanup(curl);
+
+    if (!answered || mce_json_parse(mce_buf_str(&body), &health, err) != MCE_OK)
+    {
+        return mce_fail(err, MCE_E_UNAVAILABLE, "nginx does not answer");
+    }
+
+    return mce_json_is_true(mce_json_get(health, "healthy"))
+               ? MCE_OK
+               : mce_fail(
+                   err, MCE_E_BUSY, "%s",
+                   mce_json_str(mce_json_get(health, "reason"), &arena).data);
+}
+
 static CURLcode
 aim(CURL *curl, const mce_settings_t *settings, const char *path,
     mce_arena_t *arena)
@@ -96,18 +145,13 @@ mce_probe_engine(const mce_settings_t *settings, const char *path,
                  mce_buf_t *body, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ANSWER_MAX_BYTES);
-    CURL *curl = curl_easy_init();
+    CURL *curl = begin_get(body);
     long status = 0;
     long os_errno = 0;
 
     if (curl == NULL) {
         return mce_fail_memory(err);
     }
-
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) TIMEOUT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
 
     CURLcode result = aim(curl, settings, path, &arena);
 

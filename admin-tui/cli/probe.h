@@ -11,6 +11,10 @@
 /* MCE_E_BUSY, with its reason, if it answers but is not healthy. */
 int mce_probe_helper(const mce_paths_t *paths, mce_err_t *err);
 
+/* The same, of a private nginx: on 127.0.0.1, or at "socket" if "port" is -1.
+ */
+int mce_probe_nginx(int port, const char *socket, mce_err_t *err);
+
 /*
  * A GET of the Docker Engine API.  MCE_E_NOT_FOUND for a 404; otherwise
  * MCE_E_DENIED or MCE_E_UNAVAILABLE, with the cure.

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -144,19 +145,13 @@ mce_stack_start_helper(mce_stack_t *stack, mce_err_t *err)
     return spawn(&stack->helper, argv, environ, err);
 }
 
-static struct sockaddr_in
-loopback(int port)
-{
-    return (struct sockaddr_in){.sin_family = AF_INET,
-                                .sin_port = htons((uint16_t) port),
-                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
 /* Or another program's listener would pass for our nginx. */
 static int
 check_port(mce_stack_t *stack, mce_err_t *err)
 {
-    struct sockaddr_in address = loopback(stack->port);
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t) stack->port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t len = sizeof(address);
     mce_auto_close int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -195,6 +190,17 @@ make_home(mce_stack_t *stack, mce_err_t *err)
     }
 
     mce_str_copy(stack->home, sizeof(stack->home), mce_str(home));
+
+    /* Workers of another user must get in, but nobody else to the socket. */
+    if (chmod(home, 0711) == -1) {
+        return mce_fail_errno(err, "open \"%s\" to nginx's workers", home);
+    }
+
+    if (mce_path_format(home, err, "%s/private", stack->home) != MCE_OK
+        || mce_dir_make(home, 0700, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
 
     return mce_path_format(stack->socket, err, "%s/mcp.sock", home);
 }
@@ -238,6 +244,10 @@ mce_stack_start(mce_stack_t *stack, mce_err_t *err)
         || mce_stack_start_helper(stack, err) != MCE_OK)
     {
         return MCE_ERROR;
+    }
+
+    if (mce_swaggers_require(stack->paths, err) != MCE_OK) {
+        mce_say(stderr, "mce: warning: %s", err->message);
     }
 
     return start_nginx(stack, &nginx, err);
@@ -292,24 +302,6 @@ mce_stack_wait(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
     return MCE_OK;
 }
 
-static bool
-is_listening(const mce_stack_t *stack)
-{
-    struct sockaddr_in address = loopback(stack->port);
-    mce_auto_close int fd = -1;
-    mce_err_t err;
-
-    if (stack->port == -1) {
-        fd = mce_unix_connect(stack->socket, &err);
-        return fd != -1;
-    }
-
-    fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    return fd != -1
-           && connect(fd, (struct sockaddr *) &address, sizeof(address)) == 0;
-}
-
 int
 mce_stack_wait_ready(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
 {
@@ -324,13 +316,15 @@ mce_stack_wait_ready(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
             return MCE_OK;
         }
 
-        if (mce_probe_helper(stack->paths, &why) == MCE_OK) {
-            if (is_listening(stack)) {
-                return MCE_OK;
-            }
+        /* In this order, or a worker might keep a view from before the compile.
+         */
+        if (mce_probe_helper(stack->paths, &why) == MCE_OK
+            && mce_probe_nginx(stack->port, stack->socket, &why) == MCE_OK)
+        {
+            return MCE_OK;
+        }
 
-        } else if (waited_ms > PATIENCE_MS
-                   && strcmp(why.message, said.message) != 0) {
+        if (waited_ms > PATIENCE_MS && strcmp(why.message, said.message) != 0) {
             mce_say(stderr, "mce: waiting: %s", why.message);
             said = why;
         }

@@ -19,8 +19,18 @@ say_ready(const mce_stack_t *stack)
                                          mce_clock_wall_ms(), &caller, &err)
                        == MCE_OK;
 
-    mce_say(stdout, "ready http://127.0.0.1:%d/mcp (%zu server%s, %s, %s)",
-            stack->port, count, count == 1 ? "" : "s",
+    mce_auto_config mce_config_t config;
+    char failed[64] = "";
+
+    if (mce_config_load(&config, stack->paths, &err) == MCE_OK
+        && config.server_count > count)
+    {
+        (void) snprintf(failed, sizeof(failed), "; %zu did not compile",
+                        config.server_count - count);
+    }
+
+    mce_say(stdout, "ready http://127.0.0.1:%d/mcp (%zu server%s%s, %s, %s)",
+            stack->port, count, count == 1 ? "" : "s", failed,
             stack->bubblewrap ? "bubblewrap" : "docker",
             open ? "no key needed" : "a key is needed");
 

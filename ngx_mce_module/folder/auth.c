@@ -132,10 +132,19 @@ slot(mce_auth_t *auth, const field_t *field)
     return (const char **) ((char *) auth + field->offset);
 }
 
-static int
-read_fields(mce_loader_t *l, const mce_tree_t *map)
+/* A key of another type of auth is ignored, like any unknown one. */
+static const mce_tree_t *
+member(const mce_tree_t *map, const scheme_t *scheme, const char *key)
 {
-    const mce_tree_t *password = mce_tree_get(map, "password");
+    return mce_words_find(scheme->keys, mce_str(key)) != MCE_NOT_FOUND
+               ? mce_tree_get(map, key)
+               : NULL;
+}
+
+static int
+read_fields(mce_loader_t *l, const mce_tree_t *map, const scheme_t *scheme)
+{
+    const mce_tree_t *password = member(map, scheme, "password");
 
     for (size_t i = 0; i < MCE_COUNT(fields); i++) {
         const field_t *field = &fields[i];
@@ -149,7 +158,7 @@ read_fields(mce_loader_t *l, const mce_tree_t *map)
             flags = MCE_VALUE_SECRET;
         }
 
-        if (mce_field_read(l, mce_tree_get(map, field->key), flags, &value)
+        if (mce_field_read(l, member(map, scheme, field->key), flags, &value)
                 != MCE_OK
             || (value.present && field->check(l, &value) != MCE_OK))
         {
@@ -209,7 +218,7 @@ read_scheme(mce_loader_t *l, const mce_tree_t *map, const scheme_t **scheme)
     if (mce_field_read(l, mce_tree_get(map, "type"), 0, &type) != MCE_OK
         || mce_value_as_choice(l, &type, scheme_names, &index) != MCE_OK
         || mce_field_check_keys(l, map, "this type of auth",
-                                schemes[index].keys)
+                                schemes[index].keys, MCE_KEYS_LENIENT)
                != MCE_OK)
     {
         return MCE_ERROR;
@@ -239,13 +248,18 @@ static int
 read_typed(mce_loader_t *l, const mce_tree_t *map)
 {
     mce_auth_t *auth = &l->server->auth;
-    const mce_tree_t *realm = mce_tree_get(map, "realm");
     const scheme_t *scheme = NULL;
     mce_value_t expiry;
 
-    if (read_scheme(l, map, &scheme) != MCE_OK || read_fields(l, map) != MCE_OK
+    if (read_scheme(l, map, &scheme) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    const mce_tree_t *realm = member(map, scheme, "realm");
+
+    if (read_fields(l, map, scheme) != MCE_OK
         || (realm != NULL && read_realm(l, realm) != MCE_OK)
-        || mce_field_read(l, mce_tree_get(map, "expires_seconds"), 0, &expiry)
+        || mce_field_read(l, member(map, scheme, "expires_seconds"), 0, &expiry)
                != MCE_OK)
     {
         return MCE_ERROR;

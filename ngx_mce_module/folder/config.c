@@ -12,8 +12,19 @@
 int
 mce_config_read_text(const char *path, mce_buf_t *out, mce_err_t *err)
 {
+    struct stat st;
+
     if (mce_file_read(path, out, err) != MCE_OK) {
-        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
+        if (err->code != MCE_E_NOT_FOUND) {
+            return MCE_ERROR;
+        }
+
+        /* A volume that is not mounted must not pass for "no restrictions". */
+        return lstat(path, &st) == -1 || !S_ISLNK(st.st_mode)
+                   ? MCE_OK
+                   : mce_fail(err, MCE_E_VALIDATION,
+                              "%s is a link to a file that does not exist",
+                              path);
     }
 
     if (mce_text_normalize(out, err) == MCE_OK) {
@@ -33,15 +44,22 @@ static int
 check_top(mce_loader_t *l, const mce_tree_t *root)
 {
     if (root->kind != MCE_TREE_MAP) {
-        return mce_field_check_keys(l, root, "the file", "servers");
+        return mce_field_check_keys(l, root, "the file", "servers",
+                                    MCE_KEYS_STRICT);
     }
+
+    /* Without "servers", another key is likely to be holding them. */
+    mce_strictness_t strictness = mce_tree_get(root, "servers") != NULL
+                                      ? MCE_KEYS_LENIENT
+                                      : MCE_KEYS_STRICT;
 
     for (size_t i = 0; i < root->count; i++) {
         mce_tree_t one = {
             .kind = MCE_TREE_MAP, .items = &root->items[i], .count = 1};
 
         if (!root->items[i].anchored
-            && mce_field_check_keys(l, &one, "the top level", "servers")
+            && mce_field_check_keys(l, &one, "the top level", "servers",
+                                    strictness)
                    != MCE_OK)
         {
             return MCE_ERROR;

@@ -124,8 +124,9 @@ typedef struct {
 } mce_config_t;
 
 /*
- * A missing file counts as an empty one.  Errors start with "file:line: " and
- * never quote a secret.  Free the configuration whether or not this fails.
+ * A missing file counts as an empty one, but a broken link is an error.  Errors
+ * start with "file:line: " and never quote a secret.  Free the configuration
+ * whether or not this fails.
  */
 int mce_config_load(mce_config_t *config, const mce_paths_t *paths,
                     mce_err_t *err);

@@ -8,7 +8,8 @@
 #include "folder/loader.h"
 #include "folder/uri.h"
 
-#define MAX_WARNINGS 200
+#define MAX_WARNINGS    200
+#define SHORT_KEY_BYTES 5
 
 void
 mce_loader_warn(mce_loader_t *l, const char *fmt, ...)
@@ -53,9 +54,25 @@ append_words(mce_buf_t *out, const char *words, const char *conjunction)
     }
 }
 
+/* Whether to ignore the key might be to allow what it was meant to forbid. */
+static bool
+sounds_like_policy(const char *key)
+{
+    static const char *const stems[] = {"only", "write", "writable", "rule",
+                                        "policy"};
+
+    for (size_t i = 0; i < MCE_COUNT(stems); i++) {
+        if (strcasestr(key, stems[i]) != NULL) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static int
 unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
-            const char *known)
+            const char *known, mce_strictness_t strictness)
 {
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
 
@@ -63,13 +80,24 @@ unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
     mce_str_t key = {member->key, MCE_MIN(strcspn(member->key, ":="), 64)};
     mce_nearest_t nearest = {.wanted = key};
     mce_str_t rest = mce_str(known);
-    mce_str_t word;
+    bool fatal = strictness == MCE_KEYS_STRICT || mce_str_is(key, "<<")
+                 || sounds_like_policy(mce_arena_copy(l->arena, key).data);
 
-    while (mce_str_next(&rest, ' ', &word)) {
+    for (mce_str_t word; mce_str_next(&rest, ' ', &word);) {
+        size_t slips = word.len > SHORT_KEY_BYTES ? 2 : 1;
+
+        fatal |= mce_edit_distance(key, word, slips) <= slips;
         mce_nearest_offer(&nearest, word);
     }
 
     mce_nearest_append(&hint, &nearest);
+
+    if (!fatal) {
+        mce_loader_warn(l, "%s:%zu: unknown key \"%.*s\" in %s is ignored%s",
+                        l->paths->swaggers, member->line, MCE_STR_ARG(key),
+                        what, mce_buf_str(&hint).data);
+        return MCE_OK;
+    }
 
     if (nearest.count == 0) {
         mce_buf_puts(&hint, "; it takes ");
@@ -82,7 +110,7 @@ unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
 
 int
 mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map, const char *what,
-                     const char *known)
+                     const char *known, mce_strictness_t strictness)
 {
     if (map->kind != MCE_TREE_MAP) {
         return mce_field_fail(l, map,
@@ -95,8 +123,10 @@ mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map, const char *what,
         mce_str_t key = mce_str(member->key);
 
         if (mce_words_find(known, key) == MCE_NOT_FOUND
-            && !mce_str_starts(key, "x-")) {
-            return unknown_key(l, member, what, known);
+            && !mce_str_starts(key, "x-")
+            && unknown_key(l, member, what, known, strictness) != MCE_OK)
+        {
+            return MCE_ERROR;
         }
     }
 

@@ -1,9 +1,10 @@
 #include "folder/keys.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/nearest.h"
@@ -245,14 +246,8 @@ static int
 load(mce_keys_t *keys, mce_buf_t *text, const mce_paths_t *paths,
      mce_arena_t *arena, mce_err_t *err)
 {
-    struct stat st;
-
     if (mce_config_read_text(paths->keys, text, err) != MCE_OK) {
         return MCE_ERROR;
-    }
-
-    if (lstat(paths->keys, &st) == 0 && stat(paths->keys, &st) == -1) {
-        return mce_fail_errno(err, "follow the link \"%s\"", paths->keys);
     }
 
     return mce_keys_parse(keys, paths->keys, mce_buf_str(text), arena, err);
@@ -265,6 +260,26 @@ mce_keys_read(mce_keys_t *keys, const mce_paths_t *paths, mce_arena_t *arena,
     mce_auto_buf mce_buf_t text = MCE_BUF(FILE_MAX_BYTES);
 
     return load(keys, &text, paths, arena, err);
+}
+
+bool
+mce_keys_ever_used(const mce_keys_t *keys, const mce_paths_t *paths)
+{
+    char mark[PATH_MAX];
+    mce_err_t err;
+
+    if (mce_path_format(mark, &err, "%s/had-keys", paths->state) != MCE_OK
+        || access(mark, F_OK) == 0 || errno != ENOENT)
+    {
+        return true;
+    }
+
+    /* A full disk must not hold up a revocation, so a failure is let pass. */
+    if (keys->count > 0) {
+        (void) mce_file_replace(mark, MCE_STR_EMPTY, 0600, true, &err);
+    }
+
+    return keys->count > 0;
 }
 
 static void
@@ -358,7 +373,13 @@ mce_keys_add(const mce_paths_t *paths, mce_key_t *key,
     mce_buf_puts(&text, keys.count == 0 ? heading : "");
     append_key(&text, key);
 
-    return save(paths, &text, err);
+    if (save(paths, &text, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_keys_ever_used(&(mce_keys_t){key, 1}, paths);
+
+    return MCE_OK;
 }
 
 static int

@@ -1,7 +1,6 @@
 /*
  * The key file: plain text, with hashes only, so that it can be deployed to
- * many hosts.  A revoked key keeps its line, so a folder that has had a key
- * never again looks like one that is waiting for its first.
+ * many hosts.  A revoked key keeps its line.
  */
 
 #ifndef MCE_KEYS_H
@@ -35,6 +34,12 @@ int mce_keys_read(mce_keys_t *keys, const mce_paths_t *paths,
                   mce_arena_t *arena, mce_err_t *err);
 int mce_keys_parse(mce_keys_t *keys, const char *file, mce_str_t text,
                    mce_arena_t *arena, mce_err_t *err);
+
+/*
+ * Whether the list has a key, or had one at an earlier call: that leaves a mark
+ * in state/, which outlives the key file.  It needs the folder's lock.
+ */
+bool mce_keys_ever_used(const mce_keys_t *keys, const mce_paths_t *paths);
 
 /*
  * These change the file under a lock.  They do not publish: follow them with

@@ -35,6 +35,15 @@ typedef enum {
     MCE_VALUE_TEMPLATE = 1 << 1 /* ${VAR} counts even in single quotes */
 } mce_value_flag_t;
 
+/*
+ * The Python MCE ignored unknown keys, so the mappings that it had are lenient:
+ * they refuse only a near miss, or a key that sounds like policy.
+ */
+typedef enum {
+    MCE_KEYS_STRICT,
+    MCE_KEYS_LENIENT
+} mce_strictness_t;
+
 /* A value, with its variables resolved. */
 typedef struct {
     const char *text;
@@ -66,9 +75,10 @@ void mce_loader_warn(mce_loader_t *l, const char *fmt, ...) MCE_PRINTF(2, 3);
     (mce_err_set((l)->err, MCE_E_VALIDATION, __VA_ARGS__),                     \
      mce_wrap((l)->err, "%s:%zu", (l)->paths->swaggers, (node)->line))
 
-/* Fails unless each key is among "known", which are separated by spaces. */
+/* Checks that each key is among "known", which are separated by spaces. */
 int mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map,
-                         const char *what, const char *known);
+                         const char *what, const char *known,
+                         mce_strictness_t strictness);
 
 /* A scalar, or an absent value for NULL or null. */
 int mce_field_read(mce_loader_t *l, const mce_tree_t *node, unsigned flags,

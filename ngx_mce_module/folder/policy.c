@@ -101,7 +101,9 @@ read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
     bool many = method != NULL && method->kind == MCE_TREE_LIST;
     mce_rule_t rule;
 
-    if (mce_field_check_keys(l, node, "a rule", "method path action") != MCE_OK)
+    if (mce_field_check_keys(l, node, "a rule", "method path action",
+                             MCE_KEYS_STRICT)
+        != MCE_OK)
     {
         return MCE_ERROR;
     }

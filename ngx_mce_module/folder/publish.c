@@ -130,7 +130,7 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
     if (!readable) {
         anonymous = MCE_STR_EMPTY;
 
-    } else if (anonymous.len == 0 && keys.count == 0
+    } else if (!mce_keys_ever_used(&keys, p->paths) && anonymous.len == 0
                && mce_json_is_true(mce_json_get(content, "trial")))
     {
         anonymous = MCE_STR(MCE_FULL_SCOPE);

@@ -266,7 +266,8 @@ mce_server_read(mce_loader_t *l, const mce_tree_t *entry)
     *l->server = (mce_server_t){.fault = "", .line = entry->line};
     l->variables = NULL;
 
-    if (mce_field_check_keys(l, entry, "a server", keys) != MCE_OK
+    if (mce_field_check_keys(l, entry, "a server", keys, MCE_KEYS_LENIENT)
+            != MCE_OK
         || read_name(l, entry) != MCE_OK || read_paths(l, entry) != MCE_OK
         || read_base_url(l, entry) != MCE_OK
         || mce_credentials_read(l, entry) != MCE_OK

@@ -119,6 +119,8 @@ static const struct {
     { "MCE_SWAGGER_CONFIG_FILE",
       "swaggers.yaml is read from beside .env; move or link it there" },
     { "MCE_LLM_ENHANCE", "run \"mce compile --llm-enhance\"" },
+    { "MCE_ENABLE_ADDITIONAL_TOOLS",
+      "a server's guide is always the resource skills://<server>" },
     { "MCE_NETWORK_MODE",
       "sandboxes have no network; the helper makes their calls" },
     { "MCE_CACHE_DB_PATH", "the cache is in state/mce.db" },

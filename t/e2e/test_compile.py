@@ -337,8 +337,36 @@ def test_clean_removes_only_what_was_compiled(folder):
 
     compile_one(stack)
     assert "1 server" in stack.mce("clean").stdout
-    assert set(files(stack)) == before
+    assert set(files(stack)) - before == {stack.dir / "state/builds/api.json"}
     assert not compile_one(stack)["unchanged"]
+
+
+def test_clean_keeps_the_accepted_origin(folder):
+    def move_to(url):
+        described = PING | {"servers": [{"url": url}]}
+        stack.set_servers([{"name": "api", "description": described}])
+        return " ".join(compile_one(stack)["warnings"])
+
+    stack = folder(environment={"MCE_API_AUTH": "Bearer t0ken"})
+    assert move_to("http://127.0.0.1:1") == ""
+    stack.mce("clean")
+    assert 'go only to "http://127.0.0.1:1"' in move_to("http://127.0.0.1:2")
+
+
+def test_a_removed_server_leaves_compiled(folder):
+    servers = [{"name": name, "description": PING} for name in ("api", "Old One")]
+    stack = folder(*servers)
+    stack.mce("compile", "api", "old_one")
+    stack.set_servers(servers[:1])
+
+    compile_one(stack, "--dry-run")
+    assert sorted(os.listdir(stack.dir / "compiled")) == ["api", "old_one"]
+    compile_one(stack)
+    assert os.listdir(stack.dir / "compiled") == ["api"]
+
+    (stack.dir / "swaggers.yaml").rename(stack.dir / "swaggers.yml")
+    assert "ln -s swaggers.yml" in stack.mce("compile", check=False).stderr
+    assert os.listdir(stack.dir / "compiled") == ["api"]
 
 
 def test_hostile_descriptions_leave_the_last_good_one_serving(make_stack, recorder):

@@ -52,6 +52,7 @@ def mce(*args, **options):
         ("clean s3cret", 2, '"mce clean" takes only options'),
         ("compile --dir=", 2, "--dir is empty"),
         ("--dir DIR/none compile", 5, "mce init"),
+        ("compile --dir DIR", 5, "/swaggers.yaml; name your folder"),
         ("compile --dir=DIR -- --json", 5, 'no server is named "--json"'),
         ("\x1b[2J", 2, "\\x1b[2J"),
     ],
@@ -201,6 +202,7 @@ def up(stack, program=BUILD / "mce", **options):
         try:
             line = process.stdout.readline().decode()
             assert line.startswith("ready http://127.0.0.1:"), stack.helper_log()
+            stack.ready = line
             stack.url = line.split()[1]
             stack.port = int(re.search(r":(\d+)/", line)[1])
             yield process
@@ -269,10 +271,51 @@ def test_up_falls_back_to_bubblewrap_and_dies_whole(make_stack, root):
     with up(stack, stack.dir / "bin/mce", **nobody) as process:
         assert stack.execute("result = 6 * 7")["data"] == 42
         assert "so scripts run under bubblewrap" in stack.helper_log()
+        assert f"there is no {stack.dir}/swaggers.yaml" in stack.helper_log()
 
         children = descendants(process.pid)
         process.kill()
         wait_for(lambda: not alive(children), "its processes to end")
+
+
+@plain_build
+def test_up_as_root_has_unprivileged_workers(make_stack, root):
+    gone = {"name": "gone", "swagger_url": "nowhere.yaml"}
+    stack = make_stack([gone], NO_ENGINE, start=False, with_key=False)
+
+    with up(stack) as process:
+        assert "(0 servers; 1 did not compile," in stack.ready
+        assert stack.execute("result = 1" + " " * 60000)["data"] == 1
+
+        def owners():
+            paths = [Path("/proc", pid) for pid in descendants(process.pid)]
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                return sorted(
+                    re.search(r"Uid:\t(\d+)", (path / "status").read_text())[1]
+                    for path in paths
+                    if (path / "comm").read_text() == "nginx\n"
+                )
+
+        wait_for(lambda: owners() == ["0", "65534", "65534"], "the workers")
+
+
+@plain_build
+def test_up_is_not_ready_while_every_call_would_fail(make_stack):
+    stack = make_stack([], NO_ENGINE, start=False, with_key=False)
+    stack.write("keys", "nonsense")
+
+    def mend():
+        try:
+            wait_for(lambda: "waiting: the list of keys" in stack.helper_log(), "why")
+        finally:
+            stack.write("keys", "")
+
+    stack.write("helper.log", "")
+    with ThreadPoolExecutor() as pool:
+        mended = pool.submit(mend)
+        with up(stack):
+            assert stack.execute("result = 1")["success"]
+        mended.result()
 
 
 @plain_build

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "folder/config.h"
 #include "folder/uri.h"
@@ -289,6 +290,9 @@ test_credentials(void **state)
         {AUTH("type: oauth2, token_url: 'http://t', client_id: 007, "
               "client_secret: s, scope: a b"),
          "", "oauth=http://t,007,s,a b;"},
+        {AUTH("type: oauth2, token_url: 'http://t', client_id: i, "
+              "client_secret: s, base_url: 'http://k', realm: r"),
+         "", "oauth=http://t,i,s,;"},
         {AUTH("type: keycloak, base_url: 'http://k/auth/', realm: my realm, "
               "client_id: i, client_secret: s"),
          "",
@@ -344,6 +348,9 @@ test_policy(void **state)
 {
     static const row_t rows[] = {
         {ONE, "", "read_only=0 writes=allow"},
+        {ONE "  notes: n\n  is_read_only: true\n", "", "read_only=1"},
+        {ONE "  timeout: 5\n", "", "warning: swaggers.yaml:4: unknown key"},
+        {"version: 1\n" ONE, "", "servers=1 warnings=1"},
         {ONE "  is_read_only: 'Yes'\n  writes: ASK\n", "",
          "read_only=1 writes=ask"},
         {ONE "  is_read_only: ${R}\n", "R=true", "read_only=1"},
@@ -366,6 +373,12 @@ test_a_mistake_in_policy_never_fails_open(void **state)
         {ONE "  read_only: true\n", "", "did you mean is_read_only?"},
         {ONE "  extra_headers:\n    writes: deny\n", "",
          "as if it were a header"},
+        {ONE "  readOnly: true\n", "", ":4: unknown key \"readOnly\""},
+        {ONE "  allow_writes: no\n", "", ":4: unknown key \"allow_writes\""},
+        {ONE "  Rule: []\n", "", "did you mean rules"},
+        {ONE "  baseUrl: http://a\n", "", "did you mean base_url"},
+        {"apis:\n- name: a\n", "", ":1: unknown key \"apis\""},
+        {RULE("verb: GET, action: allow"), "", "unknown key \"verb\""},
         {ONE "  policy: deny\n", "", ":4: unknown key \"policy\""},
         {ONE "is_read_only: true\n", "", ":4: unknown key \"is_read_only\""},
         {ONE "  is_read_only: ture\n", "", "must be true or false"},
@@ -398,6 +411,10 @@ test_a_mistake_in_policy_never_fails_open(void **state)
         assert_holds(text, rows[i].wanted);
         assert_holds(text, "error: ");
     }
+
+    unlink(scratch.paths.env);
+    assert_int_equal(symlink("not-mounted", scratch.paths.env), 0);
+    assert_holds(load(), "error: .env is a link to a file that does not exist");
 }
 
 static void

@@ -181,6 +181,9 @@ test_anonymous_access_never_reopens(void **state)
     assert_int_equal(revoke_key("first"), MCE_OK);
     assert_string_equal(who("", 1), "denied");
 
+    assert_int_equal(unlink(paths->keys), 0);
+    assert_string_equal(who("", 1), "denied");
+
     scratch_write(".env", MCE_STR("MCE_ANONYMOUS_SCOPE=a:read"));
     mce_view_release(publish(false));
     assert_string_equal(who("", 1), "anonymous a:read");
