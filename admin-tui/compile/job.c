@@ -126,12 +126,39 @@ find_texts(mce_work_t *w, mce_buf_t *texts, mce_err_t *err)
     return mce_enhance_texts(texts, enhance.plain, enhance.cache_path, err);
 }
 
+/* A damaged description is better than none, but not than a whole one. */
+static int
+check_damage(mce_work_t *w, mce_err_t *err)
+{
+    mce_str_t damage =
+        mce_json_str(mce_json_get(w->outputs.report, "damage"), w->arena);
+
+    if (damage.len == 0) {
+        return MCE_OK;
+    }
+
+    if (w->job->serving && !w->job->force
+        && mce_json_get(w->record.report, "damage").raw.len == 0)
+    {
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "%s (\"mce compile --force\" accepts the rest without it)",
+            damage.data);
+    }
+
+    warn(w, damage);
+
+    return MCE_OK;
+}
+
 static int
 compile(mce_work_t *w, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t texts = MCE_BUF(MCE_ENHANCE_MAX_BYTES);
 
-    if (run_compiler(w, (mce_json_t){0}, err) != MCE_OK) {
+    if (run_compiler(w, (mce_json_t){0}, err) != MCE_OK
+        || check_damage(w, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

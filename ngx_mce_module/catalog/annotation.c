@@ -7,11 +7,12 @@
 #define MAX_DEPTH 40
 #define MAX_STEPS (4 * MCE_TYPE_MAX_MEMBERS)
 
-static const char *const scalar_names[] = {
+static const char *const kind_names[] = {
     [MCE_TYPE_ANY] = "Any",     [MCE_TYPE_NONE] = "None",
     [MCE_TYPE_STR] = "str",     [MCE_TYPE_INT] = "int",
     [MCE_TYPE_FLOAT] = "float", [MCE_TYPE_BOOL] = "bool",
-    [MCE_TYPE_BYTES] = "bytes",
+    [MCE_TYPE_BYTES] = "bytes", [MCE_TYPE_LIST] = "list",
+    [MCE_TYPE_MAP] = "dict",
 };
 
 typedef struct {
@@ -66,6 +67,43 @@ mce_annotation_value(mce_buf_t *out, uint32_t id, mce_str_t text, bool json)
     }
 }
 
+void
+mce_annotation_import_hidden(mce_buf_t *out, mce_annotator_t *annotator)
+{
+    mce_op_t op;
+
+    for (size_t kind = 0; kind < MCE_COUNT(kind_names); kind++) {
+        const char *name = kind_names[kind];
+
+        if (name != NULL
+            && mce_catalog_find(annotator->catalog, mce_str(name), &op)) {
+            mce_buf_printf(out, "from builtins import %s as _%s\n", name, name);
+            annotator->hidden |= 1U << kind;
+        }
+    }
+}
+
+void
+mce_annotation_builtin(mce_buf_t *out, const mce_annotator_t *annotator,
+                       mce_type_kind_t kind)
+{
+    mce_buf_puts(out, annotator->hidden & 1U << kind ? "_" : "");
+    mce_buf_puts(out, kind_names[kind]);
+}
+
+/* "list[" or "dict[str, ". */
+static void
+put_opening(const writer_t *writer, mce_type_kind_t kind)
+{
+    mce_annotation_builtin(writer->out, writer->annotator, kind);
+    mce_buf_putc(writer->out, '[');
+
+    if (kind == MCE_TYPE_MAP) {
+        mce_annotation_builtin(writer->out, writer->annotator, MCE_TYPE_STR);
+        mce_buf_puts(writer->out, ", ");
+    }
+}
+
 static void put_type(writer_t *writer, uint32_t id, size_t depth);
 
 static void
@@ -106,13 +144,14 @@ put_definition(writer_t *writer, const mce_type_t *type, size_t depth)
 
     case MCE_TYPE_LIST:
     case MCE_TYPE_MAP:
-        mce_buf_puts(out, type->kind == MCE_TYPE_LIST ? "list[" : "dict[str, ");
+        put_opening(writer, type->kind);
         put_type(writer, type->item, depth + 1);
         mce_buf_putc(out, ']');
         break;
 
     case MCE_TYPE_OBJECT:
-        mce_buf_puts(out, "dict[str, Any]");
+        put_opening(writer, MCE_TYPE_MAP);
+        mce_buf_puts(out, "Any]");
         break;
 
     case MCE_TYPE_UNION:
@@ -120,7 +159,7 @@ put_definition(writer_t *writer, const mce_type_t *type, size_t depth)
         break;
 
     default:
-        mce_buf_puts(out, scalar_names[type->kind]);
+        mce_annotation_builtin(out, writer->annotator, type->kind);
     }
 }
 
@@ -130,7 +169,7 @@ put_type(writer_t *writer, uint32_t id, size_t depth)
     const mce_annotator_t *annotator = writer->annotator;
 
     if (id <= MCE_TYPE_BYTES) {
-        mce_buf_puts(writer->out, scalar_names[id]);
+        mce_annotation_builtin(writer->out, annotator, id);
         return;
     }
 

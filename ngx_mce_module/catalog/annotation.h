@@ -18,7 +18,18 @@ typedef struct {
     const mce_catalog_t *catalog;
     mce_type_set_t *met; /* if set, gains each name that is written */
     bool only_met;       /* once that is full, other names become Any */
+    unsigned hidden; /* a bit for each kind whose builtin a function hides */
 } mce_annotator_t;
+
+/*
+ * A function may be called "list".  This imports each such builtin as "_list",
+ * and has the annotator write it so.
+ */
+void mce_annotation_import_hidden(mce_buf_t *out, mce_annotator_t *annotator);
+
+/* The bare name of a scalar, a list or a map. */
+void mce_annotation_builtin(mce_buf_t *out, const mce_annotator_t *annotator,
+                            mce_type_kind_t kind);
 
 /* Whether the type is in the set now: false only if that is full. */
 bool mce_type_set_add(mce_type_set_t *set, uint32_t id);

@@ -186,8 +186,10 @@ put_second_name(const module_t *module, const mce_symbol_t *symbol)
 }
 
 static void
-put_file_head(mce_buf_t *out, const mce_catalog_t *catalog)
+put_file_head(module_t *module)
 {
+    const mce_catalog_t *catalog = module->annotator.catalog;
+    mce_buf_t *out = module->out;
     mce_catalog_info_t info = mce_catalog_info(catalog);
 
     mce_buf_puts(out, "\"\"\"");
@@ -196,7 +198,9 @@ put_file_head(mce_buf_t *out, const mce_catalog_t *catalog)
                  "\n\nWritten by \"mce compile\", which replaces any change. "
                  "An argument that is left out,\nor None, is not sent.");
     mce_buf_puts(out, info.read_only ? " The server is read-only." : "");
-    mce_buf_puts(out, "\n\"\"\"\n\n" FUTURE_IMPORT TYPING_IMPORT);
+    mce_buf_puts(out, "\n\"\"\"\n\n" FUTURE_IMPORT);
+    mce_annotation_import_hidden(out, &module->annotator);
+    mce_buf_puts(out, TYPING_IMPORT);
     put_api(out, catalog);
 }
 
@@ -209,7 +213,7 @@ mce_python_file(mce_buf_t *out, const mce_catalog_t *catalog)
     mce_symbol_t symbol;
     mce_op_t op;
 
-    put_file_head(out, catalog);
+    put_file_head(&module);
 
     for (uint32_t id = 0; id < type_count; id++) {
         put_named_type(&module, id, true);
@@ -267,8 +271,10 @@ put_type_closure(const module_t *module)
 
 /* Under "*", a type serves in annotations and as a constructor: dict does. */
 static void
-put_everything(mce_buf_t *out, const mce_catalog_t *catalog, bool may_write)
+put_everything(const module_t *module, bool may_write)
 {
+    const mce_catalog_t *catalog = module->annotator.catalog;
+    mce_buf_t *out = module->out;
     mce_symbol_t symbol;
     mce_op_t op;
 
@@ -278,7 +284,9 @@ put_everything(mce_buf_t *out, const mce_catalog_t *catalog, bool may_write)
             && mce_str_find(symbol.name, MCE_STR("Response")) != MCE_NOT_FOUND)
         {
             mce_syntax_name(out, symbol.name);
-            mce_buf_puts(out, " = dict\n");
+            mce_buf_puts(out, " = ");
+            mce_annotation_builtin(out, &module->annotator, MCE_TYPE_MAP);
+            mce_buf_putc(out, '\n');
         }
     }
 
@@ -294,7 +302,7 @@ mce_render_module(mce_buf_t *out, const mce_catalog_t *catalog,
                   const mce_str_t *names, size_t count, bool may_write)
 {
     mce_type_set_t types = {0};
-    module_t module = {out, {catalog, &types, true}, false};
+    module_t module = {out, {catalog, &types, true, 0}, false};
     bool everything = false;
     mce_symbol_t symbol;
     mce_op_t op;
@@ -310,10 +318,15 @@ mce_render_module(mce_buf_t *out, const mce_catalog_t *catalog,
     }
 
     mce_buf_puts(out, types.count ? FUTURE_IMPORT TYPING_IMPORT : "");
+
+    if (types.count > 0 || everything) {
+        mce_annotation_import_hidden(out, &module.annotator);
+    }
+
     put_api(out, catalog);
 
     if (everything) {
-        put_everything(out, catalog, may_write);
+        put_everything(&module, may_write);
     }
 
     put_type_closure(&module);

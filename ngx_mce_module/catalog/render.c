@@ -10,8 +10,7 @@
 #define LINE_ARGS_MAX_BYTES  160
 #define LINE_TEXT_MAX_BYTES  120
 
-/* Only what the caller may import, and only of the kind that it seems to want.
- */
+/* Only what the caller may import, and of the kind that it seems to want. */
 static void
 append_nearest(mce_buf_t *out, const mce_catalog_t *catalog, mce_str_t name,
                bool may_write)

@@ -103,10 +103,13 @@ apply_texts(mce_unit_t *unit)
 static int
 check_something_compiled(mce_unit_t *unit, mce_err_t *err)
 {
-    for (size_t i = 0; i < unit->operation_count; i++) {
-        if (unit->operations[i].fault == NULL) {
-            return MCE_OK;
-        }
+    if (unit->undamaged_count > 0) {
+        return MCE_OK;
+    }
+
+    if (unit->documents.damage.len > 0) {
+        return mce_fail(err, MCE_E_VALIDATION, "%s",
+                        unit->documents.damage.data);
     }
 
     if (unit->operation_count == 0) {

@@ -44,7 +44,11 @@ typedef struct {
      * {"title", "base_url", "operations", "functions",
      *  "skipped": [{"operation", "reason"}],
      *  "repaired": [{"operation", "reason"}],
-     *  "security": [{"type", "scheme", "in", "name", "token_url"}]}
+     *  "security": [{"type", "scheme", "in", "name", "token_url"}],
+     *  "damage"}
+     *
+     * "damage" is there if a $ref is in a loop or names a refused file, or if
+     * the description seems cut short.  It is the first such error.
      */
     mce_buf_t report;
 } mce_compile_output_t;

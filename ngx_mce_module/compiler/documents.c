@@ -116,6 +116,7 @@ read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
     }
 
     if (status != MCE_OK) {
+        document->refused = err->code == MCE_E_DENIED;
         return MCE_ERROR;
     }
 
@@ -124,6 +125,7 @@ read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
     document->has_anchors = mentions_anchors(mce_buf_str(&text));
 
     if (document->root == NULL) {
+        document->refused = err->code != MCE_E_LIMIT;
         return mce_wrap(err, "%.*s", MCE_STR_ARG(name));
     }
 
@@ -170,18 +172,33 @@ mce_documents_open(mce_documents_t *documents)
     return documents->list[0].root;
 }
 
+static void
+add_place(mce_documents_t *documents, const mce_node_t *ref, mce_err_t *cause)
+{
+    mce_str_t text = mce_utf8_head(ref->text, REF_SHOWN_BYTES);
+
+    mce_err_prefix(cause, "%s: $ref \"%.*s\"",
+                   mce_documents_place(documents, ref), MCE_STR_ARG(text));
+}
+
 /* Makes "cause" the fault of the whole description, unless it has one. */
 static void
 fail_at(mce_documents_t *documents, const mce_node_t *ref, mce_err_t *cause)
 {
     if (!documents->failed) {
-        mce_str_t text = mce_utf8_head(ref->text, REF_SHOWN_BYTES);
-
-        mce_err_prefix(cause, "%s: $ref \"%.*s\"",
-                       mce_documents_place(documents, ref), MCE_STR_ARG(text));
-
+        add_place(documents, ref, cause);
         *documents->err = *cause;
         documents->failed = true;
+    }
+}
+
+static void
+note_damage(mce_documents_t *documents, const mce_node_t *ref, mce_err_t *cause)
+{
+    if (documents->damage.len == 0) {
+        add_place(documents, ref, cause);
+        documents->damage =
+            mce_arena_copy(documents->arena, mce_str(cause->message));
     }
 }
 
@@ -209,8 +226,15 @@ find_document(mce_documents_t *documents, const mce_node_t *ref,
         return index;
     }
 
+    index = documents->count;
+
     if (add_document(documents, mce_buf_str(&location), &err) == MCE_OK) {
-        return documents->count - 1;
+        return index;
+    }
+
+    if (index < documents->count && documents->list[index].refused) {
+        note_damage(documents, ref, &err);
+        return index;
     }
 
     if (err.code != MCE_E_NOT_FOUND) {
@@ -342,7 +366,7 @@ walk_pointer(mce_documents_t *documents, mce_node_t *node, mce_str_t pointer,
 }
 
 static mce_node_t *
-find_target(mce_documents_t *documents, const mce_node_t *ref, size_t depth)
+find_target(mce_documents_t *documents, mce_node_t *ref, size_t depth)
 {
     mce_str_t fragment = mce_str_trim(ref->text);
     mce_str_t address = MCE_STR_EMPTY;
@@ -362,6 +386,11 @@ find_target(mce_documents_t *documents, const mce_node_t *ref, size_t depth)
         index = find_document(documents, ref, address);
 
         if (index == MCE_NOT_FOUND) {
+            return NULL;
+        }
+
+        if (documents->list[index].refused) {
+            ref->ref_state = MCE_REF_REFUSED;
             return NULL;
         }
     }
@@ -393,15 +422,22 @@ check_for_truncation(mce_documents_t *documents, const mce_node_t *ref)
     section = mce_str_slice(section, 0, mce_str_find_char(section, '/'));
     document->broken_count++;
 
-    if (document->ends_abruptly
-            ? document->broken_count > BROKEN_MAX_IF_ABRUPT
-            : document->broken_count > BROKEN_MAX_IF_NO_SECTION
-                  && mce_node_find(document->root, section) == NULL)
+    if (document->broken_count <= (document->ends_abruptly
+                                       ? BROKEN_MAX_IF_ABRUPT
+                                       : BROKEN_MAX_IF_NO_SECTION))
     {
-        mce_err_set(&err, MCE_E_SYNTAX,
-                    "it leads nowhere, as do others: the file seems to be "
-                    "truncated");
+        return;
+    }
+
+    mce_err_set(&err, MCE_E_SYNTAX,
+                "it leads nowhere, as do others: the file seems to be "
+                "truncated");
+
+    if (mce_node_find(document->root, section) == NULL) {
         fail_at(documents, ref, &err);
+
+    } else if (document->ends_abruptly) {
+        note_damage(documents, ref, &err);
     }
 }
 
@@ -411,6 +447,22 @@ mce_ref_of(const mce_node_t *node)
     mce_node_t *ref = mce_node_get(node, "$ref");
 
     return mce_node_is(ref, MCE_NODE_STRING) ? ref : NULL;
+}
+
+/* The search may come by this same reference again, and find it in a loop. */
+static void
+resolve(mce_documents_t *documents, mce_node_t *ref, size_t depth)
+{
+    mce_node_t *target = find_target(documents, ref, depth);
+
+    if (ref->ref_state == MCE_REF_UNSEEN) {
+        ref->ref_state = MCE_REF_FOLLOWED;
+        ref->target = target;
+
+        if (target == NULL) {
+            check_for_truncation(documents, ref);
+        }
+    }
 }
 
 static mce_node_t *
@@ -427,21 +479,17 @@ step(mce_documents_t *documents, const mce_node_t *node, size_t depth)
 
         mce_err_set(&err, MCE_E_VALIDATION,
                     "a loop of references, which never reaches a definition");
-        fail_at(documents, ref, &err);
+        note_damage(documents, ref, &err);
 
-        return NULL;
-    }
+        ref->ref_state = MCE_REF_LOOPS;
+        ref->target = NULL;
 
-    if (!ref->followed) {
-        ref->target = find_target(documents, ref, depth);
-        ref->followed = true;
-
-        if (ref->target == NULL) {
-            check_for_truncation(documents, ref);
-        }
+    } else if (ref->ref_state == MCE_REF_UNSEEN) {
+        resolve(documents, ref, depth);
     }
 
     if (ref->target == NULL) {
+        documents->damage_count += ref->ref_state != MCE_REF_FOLLOWED;
         documents->broken = node;
     }
 

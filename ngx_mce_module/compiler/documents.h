@@ -2,9 +2,10 @@
  * The documents of one description, each loaded when a reference first leads
  * to it, and the references between them.
  *
- * A reference that leads nowhere is a flaw of whatever holds it.  A loop, or a
- * document that is refused or cannot be parsed, is a fault of the whole
- * description: it sets "failed", and fills the error.
+ * A reference that leads nowhere is a flaw of whatever holds it.  So is a
+ * loop, or one to a document that is refused or cannot be parsed, but those are
+ * "damage" too.  A document that cannot be fetched, or passes a limit, is a
+ * fault of the whole description: it sets "failed", and fills the error.
  */
 
 #ifndef MCE_DOCUMENTS_H
@@ -20,6 +21,7 @@ typedef struct {
     mce_node_t *root;    /* NULL if there is no such document */
     mce_table_t anchors; /* "$id" and "$anchor", to places in "anchored" */
     bool has_anchors;    /* perhaps; and they are not in that table yet */
+    bool refused;
     bool is_yaml;
     bool ends_abruptly; /* without a final line end */
     size_t broken_count;
@@ -38,6 +40,8 @@ typedef struct {
     size_t anchored_count;
     size_t loaded_bytes;
     const mce_node_t *broken; /* the last Reference Object that led nowhere */
+    mce_str_t damage;         /* the first, with its place and its cause */
+    size_t damage_count;      /* of the times that a reference has met any */
     bool failed;
 } mce_documents_t;
 

@@ -20,6 +20,14 @@ typedef enum {
     MCE_NODE_MAP
 } mce_node_kind_t;
 
+/* What is known of the string under a "$ref". */
+typedef enum {
+    MCE_REF_UNSEEN,
+    MCE_REF_FOLLOWED, /* to "target", which may be NULL */
+    MCE_REF_LOOPS,
+    MCE_REF_REFUSED /* its document is not allowed, or cannot be parsed */
+} mce_ref_state_t;
+
 typedef struct mce_node_s mce_node_t;
 
 typedef struct {
@@ -30,7 +38,7 @@ typedef struct {
 /* YAML aliases share nodes, but no node holds itself. */
 struct mce_node_s {
     uint8_t kind;
-    bool followed; /* a "$ref" value whose "target" is known */
+    uint8_t ref_state;
     uint16_t document;
     uint32_t line;
     uint32_t type;  /* a schema's type, plus one, once it is known */

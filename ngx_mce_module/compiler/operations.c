@@ -9,8 +9,7 @@
 #define TAG_MAX_BYTES    100
 #define METHOD_MAX_BYTES 32
 
-/* The Python MCE compiled the first seven, so they have first claim to names.
- */
+/* The Python MCE compiled the first seven, which have first claim to names. */
 static const char *const methods[] = {
     "GET",  "POST",    "PUT",   "PATCH", "DELETE",
     "HEAD", "OPTIONS", "TRACE", "QUERY",
@@ -364,10 +363,16 @@ mce_operations_compile(mce_unit_t *unit, mce_err_t *err)
 
         unit->current = &unit->operations[i];
 
+        size_t damage_count = unit->documents.damage_count;
+
         if (unit->current->fault == NULL) {
             compile_operation(unit);
             mce_objects_fill(unit);
         }
+
+        unit->undamaged_count +=
+            unit->current->fault == NULL
+            && unit->documents.damage_count == damage_count;
     }
 
     unit->current = NULL;

@@ -119,6 +119,7 @@ mce_report_write(mce_unit_t *unit, mce_buf_t *out)
     mce_json_end_array(out);
 
     put_security(unit, out);
+    put_unless_empty(out, "damage", unit->documents.damage);
     mce_json_end_object(out);
 }
 

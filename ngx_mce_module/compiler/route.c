@@ -9,7 +9,7 @@
 #include "compiler/unit.h"
 
 #define ROUTE_MAX_BYTES 4096
-#define PATH_CHARACTERS "%/:@!$&'()*+,;="
+#define PATH_CHARACTERS "/:@!$&'()*+,;="
 
 static size_t
 length_before(mce_str_t text, const char *stops)
@@ -182,32 +182,79 @@ put_braced(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
     return end + 1;
 }
 
+/* A "%" stands for itself unless it starts an escape. */
+static void
+put_encoded(mce_buf_t *out, mce_str_t text)
+{
+    for (size_t at = 0; at < text.len; at++) {
+        if (text.data[at] == '%' && text.len - at > 2
+            && mce_hex_value(text.data[at + 1]) >= 0
+            && mce_hex_value(text.data[at + 2]) >= 0)
+        {
+            mce_buf_putc(out, '%');
+
+        } else {
+            mce_percent_encode(out, mce_str_slice(text, at, at + 1),
+                               PATH_CHARACTERS);
+        }
+    }
+}
+
+/*
+ * The declared parameter with which a segment starts, in a router's own
+ * notation: "/:id.json" or "/<int:id>".  Sets "len" to that of the notation.
+ */
+static mce_param_t *
+find_routed(const mce_operation_t *operation, mce_str_t segment, size_t *len)
+{
+    mce_str_t name = mce_str_slice(segment, 2, segment.len);
+    size_t close = mce_str_find_char(name, '>');
+
+    if (mce_str_starts(segment, "/:")) {
+        name.len = length_before(name, ".:");
+        *len = name.len + 2;
+
+    } else if (mce_str_starts(segment, "/<") && close != MCE_NOT_FOUND) {
+        size_t colon = mce_str_find_char(name, ':');
+
+        name = mce_str_slice(name, colon < close ? colon + 1 : 0, close);
+        *len = close + 3;
+
+    } else {
+        return NULL;
+    }
+
+    mce_param_t *param = find_param(operation, MCE_IN_PATH, name, mce_str_eq);
+
+    if (param != NULL) {
+        param->allow_reserved |= mce_str_starts(segment, "/<path:");
+    }
+
+    return param;
+}
+
 static size_t
 put_literal(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
 {
     size_t len = 1 + length_before(mce_str_slice(rest, 1, rest.len), "{/?#");
     mce_str_t piece = mce_str_slice(rest, 0, len);
     bool whole = len == rest.len || rest.data[len] != '{';
-    mce_param_t *param = NULL;
+    size_t routed_len;
 
     if (whole && (mce_str_is(piece, "/.") || mce_str_is(piece, "/.."))) {
         mce_unit_skip(unit, "its path has a dot segment");
         return 0;
     }
 
-    /* Express and Rails write "/:id". */
-    if (mce_str_starts(piece, "/:")) {
-        param = find_param(unit->current, MCE_IN_PATH,
-                           mce_str_slice(piece, 2, len), mce_str_eq);
-    }
+    mce_param_t *param = find_routed(unit->current, piece, &routed_len);
 
     if (param != NULL) {
         mce_buf_putc(out, '/');
         put_placeholder(out, param);
-
-    } else {
-        mce_percent_encode(out, piece, PATH_CHARACTERS);
+        piece = mce_str_slice(piece, routed_len, len);
     }
+
+    put_encoded(out, piece);
 
     return len;
 }
@@ -274,7 +321,7 @@ put_query(mce_unit_t *unit, mce_buf_t *out, mce_str_t query)
                    && (declared == NULL || !declared->required))
         {
             mce_buf_putc(out, separator);
-            mce_percent_encode(out, pair, PATH_CHARACTERS);
+            put_encoded(out, pair);
             separator = '&';
         }
     }

@@ -102,6 +102,12 @@ mce_unit_skip(mce_unit_t *unit, const char *fmt, ...)
 const char *
 mce_unit_broken_ref(mce_unit_t *unit)
 {
+    static const char *const verdicts[] = {
+        [MCE_REF_UNSEEN] = "cannot be followed",
+        [MCE_REF_FOLLOWED] = "leads nowhere",
+        [MCE_REF_LOOPS] = "is in a loop of references",
+        [MCE_REF_REFUSED] = "names a file that is refused",
+    };
     const mce_node_t *ref = mce_ref_of(unit->documents.broken);
 
     if (ref == NULL) {
@@ -110,9 +116,9 @@ mce_unit_broken_ref(mce_unit_t *unit)
 
     mce_str_t text = mce_utf8_head(ref->text, SHOWN_MAX_BYTES);
 
-    return mce_arena_printf(unit->arena, "%s: $ref \"%.*s\" leads nowhere",
+    return mce_arena_printf(unit->arena, "%s: $ref \"%.*s\" %s",
                             mce_documents_place(&unit->documents, ref),
-                            MCE_STR_ARG(text))
+                            MCE_STR_ARG(text), verdicts[ref->ref_state])
         .data;
 }
 

@@ -61,6 +61,7 @@ typedef struct {
 
     mce_operation_t *operations; /* in the description's order */
     size_t operation_count;
+    size_t undamaged_count; /* of those that are compiled */
     mce_operation_t *current;
 
     mce_param_t *known_params; /* those that operations share, read once */

@@ -11,6 +11,7 @@ MAIN = """
 openapi: 3.1.0
 info: {title: NASTY, version: 1.10}
 x-common: &common {in: query, schema: {type: string}}
+x-rows: {properties: {rows: {type: array, items: {type: object}}}}
 paths:
   /same/{id}:
     post:
@@ -82,6 +83,11 @@ paths:
     get:
       operationId: override
       parameters: [{name: tags, in: query, explode: false, schema: {type: array}}]
+  /list:
+    get:
+      operationId: list
+      responses: {200: {content: {application/json: {schema: {$ref: "#/x-rows"}}}}}
+  /dict: {get: {operationId: dict}}
   /fixed?mode=a#one: {get: {operationId: fixed}}
   /broken: {get: {operationId: broken, parameters: [$ref: "#/nowhere"]}}
 components:
@@ -225,6 +231,18 @@ def test_types_can_be_imported_with_their_real_keys(stack):
     ]
 
 
+def test_a_function_may_be_named_like_a_builtin_type(stack):
+    result = stack.unguarded("""
+        from odd.functions import list as _, dict as _
+        from odd.functions import ListResponse
+        from typing import get_type_hints
+        result = [str(get_type_hints(ListResponse)["rows"])]
+        from odd.functions import *
+        result.append(CycleResponse(a=1))
+    """)
+    assert result["data"] == ["list[dict[str, typing.Any]]", {"a": 1}]
+
+
 def docs(stack, name):
     wanted = [{"server_name": "odd", "function_name": name}]
     return stack.tool("get_functions", {"functions": wanted})
@@ -270,6 +288,25 @@ def test_a_bad_description_is_refused_and_the_last_one_serves(
     assert done.returncode != 0
     assert f"two.yaml: {error}" in done.stdout + done.stderr
     assert sent(stack, module_recorder, "two", "get_a()").target == "/v1.10/a"
+
+
+def test_a_damaged_description_serves_where_there_is_no_whole_one(make_stack):
+    damaged = GOOD + "  /b: {$ref: ../swaggers.yaml}\n"
+    server = {"name": "api", "swagger_url": "api/a.yaml", "base_url": "http://[::1]:1"}
+    stack = make_stack([server], files={"api/a.yaml": damaged}, start=False)
+
+    done = stack.mce("compile")
+    assert "1 function from 2 operations" in done.stdout
+    assert "set the server's ref_root" in done.stdout + done.stderr
+
+    stack.write("api/a.yaml", damaged + "  /c: {get: {}}\n")
+    assert "2 functions from 3 operations" in stack.mce("compile").stdout
+
+    stack.write("api/a.yaml", GOOD)
+    stack.mce("compile")
+    stack.write("api/a.yaml", damaged)
+    assert stack.mce("compile", check=False).returncode != 0
+    assert "1 function from 2 operations" in stack.mce("compile", "--force").stdout
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,10 @@ static const row_t signatures[] = {
 };
 
 static const row_t routes[] = {
+    {V3 "paths: {'/<int:a>/<b>/:c.json/<d>/9%/%41': {get: {operationId: f, "
+        "parameters: [{name: a, in: path}, {name: b, in: path}, "
+        "{name: c, in: path}]}}}",
+     {"\"/{a}/{b}/{c}.json/%3Cd%3E/9%25/%41\"", "def f(a, b, c)"}},
     {V3 "paths: {\"/x#one\": {get: {}}, \"/x?a=1&b#two\": {get: {}}}",
      {"\"GET\", \"/x\")", "\"GET\", \"/x?a=1&b\")"}},
     {V3 "paths: {\"/s?q={term}\": {get: {operationId: f}}}",
@@ -191,6 +195,23 @@ static const row_t references[] = {
          "{anyOf: [$ref: \"#pet\", $ref: \"urn:tag\"]}") "x: [{$anchor: pet, type: integer}, {$id: \"urn:tag\", type: "
                                                          "string}]",
      {"-> int | str:"}},
+
+    /* Damage costs only the operations that meet it. */
+    {V3 "paths: {/a: {get: {}, put: {$ref: '#/x'}, post: {$ref: '#/x'}}}\n"
+        "x: {$ref: '#/x'}",
+     {"\"functions\":1", "is in a loop of references",
+      "\"damage\":\"main.yaml: line 3: "}},
+    {V3 "paths: {/a: {get: {}, put: {$ref: ../x}, post: {$ref: '../x#/y'}}}",
+     {"\"functions\":1", "#/y\\\" names a file that is refused",
+      "/x is outside ref_root"}},
+    {V3 "paths: {/a: {get: {}, put: {responses: {200: {$ref: b}}}}}\n"
+        "--- b\n"
+        "{",
+     {"\"functions\":2", "so the response has no type", "b: line 1"}},
+    {V3 "paths: {/a: {get: {}, put: {$ref: '#/x/a'}, post: {$ref: '#/x/b'}, "
+        "head: {$ref: '#/x/c'}}}\n"
+        "x: {}",
+     {"\"functions\":1", "seems to be truncated"}},
 
     /* Neither of these is a reference. */
     {SCHEMA("{properties: {$ref: {type: string}}, example: {$ref: ../out}}"),
