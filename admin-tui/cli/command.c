@@ -5,6 +5,7 @@
 
 #include "cli/local.h"
 #include "common/json.h"
+#include "common/nearest.h"
 #include "common/text.h"
 
 #define LINE_MAX_BYTES (16 << 10)
@@ -141,6 +142,26 @@ mce_swaggers_require(const mce_paths_t *paths, mce_err_t *err)
                     "there is no %s; name your folder with --dir, or write one "
                     "with \"mce init\"",
                     paths->swaggers);
+}
+
+int
+mce_server_require(const mce_config_t *config, mce_str_t name, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
+    mce_nearest_t nearest = {.wanted = name};
+
+    if (mce_config_find(config, name) != NULL) {
+        return MCE_OK;
+    }
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
+    }
+
+    mce_nearest_append(&hint, &nearest);
+
+    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
+                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
 }
 
 static int

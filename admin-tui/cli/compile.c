@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "cli/local.h"
-#include "common/nearest.h"
 #include "compile/job.h"
 #include "folder/uri.h"
 #include "folder/lock.h"
@@ -249,31 +248,12 @@ is_named(const mce_invocation_t *call, const mce_config_t *config,
 }
 
 static int
-check_name(const mce_config_t *config, const char *name, mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
-    mce_nearest_t nearest = {.wanted = mce_str(name)};
-
-    if (mce_config_find(config, nearest.wanted) != NULL) {
-        return MCE_OK;
-    }
-
-    for (size_t i = 0; i < config->server_count; i++) {
-        mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
-    }
-
-    mce_nearest_append(&hint, &nearest);
-
-    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%s\"%s", name,
-                    mce_buf_str(&hint).data);
-}
-
-static int
 plan(batch_t *batch, const mce_invocation_t *call, const mce_config_t *config,
      mce_err_t *err)
 {
     for (size_t i = 0; i < call->operand_count; i++) {
-        if (check_name(config, call->operands[i], err) != MCE_OK) {
+        if (mce_server_require(config, mce_str(call->operands[i]), err)
+            != MCE_OK) {
             return MCE_ERROR;
         }
     }

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "cli/local.h"
 #include "cli/remote.h"
 #include "common/clock.h"
 #include "folder/key_admin.h"
@@ -65,11 +66,8 @@ serve_locally(const mce_invocation_t *call, mce_buf_t *request,
     mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_ANSWER_MAX_BYTES);
     mce_frame_t frame;
 
-    if (access(call->paths.dir, F_OK) == -1 && errno == ENOENT) {
-        return mce_fail(err, MCE_E_NOT_FOUND,
-                        "there is no folder %s; make one with \"mce init\", or "
-                        "name another with --dir",
-                        call->paths.dir);
+    if (mce_folder_require(&call->paths, err) != MCE_OK) {
+        return MCE_ERROR;
     }
 
     mce_frame_end(request, 0, MCE_STR_EMPTY);
@@ -106,9 +104,37 @@ serve(const mce_invocation_t *call, mce_buf_t *request, mce_json_t *answer,
                : MCE_ERROR;
 }
 
+/* No error, since a key may be made before its server, or for another host. */
+static void
+warn_of_unknown_servers(const mce_invocation_t *call)
+{
+    mce_auto_config mce_config_t config = {0};
+    const char *scope = mce_option(call, "servers");
+    mce_err_t err;
+
+    if (scope == NULL
+        || mce_scope_normalize(&scope, mce_str(scope), call->arena, &err)
+               != MCE_OK
+        || mce_config_load(&config, &call->paths, &err) != MCE_OK)
+    {
+        return;
+    }
+
+    mce_str_t rest = mce_str(scope);
+
+    for (mce_str_t entry, name; mce_str_next(&rest, ',', &entry);) {
+        if (mce_str_next(&entry, ':', &name) && !mce_str_is(name, "*")
+            && mce_server_require(&config, name, &err) != MCE_OK)
+        {
+            mce_say(stderr, "mce: warning: %s", err.message);
+        }
+    }
+}
+
 static void
 put_scope(mce_buf_t *request, const mce_invocation_t *call)
 {
+    warn_of_unknown_servers(call);
     mce_remote_put_option(request, "servers", call, "servers");
     mce_json_put_bool(request, "read_only",
                       mce_option(call, "read-only") != NULL);

@@ -10,8 +10,7 @@
 
 #define VALUE_MAX_BYTES (1 << 20)
 
-/* One line, without echo.  Ctrl-C would leave the echo off, so it ends input.
- */
+/* One line, without echo.  Ctrl-C ends it, or the echo would stay off. */
 static int
 read_hidden(mce_buf_t *value, const struct termios *saved, mce_err_t *err)
 {

@@ -217,7 +217,8 @@ check_base_url(mce_work_t *w)
 {
     const mce_record_t *record = &w->record;
 
-    if (w->server->base_url[0] != '\0') {
+    /* A fault may be what has emptied base_url, and is reported already. */
+    if (w->server->base_url[0] != '\0' || w->server->fault[0] != '\0') {
         return;
     }
 

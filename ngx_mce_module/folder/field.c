@@ -67,7 +67,8 @@ sounds_like_policy(const char *key)
         }
     }
 
-    return false;
+    /* A rule that has lost its indentation. */
+    return strcmp(key, "action") == 0;
 }
 
 static int

@@ -74,6 +74,10 @@ def test_the_report_and_the_files(folder):
     wrong = stack.mce("compile", "thrid", check=False)
     assert (wrong.returncode, "did you mean third?" in wrong.stderr) == (5, True)
 
+    added = stack.mce("key", "add", "k", "--servers", "My API,thrid:read")
+    assert added.stderr.count("warning") == 1
+    assert "did you mean third?" in added.stderr
+
 
 def test_a_bad_configuration_gives_its_file_and_line(folder):
     stack = folder(files={"swaggers.yaml": "servers:\n- name: a\n  readonly: true\n"})

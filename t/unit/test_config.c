@@ -375,6 +375,7 @@ test_a_mistake_in_policy_never_fails_open(void **state)
          "as if it were a header"},
         {ONE "  readOnly: true\n", "", ":4: unknown key \"readOnly\""},
         {ONE "  allow_writes: no\n", "", ":4: unknown key \"allow_writes\""},
+        {ONE "  rules:\n  action: deny\n", "", ":5: unknown key \"action\""},
         {ONE "  Rule: []\n", "", "did you mean rules"},
         {ONE "  baseUrl: http://a\n", "", "did you mean base_url"},
         {"apis:\n- name: a\n", "", ":1: unknown key \"apis\""},
