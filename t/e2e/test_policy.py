@@ -70,24 +70,21 @@ def moved(status, location):
 
 
 @pytest.mark.parametrize(
-    "head",
+    ("head", "reason"),
     [
-        {
-            "type": "call",
-            "server": "frozen",
-            "function": "write",
-            "args": {"path": "a"},
-        },
-        {"type": "request", "method": "POST", "url": "https://frozen.mce.invalid/a"},
-        {"type": "request", "method": "post", "url": "URL/a"},
-        {"type": "request", "method": "OPTIONS", "url": "URL/a"},
-        {"type": "request", "method": "GET", "url": "URL/a?_method=POST"},
+        ({"type": "call", "server": "frozen", "function": "write"}, "read-only"),
+        ({"method": "POST", "url": "https://frozen.mce.invalid/a"}, "only be read"),
+        ({"method": "post", "url": "URL/a"}, "is_read_only"),
+        ({"method": "OPTIONS", "url": "URL/a"}, "is_read_only"),
+        ({"method": "GET", "url": "URL/a?_method=POST"}, "override"),
     ],
 )
-def test_a_forged_frame_cannot_write_to_a_read_only_server(stack, api, head):
-    head = json.loads(json.dumps(head).replace("URL", api.url))
+def test_a_forged_frame_cannot_write_to_a_read_only_server(stack, api, head, reason):
+    head = json.loads(json.dumps({"type": "request"} | head).replace("URL", api.url))
     answer = stack.unguarded(FORGED.format(head=head))["data"]
+
     assert (answer["type"], answer["kind"]) == ("fault", "denied")
+    assert reason in answer["message"]
     assert value(stack, "frozen.read('b')") == {"ok": True}
     assert seen(api) == ["GET /b"]
 
