@@ -177,11 +177,20 @@ is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
         return password != NULL && password->text[0] == '\0';
     }
 
-    return (mce_uri_is_http(text) && strpbrk(text, "?@") != NULL)
-           || mce_words_find("auth_header headers value token password "
-                             "client_secret",
-                             mce_str(node->key))
-                  != MCE_NOT_FOUND;
+    mce_str_t key = mce_str(node->key);
+
+    if ((mce_uri_is_http(text) && strpbrk(text, "?@") != NULL)
+        || mce_words_find("headers value", key) != MCE_NOT_FOUND)
+    {
+        return true;
+    }
+
+    /* By the sound of its name, since an unknown key may hold a secret too. */
+    return mce_header_is_sensitive(node->key)
+           && mce_words_find("client_key token_url token_field cookie_name "
+                             "password_field",
+                             key)
+                  == MCE_NOT_FOUND;
 }
 
 static void

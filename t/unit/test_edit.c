@@ -174,7 +174,7 @@ test_showing_hides_literal_secrets(void **state)
                   MCE_STR("servers:\n- name: a\n  swagger_url: http://a/?k=s\n"
                           "  base_url: ${B}\n  is_read_only: true\n"
                           "  auth: {type: basic, username: u, password: s}\n"
-                          "  auth_header: ${T:-s}\n"
+                          "  auth_header: ${T:-s}\n  api_key: s\n"
                           "  extra_headers: {X-Key: s, X-V: 1}\n"));
 
     assert_int_equal(
@@ -184,6 +184,7 @@ test_showing_hides_literal_secrets(void **state)
                   "\"base_url\":\"${B}\",\"is_read_only\":true,"
                   "\"auth\":{\"type\":\"basic\",\"username\":\"u\","
                   "\"password\":\"(hidden)\"},\"auth_header\":\"(hidden)\","
+                  "\"api_key\":\"(hidden)\","
                   "\"extra_headers\":{\"X-Key\":\"(hidden)\",\"X-V\":\"1\"}}");
 }
 
