@@ -65,7 +65,7 @@ update(mce_panel_t *panel, mce_json_t rows)
 {
     approvals_t *approvals = (approvals_t *) panel;
 
-    mce_table_replace(&panel->table, rows);
+    mce_tui_table_replace(&panel->table, rows);
 
     /* A request never changes, and its body may be large. */
     panel->detail.due = !approvals->shown;
@@ -146,8 +146,8 @@ place(mce_panel_t *panel, mce_canvas_t canvas)
     y = approvals->enlarged ? 0 : y;
     approvals->table_rows = y;
 
-    mce_table_place(&panel->table, mce_canvas_inside(mce_canvas_part(
-                                       canvas, 0, 0, canvas.width, y)));
+    mce_tui_table_place(&panel->table, mce_canvas_inside(mce_canvas_part(
+                                           canvas, 0, 0, canvas.width, y)));
     mce_pager_place(&panel->pager, mce_canvas_inside(mce_canvas_part(
                                        canvas, 0, y, half, canvas.height)));
     mce_pager_place(&approvals->script,

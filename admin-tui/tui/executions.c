@@ -51,10 +51,10 @@ update(mce_panel_t *panel, mce_json_t rows)
 {
     bool following = panel->table.selected == 0 && !is_live(panel);
 
-    mce_table_replace(&panel->table, rows);
+    mce_tui_table_replace(&panel->table, rows);
 
     if (following) {
-        mce_table_act(&panel->table, MCE_DO_FIRST);
+        mce_tui_table_act(&panel->table, MCE_DO_FIRST);
     }
 }
 
@@ -63,7 +63,7 @@ act(mce_panel_t *panel, mce_action_t action)
 {
     if (action == MCE_DO_REMOVE) {
         return confirm_kill(panel, mce_panel_cell(panel, "id"),
-                            mce_table_selected(&panel->table));
+                            mce_tui_table_selected(&panel->table));
     }
 
     return action == MCE_DO_OPEN

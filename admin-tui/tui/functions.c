@@ -36,14 +36,14 @@ search(mce_panel_t *panel)
         mce_buf_truncate(&rows, 0);
     }
 
-    mce_table_replace(&panel->table, (mce_json_t){mce_buf_str(&rows)});
+    mce_tui_table_replace(&panel->table, (mce_json_t){mce_buf_str(&rows)});
 }
 
 static void
 filter(mce_panel_t *panel)
 {
     search(panel);
-    mce_table_act(&panel->table, MCE_DO_FIRST);
+    mce_tui_table_act(&panel->table, MCE_DO_FIRST);
 }
 
 static void
@@ -108,7 +108,7 @@ act(mce_panel_t *panel, mce_action_t action)
 
     if (effect.panel != NULL) {
         write_docs(&effect.panel->pager.document, ((functions_t *) panel)->view,
-                   mce_table_selected(&panel->table));
+                   mce_tui_table_selected(&panel->table));
     }
 
     return effect;

@@ -47,7 +47,7 @@ static bool
 ask(mce_panel_t *panel, mce_buf_t *request)
 {
     history_t *history = (history_t *) panel;
-    const mce_table_t *table = &panel->table;
+    const mce_tui_table_t *table = &panel->table;
     bool at_top = table->selected == 0 || history->refiltered;
 
     history->appending = !at_top && !history->complete
@@ -71,20 +71,20 @@ static void
 update(mce_panel_t *panel, mce_json_t rows)
 {
     history_t *history = (history_t *) panel;
-    mce_table_t *table = &panel->table;
+    mce_tui_table_t *table = &panel->table;
     bool at_top = table->selected == 0;
 
     history->complete = mce_json_count(rows) < PAGE_ROWS;
 
     if (history->appending) {
-        history->complete |= !mce_table_append(table, rows);
+        history->complete |= !mce_tui_table_append(table, rows);
         return;
     }
 
-    mce_table_replace(table, rows);
+    mce_tui_table_replace(table, rows);
 
     if (at_top) {
-        mce_table_act(table, MCE_DO_FIRST);
+        mce_tui_table_act(table, MCE_DO_FIRST);
     }
 }
 
@@ -93,7 +93,7 @@ filter(mce_panel_t *panel)
 {
     ((history_t *) panel)->refiltered = true;
     panel->load.due = true;
-    mce_table_act(&panel->table, MCE_DO_FIRST);
+    mce_tui_table_act(&panel->table, MCE_DO_FIRST);
 }
 
 static mce_effect_t

@@ -24,7 +24,7 @@ mce_panel_open(const mce_panel_ops_t *ops, const mce_paths_t *paths,
     panel->subject = mce_arena_copy(&panel->arena, mce_buf_str(&text));
     panel->filter = MCE_FIELD;
     panel->load.due = true;
-    mce_table_init(&panel->table, ops->listing);
+    mce_tui_table_init(&panel->table, ops->listing);
     mce_pager_init(&panel->pager);
 
     if (ops->open != NULL) {
@@ -41,7 +41,7 @@ mce_panel_close(mce_panel_t *panel)
         panel->ops->close(panel);
     }
 
-    mce_table_free(&panel->table);
+    mce_tui_table_free(&panel->table);
     mce_pager_clear(&panel->pager);
     mce_buf_free(&panel->filter.text);
     mce_buf_free(&panel->request);
@@ -52,7 +52,7 @@ mce_panel_close(mce_panel_t *panel)
 mce_json_t
 mce_panel_cell(const mce_panel_t *panel, const char *key)
 {
-    return mce_json_get(mce_table_selected(&panel->table), key);
+    return mce_json_get(mce_tui_table_selected(&panel->table), key);
 }
 
 mce_effect_t
@@ -105,7 +105,7 @@ mce_panel_update(mce_panel_t *panel, mce_json_t answer)
     } else if (ops->listing == NULL) {
         describe(panel, one_row(answer));
 
-    } else if (!mce_table_replace(&panel->table, answer)) {
+    } else if (!mce_tui_table_replace(&panel->table, answer)) {
         mce_err_set(&panel->fault, MCE_E_LIMIT, "not all rows fit in memory");
     }
 }
@@ -136,7 +136,7 @@ mce_panel_follow(mce_panel_t *panel)
         }
 
     } else if (ops->detail_title != NULL) {
-        describe(panel, mce_table_selected(&panel->table));
+        describe(panel, mce_tui_table_selected(&panel->table));
     }
 }
 
@@ -147,7 +147,7 @@ mce_panel_filter(mce_panel_t *panel)
         panel->ops->filter(panel);
 
     } else {
-        mce_table_filter(&panel->table, mce_buf_str(&panel->filter.text));
+        mce_tui_table_filter(&panel->table, mce_buf_str(&panel->filter.text));
     }
 }
 
@@ -162,7 +162,7 @@ mce_panel_act(mce_panel_t *panel, mce_action_t action)
         return effect;
     }
 
-    bool moved = ops->listing != NULL ? mce_table_act(&panel->table, action)
+    bool moved = ops->listing != NULL ? mce_tui_table_act(&panel->table, action)
                                       : mce_pager_act(&panel->pager, action);
 
     return moved ? MCE_EFFECT(REDRAW) : effect;
@@ -193,7 +193,7 @@ mce_panel_place(mce_panel_t *panel, mce_canvas_t canvas)
     mce_canvas_t lower =
         mce_canvas_part(canvas, 0, y, canvas.width, canvas.height);
 
-    mce_table_place(&panel->table, mce_canvas_inside(upper));
+    mce_tui_table_place(&panel->table, mce_canvas_inside(upper));
     mce_pager_place(&panel->pager, mce_canvas_inside(lower));
 }
 
@@ -240,14 +240,14 @@ draw_absence(const mce_panel_t *panel, mce_canvas_t canvas, const char *what,
 void
 mce_panel_draw_table(const mce_panel_t *panel, mce_canvas_t box)
 {
-    const mce_table_t *table = &panel->table;
+    const mce_tui_table_t *table = &panel->table;
     mce_auto_buf mce_buf_t text = MCE_BUF(TITLE_MAX_BYTES);
 
     append_title(&text, panel);
     mce_canvas_box(box, MCE_TONE_DIM, mce_buf_str(&text));
 
     if (table->shown_count > 0) {
-        mce_table_draw(table);
+        mce_tui_table_draw(table);
         mce_buf_truncate(&text, 0);
         mce_buf_printf(&text, " %zu of %zu ", table->selected + 1,
                        table->shown_count);

@@ -95,7 +95,7 @@ struct mce_panel_s {
     const char *note;  /* said after its title; may be NULL */
 
     mce_canvas_t canvas;
-    mce_table_t table;
+    mce_tui_table_t table;
     mce_pager_t pager;
     mce_field_t filter;
     char described[64]; /* the id of the row that the pager is about */

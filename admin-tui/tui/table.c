@@ -13,22 +13,22 @@
 #define MEASURED_ROWS 1000
 
 void
-mce_table_init(mce_table_t *table, const mce_listing_t *listing)
+mce_tui_table_init(mce_tui_table_t *table, const mce_listing_t *listing)
 {
-    *table =
-        (mce_table_t){.listing = listing, .arena = MCE_ARENA(ROWS_MAX_BYTES)};
+    *table = (mce_tui_table_t){.listing = listing,
+                               .arena = MCE_ARENA(ROWS_MAX_BYTES)};
 }
 
 void
-mce_table_free(mce_table_t *table)
+mce_tui_table_free(mce_tui_table_t *table)
 {
     mce_arena_free(&table->arena);
     free(table->shown);
-    mce_table_init(table, table->listing);
+    mce_tui_table_init(table, table->listing);
 }
 
 mce_json_t
-mce_table_selected(const mce_table_t *table)
+mce_tui_table_selected(const mce_tui_table_t *table)
 {
     return table->selected < table->shown_count
                ? table->rows[table->shown[table->selected]]
@@ -36,13 +36,13 @@ mce_table_selected(const mce_table_t *table)
 }
 
 static mce_str_t
-id_of(const mce_table_t *table, mce_json_t row)
+id_of(const mce_tui_table_t *table, mce_json_t row)
 {
     return mce_json_get(row, table->listing->id_key).raw;
 }
 
 static bool
-passes_filter(const mce_table_t *table, mce_json_t row)
+passes_filter(const mce_tui_table_t *table, mce_json_t row)
 {
     mce_auto_buf mce_buf_t cell = MCE_BUF(TEXT_MAX_BYTES);
     mce_str_t rest = mce_str(table->filter);
@@ -96,7 +96,7 @@ compare_rows(const void *a, const void *b, void *data)
 }
 
 static void
-sort(mce_table_t *table)
+sort(mce_tui_table_t *table)
 {
     const char *key = table->listing->columns[table->sort_column - 1].key;
     mce_json_t *values = calloc(table->row_count + 1, sizeof(*values));
@@ -126,7 +126,7 @@ reverse(size_t *items, size_t count)
 }
 
 static void
-select_id(mce_table_t *table, mce_str_t id)
+select_id(mce_tui_table_t *table, mce_str_t id)
 {
     size_t count = table->shown_count;
 
@@ -144,7 +144,7 @@ select_id(mce_table_t *table, mce_str_t id)
 }
 
 static bool
-arrange(mce_table_t *table, mce_str_t selected_id)
+arrange(mce_tui_table_t *table, mce_str_t selected_id)
 {
     free(table->shown);
     table->shown = calloc(table->row_count + 1, sizeof(size_t));
@@ -174,7 +174,7 @@ arrange(mce_table_t *table, mce_str_t selected_id)
 }
 
 static bool
-add_rows(mce_table_t *table, mce_json_t rows)
+add_rows(mce_tui_table_t *table, mce_json_t rows)
 {
     mce_json_t copy = {mce_arena_copy(&table->arena, rows.raw)};
     mce_json_iter_t iter = mce_json_iter(copy);
@@ -200,11 +200,11 @@ add_rows(mce_table_t *table, mce_json_t rows)
 }
 
 bool
-mce_table_replace(mce_table_t *table, mce_json_t rows)
+mce_tui_table_replace(mce_tui_table_t *table, mce_json_t rows)
 {
     char id[ID_SIZE];
 
-    mce_str_copy(id, sizeof(id), id_of(table, mce_table_selected(table)));
+    mce_str_copy(id, sizeof(id), id_of(table, mce_tui_table_selected(table)));
 
     /* The widths stay, so that columns do not jump as rows come and go. */
     mce_arena_free(&table->arena);
@@ -217,31 +217,31 @@ mce_table_replace(mce_table_t *table, mce_json_t rows)
 }
 
 bool
-mce_table_append(mce_table_t *table, mce_json_t rows)
+mce_tui_table_append(mce_tui_table_t *table, mce_json_t rows)
 {
-    mce_str_t id = id_of(table, mce_table_selected(table));
+    mce_str_t id = id_of(table, mce_tui_table_selected(table));
     bool added = add_rows(table, rows);
 
     return arrange(table, id) && added;
 }
 
 void
-mce_table_filter(mce_table_t *table, mce_str_t words)
+mce_tui_table_filter(mce_tui_table_t *table, mce_str_t words)
 {
     mce_str_copy(table->filter, sizeof(table->filter),
                  mce_utf8_head(words, sizeof(table->filter) - 1));
-    arrange(table, id_of(table, mce_table_selected(table)));
+    arrange(table, id_of(table, mce_tui_table_selected(table)));
 }
 
 static void
-fit_columns(const mce_table_t *table, int widths[MCE_LISTING_MAX_COLUMNS])
+fit_columns(const mce_tui_table_t *table, int widths[MCE_LISTING_MAX_COLUMNS])
 {
     memcpy(widths, table->widths, sizeof(table->widths));
     mce_listing_fit(table->listing, table->canvas.width, widths);
 }
 
 static void
-sort_by_next_column(mce_table_t *table)
+sort_by_next_column(mce_tui_table_t *table)
 {
     size_t count = mce_listing_column_count(table->listing);
     int widths[MCE_LISTING_MAX_COLUMNS];
@@ -254,7 +254,7 @@ sort_by_next_column(mce_table_t *table)
 }
 
 bool
-mce_table_act(mce_table_t *table, mce_action_t action)
+mce_tui_table_act(mce_tui_table_t *table, mce_action_t action)
 {
     if (action == MCE_DO_SORT) {
         sort_by_next_column(table);
@@ -268,13 +268,13 @@ mce_table_act(mce_table_t *table, mce_action_t action)
                                table->canvas.height - 1);
     }
 
-    arrange(table, id_of(table, mce_table_selected(table)));
+    arrange(table, id_of(table, mce_tui_table_selected(table)));
 
     return true;
 }
 
 void
-mce_table_place(mce_table_t *table, mce_canvas_t canvas)
+mce_tui_table_place(mce_tui_table_t *table, mce_canvas_t canvas)
 {
     size_t height = (size_t) MCE_MAX(canvas.height - 1, 1);
     size_t last_top = table->shown_count - MCE_MIN(table->shown_count, height);
@@ -299,7 +299,7 @@ draw_cell(mce_canvas_t cell, bool right, mce_tone_t tone, mce_str_t text)
 }
 
 static void
-draw_titles(const mce_table_t *table, const int *widths)
+draw_titles(const mce_tui_table_t *table, const int *widths)
 {
     const mce_column_t *columns = table->listing->columns;
     int x = 0;
@@ -326,7 +326,7 @@ draw_titles(const mce_table_t *table, const int *widths)
 }
 
 static void
-draw_row(const mce_table_t *table, const int *widths, size_t index)
+draw_row(const mce_tui_table_t *table, const int *widths, size_t index)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(TEXT_MAX_BYTES);
     const mce_column_t *columns = table->listing->columns;
@@ -354,7 +354,7 @@ draw_row(const mce_table_t *table, const int *widths, size_t index)
 }
 
 void
-mce_table_draw(const mce_table_t *table)
+mce_tui_table_draw(const mce_tui_table_t *table)
 {
     size_t end = table->top + (size_t) MCE_MAX(table->canvas.height - 1, 0);
     int widths[MCE_LISTING_MAX_COLUMNS];

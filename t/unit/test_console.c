@@ -141,44 +141,44 @@ test_field_editing(void **state)
 }
 
 static void
-assert_selected(const mce_table_t *table, const char *name, size_t position)
+assert_selected(const mce_tui_table_t *table, const char *name, size_t position)
 {
     assert_true(
-        mce_json_is(mce_json_get(mce_table_selected(table), "name"), name));
+        mce_json_is(mce_json_get(mce_tui_table_selected(table), "name"), name));
     assert_int_equal(table->selected, position);
 }
 
 static void
 test_selection_sticks_to_its_row(void **state)
 {
-    mce_table_t table;
+    mce_tui_table_t table;
 
     (void) state;
 
-    mce_table_init(&table, &mce_server_listing);
-    mce_table_replace(&table, json("[{\"name\":\"c\"},{\"name\":\"a\"}]"));
-    mce_table_place(&table, (mce_canvas_t){0, 0, 80, 3});
-    mce_table_act(&table, MCE_DO_PAGE_DOWN);
+    mce_tui_table_init(&table, &mce_server_listing);
+    mce_tui_table_replace(&table, json("[{\"name\":\"c\"},{\"name\":\"a\"}]"));
+    mce_tui_table_place(&table, (mce_canvas_t){0, 0, 80, 3});
+    mce_tui_table_act(&table, MCE_DO_PAGE_DOWN);
     assert_selected(&table, "a", 1);
 
-    mce_table_replace(&table, json("[{\"name\":\"b\",\"state\":\"failed\"},"
-                                   "{\"name\":\"c\"},{\"name\":\"a\"}]"));
-    mce_table_place(&table, table.canvas);
+    mce_tui_table_replace(&table, json("[{\"name\":\"b\",\"state\":\"failed\"},"
+                                       "{\"name\":\"c\"},{\"name\":\"a\"}]"));
+    mce_tui_table_place(&table, table.canvas);
     assert_selected(&table, "a", 2);
     assert_int_equal(table.top, 1);
 
-    mce_table_act(&table, MCE_DO_SORT);
+    mce_tui_table_act(&table, MCE_DO_SORT);
     assert_selected(&table, "a", 0);
-    mce_table_act(&table, MCE_DO_REVERSE);
+    mce_tui_table_act(&table, MCE_DO_REVERSE);
     assert_selected(&table, "a", 2);
 
-    mce_table_filter(&table, MCE_STR("FAIL b"));
+    mce_tui_table_filter(&table, MCE_STR("FAIL b"));
     assert_selected(&table, "b", 0);
-    mce_table_filter(&table, MCE_STR("nothing"));
-    mce_table_act(&table, MCE_DO_LAST);
-    assert_true(mce_json_is_unset(mce_table_selected(&table)));
+    mce_tui_table_filter(&table, MCE_STR("nothing"));
+    mce_tui_table_act(&table, MCE_DO_LAST);
+    assert_true(mce_json_is_unset(mce_tui_table_selected(&table)));
 
-    mce_table_free(&table);
+    mce_tui_table_free(&table);
 }
 
 static void
