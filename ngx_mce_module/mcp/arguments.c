@@ -88,7 +88,7 @@ mce_argument_text(const mce_argument_t *argument, mce_arena_t *arena,
 }
 
 const mce_view_server_t *
-mce_call_find_server(mce_call_t *call, mce_str_t name, mce_err_t *err)
+mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
 {
     const mce_view_t *view = mce_toolset_view(call->toolset);
 

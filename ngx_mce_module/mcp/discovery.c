@@ -45,7 +45,7 @@ mce_page_add_function(mce_buf_t *page, const mce_view_server_t *server,
 
 /* 5, "5" or 5.0; more than there can be means all. */
 static int
-read_limit(mce_call_t *call, const mce_argument_t *argument, size_t *limit,
+read_limit(mce_tool_call_t *call, const mce_argument_t *argument, size_t *limit,
            mce_err_t *err)
 {
     mce_str_t text = MCE_STR_EMPTY;
@@ -70,7 +70,7 @@ read_limit(mce_call_t *call, const mce_argument_t *argument, size_t *limit,
 }
 
 static int
-read_query(mce_call_t *call, mce_search_query_t *query, mce_err_t *err)
+read_query(mce_tool_call_t *call, mce_search_query_t *query, mce_err_t *err)
 {
     mce_argument_t args[] = {
         {.name = "query", .alias = "q"},
@@ -103,13 +103,13 @@ read_query(mce_call_t *call, mce_search_query_t *query, mce_err_t *err)
         return MCE_OK;
     }
 
-    query->server = mce_call_find_server(call, server, err);
+    query->server = mce_tool_find_server(call, server, err);
 
     return query->server != NULL ? MCE_OK : MCE_ERROR;
 }
 
 int
-mce_search_functions(mce_call_t *call, mce_buf_t *page, mce_err_t *err)
+mce_search_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
     mce_search_query_t query = {.scope = call->scope};
     mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
@@ -147,7 +147,7 @@ mce_search_functions(mce_call_t *call, mce_buf_t *page, mce_err_t *err)
 
 /* An object, or "server.function" as search_functions prints it. */
 static int
-read_function(mce_call_t *call, mce_json_t item, mce_str_t *server,
+read_function(mce_tool_call_t *call, mce_json_t item, mce_str_t *server,
               mce_str_t *name, mce_err_t *err)
 {
     mce_argument_t args[] = {
@@ -187,6 +187,12 @@ read_function(mce_call_t *call, mce_json_t item, mce_str_t *server,
         *server = mce_str_slice(path, 0, start - 1);
     }
 
+    /* A model may name the server once, beside the list. */
+    if (server->len == 0) {
+        *server = mce_json_str(mce_json_get(call->arguments, "server_name"),
+                               call->arena);
+    }
+
     if (server->len == 0 || name->len == 0) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "name both the server and the function: %s",
@@ -197,7 +203,7 @@ read_function(mce_call_t *call, mce_json_t item, mce_str_t *server,
 }
 
 static int
-add_docs(mce_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
+add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
          mce_err_t *err)
 {
     mce_str_t server_name;
@@ -208,7 +214,7 @@ add_docs(mce_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
     }
 
     const mce_view_server_t *server =
-        mce_call_find_server(call, server_name, err);
+        mce_tool_find_server(call, server_name, err);
 
     if (server == NULL) {
         return MCE_ERROR;
@@ -242,8 +248,8 @@ add_docs(mce_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
 
 /* A list; or one function, in its place or in place of all the arguments. */
 static int
-read_functions(mce_call_t *call, mce_json_t items[MAX_FUNCTIONS], size_t *count,
-               mce_err_t *err)
+read_functions(mce_tool_call_t *call, mce_json_t items[MAX_FUNCTIONS],
+               size_t *count, mce_err_t *err)
 {
     mce_json_t list = mce_argument_unwrap(
         mce_json_get(call->arguments, "functions"), call->arena);
@@ -276,7 +282,7 @@ read_functions(mce_call_t *call, mce_json_t items[MAX_FUNCTIONS], size_t *count,
 
 /* One wrong name does not cost the others: its error stands in its place. */
 int
-mce_get_functions(mce_call_t *call, mce_buf_t *page, mce_err_t *err)
+mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t faults = MCE_BUF(MCE_DISCOVERY_MAX_BYTES);
     mce_json_t items[MAX_FUNCTIONS];

@@ -14,9 +14,10 @@
 #define MCE_DISCOVERY_MAX_BYTES 14500
 
 /* "page" starts empty.  After a failure its contents are of no use. */
-int mce_list_servers(mce_call_t *call, mce_buf_t *page, mce_err_t *err);
-int mce_search_functions(mce_call_t *call, mce_buf_t *page, mce_err_t *err);
-int mce_get_functions(mce_call_t *call, mce_buf_t *page, mce_err_t *err);
+int mce_list_servers(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err);
+int mce_search_functions(mce_tool_call_t *call, mce_buf_t *page,
+                         mce_err_t *err);
+int mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err);
 
 /* Adds the text if the page then has at most "max_bytes", or else nothing. */
 bool mce_page_add(mce_buf_t *page, mce_str_t text, size_t max_bytes);

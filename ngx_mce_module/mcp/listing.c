@@ -42,8 +42,8 @@ append_tags(mce_buf_t *text, mce_str_t tags, size_t max_bytes)
 }
 
 static bool
-add_summary(mce_call_t *call, mce_buf_t *page, const mce_view_server_t *server,
-            size_t tags_bytes)
+add_summary(mce_tool_call_t *call, mce_buf_t *page,
+            const mce_view_server_t *server, size_t tags_bytes)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(MCE_LISTING_MAX_BYTES);
     mce_access_t access = mce_server_access(server, call->scope);
@@ -70,7 +70,7 @@ add_summary(mce_call_t *call, mce_buf_t *page, const mce_view_server_t *server,
 
 /* Returns the index of the first that did not fit, or MCE_NOT_FOUND. */
 static size_t
-add_functions(mce_call_t *call, mce_buf_t *page,
+add_functions(mce_tool_call_t *call, mce_buf_t *page,
               const mce_view_server_t *server, size_t first, size_t max_bytes)
 {
     mce_access_t access = mce_server_access(server, call->scope);
@@ -89,7 +89,7 @@ add_functions(mce_call_t *call, mce_buf_t *page,
 
 /* All of a server's functions if "spare" bytes hold them, or else none. */
 static bool
-add_all_functions(mce_call_t *call, mce_buf_t *page,
+add_all_functions(mce_tool_call_t *call, mce_buf_t *page,
                   const mce_view_server_t *server, size_t *spare)
 {
     mce_access_t access = mce_server_access(server, call->scope);
@@ -117,8 +117,8 @@ add_cursor(mce_buf_t *page, mce_str_t module, size_t position)
 }
 
 static void
-list_one(mce_call_t *call, mce_buf_t *page, const mce_view_server_t *server,
-         size_t first)
+list_one(mce_tool_call_t *call, mce_buf_t *page,
+         const mce_view_server_t *server, size_t first)
 {
     add_summary(call, page, server, first == 0 ? MAX_TAGS_BYTES : 0);
 
@@ -131,8 +131,8 @@ list_one(mce_call_t *call, mce_buf_t *page, const mce_view_server_t *server,
 
 /* The summaries come first in the budget; functions get what they leave. */
 static void
-list_all(mce_call_t *call, mce_buf_t *page, const mce_view_server_t **servers,
-         size_t first, size_t count)
+list_all(mce_tool_call_t *call, mce_buf_t *page,
+         const mce_view_server_t **servers, size_t first, size_t count)
 {
     size_t tags_bytes = BODY_BYTES / 2 / count;
     size_t end = first;
@@ -172,7 +172,8 @@ fail_cursor(mce_err_t *err)
 }
 
 static int
-list_overview(mce_call_t *call, mce_buf_t *page, size_t first, mce_err_t *err)
+list_overview(mce_tool_call_t *call, mce_buf_t *page, size_t first,
+              mce_err_t *err)
 {
     const mce_view_t *view = mce_toolset_view(call->toolset);
     const mce_view_server_t **servers = mce_arena_array(
@@ -208,7 +209,7 @@ list_overview(mce_call_t *call, mce_buf_t *page, size_t first, mce_err_t *err)
 }
 
 int
-mce_list_servers(mce_call_t *call, mce_buf_t *page, mce_err_t *err)
+mce_list_servers(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
     mce_argument_t args[] = {
         {.name = "server", .alias = "server_name"},
@@ -238,7 +239,7 @@ mce_list_servers(mce_call_t *call, mce_buf_t *page, mce_err_t *err)
     }
 
     const mce_view_server_t *server =
-        mce_call_find_server(call, name.len ? name : module, err);
+        mce_tool_find_server(call, name.len ? name : module, err);
 
     if (server == NULL) {
         return MCE_ERROR;

@@ -28,7 +28,7 @@ strip_fence(mce_str_t code)
 }
 
 int
-mce_execute_code(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+mce_execute_code(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err)
 {
     mce_argument_t args[] = {
         {.name = "code", .alias = "script"},
@@ -107,7 +107,8 @@ read_params(mce_job_t *job, mce_json_t params, mce_json_t list, mce_err_t *err)
 
     bool has_params = params.raw.len > 0 && !is_empty(params, MCE_JSON_OBJECT);
 
-    if (list.raw.len == 0 || (has_params && is_empty(list, MCE_JSON_ARRAY))) {
+    if (list.raw.len == 0
+        || (params.raw.len > 0 && is_empty(list, MCE_JSON_ARRAY))) {
         job->params = params;
         return MCE_OK;
     }
@@ -123,7 +124,7 @@ read_params(mce_job_t *job, mce_json_t params, mce_json_t list, mce_err_t *err)
 }
 
 int
-mce_run_cached_code(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+mce_run_cached_code(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err)
 {
     mce_argument_t args[] = {
         {.name = "cache_id", .alias = "id"},
@@ -160,7 +161,7 @@ mce_run_cached_code(mce_call_t *call, mce_job_t *job, mce_err_t *err)
 
 /* The broker judges the arguments, as it does a script's. */
 int
-mce_call_directly(mce_call_t *call, mce_job_t *job, mce_err_t *err)
+mce_tool_call_directly(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err)
 {
     job->args = call->arguments;
 

@@ -9,10 +9,11 @@
 #include "mcp/arguments.h"
 #include "mcp/job.h"
 
-int mce_execute_code(mce_call_t *call, mce_job_t *job, mce_err_t *err);
-int mce_run_cached_code(mce_call_t *call, mce_job_t *job, mce_err_t *err);
+int mce_execute_code(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err);
+int mce_run_cached_code(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err);
 
 /* The caller has set the job's "server" and "function". */
-int mce_call_directly(mce_call_t *call, mce_job_t *job, mce_err_t *err);
+int mce_tool_call_directly(mce_tool_call_t *call, mce_job_t *job,
+                           mce_err_t *err);
 
 #endif /* MCE_SCRIPT_H */

@@ -9,8 +9,13 @@
 
 #define MAX_PAGE_BYTES (16 << 10)
 
-typedef int (*discovery_fn)(mce_call_t *call, mce_buf_t *page, mce_err_t *err);
-typedef int (*job_fn)(mce_call_t *call, mce_job_t *job, mce_err_t *err);
+#define ESCAPE_BYTES   6
+#define HIGH_SURROGATE 0xd800
+#define LOW_SURROGATE  0xdc00
+
+typedef int (*discovery_fn)(mce_tool_call_t *call, mce_buf_t *page,
+                            mce_err_t *err);
+typedef int (*job_fn)(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err);
 
 static const struct {
     const char *name;
@@ -40,6 +45,47 @@ end_text(mce_mcp_t *x, const char *verdict)
     x->verdict = verdict;
 }
 
+/* Which half of a pair the escape at this place is, or else 0. */
+static int
+surrogate_at(mce_str_t json, size_t at)
+{
+    mce_str_t escape = mce_str_slice(json, at, at + 4);
+
+    if (escape.len < 4 || !mce_str_starts_nocase(escape, "\\ud")) {
+        return 0;
+    }
+
+    int digit = mce_hex_value(escape.data[3]);
+
+    return digit < 8 ? 0 : digit < 12 ? HIGH_SURROGATE : LOW_SURROGATE;
+}
+
+/* APIs cut text between the halves of a pair; strict clients then drop all. */
+static void
+replace_lone_surrogates(mce_buf_t *json, size_t start)
+{
+    mce_str_t text = mce_buf_str(json);
+
+    for (size_t at = start; at + ESCAPE_BYTES <= text.len; at++) {
+        if (text.data[at] != '\\') {
+            continue;
+        }
+
+        int half = surrogate_at(text, at);
+
+        if (half == HIGH_SURROGATE
+            && surrogate_at(text, at + ESCAPE_BYTES) == LOW_SURROGATE)
+        {
+            at += ESCAPE_BYTES;
+
+        } else if (half != 0) {
+            memcpy(json->data + at, "\\ufffd", ESCAPE_BYTES);
+        }
+
+        at++;
+    }
+}
+
 /* Some clients show a model only the text, and some only the structure. */
 void
 mce_tools_put_result(mce_mcp_t *x)
@@ -48,12 +94,15 @@ mce_tools_put_result(mce_mcp_t *x)
     mce_json_escape(&x->reply, x->job.result.raw);
     end_text(x, x->job.verdict);
 
+    size_t start = x->reply.len;
+
     mce_json_put_compact(&x->reply, "structuredContent", x->job.result);
+    replace_lone_surrogates(&x->reply, start);
     mce_rpc_end_result(&x->reply, &x->rpc);
 }
 
 static void
-answer_now(mce_mcp_t *x, mce_call_t *call, discovery_fn answer)
+answer_now(mce_mcp_t *x, mce_tool_call_t *call, discovery_fn answer)
 {
     mce_auto_buf mce_buf_t page = MCE_BUF(MAX_PAGE_BYTES);
     mce_err_t err;
@@ -89,7 +138,7 @@ find_traceparent(mce_mcp_t *x)
 }
 
 static void
-start_job(mce_mcp_t *x, mce_call_t *call, job_fn start)
+start_job(mce_mcp_t *x, mce_tool_call_t *call, job_fn start)
 {
     mce_job_t *job = &x->job;
     mce_err_t err;
@@ -115,7 +164,7 @@ mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault)
     }
 
     mce_str_t name = mce_json_str(x->rpc.name, &x->arena);
-    mce_call_t call = {
+    mce_tool_call_t call = {
         .toolset = x->in.toolset,
         .scope = x->in.scope,
         .arguments = mce_argument_unwrap(x->rpc.arguments, &x->arena),
@@ -155,7 +204,7 @@ mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault)
 
     x->job.server = server->module;
     x->job.function = op.name;
-    start_job(x, &call, mce_call_directly);
+    start_job(x, &call, mce_tool_call_directly);
 
     return MCE_OK;
 }

@@ -322,3 +322,9 @@ def test_health_metrics_and_discovery_without_the_helper(stack):
 
     stack.start_helper()
     assert stack.execute("result = 1")["data"] == 1
+
+
+def test_a_lone_surrogate_never_reaches_a_client(stack, module_recorder):
+    module_recorder.on("/items/cut", ["\ude00\ud83d😀 \\ud83d \ud7ff \ud83d"])
+    mended = "\ufffd\ufffd😀 \\ud83d \ud7ff \ufffd"
+    assert stack.tool("get_item", {"id": "cut"})["data"] == [mended]

@@ -279,6 +279,12 @@ plain_forms_of_arguments_are_taken(void **state)
     static const row_t rows[] = {
         {CALL("list_servers", "{'server':'','cursor':null}"),
          .wanted = "# big"},
+        {CALL("get_functions",
+              "{'server_name':'shop','functions':['list_items']}"),
+         .wanted = "def list_items"},
+        {CALL("run_cached_code",
+              "{'cache_id':'c','params':{},'params_list':[]}"),
+         .wanted = "'type':'fetch'"},
         {CALL("list_servers", "'{\\'server_name\\':\\'Shop\\'}'"), "# shop",
          .unwanted = "# big"},
         {CALL("search_functions", "{'query':'thing','limit':'1'}"), "big.",
