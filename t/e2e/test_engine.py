@@ -176,6 +176,7 @@ def test_the_api_version_is_negotiated(proxy, make_stack, oldest, newest, used):
     proxy.rules["/version"] = answer(
         200, {"ApiVersion": newest, "MinAPIVersion": oldest}
     )
+    proxy.rules["/info"] = answer(200, {"CgroupDriver": "systemd"})
     proxy.rules["/json"] = answer(200, [])
     proxy.rules["/create"] = answer(403, {"message": "not today"})
 
@@ -195,8 +196,9 @@ def test_the_api_version_is_negotiated(proxy, make_stack, oldest, newest, used):
             answer(201, {"Warnings": ["No memory limit. Limitation discarded."]}),
             "cannot limit a sandbox",
         ),
+        ("/info", answer(200, {"CgroupDriver": "none"}), "without control groups"),
     ],
-    ids=["old", "no-engine", "attach", "start", "no-limits"],
+    ids=["old", "no-engine", "attach", "start", "no-limits", "no-cgroups"],
 )
 def test_an_engine_that_refuses_leaves_nothing(
     proxy, make_stack, pattern, reply, words

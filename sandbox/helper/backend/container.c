@@ -225,7 +225,8 @@ check_warnings(mce_docker_t *docker, mce_str_t reply, mce_err_t *err)
         if (contains(warning.raw, "discarded")) {
             return mce_fail(err, MCE_E_UNAVAILABLE,
                             "the Docker engine cannot limit a sandbox: %.*s; "
-                            "enable that control group",
+                            "enable that control group, or delegate it to a "
+                            "rootless engine's user",
                             MCE_STR_ARG(warning.raw));
         }
 
@@ -294,8 +295,7 @@ on_created(void *data, long status, mce_str_t reply, const mce_err_t *failure)
 
     container->state = refused ? MCE_CONTAINER_ABSENT : MCE_CONTAINER_ATTACHING;
 
-    /* A 400 is what an upgraded engine says to a version that it has dropped.
-     */
+    /* An upgraded engine says 400 to a version that it has dropped. */
     if (failure != NULL || status == 400) {
         mce_docker_lose_touch(mce_container_docker(container));
     }

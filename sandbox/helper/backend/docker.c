@@ -36,17 +36,31 @@ read_version(mce_docker_t *docker, long status, mce_str_t reply, mce_err_t *err)
     return MCE_OK;
 }
 
-static void
-on_version(void *data, long status, mce_str_t reply, const mce_err_t *failure)
+/* Such an engine accepts every limit without a warning, and sets none. */
+static int
+check_cgroups(long status, mce_str_t reply, mce_err_t *err)
 {
-    mce_docker_t *docker = data;
-    mce_sandbox_t *sandbox;
-    mce_err_t err;
+    mce_json_t info;
 
-    if (failure == NULL && read_version(docker, status, reply, &err) != MCE_OK)
-    {
-        failure = &err;
+    if (status != 200 || mce_json_parse(reply, &info, err) != MCE_OK) {
+        mce_engine_refusal("answer GET /info", status, reply, err);
+        return MCE_ERROR;
     }
+
+    if (mce_json_is(mce_json_get(info, "CgroupDriver"), "none")) {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "the Docker engine cannot limit a sandbox: it runs "
+                        "without control groups; a rootless one needs cgroup "
+                        "v2 and systemd");
+    }
+
+    return MCE_OK;
+}
+
+static void
+end_greeting(mce_docker_t *docker, const mce_err_t *failure)
+{
+    mce_sandbox_t *sandbox;
 
     docker->in_touch = failure == NULL;
     mce_sweep_soon(docker->sweep, docker->in_touch ? 0 : RETRY_MS);
@@ -68,6 +82,42 @@ on_version(void *data, long status, mce_str_t reply, const mce_err_t *failure)
     }
 }
 
+static void
+on_info(void *data, long status, mce_str_t reply, const mce_err_t *failure)
+{
+    mce_err_t err;
+
+    if (failure == NULL && check_cgroups(status, reply, &err) != MCE_OK) {
+        failure = &err;
+    }
+
+    end_greeting(data, failure);
+}
+
+static void
+on_version(void *data, long status, mce_str_t reply, const mce_err_t *failure)
+{
+    static const mce_engine_request_t request = {
+        .method = "GET",
+        .path = "/info",
+        .timeout_ms = MCE_DOCKER_TIMEOUT_MS,
+    };
+
+    mce_docker_t *docker = data;
+    mce_err_t err;
+
+    if (failure != NULL) {
+        end_greeting(docker, failure);
+
+    } else if (read_version(docker, status, reply, &err) != MCE_OK) {
+        end_greeting(docker, &err);
+
+    } else {
+        mce_engine_call(&docker->greeting, &docker->engine, &request, on_info,
+                        docker);
+    }
+}
+
 void
 mce_docker_greet(mce_docker_t *docker)
 {
@@ -78,8 +128,8 @@ mce_docker_greet(mce_docker_t *docker)
         .unversioned = true,
     };
 
-    if (!mce_engine_call_is_active(&docker->version_call)) {
-        mce_engine_call(&docker->version_call, &docker->engine, &request,
+    if (!mce_engine_call_is_active(&docker->greeting)) {
+        mce_engine_call(&docker->greeting, &docker->engine, &request,
                         on_version, docker);
     }
 }
@@ -142,7 +192,7 @@ close_docker(mce_backend_t *backend)
 {
     mce_docker_t *docker = (mce_docker_t *) backend;
 
-    mce_engine_call_cancel(&docker->version_call);
+    mce_engine_call_cancel(&docker->greeting);
     mce_sweep_close(docker->sweep, on_swept);
 }
 

@@ -12,7 +12,7 @@
 #define MCE_DOCKER_TIMEOUT_MS 30000
 
 typedef enum {
-    MCE_CONTAINER_WAITING, /* for the engine's version */
+    MCE_CONTAINER_WAITING, /* for the end of the greeting */
     MCE_CONTAINER_CREATING,
     MCE_CONTAINER_ABSENT, /* the engine did not create it */
     MCE_CONTAINER_ATTACHING,
@@ -53,7 +53,7 @@ typedef struct {
 
     bool in_touch; /* the engine has answered since it last failed to */
     bool warned;
-    mce_engine_call_t version_call;
+    mce_engine_call_t greeting;
 
     TAILQ_HEAD(, mce_container_s) removal_queue;
     size_t removals;
@@ -69,11 +69,10 @@ mce_container_docker(const mce_container_t *container)
 
 /* docker.c */
 
-/* Asks the engine for its version, then creates the containers that wait. */
+/* Checks that the engine will do, then creates the containers that wait. */
 void mce_docker_greet(mce_docker_t *docker);
 
-/* A call had no answer: the engine may come back changed, and with leftovers.
- */
+/* A call had no answer: the engine may come back changed, with leftovers. */
 void mce_docker_lose_touch(mce_docker_t *docker);
 
 /* spec.c: the body of a request to create the container, with every limit. */
