@@ -23,7 +23,7 @@ struct waiter_s {
 
 /* One sync of the log, for all who committed before it began. */
 typedef struct {
-    mce_job_t job;
+    mce_lane_job_t job;
     waiter_t *first;
     waiter_t **tail;
     int status;
@@ -100,7 +100,7 @@ mce_audit_call(mce_store_t *store, const mce_audit_call_t *call)
 
 /* SQLite takes no lock on the log, so closing this descriptor drops none. */
 static void
-sync_run(mce_job_t *job, const char *database)
+sync_run(mce_lane_job_t *job, const char *database)
 {
     sync_job_t *sync = (sync_job_t *) job;
     char path[PATH_MAX];
@@ -117,7 +117,7 @@ sync_run(mce_job_t *job, const char *database)
 }
 
 static void
-sync_finish(mce_job_t *job)
+sync_finish(mce_lane_job_t *job)
 {
     sync_job_t *sync = (sync_job_t *) job;
 
@@ -143,7 +143,7 @@ next_sync(mce_lane_t *lane)
     sync_job_t *sync = calloc(1, sizeof(*sync));
 
     if (sync != NULL) {
-        sync->job = (mce_job_t){.run = sync_run, .finish = sync_finish};
+        sync->job = (mce_lane_job_t){.run = sync_run, .finish = sync_finish};
         sync->tail = &sync->first;
         mce_lane_add(lane, &sync->job);
     }

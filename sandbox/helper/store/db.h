@@ -9,20 +9,20 @@
 
 #define MCE_DB_MAX_STATEMENTS 48
 
-typedef struct mce_job_s mce_job_t;
+typedef struct mce_lane_job_s mce_lane_job_t;
 
 /* Work for a thread.  The jobs of one lane run one at a time, in order. */
-struct mce_job_s {
-    mce_job_t *next;
-    void (*run)(mce_job_t *job, const char *database); /* on the thread */
-    void (*finish)(mce_job_t *job); /* on the loop; it frees the job */
+struct mce_lane_job_s {
+    mce_lane_job_t *next;
+    void (*run)(mce_lane_job_t *job, const char *database); /* on the thread */
+    void (*finish)(mce_lane_job_t *job); /* on the loop; it frees the job */
 };
 
 typedef struct {
     uv_work_t work;
     mce_store_t *store;
-    mce_job_t *first; /* the one that is running */
-    mce_job_t *last;
+    mce_lane_job_t *first; /* the one that is running */
+    mce_lane_job_t *last;
     size_t length;
 } mce_lane_t;
 
@@ -95,7 +95,7 @@ int mce_db_change(mce_store_t *store, const char *sql, mce_db_args_t args,
                   mce_err_t *err);
 int mce_db_commit(mce_store_t *store, mce_err_t *err);
 
-void mce_lane_add(mce_lane_t *lane, mce_job_t *job);
+void mce_lane_add(mce_lane_t *lane, mce_lane_job_t *job);
 void mce_store_unref(mce_store_t *store);
 
 /* schema.c: opens a database that it has found sound, or makes a new one. */

@@ -13,7 +13,7 @@
 #define MAX_ANSWER_BYTES (96 << 20)
 
 typedef struct {
-    mce_job_t job;
+    mce_lane_job_t job;
     mce_query_t query;
     mce_str_t pattern; /* query.text, for LIKE */
     int64_t now_ms;
@@ -194,7 +194,7 @@ put_rows(mce_buf_t *out, reader_t *reader, const mce_query_t *query)
 }
 
 static void
-query_run(mce_job_t *base, const char *database)
+query_run(mce_lane_job_t *base, const char *database)
 {
     query_job_t *job = (query_job_t *) base;
     const mce_query_t *query = &job->query;
@@ -226,7 +226,7 @@ query_free(query_job_t *job)
 }
 
 static void
-query_finish(mce_job_t *base)
+query_finish(mce_lane_job_t *base)
 {
     query_job_t *job = (query_job_t *) base;
     bool answered = job->status == MCE_OK;

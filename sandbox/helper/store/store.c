@@ -25,7 +25,7 @@ static void
 lane_ran(uv_work_t *work, int status)
 {
     mce_lane_t *lane = work->data;
-    mce_job_t *job = lane->first;
+    mce_lane_job_t *job = lane->first;
 
     (void) status; /* jobs are never cancelled */
 
@@ -41,7 +41,7 @@ lane_ran(uv_work_t *work, int status)
 }
 
 void
-mce_lane_add(mce_lane_t *lane, mce_job_t *job)
+mce_lane_add(mce_lane_t *lane, mce_lane_job_t *job)
 {
     job->next = NULL;
     lane->store->references++;

@@ -78,7 +78,7 @@ prune_audit(mce_store_t *store, int64_t now_ms)
 
 /* A failure is harmless: the log stays until the next attempt. */
 static void
-checkpoint_run(mce_job_t *job, const char *database)
+checkpoint_run(mce_lane_job_t *job, const char *database)
 {
     sqlite3 *db = NULL;
 
@@ -93,7 +93,7 @@ checkpoint_run(mce_job_t *job, const char *database)
 }
 
 static void
-checkpoint_finish(mce_job_t *job)
+checkpoint_finish(mce_lane_job_t *job)
 {
     free(job);
 }
@@ -101,10 +101,12 @@ checkpoint_finish(mce_job_t *job)
 static void
 checkpoint(mce_store_t *store)
 {
-    mce_job_t *job = store->checkpoints.length ? NULL : malloc(sizeof(*job));
+    mce_lane_job_t *job =
+        store->checkpoints.length ? NULL : malloc(sizeof(*job));
 
     if (job != NULL) {
-        *job = (mce_job_t){.run = checkpoint_run, .finish = checkpoint_finish};
+        *job = (mce_lane_job_t){.run = checkpoint_run,
+                                .finish = checkpoint_finish};
         mce_lane_add(&store->checkpoints, job);
         store->changed = false;
     }
