@@ -76,14 +76,11 @@ void mce_supply_destroy(mce_slot_t *slot);
 /* False for want of memory. */
 bool mce_supply_start(mce_pool_t *pool);
 
-/* Destroys it, and says so, if it has been starting for too long. */
-bool mce_supply_expire(mce_slot_t *slot, int64_t now_ms);
-
 /* sizing.c */
 
 size_t mce_sizing_limit(const mce_pool_t *pool);
 
-/* Destroys what is spent, overdue or not needed, or is in another's way. */
+/* Destroys what is spent or not needed, or is in another's way. */
 void mce_sizing_prune(mce_pool_t *pool);
 
 void mce_sizing_refill(mce_pool_t *pool);

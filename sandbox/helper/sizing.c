@@ -282,7 +282,7 @@ mce_sizing_prune(mce_pool_t *pool)
     for (mce_slot_t *slot = TAILQ_FIRST(&pool->slots); slot; slot = next) {
         next = TAILQ_NEXT(slot, link);
 
-        if (!mce_supply_expire(slot, now_ms) && is_unwanted(slot, now_ms)) {
+        if (is_unwanted(slot, now_ms)) {
             mce_supply_destroy(slot);
         }
     }

@@ -14,8 +14,7 @@
 /* One failure may be one container's bad luck. */
 #define FAILURES_WHEN_DOWN 2
 
-#define START_DEADLINE_MS 60000
-#define STALL_MS          3000
+#define STALL_MS 3000
 
 bool
 mce_supply_is_down(const mce_pool_t *pool)
@@ -254,27 +253,6 @@ mce_supply_start(mce_pool_t *pool)
 
     pool->starts++;
     attach(slot, MCE_SLOT_STARTING);
-
-    return true;
-}
-
-bool
-mce_supply_expire(mce_slot_t *slot, int64_t now_ms)
-{
-    mce_err_t err;
-
-    if (slot->state != MCE_SLOT_STARTING
-        || now_ms - slot->since_ms <= START_DEADLINE_MS)
-    {
-        return false;
-    }
-
-    mce_err_set(&err, MCE_E_UNAVAILABLE,
-                "no sandbox became ready in %d s; \"mce doctor\" checks the "
-                "engine and the image",
-                START_DEADLINE_MS / 1000);
-    note_failed_start(slot->pool, &err);
-    mce_supply_destroy(slot);
 
     return true;
 }
