@@ -354,6 +354,13 @@ find_key(const mce_view_private_t *p, const char *id, int64_t now_ms,
     return key->expires_ms == 0 || now_ms < key->expires_ms;
 }
 
+static mce_str_t
+scope_of(const mce_view_private_t *p, const mce_view_key_t *key)
+{
+    return mce_str_slice(p->scopes, key->scope_offset,
+                         (size_t) key->scope_offset + key->scope_len);
+}
+
 int
 mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
                       mce_caller_t *caller, mce_err_t *err)
@@ -388,29 +395,53 @@ mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
                         "the key is unknown, expired or revoked");
     }
 
-    *caller = (mce_caller_t){
-        .scope = mce_str_slice(p->scopes, found.scope_offset,
-                               (size_t) found.scope_offset + found.scope_len)};
+    *caller = (mce_caller_t){.scope = scope_of(p, &found)};
     memcpy(caller->id, found.hash, ID_BYTES);
     memcpy(caller->name, found.name, sizeof(found.name));
 
     return MCE_OK;
 }
 
+static bool
+narrows_any(mce_str_t entries, mce_str_t before, mce_str_t after)
+{
+    for (mce_str_t entry; mce_str_next(&entries, ',', &entry);) {
+        mce_str_t name = mce_str_slice(entry, 0, mce_str_find_char(entry, ':'));
+
+        if (mce_scope_access(after, name) < mce_scope_access(before, name)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* A server that neither names falls under "*" in both. */
+static bool
+covers(mce_str_t after, mce_str_t before)
+{
+    return mce_str_eq(after, before)
+           || (!narrows_any(before, before, after)
+               && !narrows_any(after, before, after));
+}
+
 bool
-mce_view_admits(const mce_view_t *view, const char *caller_id, int64_t now_ms)
+mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
+                int64_t now_ms)
 {
     const mce_view_private_t *p = view->private;
     mce_view_key_t key;
 
-    if (mce_str_starts(mce_str(caller_id), MCE_ADMIN_CALLER_PREFIX)) {
+    if (mce_str_starts(mce_str(caller->id), MCE_ADMIN_CALLER_PREFIX)) {
         return true;
     }
 
-    if (strcmp(caller_id, ANONYMOUS) == 0) {
-        return p->anonymous_scope.len > 0;
+    if (strcmp(caller->id, ANONYMOUS) == 0) {
+        return p->anonymous_scope.len > 0
+               && covers(p->anonymous_scope, caller->scope);
     }
 
-    return strlen(caller_id) == ID_BYTES
-           && find_key(p, caller_id, now_ms, &key);
+    return strlen(caller->id) == ID_BYTES
+           && find_key(p, caller->id, now_ms, &key)
+           && covers(scope_of(p, &key), caller->scope);
 }

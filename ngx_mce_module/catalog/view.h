@@ -87,8 +87,8 @@ const mce_view_server_t *mce_view_find(const mce_view_t *view, mce_str_t name);
 int mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
                           mce_caller_t *caller, mce_err_t *err);
 
-/* Whether the caller's key is still neither revoked nor expired. */
-bool mce_view_admits(const mce_view_t *view, const char *caller_id,
+/* Whether the caller's key is still good, and for all of its scope. */
+bool mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
                      int64_t now_ms);
 
 /* What a scope allows on a server.  Its own entry wins over "*". */

@@ -50,7 +50,7 @@ void mce_executions_close(mce_executions_t *executions);
 void mce_executions_drain(mce_helper_t *helper, bool cancel,
                           void (*drained)(void *data), void *data);
 
-/* Ends those whose key has been revoked, or has expired. */
+/* Ends those whose key has been revoked, has expired or may do less. */
 void mce_executions_review(mce_helper_t *helper);
 
 size_t mce_executions_count(const mce_helper_t *helper);

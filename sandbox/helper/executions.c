@@ -72,9 +72,11 @@ mce_executions_review(mce_helper_t *helper)
         const mce_execution_request_t *request = &execution->request;
         mce_err_t why;
 
-        if (!mce_view_admits(view, request->caller.id, now_ms)) {
-            mce_err_set(&why, MCE_E_SECURITY,
-                        "the key was revoked, or expired, while this ran");
+        if (!mce_view_admits(view, &request->caller, now_ms)) {
+            mce_err_set(
+                &why, MCE_E_SECURITY,
+                "the key was revoked, expired or had its scope narrowed "
+                "while this ran");
             mce_execution_stop(execution, &why);
         }
     }

@@ -171,10 +171,11 @@ def test_the_clock_stands_still_during_an_approval(make_stack, api):
     assert (result["error_type"], result["prints"]) == ("timeout", "before\nafter\n")
 
 
-def test_revoking_a_key_ends_its_script(warm, api):
-    worker = warm.submit(BUSY_FIRST + ASLEEP, warm.add_key("brief"))
+@pytest.mark.parametrize("change", ["revoke brief", "scope wide --read-only"])
+def test_revoking_a_key_ends_its_script(warm, api, change):
+    worker = warm.submit(BUSY_FIRST + ASLEEP, warm.add_key(change.split()[1]))
     wait_for(lambda: len(api.requests) == 2, "the script's calls")
-    warm.mce("key", "revoke", "brief")
+    warm.mce("key", *change.split())
 
     result = result_of(worker)
     assert result["error_type"] == "security"

@@ -140,15 +140,43 @@ test_the_life_of_a_key(void **state)
 
     mce_view_t *view = mce_view_open(paths, err);
 
-    assert_true(mce_view_admits(view, caller.id, 1));
-    assert_false(mce_view_admits(view, key.id, 1));
-    assert_false(mce_view_admits(view, "anonymous", 1));
+    mce_caller_t revoked = {.scope = MCE_STR("*:read")};
+
+    mce_str_copy(revoked.id, sizeof(revoked.id), mce_str(key.id));
+    assert_false(mce_view_admits(view, &revoked, 1));
+    assert_false(mce_view_admits(view, &(mce_caller_t){.id = "anonymous"}, 1));
     mce_view_release(view);
 
     assert_int_equal(mce_str_find(scratch_read("keys"), mce_str(two)),
                      MCE_NOT_FOUND);
     assert_int_equal(mce_str_find(scratch_read("view/current"), mce_str(two)),
                      MCE_NOT_FOUND);
+}
+
+static void
+test_narrowed_scopes(void **state)
+{
+    static const struct {
+        const char *before;
+        bool admitted;
+    } rows[] = {
+        {"*:write,a:read", true}, {"*:read", true},   {"b:write", true},
+        {"a:read,*:write", true}, {"a:write", false}, {"*:write", false},
+    };
+
+    (void) state;
+
+    mce_view_release(publish(false));
+    assert_holds(who(add("one", "*:write,a:read", 0), 1), "one ");
+
+    mce_view_t *view = mce_view_open(paths, err);
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        caller.scope = mce_str(rows[i].before);
+        assert_int_equal(mce_view_admits(view, &caller, 1), rows[i].admitted);
+    }
+
+    mce_view_release(view);
 }
 
 static void
@@ -360,6 +388,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(test_scopes),
         scratch_test(test_the_life_of_a_key),
+        scratch_test(test_narrowed_scopes),
         scratch_test(test_the_whole_hash_is_compared),
         scratch_test(test_anonymous_access_never_reopens),
         scratch_test(test_an_unreadable_list_admits_nobody),
