@@ -195,18 +195,19 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     int64_t idle_ms = 1000 * mce_helper_settings(helper)->pool_idle_seconds;
     int64_t age_ms = now_ms - slot->since_ms;
     bool calm = now_ms - pool->missed_ms > idle_ms;
-    bool excess = count_live(pool) > mce_sizing_limit(pool)
-                  || (!is_in_use(pool) && pool->queue.waiting == 0);
+    bool useless = count_live(pool) > mce_sizing_limit(pool)
+                   || (!is_in_use(pool) && pool->queue.waiting == 0)
+                   || mce_sandbox_is_outdated(slot->sandbox);
 
     switch (slot->state) {
     case MCE_SLOT_FRESH:
-        return excess
+        return useless
                || (calm
                    && pool->counts[MCE_SLOT_FRESH]
                           > count_spares_wanted(pool) + pool->queue.waiting);
 
     case MCE_SLOT_IDLE:
-        return excess || age_ms > idle_ms
+        return useless || age_ms > idle_ms
                || (calm && age_ms > UNUSED_MS
                    && mce_supply_count_owned(pool, slot->owner)
                           > WARM_KEPT_PER_CALLER);

@@ -172,6 +172,16 @@ def test_a_warm_sandbox_retires_after_a_bad_end(make_helper):
         seen.append(place)
 
 
+def test_a_raised_limit_reaches_a_sandbox_that_was_waiting(make_helper):
+    small = {"MCE_MAX_RESULT_SIZE_BYTES": 1024, "MCE_MAX_REQUEST_SIZE_BYTES": 1024}
+    stack = make_helper(WARM | small | {"MCE_WARM_POOL_SIZE": 1})
+    code = "result = 'x' * 200_000"
+    assert "MCE_MAX_RESULT_SIZE_BYTES" in stack.unguarded(code)["error"]
+
+    configure(stack, MCE_MAX_RESULT_SIZE_BYTES=1_000_000)
+    assert stack.unguarded(code)["data"]["size_bytes"] == 200_002
+
+
 def test_a_missing_engine_is_unavailable_until_it_comes(make_helper, tmp_path):
     proxy = EngineProxy(tmp_path / "engine")
     stack = make_helper({"MCE_DOCKER_HOST": proxy.url}, healthy=False)

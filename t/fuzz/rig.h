@@ -107,6 +107,14 @@ mce_sandbox_send(mce_sandbox_t *sandbox, mce_buf_t *frames)
     mce_buf_free(frames);
 }
 
+bool
+mce_sandbox_is_outdated(const mce_sandbox_t *sandbox)
+{
+    (void) sandbox;
+
+    return false;
+}
+
 size_t
 mce_sandbox_backlog(const mce_sandbox_t *sandbox)
 {

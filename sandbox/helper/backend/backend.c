@@ -128,6 +128,14 @@ on_start_overdue(uv_timer_t *timer)
     mce_sandbox_fail(timer->data, &err);
 }
 
+static size_t
+max_frame_bytes(const mce_settings_t *settings)
+{
+    return FRAME_HEAD_ROOM_BYTES
+           + (size_t) MCE_MAX(settings->max_request_size_bytes,
+                              settings->max_result_size_bytes);
+}
+
 mce_sandbox_t *
 mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
                   const mce_sandbox_handler_t *handler, void *data)
@@ -143,10 +151,8 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
     sandbox->kind = kind;
     sandbox->handler = handler;
     sandbox->data = data;
-    sandbox->max_frame_bytes =
-        FRAME_HEAD_ROOM_BYTES
-        + (size_t) MCE_MAX(settings->max_request_size_bytes,
-                           settings->max_result_size_bytes);
+    sandbox->max_frame_bytes = max_frame_bytes(settings);
+    sandbox->hold_seconds = settings->approval_wait_seconds;
 
     LIST_INSERT_HEAD(&backend->sandboxes, sandbox, entry);
 
@@ -160,6 +166,16 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
     return sandbox;
 }
 
+bool
+mce_sandbox_is_outdated(const mce_sandbox_t *sandbox)
+{
+    const mce_settings_t *settings =
+        mce_helper_settings(sandbox->backend->helper);
+
+    return sandbox->max_frame_bytes < max_frame_bytes(settings)
+           || sandbox->hold_seconds < settings->approval_wait_seconds;
+}
+
 void
 mce_sandbox_command(mce_sandbox_command_t *command,
                     const mce_sandbox_t *sandbox, int processes)
@@ -170,10 +186,8 @@ mce_sandbox_command(mce_sandbox_command_t *command,
         [MCE_SANDBOX_LINT] = "lint",
     };
 
-    const mce_backend_t *backend = sandbox->backend;
-    const int64_t numbers[] = {
-        backend->memory_mb, processes,
-        mce_helper_settings(backend->helper)->approval_wait_seconds};
+    const int64_t numbers[] = {sandbox->backend->memory_mb, processes,
+                               sandbox->hold_seconds};
 
     *command = (mce_sandbox_command_t){
         .words = {"-I", "-S", "-B", "-X", "utf8",

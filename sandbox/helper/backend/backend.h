@@ -52,6 +52,9 @@ mce_sandbox_t *mce_sandbox_start(mce_backend_t *backend,
                                  const mce_sandbox_handler_t *handler,
                                  void *data);
 
+/* Whether a limit that it was started with has been raised since. */
+bool mce_sandbox_is_outdated(const mce_sandbox_t *sandbox);
+
 /* As mce_channel_send() and mce_channel_backlog(). */
 void mce_sandbox_send(mce_sandbox_t *sandbox, mce_buf_t *frames);
 size_t mce_sandbox_backlog(const mce_sandbox_t *sandbox);

@@ -50,6 +50,7 @@ struct mce_sandbox_s {
     LIST_ENTRY(mce_sandbox_s) entry;
     mce_sandbox_kind_t kind;
     size_t max_frame_bytes;
+    int64_t hold_seconds; /* how long its clock may stand still */
 
     const mce_sandbox_handler_t *handler; /* NULL once destroyed */
     void *data;
