@@ -15,23 +15,43 @@
     "{\"success\":false,\"error\":\"mce-helper is out of memory\","            \
     "\"error_type\":\"internal\",\"isError\":true}"
 
+/* Without them, the code would show its defaults and not what ran. */
+static void
+append_params(mce_buf_t *out, const char *name, mce_json_t params,
+              size_t max_bytes)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF(params.raw.len);
+
+    if (mce_json_count(params) == 0) {
+        return;
+    }
+
+    mce_json_put_compact(&line, NULL, params);
+    mce_buf_printf(out, "\n# %s: ", name);
+    mce_result_append_ends(out, mce_buf_str(&line), max_bytes);
+}
+
 void
 mce_report_begin(const mce_execution_t *execution)
 {
     const mce_execution_request_t *request = &execution->request;
     size_t max_bytes = (size_t) execution->settings->max_code_size_bytes;
-    mce_auto_buf mce_buf_t call = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_auto_buf mce_buf_t code = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
     if (request->function.len > 0) {
-        mce_buf_printf(&call, "%s.%s(", request->server.data,
+        mce_buf_printf(&code, "%s.%s(", request->server.data,
                        request->function.data);
-        mce_buf_append(&call, mce_utf8_head(request->args.raw, max_bytes));
-        mce_buf_putc(&call, ')');
+        mce_buf_append(&code, mce_utf8_head(request->args.raw, max_bytes));
+        mce_buf_putc(&code, ')');
+
+    } else {
+        mce_buf_append(&code, request->code);
+        append_params(&code, "params", request->params, max_bytes);
+        append_params(&code, "params_list", request->params_list, max_bytes);
     }
 
     mce_audit_begin(execution->helper->store, execution->id, &request->caller,
-                    request->description,
-                    call.len > 0 ? mce_buf_str(&call) : request->code);
+                    request->description, mce_buf_str(&code));
 }
 
 /* A script that fails keeps the id that it was run by. */

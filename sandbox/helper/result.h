@@ -71,4 +71,7 @@ void mce_result_write(mce_buf_t *out, mce_result_t *result,
 /* The result object of a request that never became an execution. */
 void mce_result_write_refusal(mce_buf_t *out, const mce_err_t *why);
 
+/* Appends the text, or its two ends in about "max_bytes". */
+void mce_result_append_ends(mce_buf_t *out, mce_str_t text, size_t max_bytes);
+
 #endif /* MCE_RESULT_H */

@@ -43,9 +43,6 @@ is_list(const mce_result_t *result)
 
 size_t mce_result_count_failures(const mce_result_t *result);
 
-/* Appends the text, or its two ends in about "max_bytes". */
-void mce_result_append_ends(mce_buf_t *out, mce_str_t text, size_t max_bytes);
-
 /* Stores the biggest values until the rest fit together. */
 void mce_result_fit_values(mce_result_t *result);
 

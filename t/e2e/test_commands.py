@@ -219,6 +219,10 @@ def test_servers_come_and_go_and_comments_stay(stack, api):
     assert "stock.json" in fails(stack, 1, "server", "compile", "stock")
     wait_for(lambda: "stale" in stack.mce("server", "list").stdout, "the old compile")
 
+    fails(stack, 1, "server", "edit", "stock", "--swagger-url", f"{api.url}?url-marker")
+    trail = stack.mce("audit", "--verdict", "admin", "--json").stdout
+    assert "X-Other" in trail and "(hidden)" in trail and "url-marker" not in trail
+
     stack.mce("server", "remove", "stock")
     assert (stack.dir / "swaggers.yaml").read_text() == original
     assert "stock" not in stack.tool("list_servers")
@@ -234,7 +238,7 @@ def test_run_is_guarded_and_audited(stack):
     rows = stack.mce_json("audit", "--caller", f"admin:{USER}")
     assert [(row["verdict"], row["code"]) for row in rows] == [
         ("security", "import os"),
-        ("success", code),
+        ("success", code + '\n# params: {"count":3}'),
     ]
 
 

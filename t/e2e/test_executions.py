@@ -190,6 +190,8 @@ def test_a_script_runs_again_with_other_params(warm):
 
     result = rerun(warm, cache_id, params={"n": 5})
     assert (result["data"], result["cache_id"]) == (2, cache_id)
+    record = audited(warm, result["execution_id"])
+    assert record["code"] == DOUBLE + '\n# params: {"n":5}'
 
     result = rerun(warm, cache_id, params={"m": 5})
     assert (result["error_type"], result["cache_id"]) == ("validation", cache_id)

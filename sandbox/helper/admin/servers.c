@@ -227,6 +227,32 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
     return MCE_AGAIN;
 }
 
+/* The members that changed, as the file now shows them: without secrets. */
+static const char *
+describe_changes(mce_admin_request_t *request, const mce_buf_t *fields)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(ENTRY_MAX_BYTES);
+    mce_json_iter_t iter = mce_json_iter((mce_json_t){mce_buf_str(fields)});
+    mce_json_t entry = {0};
+    mce_json_t key;
+    mce_json_t value;
+    mce_err_t ignored;
+
+    (void) read_entry(request, mce_admin_text(request, "name").data, &entry,
+                      &ignored);
+    mce_json_begin_object(&text, NULL);
+
+    while (mce_json_next(&iter, &key, &value)) {
+        const char *name = mce_json_str(key, &request->arena).data;
+
+        mce_json_put_raw(&text, name, mce_json_get(entry, name).raw);
+    }
+
+    mce_json_end_object(&text);
+
+    return mce_arena_copy(&request->arena, mce_buf_str(&text)).data;
+}
+
 /* Audits a change to the file, puts it in force, and says what is missing. */
 static int
 announce(mce_admin_request_t *request, const char *done, const char *detail,
@@ -271,7 +297,7 @@ mce_admin_server_add(mce_admin_request_t *request, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    return announce(request, "added", fields.data, err);
+    return announce(request, "added", describe_changes(request, &fields), err);
 }
 
 int
@@ -298,7 +324,8 @@ mce_admin_server_edit(mce_admin_request_t *request, mce_err_t *err)
         return mce_admin_say(request, "server %s is as it was", server->name);
     }
 
-    return announce(request, "changed", fields.data, err);
+    return announce(request, "changed", describe_changes(request, &fields),
+                    err);
 }
 
 int

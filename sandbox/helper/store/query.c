@@ -42,7 +42,8 @@ static const struct {
          " (SELECT count(*) FROM calls WHERE seq = a.seq) AS call_count",
          ", code, error, prints, result",
          "audit a WHERE seq < ?7 AND time_ms >= ?6 AND ?2 IN ('', caller)"
-         " AND ?4 IN ('', verdict) AND (?3 = '' OR EXISTS"
+         " AND ?4 IN ('', iif(kind = 'admin', kind, verdict))"
+         " AND (?3 = '' OR EXISTS"
          "  (SELECT 1 FROM calls WHERE seq = a.seq AND server = ?3))"
          " AND (?5 = '' OR id LIKE ?5 ESCAPE '!'"
          "  OR description LIKE ?5 ESCAPE '!' OR error LIKE ?5 ESCAPE '!'"
