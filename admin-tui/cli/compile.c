@@ -448,7 +448,7 @@ const mce_command_t mce_command_compile = {
         (const mce_option_t[]){
             {"dry-run", NULL, "report, but write nothing"},
             {"json", NULL, "print the report as JSON"},
-            {"force", NULL, "compile even what has not changed"},
+            {"force", NULL, "compile even what is unchanged, or damaged"},
             {"llm-enhance", NULL,
              "have the model at MCE_LLM_BASE_URL improve thin descriptions"},
             {"inspect", "PATH_OR_URL",

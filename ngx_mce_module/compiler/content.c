@@ -282,7 +282,10 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
 
     choice_t choice = choose(unit, mce_unit_get(unit, body, "content"));
 
-    if (is_vacuous(unit, &choice)) {
+    bool vacuous = is_vacuous(unit, &choice);
+
+    /* But JSON may be a search whose keys nobody has written down. */
+    if (vacuous && choice.media < MEDIA_JSON_PATCH) {
         return MCE_OK;
     }
 
@@ -303,7 +306,7 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
 
     unit->current->has_request_body = true;
     unit->current->op.body_required =
-        mce_node_flag(mce_node_get(body, "required"), false);
+        !vacuous && mce_node_flag(mce_node_get(body, "required"), false);
 
     set_media_type(unit, &choice, param->type);
 

@@ -43,7 +43,7 @@ mce_documents_place(mce_documents_t *documents, const mce_node_t *node)
 }
 
 static mce_node_t *
-parse(mce_node_store_t *store, mce_document_t *document, mce_buf_t *text,
+parse(mce_node_store_t *store, mce_source_file_t *document, mce_buf_t *text,
       mce_err_t *err)
 {
     if (mce_text_normalize(text, err) != MCE_OK) {
@@ -99,7 +99,7 @@ static int
 read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
 {
     const mce_compile_input_t *input = documents->input;
-    mce_document_t *document = &documents->list[index];
+    mce_source_file_t *document = &documents->list[index];
     mce_node_store_t store = {documents->arena, (uint16_t) index};
     mce_str_t name = short_name(documents, document->location);
 
@@ -143,7 +143,7 @@ add_document(mce_documents_t *documents, mce_str_t location, mce_err_t *err)
                         MCE_DESCRIPTION_MAX_DOCUMENTS);
     }
 
-    mce_document_t *list =
+    mce_source_file_t *list =
         mce_arena_grow(arena, documents->list, documents->count, sizeof(*list));
 
     location = mce_arena_copy(arena, location);
@@ -287,7 +287,7 @@ index_anchors(mce_documents_t *documents, mce_table_t *anchors,
 static mce_node_t *
 find_anchor(mce_documents_t *documents, size_t index, mce_str_t name)
 {
-    mce_document_t *document = &documents->list[index];
+    mce_source_file_t *document = &documents->list[index];
 
     if (document->has_anchors && document->root != NULL) {
         index_anchors(documents, &document->anchors, document->root, 0);
@@ -411,7 +411,7 @@ find_target(mce_documents_t *documents, mce_node_t *ref, size_t depth)
 static void
 check_for_truncation(mce_documents_t *documents, const mce_node_t *ref)
 {
-    mce_document_t *document = &documents->list[ref->document];
+    mce_source_file_t *document = &documents->list[ref->document];
     mce_str_t section = mce_str_slice(ref->text, 2, ref->text.len);
     mce_err_t err;
 

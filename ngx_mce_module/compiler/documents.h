@@ -25,7 +25,7 @@ typedef struct {
     bool is_yaml;
     bool ends_abruptly; /* without a final line end */
     size_t broken_count;
-} mce_document_t;
+} mce_source_file_t;
 
 /* Set the first three members, and zero the rest. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     mce_arena_t *arena;
     mce_err_t *err;
 
-    mce_document_t *list;
+    mce_source_file_t *list;
     size_t count;
     mce_table_t by_location;
     mce_node_t **anchored;

@@ -107,6 +107,8 @@ static const row_t signatures[] = {
     {GET("requestBody: {content: {application/x-www-form-urlencoded: "
          "{schema: {properties: {}}}}}"),
      {"def f()"}},
+    {GET("requestBody: {required: true, content: {application/json: {}}}"),
+     {"def f(json_body=None)", "The body; sent as application/json"}},
 };
 
 static const row_t routes[] = {
