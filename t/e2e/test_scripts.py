@@ -234,6 +234,21 @@ def test_a_common_mistake_gets_its_cure(stack, code, cure):
     assert cure in stack.execute(code)["error"]
 
 
+@pytest.mark.parametrize(
+    ("code", "end"),
+    [
+        ("r['data'][0]['nmae']", "'nmae'; r['data'][0] has the keys: id, name"),
+        ("def main(k='x'): return r[k]", "'x'; r has the keys: data"),
+        ("[r['x'] for r in [{}]]", "KeyError: 'x'"),
+        ("dict(r)['x']", "KeyError: 'x'"),
+        ("raise KeyError", "KeyError"),
+    ],
+)
+def test_a_missing_key_gets_those_there_are(stack, code, end):
+    message = error(stack, "r = {'data': [{'id': 1, 'name': 2}]}\n" + code)
+    assert message.splitlines()[0].endswith(end)
+
+
 def test_an_error_is_well_formed_unicode(stack):
     assert error(stack, r"raise ValueError('\ud800')").encode()
 

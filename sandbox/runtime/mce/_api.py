@@ -35,7 +35,7 @@ def _fold(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
 
-def _listing(names: Collection[str]) -> str:
+def listing(names: Collection[str]) -> str:
     shown = ", ".join(list(names)[:40]) or "none"
 
     return f"{shown}, ..." if len(names) > 40 else shown
@@ -157,7 +157,7 @@ class Operation:
         if len(args) > len(self._positional):
             raise TypeError(
                 f"{self.__name__}() takes at most {len(self._positional)} positional "
-                f"arguments, not {len(args)}. Its arguments: {_listing(self.names)}"
+                f"arguments, not {len(args)}. Its arguments: {listing(self.names)}"
             )
 
         given = dict(zip(self._positional, args, strict=False))
@@ -183,7 +183,7 @@ class Operation:
         unknown = [name for name in kwargs if name not in self._accepted]
         name = str(unknown[0])
         start = f"{self.__name__}() got an unexpected keyword argument {name!r}"
-        arguments = f"Its arguments: {_listing(self.names)}"
+        arguments = f"Its arguments: {listing(self.names)}"
 
         for own, on_wire in self.wire_names.items():
             if on_wire == name and own not in kwargs:
@@ -194,7 +194,7 @@ class Operation:
         in_body = _fold(name) in keys or (hint == "." and self.body_keys is None)
 
         if not self.body or not in_body:
-            fields = f". The body's keys: {_listing(keys.values())}" if keys else ""
+            fields = f". The body's keys: {listing(keys.values())}" if keys else ""
             return f"{start}{hint} {arguments}{fields}"
 
         # An issue's text is "body", and so may be the argument for all its fields.
@@ -219,7 +219,7 @@ class Operation:
             raise TypeError(
                 f"{self.__name__}() is missing the required argument"
                 f"{'s' * (len(missing) > 1)} {', '.join(missing)}. "
-                f"Its arguments: {_listing(self.names)}"
+                f"Its arguments: {listing(self.names)}"
             )
 
     def _is_news(self, subject: str) -> bool:
@@ -236,7 +236,7 @@ class Operation:
             if self._is_news(""):
                 wire.warn(
                     f"{self.title}: the body was a string, but the API describes an "
-                    f"object; pass a dict, without json.dumps. Keys: {_listing(known)}"
+                    f"object; pass a dict, without json.dumps. Keys: {listing(known)}"
                 )
 
         for key in body if isinstance(body, dict) else ():
@@ -244,7 +244,7 @@ class Operation:
                 wire.warn(
                     f"{self.title}: the body key {key!r} was sent, but the API does "
                     f"not describe it and may ignore it{nearest(str(key), known)} "
-                    f"Valid keys: {_listing(known)}"
+                    f"Valid keys: {listing(known)}"
                 )
 
 

@@ -131,9 +131,21 @@ def _headline(error: BaseException) -> str:
     return f"{name}: {_cut(message, MAX_MESSAGE_CHARS)}" if message else name
 
 
+def _keys(error: KeyError, source: bytes) -> str:
+    try:
+        from mce._lookup import keys_at_fault
+
+        return keys_at_fault(error, source)
+    except Exception:
+        return ""
+
+
 def describe(error: BaseException, source: bytes, headline: str = "") -> str:
     frames = _frames(error)
     lines = [headline or _headline(error)]
+
+    if type(error) is KeyError:
+        lines[0] += _keys(error, source)
 
     if frames:
         number = frames[0][0]

@@ -42,6 +42,12 @@ def _compile(source: Any, flags: int = 0) -> Any:
         sys.stderr = stderr
 
 
+def parse(source: bytes) -> ast.Module:
+    tree: ast.Module = _compile(source, ast.PyCF_ONLY_AST)
+
+    return tree
+
+
 def _walk(node: object) -> Iterator[ast.AST]:
     pending = [node]
 
@@ -214,7 +220,7 @@ class Script:
         if not params and self.source.count(b"main") < 2:
             return self.source
 
-        tree: ast.Module = _compile(self.source, ast.PyCF_ONLY_AST)
+        tree = parse(self.source)
 
         if params:
             binder = _Binder(params)
