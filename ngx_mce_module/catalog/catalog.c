@@ -221,7 +221,9 @@ mce_catalog_type(const mce_catalog_t *catalog, uint32_t id)
 {
     mce_image_type_t record;
 
-    if (!read_record(catalog, MCE_SECTION_TYPES, id, &record, sizeof(record))
+    /* Readers end their recursion with Any, so no image may redefine it. */
+    if (id == MCE_TYPE_ANY
+        || !read_record(catalog, MCE_SECTION_TYPES, id, &record, sizeof(record))
         || record.kind > MCE_TYPE_UNION)
     {
         record = (mce_image_type_t){.kind = MCE_TYPE_ANY};

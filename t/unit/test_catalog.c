@@ -267,6 +267,18 @@ test_damaged_images_are_safe_to_read(void **state)
         }
     }
 
+    /* No byte may turn Any into a list of itself. */
+    for (size_t i = 0; i < image.len; i++) {
+        memcpy(copy, image.data, image.len);
+        copy[i] = MCE_TYPE_LIST;
+
+        if (mce_catalog_open(&catalog, (mce_str_t){copy, image.len}, &err)
+            == MCE_OK) {
+            assert_int_equal(mce_catalog_type(&catalog, MCE_TYPE_ANY).kind,
+                             MCE_TYPE_ANY);
+        }
+    }
+
     free(copy);
     compiled_free(&compiled);
 }
