@@ -100,6 +100,20 @@ mce_str_ends(mce_str_t s, const char *suffix)
            && mce_str_is(mce_str_slice(s, s.len - len, s.len), suffix);
 }
 
+bool
+mce_str_is_token(mce_str_t s)
+{
+    for (size_t i = 0; i < s.len; i++) {
+        char c = s.data[i];
+
+        if (!mce_is_alnum(c) && (c == '\0' || !strchr("!#$%&'*+-.^_`|~", c))) {
+            return false;
+        }
+    }
+
+    return s.len > 0;
+}
+
 size_t
 mce_str_find(mce_str_t s, mce_str_t needle)
 {

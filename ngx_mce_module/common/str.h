@@ -46,6 +46,9 @@ bool mce_str_starts(mce_str_t s, const char *prefix);
 bool mce_str_starts_nocase(mce_str_t s, const char *prefix);
 bool mce_str_ends(mce_str_t s, const char *suffix);
 
+/* A token of HTTP, as a header's name must be (RFC 9110, 5.6.2). */
+bool mce_str_is_token(mce_str_t s);
+
 /* The offset of the first match, or MCE_NOT_FOUND. */
 size_t mce_str_find(mce_str_t s, mce_str_t needle);
 size_t mce_str_find_char(mce_str_t s, char c);

@@ -275,7 +275,7 @@ read_typed(mce_loader_t *l, const mce_tree_t *map)
 
     } else if (auth->type == MCE_AUTH_API_KEY && l->server->fault[0] == '\0'
                && strcmp(auth->in, "query") != 0
-               && !mce_header_is_token(mce_str(auth->name)))
+               && !mce_str_is_token(mce_str(auth->name)))
     {
         return mce_field_fail(l, map, "auth's name is not valid for a %s",
                               auth->in);

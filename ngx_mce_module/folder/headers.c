@@ -8,20 +8,6 @@
 
 #define MAX_HEADERS 64
 
-bool
-mce_header_is_token(mce_str_t name)
-{
-    for (size_t i = 0; i < name.len; i++) {
-        char c = name.data[i];
-
-        if (!mce_is_alnum(c) && (c == '\0' || !strchr("!#$%&'*+-.^_`|~", c))) {
-            return false;
-        }
-    }
-
-    return name.len > 0;
-}
-
 static bool
 mentions(const char *name, const char *const *words)
 {
@@ -52,7 +38,7 @@ is_public(const char *name)
 static int
 add(mce_loader_t *l, mce_header_t *headers, mce_str_t name, mce_value_t *value)
 {
-    if (!mce_header_is_token(name)) {
+    if (!mce_str_is_token(name)) {
         return mce_value_refuse(l, value, "is not under a valid header name");
     }
 

@@ -120,7 +120,6 @@ mce_value_t mce_server_variable(mce_loader_t *l, const char *suffix,
                                 unsigned flags);
 
 void mce_warn_of_literal(mce_loader_t *l, const mce_value_t *value);
-bool mce_header_is_token(mce_str_t name);
 bool mce_header_is_sensitive(const char *name);
 
 #endif /* MCE_LOADER_H */

@@ -182,7 +182,7 @@ mce_top_level_find(const mce_catalog_t *catalog, const char *entry,
 static bool
 claim_tool_name(publisher_t *p, mce_str_t name)
 {
-    if (name.len > TOOL_NAME_MAX_BYTES || !mce_header_is_token(name)
+    if (name.len > TOOL_NAME_MAX_BYTES || !mce_str_is_token(name)
         || mce_words_find(own_tools, name) != MCE_NOT_FOUND
         || mce_words_find(mce_buf_str(&p->tool_names).data, name)
                != MCE_NOT_FOUND)

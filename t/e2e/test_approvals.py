@@ -1,6 +1,7 @@
 """A write under `ask` is sent once after a yes, and never otherwise."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,6 +74,19 @@ def test_a_yes_sends_it_once_and_the_clock_stands_still(patient, api):
         True,
     ]
     assert patient.mce("approve", number, check=False).returncode != 0
+
+
+def test_a_held_write_survives_a_reload_of_nginx(patient, api):
+    code = "from api.functions import write\nresult = write('r', json_body={})"
+
+    with ThreadPoolExecutor() as agent:
+        reply = agent.submit(patient.execute, code)
+        (pending,) = wait_for(lambda: patient.mce_json("approvals"), "the request")
+        patient.reload_nginx()
+        patient.mce("approve", str(pending["id"]))
+
+    assert reply.result()["data"] == {"ok": True}
+    assert [request.path for request in api.requests] == ["/r"]
 
 
 def test_a_no_reaches_the_agent_with_its_reason(patient, api):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, wait_for
+from harness import BUILD, describe, wait_for
 
 NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
 DAY_MS = 86_400_000
@@ -56,6 +56,24 @@ def test_the_audit_trail_is_bounded_in_age_and_size(make_stack):
     last = [stack.execute(bulky)["execution_id"] for _ in range(12)][-1]
     wait_for(lambda: recent not in audited(stack), "the oldest entries to go")
     assert last in audited(stack)
+
+
+def test_a_write_that_cannot_be_journalled_is_not_sent(make_stack, recorder):
+    shop = {"name": "shop", "description": describe(), "base_url": recorder.url}
+    stack = make_stack([shop], NO_ENGINE)
+
+    stack.stop_helper()
+    refuse = "BEGIN SELECT raise(ABORT, 'no room'); END"
+    change(stack, f"CREATE TRIGGER fault BEFORE INSERT ON calls {refuse}")
+    stack.start_helper()
+
+    result = stack.execute("""
+        from shop.functions import create_item, get_item
+        get_item(id="1")
+        create_item(json_body={})
+    """)
+    assert "audit trail cannot be written" in result["error"]
+    assert [request.method for request in recorder.requests] == ["GET"]
 
 
 def from_later(stack):

@@ -77,7 +77,7 @@ check_allowed(const mce_route_t *route, mce_arena_t *arena)
     require(route->server == NULL || !mce_str_is(request.method, "DELETE"));
 
     for (size_t i = 0; i < request.headers.count; i++) {
-        require(mce_header_is_name(request.headers.items[i].name));
+        require(mce_str_is_token(request.headers.items[i].name));
         require(mce_header_is_value(request.headers.items[i].value));
         require(!mce_str_is_nocase(request.headers.items[i].name, "Host"));
     }

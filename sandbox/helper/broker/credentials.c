@@ -332,7 +332,7 @@ mce_credentials_apply(mce_http_request_t *request, const mce_server_t *server,
     apply_cookies(headers, server, token, arena);
 
     for (size_t i = 0; i < headers->count; i++) {
-        if (!mce_header_is_name(headers->items[i].name)
+        if (!mce_str_is_token(headers->items[i].name)
             || !mce_header_is_value(headers->items[i].value))
         {
             return mce_fail(err, MCE_E_DENIED,

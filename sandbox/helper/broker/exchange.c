@@ -120,7 +120,7 @@ parse_headers(mce_exchange_t *exchange)
         mce_str_t name = mce_str_slice(line, 0, mce_str_find_char(line, ':'));
         mce_str_t value = mce_str_slice(line, name.len + 1, line.len);
 
-        if (!mce_header_is_name(name)) {
+        if (!mce_str_is_token(name)) {
             continue;
         }
 

@@ -72,20 +72,6 @@ mce_header_name_eq(mce_str_t a, mce_str_t b)
 }
 
 bool
-mce_header_is_name(mce_str_t name)
-{
-    for (size_t i = 0; i < name.len; i++) {
-        char c = name.data[i];
-
-        if (!mce_is_alnum(c) && (c == '\0' || !strchr("!#$%&'*+-.^_`|~", c))) {
-            return false;
-        }
-    }
-
-    return name.len > 0;
-}
-
-bool
 mce_header_is_value(mce_str_t value)
 {
     for (size_t i = 0; i < value.len; i++) {

@@ -49,7 +49,6 @@ void mce_headers_remove(mce_http_headers_t *headers, mce_str_t name);
 /* Names are equal in any case, and with "_" or "." for "-", as under CGI. */
 bool mce_header_name_eq(mce_str_t a, mce_str_t b);
 
-bool mce_header_is_name(mce_str_t name);
 bool mce_header_is_value(mce_str_t value);
 
 /* Any method but GET and HEAD. */

@@ -70,7 +70,7 @@ mce_reply_passes_header(mce_str_t name)
         return true;
     }
 
-    if (name.len > MAX_NAME_BYTES || !mce_header_is_name(name)) {
+    if (name.len > MAX_NAME_BYTES || !mce_str_is_token(name)) {
         return false;
     }
 

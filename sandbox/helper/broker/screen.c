@@ -243,7 +243,7 @@ screen_header(const mce_http_header_t *header, mce_err_t *err)
 {
     mce_str_t name = mce_utf8_head(header->name, 64);
 
-    if (!mce_header_is_name(header->name)) {
+    if (!mce_str_is_token(header->name)) {
         return mce_fail(err, MCE_E_DENIED, "a header's name is not valid");
     }
 

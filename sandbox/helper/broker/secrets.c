@@ -125,7 +125,7 @@ mce_secrets_learn_value(mce_scrubber_t *scrubber, mce_str_t value)
     mce_str_t scheme = mce_str_slice(value, 0, mce_str_find_char(value, ' '));
     mce_str_t rest = mce_str_trim(mce_str_slice(value, scheme.len, value.len));
 
-    if (rest.len >= MCE_SCRUB_MIN_BYTES && mce_header_is_name(scheme)) {
+    if (rest.len >= MCE_SCRUB_MIN_BYTES && mce_str_is_token(scheme)) {
         value = rest;
     }
 
