@@ -102,6 +102,11 @@ find_verb(mce_str_t text, size_t max_words)
     for (const mce_lexeme_t *lexeme;
          max_words-- > 0 && (lexeme = next_lexeme(&text));)
     {
+        /* In a name, "put" is the method, which may create or update. */
+        if (mce_word_eq(&lexeme->stem, &(mce_word_t){"put"})) {
+            continue;
+        }
+
         if (lexeme->class == MCE_WORD_PLAIN_VERB
             || (lexeme->action == MCE_ACTION_LIST && max_words == 0))
         {

@@ -11,12 +11,14 @@
 
 #define MAX_MEMORY_BYTES (512 << 20)
 #define MAX_FIELD_BYTES  400
+#define MAX_NOTE_BYTES   100
+#define MAX_NOTES        8  /* of one operation */
 #define MAX_INPUTS       96 /* keys and values, of one operation */
 #define MAX_OUTPUTS      32
 #define MAX_ENUM_VALUES  16
 #define MIN_SLOTS        64
 
-#define SATURATION       1.2f /* BM25's k1 */
+#define SATURATION       1.0f /* BM25's k1 */
 #define PAIR_WEIGHT      0.4f
 #define DEPRECATED_PRIOR 0.7f
 
@@ -28,13 +30,14 @@ typedef enum {
     FIELD_TAGS,
     FIELD_DESCRIPTION,
     FIELD_INPUTS,
-    FIELD_OUTPUTS
+    FIELD_OUTPUTS,
+    FIELD_NOTES /* the descriptions of inputs */
 } field_t;
 
 static const float field_weights[] = {
     [FIELD_NAME] = 2.0f,   [FIELD_HEADLINE] = 2.0f, [FIELD_SUBJECT] = 1.0f,
-    [FIELD_PATH] = 0.8f,   [FIELD_TAGS] = 0.6f,     [FIELD_DESCRIPTION] = 0.6f,
-    [FIELD_INPUTS] = 0.5f, [FIELD_OUTPUTS] = 0.25f,
+    [FIELD_PATH] = 0.8f,   [FIELD_TAGS] = 0.6f,     [FIELD_DESCRIPTION] = 0.8f,
+    [FIELD_INPUTS] = 0.5f, [FIELD_OUTPUTS] = 0.25f, [FIELD_NOTES] = 0.15f,
 };
 
 typedef struct {
@@ -53,13 +56,14 @@ typedef struct {
     uint32_t term;
     uint32_t op_index;
     float frequency;
-    uint8_t fields; /* a bit for each that has it as a word */
+    uint16_t fields; /* a bit for each that has it as a word */
 } use_t;
 
 typedef struct {
     const mce_catalog_t *catalog;
     mce_arena_t *arena;
     uint32_t op_index;
+    size_t note_count;
 
     term_t *terms;
     size_t term_count;
@@ -218,6 +222,14 @@ add_text(builder_t *builder, field_t field, mce_str_t text)
     }
 }
 
+static void
+add_note(builder_t *builder, mce_str_t text)
+{
+    if (text.len > 0 && builder->note_count++ < MAX_NOTES) {
+        add_text(builder, FIELD_NOTES, mce_str_slice(text, 0, MAX_NOTE_BYTES));
+    }
+}
+
 /*
  * The keys of an object, the values of an enumeration, and those of what lies
  * up to "depth" below, for as long as "left" lasts.  A list or a union costs
@@ -257,6 +269,10 @@ add_type(builder_t *builder, field_t field, uint32_t id, unsigned depth,
             add_text(builder, field, member.name);
         }
 
+        if (field == FIELD_INPUTS) {
+            add_note(builder, member.description);
+        }
+
         if (field == FIELD_INPUTS || !object || depth > 1) {
             add_type(builder, field, member.type, depth - object, left);
         }
@@ -269,12 +285,18 @@ add_inputs(builder_t *builder, const mce_op_t *op)
     size_t left = MAX_INPUTS;
     mce_param_t param;
 
+    builder->note_count = 0;
+
     for (size_t i = 0;
          i < MAX_INPUTS && mce_catalog_param(builder->catalog, op, i, &param);
          i++)
     {
         if (param.in != MCE_IN_BODY) {
             add_text(builder, FIELD_INPUTS, param.name);
+        }
+
+        if (param.in != MCE_IN_PATH) {
+            add_note(builder, param.description);
         }
 
         add_type(builder, FIELD_INPUTS, param.type, 1, &left);

@@ -16,7 +16,7 @@
 #include "search/words.h"
 
 #define MCE_INDEX_MAGIC   0x5345434d /* "MCES" */
-#define MCE_INDEX_VERSION 1
+#define MCE_INDEX_VERSION 2
 
 /* A term is this near to the slot of its hash, or is not there. */
 #define MCE_INDEX_MAX_PROBES 64

@@ -3,23 +3,19 @@
 #include <math.h>
 
 #include "common/nearest.h"
+#include "search/token.h"
 
 #define DERIVED_NEARNESS  0.65f
 #define PLAIN_VERB_WEIGHT 0.25f
 #define WEAK_WEIGHT       0.45f
-#define PAIR_WEIGHT       0.5f
-#define LATER_WEIGHT      0.75f /* of what follows the verb's object */
+#define PAIR_WEIGHT       0.3f
+#define LATER_WEIGHT      0.85f /* of what follows the verb's object */
 #define SERVER_WEIGHT     0.3f
+#define LITERAL_WEIGHT    0.35f
+#define KIND_WEIGHT       0.6f /* of "email", for an address */
 
 /* Each correction reads every term, so a query gets only a few. */
 #define MAX_CORRECTIONS 4
-
-typedef struct {
-    mce_word_t text;
-    mce_word_t stem;
-    const mce_lexeme_t *lexeme;
-    bool names_server;
-} token_t;
 
 typedef struct {
     mce_parsed_query_t *query;
@@ -27,7 +23,7 @@ typedef struct {
     size_t shelf_count;
     float op_count;
 
-    token_t tokens[MCE_QUERY_MAX_WORDS];
+    mce_token_t tokens[MCE_QUERY_MAX_WORDS];
     size_t token_count;
 } parser_t;
 
@@ -81,7 +77,7 @@ is_closer(mce_str_t typed, const mce_word_t *candidate, size_t *distance)
 }
 
 static void
-correct(const parser_t *parser, token_t *token)
+correct(const parser_t *parser, mce_token_t *token)
 {
     mce_str_t typed = mce_word_str(&token->stem);
     size_t limit = typed.len >= 8 ? 2 : 1;
@@ -154,7 +150,8 @@ add_derived(const parser_t *parser, mce_concept_t *concept, mce_str_t stem,
 }
 
 static void
-find_forms(const parser_t *parser, mce_concept_t *concept, const token_t *token)
+find_forms(const parser_t *parser, mce_concept_t *concept,
+           const mce_token_t *token)
 {
     const mce_lexeme_t *lexeme = token->lexeme;
     mce_str_t stem = mce_word_str(&token->stem);
@@ -185,62 +182,15 @@ find_forms(const parser_t *parser, mce_concept_t *concept, const token_t *token)
     }
 }
 
-/* Two words that the vocabulary has as one verb become one: "turn off". */
-static bool
-merge_phrase(token_t *verb, const mce_word_t *word)
-{
-    mce_word_t stem = mce_word_join(&verb->text, word);
-
-    /* "logged in", but not "logs in a pod" */
-    if (mce_vocabulary_find(&stem)->action == MCE_ACTION_UNKNOWN) {
-        stem = mce_word_join(&verb->stem, word);
-    }
-
-    const mce_lexeme_t *lexeme = mce_vocabulary_find(&stem);
-
-    if (lexeme->action == MCE_ACTION_UNKNOWN || word->text[1] == '\0'
-        || mce_word_is_plural(&verb->text) || mce_word_eq(&stem, &verb->stem))
-    {
-        return false;
-    }
-
-    *verb = (token_t){.text = stem, .stem = stem, .lexeme = lexeme};
-
-    return true;
-}
-
-/* With the word before it or, as in "sign a user out", with the first. */
-static bool
-merge_word(parser_t *parser, const mce_word_t *word)
-{
-    if (parser->token_count == 0) {
-        return false;
-    }
-
-    mce_word_t stem = mce_word_stem(*word);
-
-    return merge_phrase(&parser->tokens[parser->token_count - 1], word)
-           || (mce_vocabulary_find(&stem)->class == MCE_WORD_WEAK
-               && merge_phrase(&parser->tokens[0], word));
-}
-
+/* "Alice" is a value, but "Deployment" is not. */
 static void
-read_tokens(parser_t *parser, mce_str_t text)
+find_values(parser_t *parser)
 {
-    mce_word_t word;
+    for (size_t i = 0; i < parser->token_count; i++) {
+        mce_token_t *token = &parser->tokens[i];
 
-    while (parser->token_count < MCE_QUERY_MAX_WORDS
-           && mce_words_next(&text, &word))
-    {
-        token_t *token = &parser->tokens[parser->token_count];
-
-        if (mce_word_is_number(&word) || merge_word(parser, &word)) {
-            continue;
-        }
-
-        *token = (token_t){.text = word, .stem = mce_word_stem(word)};
-        token->lexeme = mce_vocabulary_find(&token->stem);
-        parser->token_count++;
+        token->literal |= token->capitalized && !is_known(token->lexeme)
+                          && count_ops(parser, &token->stem) == 0;
     }
 }
 
@@ -252,7 +202,7 @@ find_named(parser_t *parser, mce_shelf_t *shelf)
 
     while (mce_words_next(&name, &word)) {
         for (size_t i = 0; i < parser->token_count; i++) {
-            token_t *token = &parser->tokens[i];
+            mce_token_t *token = &parser->tokens[i];
             mce_word_t stem = mce_word_stem(word);
             mce_word_t pair =
                 mce_word_join(&token[-(i > 0)].text, &token->text);
@@ -273,10 +223,10 @@ correct_typos(parser_t *parser)
     size_t left = MAX_CORRECTIONS;
 
     for (size_t i = 0; i < parser->token_count && left > 0; i++) {
-        token_t *token = &parser->tokens[i];
+        mce_token_t *token = &parser->tokens[i];
         mce_concept_t concept = {0};
 
-        if (is_known(token->lexeme) || token->names_server
+        if (is_known(token->lexeme) || token->names_server || token->literal
             || mce_word_str(&token->text).len < 4
             || count_ops(parser, &token->stem) > 0)
         {
@@ -293,17 +243,48 @@ correct_typos(parser_t *parser)
 }
 
 static bool
-is_noun(const token_t *token)
+is_noun(const mce_token_t *token)
 {
-    return token->lexeme->class == MCE_WORD_CONTENT && !token->names_server;
+    return token->lexeme->class == MCE_WORD_CONTENT && !token->names_server
+           && !token->literal;
+}
+
+static bool
+is_word(const mce_token_t *token, const char *word)
+{
+    return strcmp(token->text.text, word) == 0;
+}
+
+/* Some verbs ask for one thing of "a" comment, and another of "the" comment. */
+static mce_action_kind_t
+action_of(const mce_token_t *verb, const mce_token_t *end)
+{
+    const mce_token_t *next = verb + 1;
+
+    if (next == end) {
+        return verb->lexeme->action;
+    }
+
+    if (is_word(verb, "leave") && (is_word(next, "a") || is_word(next, "an"))) {
+        return MCE_ACTION_OTHER;
+    }
+
+    if ((is_word(verb, "make") || is_word(verb, "give"))
+        && (is_word(next, "the") || is_word(next, "this")
+            || is_word(next, "my")))
+    {
+        return MCE_ACTION_UPDATE;
+    }
+
+    return verb->lexeme->action;
 }
 
 /* Sets the action, and returns the token that says it, or NULL. */
-static const token_t *
+static const mce_token_t *
 find_verb(parser_t *parser)
 {
-    const token_t *end = parser->tokens + parser->token_count;
-    const token_t *first = parser->tokens;
+    const mce_token_t *end = parser->tokens + parser->token_count;
+    const mce_token_t *first = parser->tokens;
     mce_parsed_query_t *query = parser->query;
 
     while (first < end && first->lexeme->action == MCE_ACTION_UNKNOWN
@@ -313,9 +294,10 @@ find_verb(parser_t *parser)
     }
 
     /* "open issues" and "starred repos" describe; "open an issue" commands. */
-    bool commands = first + 1 < end
-                    && (first[1].lexeme->class == MCE_WORD_ARTICLE
-                        || first[1].lexeme->class == MCE_WORD_WEAK);
+    bool commands =
+        first + 1 < end
+        && (first[1].lexeme->class == MCE_WORD_ARTICLE
+            || first[1].lexeme->class == MCE_WORD_WEAK || first[1].literal);
     bool inflected = first < end
                      && (mce_word_is_plural(&first->text)
                          || mce_str_ends(mce_word_str(&first->text), "ed"));
@@ -323,7 +305,7 @@ find_verb(parser_t *parser)
     if (first < end && first->lexeme->action != MCE_ACTION_UNKNOWN
         && (!inflected || !is_noun(first)))
     {
-        query->action = first->lexeme->action;
+        query->action = action_of(first, end);
         return first;
     }
 
@@ -332,7 +314,7 @@ find_verb(parser_t *parser)
         return first;
     }
 
-    for (const token_t *token = first; token < end; token++) {
+    for (const mce_token_t *token = first; token < end; token++) {
         if (token->lexeme->class == MCE_WORD_PLAIN_VERB
             && !mce_word_is_plural(&token->text))
         {
@@ -345,10 +327,18 @@ find_verb(parser_t *parser)
 }
 
 static float
-weight_of(const token_t *token, const token_t *verb)
+weight_of(const mce_token_t *token, const mce_token_t *verb)
 {
     if (token->names_server) {
         return SERVER_WEIGHT;
+    }
+
+    if (token->literal) {
+        return token->lexeme->class < MCE_WORD_FILLER ? LITERAL_WEIGHT : 0;
+    }
+
+    if (token->implied) {
+        return KIND_WEIGHT;
     }
 
     switch (token->lexeme->class) {
@@ -368,7 +358,7 @@ weight_of(const token_t *token, const token_t *verb)
 }
 
 static mce_concept_t *
-add_concept(parser_t *parser, const token_t *token, float weight)
+add_concept(parser_t *parser, const mce_token_t *token, float weight)
 {
     mce_parsed_query_t *query = parser->query;
 
@@ -381,12 +371,15 @@ add_concept(parser_t *parser, const token_t *token, float weight)
     concept->form_count = 0;
     concept->weight = weight;
     concept->object = false;
+    concept->pair = token->pair;
     find_forms(parser, concept, token);
 
     for (size_t i = 0; concept->form_count > 0 && i < query->concept_count; i++)
     {
         if (mce_word_eq(&query->concepts[i].forms[0].stem,
                         &concept->forms[0].stem)) {
+            query->concepts[i].weight =
+                MCE_MAX(query->concepts[i].weight, weight);
             return NULL;
         }
     }
@@ -397,13 +390,13 @@ add_concept(parser_t *parser, const token_t *token, float weight)
 }
 
 static void
-add_words(parser_t *parser, const token_t *verb)
+add_words(parser_t *parser, const mce_token_t *verb)
 {
-    const token_t *object = NULL;
+    const mce_token_t *object = NULL;
     bool later = false;
 
     for (size_t i = 0; i < parser->token_count; i++) {
-        const token_t *token = &parser->tokens[i];
+        const mce_token_t *token = &parser->tokens[i];
         float weight = weight_of(token, verb) * (later ? LATER_WEIGHT : 1);
         mce_concept_t *concept =
             weight > 0 ? add_concept(parser, token, weight) : NULL;
@@ -433,18 +426,19 @@ add_words(parser_t *parser, const token_t *verb)
 static void
 add_pairs(parser_t *parser)
 {
-    const token_t *previous = NULL;
+    const mce_token_t *previous = NULL;
 
     for (size_t i = 0; i < parser->token_count; i++) {
-        const token_t *token = &parser->tokens[i];
+        const mce_token_t *token = &parser->tokens[i];
 
         if (token->lexeme->class >= MCE_WORD_FILLER) {
             continue;
         }
 
         if (previous != NULL) {
-            token_t pair = {.stem =
-                                mce_word_join(&previous->text, &token->text)};
+            mce_token_t pair = {
+                .stem = mce_word_join(&previous->text, &token->text),
+                .pair = true};
             float weight =
                 MCE_MIN(weight_of(previous, previous), weight_of(token, token));
 
@@ -470,7 +464,8 @@ mce_query_parse(mce_parsed_query_t *query, mce_str_t text, mce_shelf_t *shelves,
 
     query->concept_count = 0;
     query->action = MCE_ACTION_UNKNOWN;
-    read_tokens(&parser, text);
+    parser.token_count = mce_tokens_read(parser.tokens, text);
+    find_values(&parser);
 
     for (size_t i = 0; i < shelf_count; i++) {
         parser.op_count += (float) shelves[i].index.header.op_count;

@@ -7,9 +7,8 @@
 #include "search/index.h"
 #include "search/vocabulary.h"
 
-#define MCE_QUERY_MAX_WORDS    32
 #define MCE_QUERY_MAX_CONCEPTS 32
-#define MCE_CONCEPT_MAX_FORMS  16
+#define MCE_CONCEPT_MAX_FORMS  24
 
 /* One of the servers that are searched. */
 typedef struct {
@@ -31,6 +30,7 @@ typedef struct {
     size_t form_count;
     float weight;
     bool object; /* of the verb */
+    bool pair;   /* of two words that are concepts themselves */
 } mce_concept_t;
 
 typedef struct {

@@ -1,10 +1,12 @@
 /*
  * Ranking.  An operation scores by BM25F for what the query says, then by how
- * much of its own name the query accounts for, and then by whether it does
- * what the query's verb asks.
+ * much of the query it accounts for and the query of its name, and then by
+ * whether it does what the query's verb asks.
  */
 
 #include "search/search.h"
+
+#include <math.h>
 
 #include "common/arena.h"
 #include "search/query.h"
@@ -15,7 +17,8 @@
 #define SUMMARY_BONUS 0.3f
 #define PATH_BONUS    0.2f
 #define SUBJECT_BONUS 0.3f
-#define NAMED_FACTOR  2.0f
+#define NAMED_FACTOR  3.0f
+#define CROWDING      0.92f /* for each better hit of the same server */
 #define EXACT_SCORE   1e6f
 
 /* By what the query asks for, then by what the operation does. */
@@ -35,7 +38,8 @@ static const float agreement[MCE_ACTION_COUNT][MCE_ACTION_COUNT] = {
 /* What one operation has gathered.  Shares are out of 255. */
 typedef struct {
     float score;
-    float best; /* of the concept numbered "concept" - 1 */
+    float covered; /* the weight of the query's words that it has */
+    float best;    /* of the concept numbered "concept" - 1 */
     uint16_t name_share;
     uint16_t summary_share;
     uint16_t subject_share;
@@ -61,6 +65,7 @@ add_postings(const mce_index_t *index, const mce_concept_t *concept,
 
     const mce_posting_t *posting = index->postings + term->first;
     float worth = concept->weight * form->nearness * form->rarity / 255;
+    float cover = concept->pair ? 0 : concept->weight * form->nearness;
     unsigned part = (unsigned) (form->nearness * 256);
     unsigned subject_part = concept->object ? part : part / 2;
 
@@ -75,6 +80,7 @@ add_postings(const mce_index_t *index, const mce_concept_t *concept,
 
         if (score > best) {
             tally->score += score - best;
+            tally->covered += best > 0 ? 0 : cover;
             tally->best = score;
             tally->concept = number;
         }
@@ -125,7 +131,7 @@ final_score(const tally_t *tally, const mce_index_op_t *entry,
                 + PATH_BONUS * share(tally->path_share)
                 + SUBJECT_BONUS * share(tally->subject_share);
 
-    return tally->score * fit
+    return tally->score * fit * sqrtf(tally->covered + 0.5f)
            * agreement[wanted][entry->action % MCE_ACTION_COUNT]
            * (float) entry->prior / 255;
 }
@@ -147,6 +153,21 @@ find_exact(const mce_view_server_t *server, mce_str_t text)
                    && mce_catalog_find(&server->catalog, text, &op)
                ? op.index
                : MCE_NOT_FOUND;
+}
+
+/* Where several servers could do the task, each gets its best hits seen. */
+static void
+merge(ranking_t *ranking, const ranking_t *own, float crowding)
+{
+    float factor = 1;
+
+    for (size_t i = 0; i < own->count; i++) {
+        mce_search_hit_t hit = own->hits[i];
+
+        hit.score *= factor;
+        offer(ranking, hit);
+        factor *= crowding;
+    }
 }
 
 static void
@@ -285,7 +306,11 @@ mce_search(const mce_view_t *view, const mce_search_query_t *query,
     mce_query_parse(&parsed, text, shelves, shelf_count);
 
     for (size_t i = 0; i < shelf_count; i++) {
-        rank_shelf(&shelves[i], &parsed, text, tallies, &ranking);
+        mce_search_hit_t own_hits[MCE_SEARCH_MAX_HITS];
+        ranking_t own = {own_hits, 0, ranking.limit};
+
+        rank_shelf(&shelves[i], &parsed, text, tallies, &own);
+        merge(&ranking, &own, shelves[i].named ? 1 : CROWDING);
     }
 
     *count = ranking.count;

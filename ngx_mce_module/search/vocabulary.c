@@ -1,14 +1,14 @@
-/* A phrase is written as one word, which is how a query joins its own. */
-
 #include "search/vocabulary.h"
 
 #include <pthread.h>
 
-#define MAX_LEXEMES 2048
+#include "search/synonyms.h"
+
+#define MAX_LEXEMES 4096
 #define SLOTS       (2 * MAX_LEXEMES)
 
 #define SAME_PERCENT    90
-#define RELATED_PERCENT 60
+#define RELATED_PERCENT 70
 
 /* clang-format off */
 static const struct {
@@ -19,164 +19,64 @@ static const struct {
     {MCE_WORD_ARTICLE, MCE_ACTION_UNKNOWN,
      "a an another her his its some that the their these this those your"},
     {MCE_WORD_PREPOSITION, MCE_ACTION_UNKNOWN,
-     "about across as at between by for from in inside into of on onto per "
-     "through to under via with within"},
+     "about above across after against around as at before behind below "
+     "between by during for from in inside into of on onto per since through "
+     "to under until via with within without"},
     {MCE_WORD_QUESTION, MCE_ACTION_READ,
      "are did does has howmany howmuch is was were what when where whether "
      "which who whose why"},
     {MCE_WORD_FILLER, MCE_ACTION_UNKNOWN,
-     "already also am and any been but can certain could do given have how if "
-     "it just need not or particular please right s should so something "
-     "specific specified still t than them then there they want way we will "
-     "would you"},
+     "actually already also am and any anything be because been being both "
+     "but can certain could d do either else even ever given had have he him "
+     "how if it just ll m may might must need not or particular please really "
+     "right s she should so something specific specified still t than them "
+     "then there they too ve very want way we while will would yet you"},
     {MCE_WORD_WEAK, MCE_ACTION_UNKNOWN,
-     "all api away back current detail different down each entire every "
-     "existing i info information me mine my myself new now off old one our "
-     "out over own recent someone somebody up whole"},
+     "ago all api away back current detail different down each eight entire "
+     "every existing fifty five four friday hundred i info information last "
+     "me mine monday more most much my myself new next nine now off old one "
+     "only other our out over own recent same saturday seven six somebody "
+     "someone sunday ten three thursday today tomorrow tonight tuesday twenty "
+     "two up wednesday whole yesterday"},
 
-    {MCE_WORD_PLAIN_VERB, MCE_ACTION_LIST, "browse enumerate list"},
+    {MCE_WORD_PLAIN_VERB, MCE_ACTION_LIST,
+     "browse enumerate list"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_READ,
-     "display fetch get giveme obtain pullup read retrieve see show showme "
-     "tellme view"},
+     "display fetch get giveme grab lookat obtain pullup read retrieve see "
+     "show showme tellme view"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_CREATE,
-     "add create insert make provision setup spinup"},
+     "add create give insert make provision put setup spinup"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_UPDATE,
      "adjust alter amend change edit modify patch set update"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_DELETE,
      "delete destroy discard drop erase getrid remove teardown throwaway wipe"},
 
-    {MCE_WORD_CONTENT, MCE_ACTION_LIST, "count filter lookfor query search"},
+    {MCE_WORD_CONTENT, MCE_ACTION_LIST,
+     "count filter lookfor query search"},
     {MCE_WORD_CONTENT, MCE_ACTION_READ,
-     "check compare describe download find findout inspect lookup monitor "
-     "preview tail"},
+     "check compare describe download examine figureout find findout inspect "
+     "lookup monitor preview tail"},
     {MCE_WORD_CONTENT, MCE_ACTION_CREATE,
-     "attach book buy generate give grant invite open place post publish "
-     "purchase put register schedule send signup submit upload write"},
+     "attach book buy compose draw enroll generate grant invite open place "
+     "post publish purchase register reserve schedule send signup submit "
+     "upload write"},
     {MCE_WORD_CONTENT, MCE_ACTION_UPDATE,
-     "configure correct decrease extend increase lower mark move overwrite "
-     "raise reassign reduce rename replace reschedule resize scale switch"},
+     "boost bump configure correct decrease demote downgrade enlarge extend "
+     "fix grow increase lower mark move overwrite postpone promote raise "
+     "reassign reduce rename reorder replace reschedule resize rewrite scale "
+     "shrink switch toggle turndown turnup tweak upgrade"},
     {MCE_WORD_CONTENT, MCE_ACTION_DELETE,
-     "cancel cleanup clear detach disconnect expire kick kill leave lift prune "
-     "purge revoke takeoff terminate trash unassign unban unblock undo "
+     "calloff cancel cleanup clear deregister detach disconnect dismiss evict "
+     "expire flush forget invalidate kick kill leave lift prune purge retract "
+     "revoke takedown takeoff terminate trash unassign unban unblock undo "
      "unfollow uninstall unlink unpin unregister unstar unsubscribe withdraw"},
     {MCE_WORD_CONTENT, MCE_ACTION_OTHER,
-     "accept activate approve archive assign ban close deactivate disable "
-     "enable execute join launch login logout merge mute pause poweroff "
-     "poweron reboot reject reset restart restore resume retry rollback run "
-     "shutdown signin signout start stop suspend trigger turnoff turnon"},
-};
-
-/*
- * Words of one line mean the same.  With ">", those on the left suggest those
- * on the right, and not the reverse.
- */
-static const char *const synonyms[] = {
-    /* Actions. */
-    "search find lookup lookfor", "search find > query filter",
-    "delete remove", "update edit modify", "create add",
-    "destroy discard drop erase getrid wipe trash purge > delete remove",
-    "clear cleanup > delete prune purge remove reset",
-    "kick expel evict > remove delete", "kill > delete terminate stop",
-    "terminate abort halt > cancel stop end delete",
-    "stop end > cancel terminate expire", "cancel > void stop delete revoke",
-    "remove > detach disconnect revoke unassign",
-    "shutdown poweroff turnoff > stop shutdown poweroff",
-    "launch boot begin kickoff poweron spinup > start run create",
-    "restart reboot", "rerun retry redo resend redeliver",
-    "pause suspend", "freeze hold > pause suspend", "resume unpause continue",
-    "run execute exec", "trigger invoke kickoff > run execute dispatch",
-    "enable activate turnon switchon", "disable deactivate turnoff switchoff",
-    "approve accept", "reject decline deny refuse", "confirm verify validate",
-    "block ban", "unblock unban lift", "mute silence snooze suppress",
-    "attach connect link", "detach disconnect unlink",
-    "copy clone duplicate", "move transfer handover", "import migrate",
-    "export download", "upload > push put attach", "attach > upload",
-    "send > post create", "reply respond answer", "reply > comment",
-    "grant give > add assign", "invite invitation", "invite > add",
-    "subscribe subscription", "follow watch > subscribe",
-    "register signup enroll", "signup > user account",
-    "start begin > create",
-    "activate close deactivate disable enable reopen > update",
-    "assign mute rename > update",
-    "open > add create", "account > user",
-    "login signin logon", "login signin > auth session",
-    "logout signout logoff", "authenticate auth authentication",
-    "revert rollback undo", "recover undelete restore",
-    "rotate regenerate renew refresh reset", "sync synchronize",
-    "rename > name update", "resize scale", "compare diff difference",
-    "describe detail > inspect info", "buy purchase order",
-    "complete finish done", "close resolve", "close reopen > state status",
-    "suggest recommend recommendation", "react reaction",
-    "like favorite favourite bookmark > save star favorite",
-    "forecast predict prediction", "translate translation",
-    "transcribe transcript transcription", "analyze analyse analysis",
-    "calculate compute estimate", "count total howmany", "tail > log",
-    "listen > play", "play playback player",
-
-    /* People and access. */
-    "my mine myself i me our own > my me current authenticated self",
-    "someone somebody person people everyone anyone > user member person",
-    "person people", "teammate colleague coworker > user member person",
-    "who > user member", "user > member account person profile",
-    "member > user membership participant collaborator",
-    "employee staff worker", "customer client", "buyer shopper > customer",
-    "vendor supplier", "organization organisation org",
-    "company workspace tenant > organization org team workspace",
-    "team group", "admin administrator",
-    "permission privilege access", "access > collaborator member role",
-    "password credential", "token > key", "secret > credential",
-    "mfa 2fa otp totp twofactor", "nickname nick", "username handle",
-    "online > presence status", "email mail",
-
-    /* Talk. */
-    "message msg", "sms text dm chat > message", "dm directmessage im",
-    "channel conversation room", "chat > conversation channel",
-    "comment note remark", "notification notify", "alert alarm",
-    "reminder remind", "meeting appointment > event meeting booking",
-    "booking reservation", "later > schedule", "phone telephone",
-    "emoji emoticon", "webhook hook callback", "community > guild group",
-
-    /* Things. */
-    "picture photo image pic", "avatar icon > photo image picture",
-    "song tune > track", "music > track playback audio",
-    "band singer musician > artist", "movie film", "podcast > show episode",
-    "sound voice speech > audio", "document doc", "document attachment > file",
-    "file > content attachment asset", "folder directory dir",
-    "zip tarball > archive", "url link", "link > permalink",
-    "label tag", "category genre", "product item", "article post",
-    "location place address", "region zone datacenter", "country > market",
-    "deadline due", "hour minute > time", "task todo", "task > job",
-    "bug ticket > issue", "issue > ticket", "repository repo",
-    "pr > pull pullrequest mergerequest", "pullrequest mergerequest",
-    "ci pipeline > workflow pipeline action build",
-    "version revision", "snippet > gist",
-
-    /* Money. */
-    "payment > charge", "pay charge > payment", "invoice bill",
-    "moneyback reimburse > refund", "money fund credit > balance",
-    "chargeback > dispute", "discount coupon voucher", "promo promotion",
-    "price cost pricing", "spend cost > billing usage", "cart basket",
-    "stock inventory", "shipment shipping delivery", "currency exchange",
-    "withdraw > payout",
-
-    /* Machines. */
-    "vm virtualmachine machine instance", "server host > instance node machine",
-    "vm machine server > droplet guild",
-    "database db", "disk volume drive", "disk > storage", "bucket > storage",
-    "backup snapshot", "certificate cert", "ssl tls > certificate",
-    "dns > domain record zone", "lb loadbalancer", "kubernetes k8s",
-    "firewall securitygroup", "application app",
-    "environment env", "variable var", "parameter param",
-    "configuration config setting", "preference pref > setting config",
-    "statistic stat metric", "cpu memory ram > stat metric usage",
-    "usage consumption", "use > usage", "quota limit",
-    "history > log event list", "output > log", "activity > event",
-    "health > status ping ready", "status state", "error failure fail",
-    "latest newest", "last recent newest > latest recent",
-    "popular best > top", "similar related", "next upcoming",
-    "multiple several many bulk batch", "all every entire whole",
-    "shell command terminal > exec", "unused > prune", "spec specification",
-    "identifier id", "info information detail", "weather > forecast",
+     "abort accept activate approve archive assign backup ban calculate close "
+     "convert deactivate decline deploy disable enable execute hangup join "
+     "launch lock login logout merge mute notify pause poweroff poweron "
+     "reboot redeploy reject remind reopen reply rerun resend reset restart "
+     "restore resume retry rollback rotate run share shutdown signin signout "
+     "start stop suspend tell translate trigger turnoff turnon unlock workout"},
 };
 /* clang-format on */
 
@@ -218,11 +118,25 @@ next_lexeme(mce_str_t *rest)
     return &lexemes[*slot];
 }
 
+static bool
+has_synonym(const mce_lexeme_t *from, const mce_lexeme_t *to)
+{
+    for (size_t i = 0; i < from->synonym_count; i++) {
+        if (&lexemes[from->synonyms[i].index] == to) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static void
 add_synonyms(mce_lexeme_t *from, mce_str_t words, uint8_t percent)
 {
     for (mce_lexeme_t *to; (to = next_lexeme(&words)) != NULL;) {
-        if (to != from && from->synonym_count < MCE_MAX_SYNONYMS) {
+        if (to != from && !has_synonym(from, to)
+            && from->synonym_count < MCE_MAX_SYNONYMS)
+        {
             from->synonyms[from->synonym_count].index = to - lexemes;
             from->synonyms[from->synonym_count++].percent = percent;
         }
@@ -243,8 +157,8 @@ fill_table(void)
         }
     }
 
-    for (size_t i = 0; i < MCE_COUNT(synonyms); i++) {
-        mce_str_t line = mce_str(synonyms[i]);
+    for (size_t i = 0; mce_synonyms[i] != NULL; i++) {
+        mce_str_t line = mce_str(mce_synonyms[i]);
         size_t arrow = mce_str_find_char(line, '>');
         bool same = arrow == MCE_NOT_FOUND;
         mce_str_t left = mce_str_slice(line, 0, arrow);

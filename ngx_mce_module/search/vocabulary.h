@@ -5,7 +5,7 @@
 
 #include "search/words.h"
 
-#define MCE_MAX_SYNONYMS 16
+#define MCE_MAX_SYNONYMS 20
 
 /* What an operation does, or a query asks for.  Part of the index's format. */
 typedef enum {

@@ -6,20 +6,29 @@ import pytest
 
 DESCRIPTIONS = {
     "alertmanager": "alertmanager.yaml",
+    "digitalocean": "digitalocean/DigitalOcean-public.v2.yaml",
     "discord": "discord.json",
     "docker": "docker-engine.yaml",
     "gitea": "gitea.json",
     "github": "github.json",
+    "keycloak": "keycloak-admin.json",
     "kubernetes": "kubernetes.json",
+    "openai": "openai.yaml",
+    "petstore": "petstore-3.yaml",
+    "prometheus": "prometheus.yaml",
     "slack": "slack-web.json",
     "spotify": "spotify.yaml",
     "stripe": "stripe.yaml",
     "twilio": "twilio-api-v2010.json",
 }
 
-LINES = (Path(__file__).parent / "data/search_queries.tsv").read_text().splitlines()
-QUERIES = [line.split("\t") for line in LINES if not line.startswith("#")]
-HALVES = {"tuning": QUERIES[0::2], "held-out": QUERIES[1::2]}
+
+def read_rows(name):
+    lines = (Path(__file__).parent / f"data/search_{name}.tsv").read_text().splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+SETS = {name: read_rows(name) for name in ("queries", "tasks")}
 
 WAYS = {
     "server given": lambda server, query: {"query": query, "server": server},
@@ -43,23 +52,34 @@ def stack(make_module_stack, shared):
 
 
 def test_every_label_is_a_function(stack):
-    for server, _, labels in QUERIES:
+    for server, _, labels in SETS["queries"] + SETS["tasks"]:
         for label in labels.split():
             reply = stack.tool("search_functions", {"query": label, "server": server})
             assert reply.startswith(f"{server}.{label}("), label
 
 
-@pytest.mark.parametrize("half", HALVES)
+def is_found(stack, way, server, query, labels):
+    reply = stack.tool("search_functions", WAYS[way](server, query) | {"limit": 5})
+    names = {line.partition("(")[0] for line in reply.splitlines()[:5]}
+    return any(f"{server}.{label}" in names for label in labels.split())
+
+
 @pytest.mark.parametrize(
-    ("way", "least"),
-    [("server given", 0.9), ("server in the query", 0.9), ("no server", 0.8)],
+    ("half", "way", "least"),
+    [
+        ("tuning", "server given", 0.95),
+        ("tuning", "server in the query", 0.95),
+        ("tuning", "no server", 0.85),
+        ("held-out", "server given", 0.9),
+        ("held-out", "server in the query", 0.9),
+        ("held-out", "no server", 0.76),
+    ],
 )
 def test_the_right_function_is_in_the_first_five(stack, half, way, least):
-    found = 0
-    for server, query, labels in HALVES[half]:
-        reply = stack.tool("search_functions", WAYS[way](server, query) | {"limit": 5})
-        names = {line.partition("(")[0] for line in reply.splitlines()[:5]}
-        found += any(f"{server}.{label}" in names for label in labels.split())
+    results = []
+    for name, rows in SETS.items():
+        found = [is_found(stack, way, *row) for row in rows[half == "held-out" :: 2]]
+        print(f"{name}, {half}, {way}: {sum(found)} of {len(found)}")
+        results += found
 
-    print(f"{half}, {way}: {found} of {len(HALVES[half])}")
-    assert found >= least * len(HALVES[half])
+    assert sum(results) >= least * len(results)

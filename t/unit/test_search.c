@@ -8,6 +8,8 @@
 
 #include "search/index.h"
 #include "search/search.h"
+#include "search/synonyms.h"
+#include "search/token.h"
 #include "small_api.h"
 
 static const char library[] =
@@ -32,6 +34,13 @@ static const char library[] =
     "  get: {operationId: op4, tags: [Périodiques, 図書館]}\n"
     " /d:\n"
     "  get: {operationId: op5, parameters: [{name: isbnPrefix, in: query}]}\n"
+    " /e:\n"
+    "  get: {operationId: op6, parameters:\n"
+    "    [{name: q, in: query, description: A Dewey class}]}\n"
+    " /shelves/{id}:\n"
+    "  put: {operationId: putRack}\n"
+    " /racks:\n"
+    "  post: {operationId: postRack}\n"
     " /rpc/RemoveReader:\n"
     "  post: {operationId: RemoveReader}\n"
     " /rpc/ListReaders:\n"
@@ -98,6 +107,55 @@ words_are_split_and_stemmed(void **state)
 }
 
 static void
+values_are_told_from_words(void **state)
+{
+    static const char *const rows[][2] = {
+        {"say \"turn off\", then turn off", "say =turn =off then turnof"},
+        {"invite a@b.c to #dev", "invite =a =b =c +email to =dev +channel"},
+        {"put x.pdf on web-01 in k8s", "put =x =pdf +file on =web in k8s"},
+        {"a tag named red today", "a tag =named =red today"},
+        {"'list  books'", "list books"},
+        {" ' ", ""},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_auto_buf mce_buf_t out = MCE_BUF(256);
+        mce_token_t tokens[MCE_QUERY_MAX_WORDS];
+        size_t count = mce_tokens_read(tokens, mce_str(rows[i][0]));
+
+        for (size_t j = 0; j < count; j++) {
+            mce_buf_printf(&out, "%s%s%s%s", j > 0 ? " " : "",
+                           tokens[j].literal ? "=" : "",
+                           tokens[j].implied ? "+" : "", tokens[j].text.text);
+        }
+
+        assert_string_equal(mce_buf_str(&out).data, rows[i][1]);
+    }
+}
+
+static void
+the_vocabulary_fits_its_tables(void **state)
+{
+    mce_word_t word;
+
+    (void) state;
+
+    for (size_t i = 0; mce_synonyms[i] != NULL; i++) {
+        for (mce_str_t rest = mce_str(mce_synonyms[i]);
+             mce_words_next(&rest, &word);) {
+            word = mce_word_stem(word);
+
+            const mce_lexeme_t *lexeme = mce_vocabulary_find(&word);
+
+            assert_string_equal(lexeme->stem.text, word.text);
+            assert_true(lexeme->synonym_count < MCE_MAX_SYNONYMS);
+        }
+    }
+}
+
+static void
 the_right_function_is_first(void **state)
 {
     static const char *const rows[][3] = {
@@ -109,6 +167,13 @@ the_right_function_is_first(void **state)
         {"library:write", "delte a book", "library.delete_book"},
         {"library:write", "drop a reader", "library.remove_reader"},
         {"library:write", "which readers are there", "library.list_readers"},
+        {"library:write", "make the book public", "library.patch_book"},
+        {"library:write", "add a rack", "library.post_rack"},
+        {"library:write", "add a book called 'Overdue loans'",
+         "library.create_book"},
+        {"library:write", "Drop A Reader", "library.remove_reader"},
+        {"library:write", "for Overdeu", ""},
+        {"*:write", "dewey", "library.op6"},
         {"*:write", "picture", "library.op1"},
         {"*:write", "overdeu", "library.op2"},
         {"*:write", "shelf", "library.op3"},
@@ -221,7 +286,7 @@ a_damaged_index_does_no_harm(void **state)
 
     ((mce_index_header_t *) image)->version++;
     assert_int_equal(search_image((mce_str_t){image, len}, &count), MCE_ERROR);
-    assert_non_null(strstr(err.message, "version 2"));
+    assert_non_null(strstr(err.message, "version 3"));
     free(block);
 }
 
@@ -230,6 +295,8 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_are_split_and_stemmed),
+        cmocka_unit_test(values_are_told_from_words),
+        cmocka_unit_test(the_vocabulary_fits_its_tables),
         cmocka_unit_test(the_right_function_is_first),
         cmocka_unit_test(a_query_is_bounded),
         cmocka_unit_test(a_damaged_index_does_no_harm),

@@ -1,0 +1,26 @@
+/* The words of a query, with its values told from those that name its task. */
+
+#ifndef MCE_SEARCH_TOKEN_H
+#define MCE_SEARCH_TOKEN_H
+
+#include "search/vocabulary.h"
+
+#define MCE_QUERY_MAX_WORDS 32
+
+typedef struct {
+    mce_word_t text;
+    mce_word_t stem;
+    const mce_lexeme_t *lexeme;
+    bool literal;     /* quoted, or in an id, an address or the like */
+    bool implied;     /* by the form of a literal: "email" */
+    bool capitalized; /* as a name is, within a sentence */
+
+    /* These are the caller's to set. */
+    bool names_server;
+    bool pair;
+} mce_token_t;
+
+/* Returns how many there are.  A phrasal verb is one, and a number none. */
+size_t mce_tokens_read(mce_token_t tokens[MCE_QUERY_MAX_WORDS], mce_str_t text);
+
+#endif /* MCE_SEARCH_TOKEN_H */
