@@ -106,13 +106,13 @@ $(B)/runtime: FORCE
 	@ln -sfnr sandbox/runtime $@
 
 # nginx's own build makes the module.  It is configured again only when the
-# list of files or a flag changes.
+# list of files changes.
 NGINX_CC_OPT := $(CPPFLAGS) $(CFLAGS) -Wall -Wextra $(if $(WERROR),-Werror)
 
 $(B)/nginx.args: FORCE
 	@mkdir -p $(@D)
-	@echo '$(NGINX_SRC) $(NGINX_CC_OPT) $(MODULE_FILES)' > $@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	@args='$(NGINX_SRC) $(MODULE_FILES)'; \
+	    echo "$$args" | cmp -s - $@ || echo "$$args" > $@
 
 $(B)/nginx/objs/Makefile: $(B)/nginx.args config Makefile | deps
 	@echo "  CONFIGURE $(NGINX_SRC)"
