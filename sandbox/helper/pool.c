@@ -61,6 +61,10 @@ mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
     pool->kind = kind;
     pool->sandbox_memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
     pool->max_starts = (size_t) MCE_MIN(4 + MCE_MAX(cores, 1), 16);
+    pool->saturating =
+        (size_t) (100 * MCE_MAX(cores, 1)
+                      / mce_helper_settings(helper)->sandbox_cpu_percent
+                  + 1);
     pool->due_ms = INT64_MAX;
     pool->paced_bound = SIZE_MAX;
     pool->missed_ms = mce_clock_steady_ms();

@@ -150,6 +150,13 @@ count_wanted(const mce_pool_t *pool)
         return MCE_MAX(count_unserved(pool), 1);
     }
 
+    /* More would only take turns on the same cores, with colder caches. */
+    if (count_live(pool) >= pool->saturating
+        && now_ms - pool->missed_ms < WARM_REST_MS)
+    {
+        return MCE_MIN(wanted, coming);
+    }
+
     bool rested = pool->counts[MCE_SLOT_STARTING] == 0
                   && now_ms - pool->ready_ms >= WARM_REST_MS;
 
