@@ -167,56 +167,64 @@ def searcher(client: Client, tool: str) -> Action:
     return search
 
 
-def search(api: str) -> Iterator[Row]:
-    with mce_stack(large_servers(api)) as stack, start_peer(api, *LARGE) as peer:
-        mce = Mce(stack)
-        searcher(peer.connect(), "search")()
-        ours, theirs = rates_in_turns(
-            3,
-            partial(rate, lambda: searcher(mce.connect(), "search_functions"), 4, 3),
-            partial(rate, lambda: searcher(peer.connect(), "search"), 4, 3),
-        )
-        yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
+def seconds_to_first_result(api: str) -> float:
+    """From "mce up" on a folder in which nothing has been compiled."""
 
-        assert stack.nginx and stack.helper
-        mce.execute("result = 1", 1)
-        mce.settle()
-        ours = Figure(memory_mb(family(stack.nginx.pid) + [stack.helper.pid]), "MB")
-        theirs = Figure(memory_mb(family(peer.pid)), "MB")
-        yield Row("Memory, GitHub and Stripe", ours, "the peer", theirs, 1 / 5)
-
-        pids = docker("inspect", "-f", "{{.State.Pid}}", *stack.containers()).split()
-        each = memory_mb([int(pid) for pid in pids]) / len(pids)
-        print(f"Apart from that, {len(pids)} sandboxes wait, of {each:.1f} MB each.")
-
-
-def start(api: str) -> Iterator[Row]:
-    def first_result(stack: Stack) -> bool:
+    def found(stack: Stack) -> bool:
         with contextlib.suppress(OSError, ValueError):
-            reply = Client(stack.port, stack.key).tool(
-                "search_functions", query="refund a charge, or merge a pull request"
-            )
-            listed = Client(stack.port, stack.key).tool("list_servers")
-            return "refund" in str(reply) and all(p.stem in str(listed) for p in LARGE)
+            client = Client(stack.port, stack.key)
+            return all(
+                word in str(client.tool("search_functions", query=query))
+                for query, word in QUERIES[:2]
+            ) and all(path.stem in str(client.tool("list_servers")) for path in LARGE)
         return False
 
-    def ours() -> float:
-        with contextlib.closing(mce_stack(large_servers(api))) as stack:
-            began = time.perf_counter()
-            up = BUILD / "mce", "up", "--dir", stack.dir, "--port", str(stack.port)
-            with running(*up):
-                wait_for(lambda: first_result(stack), "a result")
-                return time.perf_counter() - began
-
-    def theirs() -> float:
+    quiet = mce_stack(large_servers(api), MCE_LOG_LEVEL="warning")
+    with contextlib.closing(quiet) as stack:
         began = time.perf_counter()
-        with start_peer(api, *LARGE) as peer:
-            searcher(peer.connect(), "search")()
+        with running(
+            BUILD / "mce", "up", "--dir", stack.dir, "--port", str(stack.port)
+        ):
+            wait_for(lambda: found(stack), "a result")
             return time.perf_counter() - began
 
-    rounds = [(ours(), theirs()) for _ in range(3)]
-    a, b = (Figure(statistics.median(r), "s") for r in zip(*rounds, strict=True))
-    yield Row("Start to first search result", a, "the peer", b, 1 / 20)
+
+def large(api: str) -> Iterator[Row]:
+    """One case, and one start of the peer, since that takes minutes."""
+    ours = Figure(
+        statistics.median(seconds_to_first_result(api) for _ in range(3)), "s"
+    )
+    began = time.perf_counter()
+
+    with start_peer(api, *LARGE) as peer:
+        searcher(peer.connect(), "search")()
+        theirs = Figure(time.perf_counter() - began, "s")
+        yield Row("Start to first search result", ours, "the peer", theirs, 1 / 20)
+
+        with mce_stack(large_servers(api)) as stack:
+            yield from search_and_memory(Mce(stack), peer)
+
+
+def search_and_memory(mce: Mce, peer: Peer) -> Iterator[Row]:
+    mce.settle()
+    ours, theirs = rates_in_turns(
+        3,
+        partial(rate, lambda: searcher(mce.connect(), "search_functions"), 4, 3),
+        partial(rate, lambda: searcher(peer.connect(), "search"), 4, 3),
+    )
+    yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
+
+    stack = mce.stack
+    assert stack.nginx and stack.helper
+    mce.execute("result = 1", 1)
+    mce.settle()
+    ours = Figure(memory_mb(family(stack.nginx.pid) + [stack.helper.pid]), "MB")
+    theirs = Figure(memory_mb(family(peer.pid)), "MB")
+    yield Row("Memory, GitHub and Stripe", ours, "the peer", theirs, 1 / 5)
+
+    pids = docker("inspect", "-f", "{{.State.Pid}}", *stack.containers()).split()
+    each = memory_mb([p for pid in pids for p in family(int(pid))]) / len(pids)
+    print(f"Apart from that, {len(pids)} sandboxes wait, of {each:.1f} MB each.")
 
 
 def tools(api: str) -> Iterator[Row]:
@@ -258,7 +266,7 @@ def repeating(action: Action) -> Iterator[None]:
 
 def neighbour(api: str) -> Iterator[Row]:
     lines = (
-        f"row_{n} = {{'id': {n}, 'tags': [x * 2 for x in (1, 2)]}}" for n in range(1200)
+        f"row_{n} = {{'id': {n}, 'tags': [x * 2 for x in (1, 2)]}}" for n in range(1170)
     )
     script = "\n".join(lines).ljust(65_000) + "\nresult = 1\n"
 
@@ -297,5 +305,5 @@ def neighbour(api: str) -> Iterator[Row]:
 
 CASES: dict[str, Callable[[str], Iterator[Row]]] = {
     case.__name__: case
-    for case in (latency, warm, cold, parallel, size, search, start, tools, neighbour)
+    for case in (latency, warm, cold, parallel, size, tools, neighbour, large)
 }

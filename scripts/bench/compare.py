@@ -70,7 +70,7 @@ def main() -> None:
     rows = []
     with static_api() as api:
         for name in options.case or CASES:
-            if name in ("search", "start") and not all(map(Path.exists, LARGE)):
+            if name == "large" and not all(map(Path.exists, LARGE)):
                 print(f"SKIPPED {name}: it needs {' and '.join(map(str, LARGE))}")
                 continue
             for row in CASES[name](api):

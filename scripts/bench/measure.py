@@ -112,15 +112,17 @@ def rate(make_action: Callable[[], Action], clients: int, seconds: float) -> flo
     start = time.perf_counter() + seconds / 3
     end = start + seconds
 
-    def client(action: Action) -> int:
-        count = 0
-        while time.perf_counter() < end:
+    def client(action: Action) -> float:
+        while time.perf_counter() < start:
             action()
-            count += start <= time.perf_counter() < end
-        return count
+        count, began = 0, time.perf_counter()
+        while count == 0 or time.perf_counter() < end:
+            action()
+            count += 1
+        return count / (time.perf_counter() - began)
 
     with ThreadPoolExecutor(clients) as pool:
-        return sum(pool.map(client, [make_action() for _ in range(clients)])) / seconds
+        return sum(pool.map(client, [make_action() for _ in range(clients)]))
 
 
 def rates_in_turns(rounds: int, *runs: Callable[[], float]) -> list[Figure]:

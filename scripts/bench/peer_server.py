@@ -28,8 +28,9 @@ def main(port: str, api_url: str, *descriptions: str) -> None:
     first, *others = (
         fastmcp.FastMCP.from_openapi(load(Path(path)), client) for path in descriptions
     )
+    # Mounting would wrap every tool again for each search.
     for other in others:
-        first.mount(other)
+        first.add_provider(other.providers[-1])
     first.add_transform(code_mode.CodeMode())
 
     # Its quickest settings: no sessions, no event streams, no access log.
