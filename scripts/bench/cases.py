@@ -206,17 +206,12 @@ def large(api: str) -> Iterator[Row]:
 
 
 def search_and_memory(mce: Mce, peer: Peer) -> Iterator[Row]:
-    mce.settle()
-    ours, theirs = rates_in_turns(
-        3,
-        partial(rate, lambda: searcher(mce.connect(), "search_functions"), 4, 3),
-        partial(rate, lambda: searcher(peer.connect(), "search"), 4, 3),
-    )
-    yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
-
+    """One client, since a search can take the peer many seconds."""
     stack = mce.stack
     assert stack.nginx and stack.helper
     mce.execute("result = 1", 1)
+    for _ in range(8):
+        searcher(mce.connect(), "search_functions")()
     mce.settle()
     ours = Figure(memory_mb(family(stack.nginx.pid) + [stack.helper.pid]), "MB")
     theirs = Figure(memory_mb(family(peer.pid)), "MB")
@@ -225,6 +220,13 @@ def search_and_memory(mce: Mce, peer: Peer) -> Iterator[Row]:
     pids = docker("inspect", "-f", "{{.State.Pid}}", *stack.containers()).split()
     each = memory_mb([p for pid in pids for p in family(int(pid))]) / len(pids)
     print(f"Apart from that, {len(pids)} sandboxes wait, of {each:.1f} MB each.")
+
+    ours, theirs = rates_in_turns(
+        2,
+        partial(rate, lambda: searcher(mce.connect(), "search_functions"), 1, 3),
+        partial(rate, lambda: searcher(peer.connect(), "search"), 1, 3),
+    )
+    yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
 
 
 def tools(api: str) -> Iterator[Row]:

@@ -12,7 +12,9 @@ LEFT, DECADE, LINE = 470, 110, 26
 
 
 def show_ratio(ratio: float) -> str:
-    return f"1/{1 / ratio:.3g}" if ratio < 0.22 else f"{ratio:.3g}"
+    if ratio < 0.22:
+        return f"1/{show_ratio(1 / ratio)}"
+    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
 
 
 def table_line(row: Row) -> str:
@@ -29,7 +31,7 @@ def chart(rows: list[Row]) -> str:
 
     height = LINE * (len(rows) + 3)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="860" height="{height}"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{height}"'
         ' font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         '<text x="10" y="18" font-weight="bold">How many times better MCE is.'
@@ -52,7 +54,7 @@ def chart(rows: list[Row]) -> str:
             f' stroke="{"#2a7f62" if row.met else "#c0563b"}"/>',
             f'<path d="M{x(goal)} {y - 3}v22" stroke="#000" stroke-width="2"/>',
             f'<text x="{max(x(factor), x(goal), LEFT) + 6}" y="{y + 12}">'
-            f"{factor:.3g}×</text>",
+            f"{show_ratio(factor)}×</text>",
         ]
     return "\n".join([*parts, "</svg>\n"])
 
