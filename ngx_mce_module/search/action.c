@@ -103,7 +103,7 @@ find_verb(mce_str_t text, size_t max_words)
          max_words-- > 0 && (lexeme = next_lexeme(&text));)
     {
         /* In a name, "put" is the method, which may create or update. */
-        if (mce_word_eq(&lexeme->stem, &(mce_word_t){"put"})) {
+        if (MCE_WORD_IS(&lexeme->stem, "put")) {
             continue;
         }
 

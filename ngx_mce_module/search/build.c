@@ -4,19 +4,17 @@
 #include <stdlib.h>
 
 #include "catalog/schema.h"
-#include "common/arena.h"
 #include "search/action.h"
 #include "search/index.h"
 #include "search/search.h"
+#include "search/terms.h"
 
 #define MAX_MEMORY_BYTES (512 << 20)
-#define MAX_FIELD_BYTES  400
 #define MAX_NOTE_BYTES   100
 #define MAX_NOTES        8  /* of one operation */
 #define MAX_INPUTS       96 /* keys and values, of one operation */
 #define MAX_OUTPUTS      32
 #define MAX_ENUM_VALUES  16
-#define MIN_SLOTS        64
 
 #define SATURATION       1.0f /* BM25's k1 */
 #define PAIR_WEIGHT      0.4f
@@ -40,17 +38,6 @@ static const float field_weights[] = {
     [FIELD_INPUTS] = 0.5f, [FIELD_OUTPUTS] = 0.25f, [FIELD_NOTES] = 0.15f,
 };
 
-typedef struct {
-    mce_word_t stem;
-    uint32_t count;
-    uint32_t title_count; /* operations that have it in name or headline */
-    uint32_t last_use;    /* an index of "uses" */
-    uint32_t next_posting;
-    float information;
-    uint8_t class;
-    bool prominent;
-} term_t;
-
 /* One term in one operation.  Those of an operation are together. */
 typedef struct {
     uint32_t term;
@@ -61,15 +48,10 @@ typedef struct {
 
 typedef struct {
     const mce_catalog_t *catalog;
-    mce_arena_t *arena;
+    mce_terms_t terms;
     uint32_t op_index;
+    size_t first_use; /* of that operation */
     size_t note_count;
-
-    term_t *terms;
-    size_t term_count;
-    uint32_t *slots; /* 1 + an index of "terms" */
-    size_t slot_count;
-
     mce_buf_t *uses;
 } builder_t;
 
@@ -85,141 +67,42 @@ use_count(const builder_t *builder)
     return builder->uses->len / sizeof(use_t);
 }
 
-/* NULL for a stem that collides with too many others, which is left out. */
-static uint32_t *
-find_slot(const builder_t *builder, const mce_word_t *stem)
-{
-    uint32_t hash = mce_word_hash(stem);
-
-    for (uint32_t i = 0; i < MCE_INDEX_MAX_PROBES; i++) {
-        uint32_t *slot =
-            &builder->slots[(hash + i) & (builder->slot_count - 1)];
-
-        if (*slot == 0 || mce_word_eq(&builder->terms[*slot - 1].stem, stem)) {
-            return slot;
-        }
-    }
-
-    return NULL;
-}
-
-static bool
-grow_table(builder_t *builder)
-{
-    size_t count = MCE_MAX(2 * builder->slot_count, MIN_SLOTS);
-    uint32_t *slots = mce_arena_array(builder->arena, count, sizeof(*slots));
-    term_t *terms = mce_arena_array(builder->arena, count, sizeof(*terms));
-
-    if (slots == NULL || terms == NULL) {
-        return false;
-    }
-
-    const term_t *old = builder->terms;
-
-    builder->slots = slots;
-    builder->slot_count = count;
-    builder->terms = terms;
-
-    for (uint32_t i = 0; i < builder->term_count; i++) {
-        terms[i] = old[i];
-
-        uint32_t *slot = find_slot(builder, &terms[i].stem);
-
-        if (slot != NULL) {
-            *slot = i + 1;
-        }
-    }
-
-    return true;
-}
-
-static term_t *
-intern(builder_t *builder, const mce_word_t *stem)
-{
-    if (3 * builder->term_count >= 2 * builder->slot_count
-        && !grow_table(builder)) {
-        return NULL;
-    }
-
-    uint32_t *slot = find_slot(builder, stem);
-
-    if (slot == NULL) {
-        return NULL;
-    }
-
-    if (*slot == 0) {
-        builder->terms[builder->term_count] = (term_t){
-            .stem = *stem,
-            .class = mce_vocabulary_find(stem)->class,
-        };
-        *slot = (uint32_t) ++builder->term_count;
-    }
-
-    return &builder->terms[*slot - 1];
-}
-
-/* The term's use in this operation; NULL if it is not one to index. */
-static use_t *
-use_term(builder_t *builder, const mce_word_t *stem)
-{
-    term_t *term = intern(builder, stem);
-
-    if (term == NULL || term->class >= MCE_WORD_FILLER) {
-        return NULL;
-    }
-
-    if (term->count == 0
-        || use_at(builder, term->last_use)->op_index != builder->op_index)
-    {
-        use_t *use = (use_t *) mce_buf_reserve(builder->uses, sizeof(*use));
-
-        if (use == NULL) {
-            return NULL;
-        }
-
-        *use = (use_t){.term = (uint32_t) (term - builder->terms),
-                       .op_index = builder->op_index};
-        term->last_use = (uint32_t) use_count(builder);
-        term->count++;
-        mce_buf_commit(builder->uses, sizeof(*use));
-    }
-
-    return use_at(builder, term->last_use);
-}
-
 static void
 add_text(builder_t *builder, field_t field, mce_str_t text)
 {
-    mce_word_t previous = {0};
-    mce_word_t word;
+    const mce_mention_t *mentions;
+    size_t count = mce_terms_read(&builder->terms, text,
+                                  field <= FIELD_HEADLINE, &mentions);
+    size_t end = use_count(builder);
 
-    text = mce_str_slice(text, 0, MAX_FIELD_BYTES);
-
-    while (mce_words_next(&text, &word)) {
-        mce_word_t stem = mce_word_stem(word);
-        use_t *use =
-            mce_word_is_number(&word) ? NULL : use_term(builder, &stem);
-
-        if (use == NULL) {
-            continue;
-        }
-
-        /* A word counts once in a field, however often it is repeated. */
-        use->frequency += use->fields & 1 << field ? 0 : field_weights[field];
-        use->fields |= 1 << field;
-
-        /* Neighbours are also one word: "cronjob" finds "cron_job". */
-        if (field <= FIELD_HEADLINE && previous.text[0] != '\0') {
-            stem = mce_word_join(&previous, &word);
-            use = use_term(builder, &stem);
-
-            if (use != NULL) {
-                use->frequency += PAIR_WEIGHT * field_weights[field];
-            }
-        }
-
-        previous = word;
+    if (count == 0
+        || mce_buf_reserve(builder->uses, count * sizeof(use_t)) == NULL) {
+        return;
     }
+
+    for (size_t i = 0; i < count; i++) {
+        mce_draft_term_t *term = &builder->terms.items[mentions[i].term];
+
+        if (term->count == 0 || term->last_use < builder->first_use) {
+            term->count++;
+            term->last_use = (uint32_t) end++;
+            *use_at(builder, term->last_use) = (use_t){
+                .term = mentions[i].term, .op_index = builder->op_index};
+        }
+
+        use_t *use = use_at(builder, term->last_use);
+
+        if (mentions[i].pair) {
+            use->frequency += PAIR_WEIGHT * field_weights[field];
+
+        } else if (!(use->fields & 1 << field)) {
+            /* A word counts once in a field, however often it is repeated. */
+            use->frequency += field_weights[field];
+            use->fields |= 1 << field;
+        }
+    }
+
+    mce_buf_commit(builder->uses, (end - use_count(builder)) * sizeof(use_t));
 }
 
 static void
@@ -306,7 +189,7 @@ add_inputs(builder_t *builder, const mce_op_t *op)
 static void
 add_op(builder_t *builder, const mce_op_t *op)
 {
-    size_t first = use_count(builder);
+    builder->first_use = use_count(builder);
 
     add_text(builder, FIELD_NAME, op->name);
     add_text(builder, FIELD_HEADLINE, mce_op_headline(op));
@@ -322,9 +205,9 @@ add_op(builder_t *builder, const mce_op_t *op)
                  &(size_t){MAX_OUTPUTS});
     }
 
-    for (size_t i = first; i < use_count(builder); i++) {
+    for (size_t i = builder->first_use; i < use_count(builder); i++) {
         const use_t *use = use_at(builder, i);
-        term_t *term = &builder->terms[use->term];
+        mce_draft_term_t *term = &builder->terms.items[use->term];
 
         term->title_count += (use->fields & ((2 << FIELD_HEADLINE) - 1)) != 0;
         term->prominent |= (use->fields & ((2 << FIELD_TAGS) - 1)) != 0;
@@ -333,10 +216,9 @@ add_op(builder_t *builder, const mce_op_t *op)
 
 /* How much a term says of an operation: little, if all of them have it. */
 static float
-weigh_term(const builder_t *builder, const term_t *term)
+weigh_term(const builder_t *builder, const mce_draft_term_t *term)
 {
-    if (term->class == MCE_WORD_PLAIN_VERB
-        || mce_word_eq(&term->stem, &(mce_word_t){"post"}))
+    if (term->class == MCE_WORD_PLAIN_VERB || MCE_WORD_IS(&term->stem, "post"))
     {
         return 0;
     }
@@ -347,16 +229,25 @@ weigh_term(const builder_t *builder, const term_t *term)
     return term->class == MCE_WORD_WEAK ? rarity / 3 : rarity;
 }
 
+/* Whether it has a share of some field; most uses have none. */
+static bool
+is_shared(const use_t *use)
+{
+    return use->fields & ((2 << FIELD_PATH) - 1);
+}
+
 static float
 information(const builder_t *builder, const use_t *use, field_t field)
 {
-    return use->fields & 1 << field ? builder->terms[use->term].information : 0;
+    return use->fields & 1 << field
+               ? builder->terms.items[use->term].information
+               : 0;
 }
 
 static uint8_t
 fraction(float part, float whole)
 {
-    return whole > 0 ? (uint8_t) lrintf(255 * part / whole) : 0;
+    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
 }
 
 /* Writes the postings of the operation that starts at "first"; returns its end.
@@ -372,30 +263,36 @@ write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
          end < use_count(builder) && use_at(builder, end)->op_index == op_index;
          end++)
     {
-        for (field_t field = 0; field <= FIELD_PATH; field++) {
-            totals[field] += information(builder, use_at(builder, end), field);
+        const use_t *use = use_at(builder, end);
+
+        for (field_t field = 0; field <= FIELD_PATH && is_shared(use); field++)
+        {
+            totals[field] += information(builder, use, field);
         }
     }
 
     for (const use_t *use = use_at(builder, first); use < use_at(builder, end);
          use++)
     {
-        uint8_t shares[FIELD_PATH + 1];
+        uint8_t shares[FIELD_PATH + 1] = {0};
 
-        for (field_t field = 0; field <= FIELD_PATH; field++) {
+        for (field_t field = 0; field <= FIELD_PATH && is_shared(use); field++)
+        {
             shares[field] =
                 fraction(information(builder, use, field), totals[field]);
         }
 
-        postings[builder->terms[use->term].next_posting++] = (mce_posting_t){
-            .op_index = op_index,
-            .weight = fraction(use->frequency, use->frequency + SATURATION),
-            .name_share = shares[FIELD_NAME],
-            .summary_share = shares[totals[FIELD_HEADLINE] > 0 ? FIELD_HEADLINE
-                                                               : FIELD_NAME],
-            .subject_share = shares[FIELD_SUBJECT],
-            .path_share = shares[FIELD_PATH],
-        };
+        postings[builder->terms.items[use->term].next_posting++] =
+            (mce_posting_t){
+                .op_index = op_index,
+                .weight = fraction(use->frequency, use->frequency + SATURATION),
+                .name_share = shares[FIELD_NAME],
+                .summary_share =
+                    shares[totals[FIELD_HEADLINE] > 0 ? FIELD_HEADLINE
+                                                      : FIELD_NAME],
+                .subject_share = shares[FIELD_SUBJECT],
+                .path_share = shares[FIELD_PATH],
+            };
     }
 
     return end;
@@ -406,15 +303,17 @@ write_terms(builder_t *builder, mce_term_t *slots)
 {
     uint32_t first = 0;
 
-    for (size_t i = 0; i < builder->term_count; i++) {
-        builder->terms[i].information = weigh_term(builder, &builder->terms[i]);
-        builder->terms[i].next_posting = first;
-        first += builder->terms[i].count;
+    for (size_t i = 0; i < builder->terms.count; i++) {
+        builder->terms.items[i].information =
+            weigh_term(builder, &builder->terms.items[i]);
+        builder->terms.items[i].next_posting = first;
+        first += builder->terms.items[i].count;
     }
 
-    for (size_t i = 0; i < builder->slot_count; i++) {
-        if (builder->slots[i] != 0) {
-            const term_t *term = &builder->terms[builder->slots[i] - 1];
+    for (size_t i = 0; i < builder->terms.slot_count; i++) {
+        if (builder->terms.slots[i] != 0) {
+            const mce_draft_term_t *term =
+                &builder->terms.items[builder->terms.slots[i] - 1];
 
             slots[i] = (mce_term_t){term->stem, term->next_posting, term->count,
                                     term->prominent};
@@ -443,11 +342,12 @@ write_index(builder_t *builder, mce_buf_t *index)
     mce_index_header_t header = {
         .magic = MCE_INDEX_MAGIC,
         .version = MCE_INDEX_VERSION,
-        .slot_count = (uint32_t) builder->slot_count,
+        .slot_count = (uint32_t) builder->terms.slot_count,
         .posting_count = (uint32_t) use_count(builder),
         .op_count = builder->op_index,
     };
-    size_t postings = sizeof(header) + builder->slot_count * sizeof(mce_term_t);
+    size_t postings =
+        sizeof(header) + builder->terms.slot_count * sizeof(mce_term_t);
     size_t entries = postings + use_count(builder) * sizeof(mce_posting_t);
     size_t size = entries + header.op_count * sizeof(mce_index_op_t);
     char *image = mce_buf_reserve(index, size);
@@ -480,10 +380,10 @@ mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
     mce_auto_buf mce_buf_t uses = MCE_BUF(MAX_MEMORY_BYTES);
-    builder_t builder = {.catalog = catalog, .arena = &arena, .uses = &uses};
+    builder_t builder = {.catalog = catalog, .uses = &uses};
     mce_op_t op;
 
-    grow_table(&builder);
+    mce_terms_init(&builder.terms, &arena);
 
     for (; !arena.failed && !uses.failed
            && mce_catalog_op(catalog, builder.op_index, &op);

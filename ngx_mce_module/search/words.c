@@ -11,6 +11,12 @@ is_vowel(char c)
 }
 
 static bool
+is_separator(char c)
+{
+    return c == ' ' || c == '_' || c == '/';
+}
+
+static bool
 is_ideograph(uint32_t c)
 {
     return (c >= 0x3040 && c <= 0x9fff) || (c >= 0xac00 && c <= 0xd7af);
@@ -30,10 +36,6 @@ fold_case(uint32_t c)
 static size_t
 foreign_letter(mce_str_t text, uint32_t *c)
 {
-    if ((unsigned char) text.data[0] < 0x80) {
-        return 0;
-    }
-
     size_t len = mce_utf8_decode(text, c);
 
     return len > 0 && ((*c >= 0xc0 && *c < 0x2000) || is_ideograph(*c)) ? len
@@ -101,6 +103,13 @@ read_word(mce_str_t text, mce_word_t *word)
 
     *word = (mce_word_t){0};
 
+    /* Most words are this and no more. */
+    for (size_t end = MCE_MIN(text.len, MCE_WORD_SIZE - 1);
+         at < end && mce_is_lower(text.data[at]); at++)
+    {
+        word->text[len++] = text.data[at];
+    }
+
     while (at < text.len) {
         if (mce_is_alnum(text.data[at]) && !is_hump(text, at)) {
             if (len < MCE_WORD_SIZE - 1) {
@@ -109,6 +118,10 @@ read_word(mce_str_t text, mce_word_t *word)
 
             at++;
             continue;
+        }
+
+        if ((unsigned char) text.data[at] < 0x80) {
+            break;
         }
 
         uint32_t c = 0;
@@ -136,6 +149,12 @@ bool
 mce_words_next(mce_str_t *rest, mce_word_t *word)
 {
     while (rest->len > 0) {
+        if (is_separator(rest->data[0])) {
+            rest->data++;
+            rest->len--;
+            continue;
+        }
+
         size_t skipped = markup_length(*rest);
         size_t taken = skipped > 0 ? 0 : read_word(*rest, word);
         size_t len = MCE_MAX(skipped + taken, 1);
@@ -164,11 +183,9 @@ mce_word(mce_str_t lower_case)
     return word;
 }
 
-bool
-mce_word_is_plural(const mce_word_t *word)
+static bool
+is_plural(const mce_word_t *word, mce_str_t s)
 {
-    mce_str_t s = mce_word_str(word);
-
     if (s.len < 3 || s.data[s.len - 1] != 's') {
         return false;
     }
@@ -176,9 +193,15 @@ mce_word_is_plural(const mce_word_t *word)
     char before = s.data[s.len - 2];
 
     return before != 's' && (before != 'u' || s.len == 4)
-           && !mce_str_ends(s, "sis") && !mce_str_is(s, "alias")
-           && !mce_str_is(s, "news") && !mce_str_is(s, "dns")
-           && !mce_str_is(s, "sms");
+           && (before != 'i' || !mce_str_ends(s, "sis"))
+           && !MCE_WORD_IS(word, "alias") && !MCE_WORD_IS(word, "news")
+           && !MCE_WORD_IS(word, "dns") && !MCE_WORD_IS(word, "sms");
+}
+
+bool
+mce_word_is_plural(const mce_word_t *word)
+{
+    return is_plural(word, mce_word_str(word));
 }
 
 /* The length without "-ed" or "-ing", where a syllable remains. */
@@ -218,7 +241,7 @@ mce_word_stem(mce_word_t word)
 {
     mce_str_t s = mce_word_str(&word);
 
-    s.len -= mce_word_is_plural(&word);
+    s.len -= is_plural(&word, s);
     s.len = without_participle(s);
 
     if (s.len >= 3 && s.data[s.len - 1] == 'e'

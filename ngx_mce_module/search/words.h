@@ -9,6 +9,8 @@
 
 #define MCE_WORD_SIZE 20
 
+#define MCE_WORD_IS(word, literal) mce_word_eq(word, &(mce_word_t){literal})
+
 /* In lower case, cut to fit, and padded with at least one NUL. */
 typedef struct {
     char text[MCE_WORD_SIZE];
