@@ -48,6 +48,7 @@ typedef struct {
     mce_str_t media_type; /* of MCE_STYLE_CONTENT, or of a multipart field */
     mce_str_t facts;      /* "date-time", "1 to 100, default 30" */
     mce_str_t example;    /* the text of a scalar; may be empty */
+    mce_str_t delimiters; /* Swagger 2.0: a byte for each level of inner list */
     uint32_t type;        /* for catalog/schema.h */
     mce_param_in_t in;
     mce_style_t style;

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #define MCE_IMAGE_MAGIC   0x4345434dU /* "MCEC" */
-#define MCE_IMAGE_VERSION 1
+#define MCE_IMAGE_VERSION 2
 
 typedef enum {
     MCE_SECTION_OPS,
@@ -75,6 +75,7 @@ typedef struct {
     mce_span_t media_type;
     mce_span_t facts;
     mce_span_t example;
+    mce_span_t delimiters;
     uint32_t type;
     uint8_t in;
     uint8_t style;

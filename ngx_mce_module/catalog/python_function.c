@@ -237,10 +237,20 @@ put_body(const list_t *arguments, const mce_catalog_t *catalog,
     mce_buf_puts(out, "body=");
     mce_syntax_string(out, param.name);
 
+    size_t count = 1;
+
+    if (op->body_required && !param.required) {
+        list_next(arguments);
+        mce_buf_puts(out, mce_catalog_needs_body(catalog, op, &param)
+                              ? "without_body=\"fail\""
+                              : "without_body=\"warn\"");
+        count++;
+    }
+
     keys.count = keys.part_count = 0;
 
     if (!collect_keys(&keys, catalog, param.type) || keys.count == 0) {
-        return 1;
+        return count;
     }
 
     list_next(arguments);
@@ -254,7 +264,7 @@ put_body(const list_t *arguments, const mce_catalog_t *catalog,
 
     close_tuple(&names, keys.count);
 
-    return 2;
+    return count + 1;
 }
 
 static void

@@ -60,6 +60,7 @@ put_params(packer_t *packer, const mce_param_t *params, size_t count)
         record.media_type = put_text(packer, param->media_type);
         record.facts = put_text(packer, param->facts);
         record.example = put_text(packer, param->example);
+        record.delimiters = put_text(packer, param->delimiters);
 
         put_record(packer, MCE_SECTION_PARAMS, &record, sizeof(record));
     }

@@ -2,6 +2,8 @@
 
 #include "compiler/unit.h"
 
+#define MAX_LIST_DEPTH 16
+
 static const char *const location_names[] = {
     [MCE_IN_PATH] = "path",     [MCE_IN_QUERY] = "query",
     [MCE_IN_HEADER] = "header", [MCE_IN_QUERYSTRING] = "querystring",
@@ -94,6 +96,31 @@ read_collection_format(const mce_node_t *node, mce_param_t *param)
     }
 }
 
+/* Each list inside a list has a collectionFormat of its own. */
+static mce_str_t
+read_delimiters(mce_unit_t *unit, const mce_node_t *node)
+{
+    char delimiters[MAX_LIST_DEPTH];
+    size_t count = 0;
+
+    while (count < MAX_LIST_DEPTH
+           && (node = mce_ref_follow(&unit->documents,
+                                     mce_node_get(node, "items")))
+           && mce_str_is(mce_node_text(mce_node_get(node, "type")), "array"))
+    {
+        mce_str_t format =
+            mce_node_text(mce_node_get(node, "collectionFormat"));
+
+        delimiters[count++] = (char) (mce_str_is(format, "ssv")     ? ' '
+                                      : mce_str_is(format, "tsv")   ? '\t'
+                                      : mce_str_is(format, "pipes") ? '|'
+                                                                    : ',');
+    }
+
+    return count ? mce_arena_copy(unit->arena, (mce_str_t){delimiters, count})
+                 : MCE_STR_EMPTY;
+}
+
 static void
 read_style_name(mce_unit_t *unit, mce_str_t name, mce_param_t *param)
 {
@@ -133,6 +160,7 @@ mce_parameter_read_style(mce_unit_t *unit, const mce_node_t *node,
                && (unit->swagger || mce_node_get(node, "collectionFormat")))
     {
         read_collection_format(node, param);
+        param->delimiters = read_delimiters(unit, node);
         return;
     }
 

@@ -159,6 +159,7 @@ put_param(mce_unit_t *unit, mce_buf_t *out, const mce_catalog_t *catalog,
 
         mce_json_put_text(out, "style", mce_parameter_style(param->style));
         put_unless_empty(out, "media_type", param->media_type);
+        put_unless_empty(out, "delimiters", param->delimiters);
     }
 
     if (param->explode && param->in != MCE_IN_BODY) {

@@ -46,6 +46,10 @@ STYLES = [
 ]
 
 FORM = "application/x-www-form-urlencoded"
+XML = "application/xml"
+
+LOOSE = {"type": "object", "properties": {"name": {"type": "string"}}}
+PET = LOOSE | {"required": ["name"]}
 
 
 def parameter(name, place, **more):
@@ -63,6 +67,11 @@ def with_body(name, *media_types, method="POST", **media):
     return operation(name, method, f"/{name}", requestBody={"content": content})
 
 
+def needing(name, schema, method="POST"):
+    body = {"required": True, "content": {"application/json": {"schema": schema}}}
+    return operation(name, method, f"/{name}", requestBody=body)
+
+
 def styled(number, place, style, explode, *_):
     given = {"style": style, "explode": explode}
     given = {key: item for key, item in given.items() if item is not None}
@@ -76,6 +85,14 @@ OPENAPI = describe(
     operation("peek", "HEAD", "/items/{id}"),
     operation("odd", "GET", "/odd", ("from", "page.size", "größe", "params", "url")),
     operation("fixed", "GET", "/fixed?beta=true", ("q",)),
+    declared(
+        "moded",
+        "GET",
+        "/s?mode=a&$v=1",
+        *[parameter(name, "query") for name in ("mode", "$v", "more")],
+    ),
+    declared("marked", "GET", "/marked", parameter("m", "query", content={XML: {}})),
+    declared("cooked", "GET", "/cooked", parameter("c", "cookie", allowReserved=True)),
     declared("file", "GET", "/files/{p}", parameter("p", "path", allowReserved=True)),
     declared(
         "headers",
@@ -109,7 +126,31 @@ OPENAPI = describe(
     with_body("blob", "application/octet-stream"),
     with_body("lines", "application/x-ndjson"),
     with_body("patch", "application/merge-patch+json", "application/json-patch+json"),
-    with_body("form", FORM, encoding={"csv": {"style": "form", "explode": False}}),
+    with_body("records", "application/json-seq"),
+    with_body("xml", XML, schema=PET),
+    with_body("csv", "text/csv", schema={"type": "array"}),
+    with_body("cbor", "application/cbor", schema=PET),
+    with_body("yaml", XML, "application/yaml", schema=PET),
+    with_body("amazon", "application/x-amz-json-1.1"),
+    with_body("mislabelled", "text/plain", schema=PET),
+    with_body("either", XML, "application/json", "text/csv", schema=PET),
+    with_body("picture", "image/jpeg", "image/png"),
+    with_body("mixed", "multipart/mixed"),
+    needing("pet", PET),
+    needing("pets", {"type": "array"}),
+    needing("one", {"oneOf": [PET, {"type": "string"}]}),
+    needing("loose", LOOSE),
+    needing("any_one", {"oneOf": [PET, LOOSE]}),
+    needing("lookup", PET, "GET"),
+    with_body(
+        "form",
+        FORM,
+        encoding={
+            "csv": {"style": "form", "explode": False},
+            "deep": {"style": "deepObject"},
+            "x": {"contentType": XML},
+        },
+    ),
     with_body(
         "parts",
         "application/json",
@@ -122,6 +163,7 @@ OPENAPI = describe(
             "b": {"contentType": "image/png"},
             "f": {"style": "deepObject"},
             "g": {"style": "pipeDelimited"},
+            "x": {"contentType": XML},
         },
     ),
 ) | {"openapi": "3.2.0"}
@@ -136,6 +178,12 @@ def old_list(name, place, **more):
     return parameter(name, place, type="array", items={"type": "string"}, **more)
 
 
+def nested(*formats):
+    items = nested(*formats[1:]) if formats[1:] else {"type": "integer"}
+    named = {"collectionFormat": formats[0]} if formats[0] else {}
+    return {"type": "array", "items": items} | named
+
+
 SWAGGER = {
     "swagger": "2.0",
     "info": {"title": "Old", "version": "1"},
@@ -148,6 +196,13 @@ SWAGGER = {
                 old_list(name, "query", collectionFormat=name)
                 for name in ("ssv", "tsv", "pipes", "multi")
             ],
+        ),
+        "/nested/{p}": old_operation(
+            "nested",
+            parameter("p", "path", **nested("pipes", None)),
+            parameter("q", "query", **nested("multi", "ssv", "pipes")),
+            parameter("h", "header", **nested(None, "pipes")),
+            parameter("f", "formData", **nested("csv", "tsv")),
         ),
         "/body": old_operation("body", parameter("pet", "body", schema={})),
         "/form": old_operation(
@@ -174,7 +229,12 @@ def stack(make_module_stack, module_recorder):
     ) | {"servers": [{"url": f"{url}/described"}]}
     return make_module_stack(
         [
-            {"name": "api", "base_url": f"{url}/", "description": OPENAPI},
+            {
+                "name": "api",
+                "base_url": f"{url}/",
+                "description": OPENAPI,
+                "top_level_functions": ["pet"],
+            },
             {
                 "name": "old",
                 "description": SWAGGER | {"host": url[7:], "schemes": ["http"]},
@@ -250,6 +310,11 @@ def test_every_style(stack, api, number):
             "/odd?from=1&page.size=2&gr%C3%B6%C3%9Fe=3&params=4&url=5",
         ),
         ("api.fixed('a\\nb')", "/fixed?beta=true&q=a%0Ab"),
+        ("api.moded()", "/s?mode=a&$v=1"),
+        ("api.moded('b')", "/s?$v=1&mode=b"),
+        ("api.moded(['b', 'c'], 2)", "/s?mode=b&mode=c&%24v=2"),
+        ("api.moded(more={'mode': 'b', 'n': 1})", "/s?mode=a&$v=1&n=1"),
+        ("api.marked('<a/>')", "/marked?m=%3Ca%2F%3E"),
         ("api.filtered({'a': [1]})", "/filtered?where=%7B%22a%22%3A%5B1%5D%7D"),
         ("api.whole({'a': 1, 'b': ['x', 'y']})", "/whole?a=1&b=x&b=y"),
         (
@@ -284,6 +349,21 @@ def test_targets(sent, expression, target):
         ("api.text('é\\n')", "text/plain", "é\n".encode()),
         ("api.blob(bytes(range(256)))", "application/octet-stream", bytes(range(256))),
         ("api.lines([{'a': 1}, 2])", "application/x-ndjson", b'{"a":1}\n2\n'),
+        ("api.lines({'a': 1})", "application/x-ndjson", b'{"a":1}\n'),
+        ("api.records([{}, 2])", "application/json-seq", b"\x1e{}\n\x1e2\n"),
+        ("api.xml('<pet/>')", XML, b"<pet/>"),
+        ("api.yaml({'name': 'a'})", "application/yaml", b'{"name":"a"}'),
+        ("api.amazon({})", "application/x-amz-json-1.1", b"{}"),
+        ("api.mislabelled({'name': 'a'})", "text/plain", b'{"name":"a"}'),
+        ("api.either({'name': 'a'})", "application/json", b'{"name":"a"}'),
+        ("api.either(b'{ }')", "application/json", b"{ }"),
+        ("api.either('\\n <pet/>')", XML, b"\n <pet/>"),
+        ("api.either(b'<pet/>')", XML, b"<pet/>"),
+        ("api.either('name\\na')", "text/csv", b"name\na"),
+        ("api.picture(('a', b'x', 'image/png'))", "image/png", b"x"),
+        ("api.picture(('a', b'x', 'image/gif'))", "image/jpeg", b"x"),
+        ("api.blob(('a', b'x', 'image/gif'))", "image/gif", b"x"),
+        ("api.pet({})", "application/json", b"{}"),
         ("api.patch({})", "application/merge-patch+json", b"{}"),
         ("api.patch([])", "application/json-patch+json", b"[]"),
         (
@@ -292,9 +372,9 @@ def test_targets(sent, expression, target):
             b"a=x%26y&b=1&b=true&csv=1,2",
         ),
         (
-            "api.form({'m': {'k': 'v'}, 'items': [{'price': 1}]})",
+            "api.form({'m': {'k': 1}, 'l': [{}, []], 'deep': [{'price': 1}]})",
             FORM,
-            b"m%5Bk%5D=v&items%5B0%5D%5Bprice%5D=1",
+            b"m=%7B%22k%22%3A1%7D&l=%7B%7D&l=%5B%5D&deep%5B0%5D%5Bprice%5D=1",
         ),
         ("old.body(pet={'a': 1})", "application/json", b'{"a":1}'),
         ("old.body(json_body={'a': 1})", "application/json", b'{"a":1}'),
@@ -310,6 +390,66 @@ def test_bodies(sent, expression, media_type, body):
     request = sent(expression)
     assert (request.headers["Content-Type"], request.body) == (media_type, body)
     assert request.headers["Content-Length"] == str(len(body))
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("api.xml({'name': 'a'})", "a dict cannot be sent as application/xml: pass a"),
+        ("api.csv([[1, 2]])", "a list cannot be sent as text/csv"),
+        ("api.cbor({'name': 'a'})", "application/cbor"),
+        ("api.text({'a': 1})", "text/plain"),
+        ("api.blob([1])", "application/octet-stream"),
+        ("api.marked({'a': 1})", 'argument "m": a dict cannot'),
+        ("api.form({'x': {'a': 1}})", 'field "x": a dict cannot'),
+        ("api.form({'x': [{'a': 1}]})", 'field "x": a dict cannot'),
+        ("api.upload({'x': [{'a': 1}]})", 'field "x": a dict cannot'),
+        ("api.upload(b'x')", "pass a dict"),
+    ],
+)
+def test_json_is_not_sent_as_another_type(stack, api, expression, reason):
+    assert reason in raised(stack, expression, "ValueError")
+    assert not api.requests
+
+
+@pytest.mark.parametrize("name", ["pet", "pets", "one"])
+def test_a_body_with_something_required_cannot_be_omitted(stack, api, name):
+    message = raised(stack, f"api.{name}()", "TypeError")
+    assert "missing the required argument 'json_body'" in message
+    assert not api.requests
+
+
+def test_nor_can_a_direct_tool_omit_it(stack, api):
+    result = stack.tool("pet", {})
+    assert result["error_type"] == "validation"
+    assert "json_body" in result["error"]
+    assert not api.requests
+
+
+@pytest.mark.parametrize("name", ["loose", "any_one", "lookup"])
+def test_a_body_that_is_required_in_name_only_draws_a_warning(stack, api, name):
+    (warning,) = run(stack, f"[api.{name}(), api.{name}()]")["warnings"]
+    assert "no body was sent" in warning
+    assert [request.body for request in api.requests] == [b"", b""]
+
+
+def test_inner_lists_have_their_own_delimiters(sent):
+    flat = [[1, 2], [3]]
+    request = sent(f"old.nested({flat}, [{flat}, [[4]]], {flat}, {flat})")
+    assert request.target == "/base/nested/1,2%7C3?q=1%7C2%203&q=4"
+    assert (request.headers["h"], request.body) == ("1|2,3", b"f=1%092,3")
+
+
+def test_a_cookie_may_allow_reserved_characters(sent):
+    assert sent("api.cooked('a/b=;')").headers["Cookie"] == "c=a/b=%3B"
+
+
+def test_a_list_makes_unnamed_parts(sent):
+    assert parts_of(sent("api.mixed([{'a': 1}, 'b', ('c', b'x', 'image/png')])")) == [
+        (None, None, "application/json", b'{"a":1}'),
+        (None, None, None, b"b"),
+        (None, None, "image/png", b"x"),
+    ]
 
 
 def test_multipart(sent):

@@ -6,6 +6,7 @@
 #include "common/encode.h"
 #include "common/utf8.h"
 #include "helper/broker/argument.h"
+#include "helper/broker/media.h"
 #include "helper/broker/style.h"
 
 #define MAX_LABEL_BYTES 1024 /* a field's name, a filename or a media type */
@@ -19,6 +20,7 @@ typedef struct {
     mce_buf_t *out;
     mce_str_t blob;
     const char *boundary; /* NULL for a URL-encoded form */
+    bool unnamed;         /* the parts are a list, as in multipart/mixed */
 } form_t;
 
 /* "fallback" stands in for a range of types, which cannot be sent. */
@@ -61,12 +63,15 @@ begin_part(const form_t *form, mce_str_t name, mce_str_t filename,
                         "control character");
     }
 
-    mce_buf_printf(form->out, "--%s\r\nContent-Disposition: form-data",
-                   form->boundary);
-    put_quoted(form->out, "name", name);
+    mce_buf_printf(form->out, "--%s", form->boundary);
 
-    if (filename.len > 0) {
-        put_quoted(form->out, "filename", filename);
+    if (!form->unnamed) {
+        mce_buf_puts(form->out, "\r\nContent-Disposition: form-data");
+        put_quoted(form->out, "name", name);
+
+        if (filename.len > 0) {
+            put_quoted(form->out, "filename", filename);
+        }
     }
 
     if (type.len > 0) {
@@ -130,7 +135,9 @@ put_part(const form_t *form, const mce_param_t *field, mce_json_t value,
     mce_str_t type = part_type(
         field, mce_argument_is_container(value) ? JSON_TYPE : MCE_STR_EMPTY);
 
-    if (begin_part(form, field->wire_name, MCE_STR_EMPTY, type, err) != MCE_OK)
+    if (mce_media_check(type, value, err) != MCE_OK
+        || begin_part(form, field->wire_name, MCE_STR_EMPTY, type, err)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -226,8 +233,7 @@ put_field(const form_t *form, const mce_param_t *field, mce_json_t value,
 }
 
 static mce_param_t
-find_field(const form_t *form, const mce_body_source_t *source, mce_str_t name,
-           mce_json_t value)
+find_field(const mce_body_source_t *source, mce_str_t name)
 {
     for (size_t i = 0; i < source->field_count; i++) {
         const mce_param_t *field = &source->fields[i].param;
@@ -237,17 +243,8 @@ find_field(const form_t *form, const mce_body_source_t *source, mce_str_t name,
         }
     }
 
-    if (form->boundary != NULL) {
-        return (mce_param_t){.wire_name = name, .style = MCE_STYLE_CONTENT};
-    }
-
-    bool deep = mce_json_type(value) == MCE_JSON_OBJECT
-                || mce_argument_is_nested(value);
-
-    return (mce_param_t){.wire_name = name,
-                         .in = MCE_IN_FORM,
-                         .style = deep ? MCE_STYLE_DEEP_OBJECT : MCE_STYLE_FORM,
-                         .explode = true};
+    return (mce_param_t){
+        .wire_name = name, .in = MCE_IN_FORM, .style = MCE_STYLE_CONTENT};
 }
 
 static int
@@ -282,7 +279,7 @@ put_fields(const form_t *form, const mce_body_source_t *source, mce_err_t *err)
 
         mce_json_unescape(&name, key);
 
-        mce_param_t field = find_field(form, source, mce_buf_str(&name), value);
+        mce_param_t field = find_field(source, mce_buf_str(&name));
 
         if (mce_buf_check(&name, "a field's name", err) != MCE_OK
             || put_field(form, &field, value, err) != MCE_OK)
@@ -298,7 +295,7 @@ int
 mce_body_put_form(mce_buf_t *out, const mce_body_source_t *source,
                   mce_err_t *err)
 {
-    return put_fields(&(form_t){out, source->blob, NULL}, source, err);
+    return put_fields(&(form_t){.out = out, .blob = source->blob}, source, err);
 }
 
 /*
@@ -325,27 +322,80 @@ put_multipart(mce_buf_t *out, const mce_body_source_t *source, mce_str_t *type,
     *type = mce_arena_printf(arena, "%.*s; boundary=%s", MCE_STR_ARG(essence),
                              boundary);
 
-    int rc = put_fields(&(form_t){out, source->blob, boundary}, source, err);
+    form_t form = {
+        .out = out,
+        .blob = source->blob,
+        .boundary = boundary,
+        .unnamed = mce_json_type(source->value) == MCE_JSON_ARRAY
+                   && !mce_str_is_nocase(essence, "multipart/form-data"),
+    };
+    int rc = form.unnamed
+                 ? put_parts(&form, &(mce_param_t){.style = MCE_STYLE_CONTENT},
+                             source->value, err)
+                 : put_fields(&form, source, err);
 
     mce_buf_printf(out, "--%s--\r\n", boundary);
 
     return rc;
 }
 
-static bool
-is_json_lines(mce_str_t type)
+/* What stands before each value in a stream of JSON; NULL for other types. */
+static const char *
+record_start(mce_str_t type)
 {
     type = mce_media_essence(type);
 
+    if (mce_str_ends(type, "json-seq")) {
+        return "\x1e";
+    }
+
     return mce_str_ends(type, "ndjson") || mce_str_ends(type, "jsonl")
-           || mce_str_ends(type, "jsonlines");
+                   || mce_str_ends(type, "jsonlines")
+               ? ""
+               : NULL;
 }
 
 static void
-put_whole(mce_buf_t *out, const mce_body_source_t *source, mce_str_t *type)
+put_records(mce_buf_t *out, const mce_body_source_t *source, const char *start)
+{
+    mce_json_iter_t iter = mce_json_iter(source->value);
+    bool list = mce_json_type(source->value) == MCE_JSON_ARRAY;
+    mce_json_t value = source->value;
+
+    for (bool more = !list || mce_json_next(&iter, NULL, &value); more;
+         more = list && mce_json_next(&iter, NULL, &value))
+    {
+        mce_buf_puts(out, start);
+        mce_argument_put_json(out, value, source->blob);
+        mce_buf_putc(out, '\n');
+    }
+}
+
+/* These name no format, so for a described structure they can only mean JSON.
+ */
+static bool
+is_formless(mce_str_t type)
+{
+    type = mce_media_essence(type);
+
+    return mce_str_is_nocase(type, "text/plain")
+           || mce_str_eq_nocase(type, BYTES_TYPE);
+}
+
+static int
+put_whole(mce_buf_t *out, const mce_body_source_t *source, mce_str_t *type,
+          mce_err_t *err)
 {
     mce_json_t value = source->value;
     mce_upload_t file;
+
+    /* Only the script can know the boundary of parts that it has written. */
+    if (mce_media_is_multipart(*type)
+        && mce_str_find(*type, MCE_STR("boundary=")) == MCE_NOT_FOUND)
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the body is a form: pass a dict of its fields");
+    }
 
     if (mce_argument_upload(value, source->blob, &file)
         && (mce_json_is_unset(file.filename) || !mce_media_is_json(*type)))
@@ -358,18 +408,22 @@ put_whole(mce_buf_t *out, const mce_body_source_t *source, mce_str_t *type)
         mce_json_unescape(out, value);
         *type = concrete_type(*type, TEXT_TYPE);
 
-    } else if (mce_json_type(value) == MCE_JSON_ARRAY && is_json_lines(*type)) {
-        mce_json_iter_t iter = mce_json_iter(value);
-
-        while (mce_json_next(&iter, NULL, &value)) {
-            mce_argument_put_json(out, value, source->blob);
-            mce_buf_putc(out, '\n');
-        }
+    } else if (record_start(*type) != NULL) {
+        put_records(out, source, record_start(*type));
 
     } else {
-        mce_argument_put_json(out, value, source->blob);
         *type = concrete_type(*type, JSON_TYPE);
+
+        if (!(source->structured && is_formless(*type))
+            && mce_media_check(*type, value, err) != MCE_OK)
+        {
+            return mce_wrap(err, "the body");
+        }
+
+        mce_argument_put_json(out, value, source->blob);
     }
+
+    return MCE_OK;
 }
 
 static bool
@@ -384,55 +438,6 @@ has_form_values(const mce_body_source_t *source)
     }
 
     return false;
-}
-
-static bool
-is_json_patch(mce_str_t type)
-{
-    return mce_str_starts_nocase(type, "application/json-patch+json");
-}
-
-static bool
-is_opaque(mce_str_t type)
-{
-    return !mce_media_is_json(type) && !mce_media_is_form(type)
-           && !mce_media_is_multipart(type);
-}
-
-/* Where an operation takes several types, the value may call for one. */
-static mce_str_t
-choose_type(const mce_body_source_t *source)
-{
-    bool has_bytes = mce_argument_has_bytes(source->value);
-    bool (*suits)(mce_str_t type) = NULL;
-    mce_upload_t file;
-
-    for (size_t i = 0; i < source->field_count; i++) {
-        has_bytes |= mce_argument_has_bytes(source->fields[i].value);
-    }
-
-    if (mce_argument_upload(source->value, source->blob, &file)) {
-        suits = is_opaque;
-
-    } else if (has_bytes) {
-        suits = mce_media_is_multipart;
-
-    } else if (mce_json_type(source->value) == MCE_JSON_ARRAY) {
-        suits = is_json_patch;
-    }
-
-    mce_str_t types = source->media_types;
-    mce_str_t type;
-
-    if (suits != NULL && !suits(source->media_type)) {
-        while (mce_str_next(&types, '\n', &type)) {
-            if (suits(type)) {
-                return type;
-            }
-        }
-    }
-
-    return source->media_type;
 }
 
 int
@@ -451,7 +456,7 @@ mce_body_put(mce_http_request_t *request, const mce_body_source_t *source,
     int rc = MCE_OK;
 
     if (type.len == 0) {
-        type = choose_type(source);
+        type = mce_media_choose(source, arena);
     }
 
     if (has_fields && mce_media_is_multipart(type)) {
@@ -462,7 +467,7 @@ mce_body_put(mce_http_request_t *request, const mce_body_source_t *source,
         type = mce_media_is_form(type) ? type : FORM_TYPE;
 
     } else {
-        put_whole(&request->body, source, &type);
+        rc = put_whole(&request->body, source, &type, err);
     }
 
     mce_headers_remove(&request->headers, MCE_STR("Content-Type"));

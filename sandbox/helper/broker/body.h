@@ -20,6 +20,7 @@ typedef struct {
     mce_str_t media_types; /* all that the API takes, separated by LF */
     mce_json_t value;      /* the whole body; may be absent */
     mce_str_t blob;
+    bool structured; /* it is described as an object or a list */
 
     /* Only those in MCE_IN_FORM count: formData, and fields' encodings. */
     const mce_bound_param_t *fields;

@@ -1,5 +1,7 @@
 #include "helper/broker/compose.h"
 
+#include "catalog/schema.h"
+#include "common/encode.h"
 #include "common/nearest.h"
 #include "common/utf8.h"
 #include "helper/broker/argument.h"
@@ -87,8 +89,12 @@ check_required(const mce_composition_t *source, mce_json_t body, mce_err_t *err)
     for (size_t i = 0; i < source->param_count; i++) {
         const mce_param_t *param = &source->params[i].param;
         bool in_body = param->in == MCE_IN_BODY || param->in == MCE_IN_FORM;
+        bool required =
+            param->required
+            || (param->in == MCE_IN_BODY
+                && mce_catalog_needs_body(source->catalog, source->op, param));
 
-        if (param->required && !param->credential
+        if (required && !param->credential
             && mce_json_is_unset(source->params[i].value)
             && (!in_body || mce_json_is_unset(body)))
         {
@@ -265,6 +271,83 @@ is_sent(const mce_bound_param_t *bound, mce_param_in_t in)
            && !mce_json_is_unset(bound->value);
 }
 
+/* Whether a query has a pair with the name of "pair", however it is encoded. */
+static bool
+has_name(mce_str_t query, mce_str_t pair)
+{
+    mce_auto_buf mce_buf_t wanted = MCE_BUF(MCE_URL_MAX_BYTES);
+    mce_auto_buf mce_buf_t name = MCE_BUF(MCE_URL_MAX_BYTES);
+    mce_str_t other;
+
+    if (query.len > 0) {
+        mce_percent_decode(&wanted, mce_pair_split(pair).name);
+    }
+
+    while (mce_str_next(&query, '&', &other)) {
+        mce_buf_truncate(&name, 0);
+        mce_percent_decode(&name, mce_pair_split(other).name);
+
+        if (mce_str_eq(mce_buf_str(&name), mce_buf_str(&wanted))) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* Adds the pairs whose names neither "query" nor "rival" has so far. */
+static void
+merge_query(mce_buf_t *query, mce_str_t pairs, mce_str_t rival)
+{
+    size_t earlier_len = query->len;
+    mce_str_t pair;
+
+    while (mce_str_next(&pairs, '&', &pair)) {
+        if (!has_name(mce_str_slice(mce_buf_str(query), 0, earlier_len), pair)
+            && !has_name(rival, pair))
+        {
+            separate(query);
+            mce_buf_append(query, pair);
+        }
+    }
+}
+
+/* The names of the query parameters that have a value, as a query. */
+static void
+put_given_names(mce_buf_t *names, const mce_composition_t *source)
+{
+    for (size_t i = 0; i < source->param_count; i++) {
+        if (is_sent(&source->params[i], MCE_IN_QUERY)) {
+            separate(names);
+            mce_percent_encode(names, source->params[i].param.wire_name, "");
+        }
+    }
+}
+
+/*
+ * No name comes from two sources.  A pair in the operation's path yields to a
+ * parameter of that very name, but not to a key of a free-form object.
+ */
+static int
+put_fixed_query(mce_buf_t *query, mce_str_t base, mce_str_t fixed,
+                const mce_composition_t *source, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t given = *query;
+    mce_auto_buf mce_buf_t own = MCE_BUF(MCE_URL_MAX_BYTES);
+    mce_auto_buf mce_buf_t names = MCE_BUF(MCE_URL_MAX_BYTES);
+    int rc = expand(&own, source, fixed, err);
+
+    put_given_names(&names, source);
+
+    *query = MCE_BUF(MCE_URL_MAX_BYTES);
+    mce_buf_append(query, base);
+    merge_query(query, mce_buf_str(&own), mce_buf_str(&names));
+    merge_query(query, mce_buf_str(&given), MCE_STR_EMPTY);
+    query->failed |= given.failed || own.failed || names.failed;
+
+    return rc;
+}
+
 static int
 compose_query(mce_url_t *url, const mce_composition_t *source, mce_str_t fixed,
               mce_arena_t *arena, mce_err_t *err)
@@ -282,13 +365,7 @@ compose_query(mce_url_t *url, const mce_composition_t *source, mce_str_t fixed,
         return keep(&url->query, &query, "the query", arena, err);
     }
 
-    mce_buf_append(&query, url->query);
-
-    if (fixed.len > 0) {
-        separate(&query);
-    }
-
-    int rc = expand(&query, source, fixed, err);
+    int rc = MCE_OK;
 
     for (size_t i = 0; i < source->param_count && rc == MCE_OK; i++) {
         const mce_bound_param_t *bound = &source->params[i];
@@ -299,6 +376,10 @@ compose_query(mce_url_t *url, const mce_composition_t *source, mce_str_t fixed,
         } else if (is_sent(bound, MCE_IN_QUERYSTRING)) {
             rc = put_querystring(&query, bound, source->blob, err);
         }
+    }
+
+    if (rc == MCE_OK && url->query.len + fixed.len > 0) {
+        rc = put_fixed_query(&query, url->query, fixed, source, err);
     }
 
     return rc == MCE_OK ? keep(&url->query, &query, "the query", arena, err)
@@ -390,6 +471,23 @@ list_path_args(const mce_composition_t *source, mce_arena_t *arena)
                        : mce_arena_copy(arena, mce_buf_str(&json));
 }
 
+static bool
+has_structured_body(const mce_composition_t *source)
+{
+    for (size_t i = 0; i < source->param_count; i++) {
+        const mce_param_t *param = &source->params[i].param;
+
+        if (param->in == MCE_IN_BODY) {
+            mce_type_t type =
+                mce_catalog_type_not_none(source->catalog, param->type);
+
+            return type.kind >= MCE_TYPE_LIST && type.kind <= MCE_TYPE_OBJECT;
+        }
+    }
+
+    return false;
+}
+
 int
 mce_compose(mce_http_request_t *request, mce_str_t *path_args,
             const mce_composition_t *source, mce_arena_t *arena, mce_err_t *err)
@@ -399,6 +497,7 @@ mce_compose(mce_http_request_t *request, mce_str_t *path_args,
         .media_type = op->media_type,
         .media_types = op->media_types,
         .blob = source->blob,
+        .structured = has_structured_body(source),
         .fields = source->params,
         .field_count = source->param_count + source->field_count,
     };

@@ -6,6 +6,7 @@
 #include "helper/broker/body.h"
 
 typedef struct {
+    const mce_catalog_t *catalog;
     const mce_op_t *op;
 
     /* The parameters, then the fields' encodings; their values get set. */

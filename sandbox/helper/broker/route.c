@@ -145,6 +145,7 @@ route_call(mce_route_t *route, const mce_router_t *router,
 
     mce_auto_arena mce_arena_t scratch = MCE_ARENA(arena->max_bytes);
     mce_composition_t source = {
+        .catalog = &compiled->catalog,
         .op = &op,
         .args = mce_json_get(frame->head, "args"),
         .query = mce_json_get(frame->head, "query"),

@@ -2,11 +2,12 @@
 
 #include "common/encode.h"
 #include "helper/broker/argument.h"
-#include "helper/broker/message.h"
+#include "helper/broker/media.h"
 
 /* What allowReserved lets by: nothing that would end the value or its part. */
-#define PATH_RESERVED  "/:@!$&'()*+,="
-#define QUERY_RESERVED "/?:@!$'()*,;="
+#define PATH_RESERVED   "/:@!$&'()*+,="
+#define QUERY_RESERVED  "/?:@!$'()*,;="
+#define COOKIE_RESERVED "/?#[]:@!$&'()*+="
 
 #define MAX_DEEP_NAME_BYTES 4096
 
@@ -79,11 +80,14 @@ put_escaped(writer_t *w, mce_str_t text, bool reserved)
     if (!w->encoded) {
         mce_buf_append(w->out, text);
 
-    } else if (!reserved || w->param->in == MCE_IN_COOKIE) {
+    } else if (!reserved) {
         mce_percent_encode(w->out, text, "");
 
     } else if (w->param->in == MCE_IN_PATH) {
         mce_percent_encode(w->out, text, PATH_RESERVED);
+
+    } else if (w->param->in == MCE_IN_COOKIE) {
+        mce_url_encode(w->out, text, COOKIE_RESERVED);
 
     } else {
         mce_url_encode(w->out, text, QUERY_RESERVED);
@@ -102,10 +106,50 @@ text_of(writer_t *w, mce_json_t value, bool json)
     return mce_buf_str(&w->text);
 }
 
+/* As in RFC 6570, a null is left out. */
+static bool
+next_item(const writer_t *w, mce_json_iter_t *iter, mce_json_t *key,
+          mce_json_t *item)
+{
+    while (!w->out->failed && mce_json_next(iter, key, item)) {
+        if (!mce_json_is_unset(*item)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* A list is joined by the first of "delimiters", and its lists by the rest. */
+static void
+put_nested(writer_t *w, mce_json_t value, bool json, mce_str_t delimiters)
+{
+    if (delimiters.len == 0 || mce_json_type(value) != MCE_JSON_ARRAY) {
+        put_escaped(w, text_of(w, value, json), w->param->allow_reserved);
+        return;
+    }
+
+    mce_str_t delimiter = mce_str_slice(delimiters, 0, 1);
+    mce_json_iter_t iter = mce_json_iter(value);
+    mce_json_t item;
+
+    for (bool first = true; next_item(w, &iter, NULL, &item); first = false) {
+        if (!first && mce_str_is(delimiter, ",")) {
+            mce_buf_putc(w->out, ',');
+
+        } else if (!first) {
+            put_escaped(w, delimiter, false);
+        }
+
+        put_nested(w, item, json, mce_str_slice(delimiters, 1, delimiters.len));
+    }
+}
+
 static void
 put_value(writer_t *w, mce_json_t value, bool json)
 {
-    put_escaped(w, text_of(w, value, json), w->param->allow_reserved);
+    put_nested(w, value, json,
+               mce_str_slice(w->param->delimiters, 0, MCE_STYLE_MAX_DEPTH));
 }
 
 static void
@@ -138,20 +182,6 @@ put_single(writer_t *w, mce_json_t value, bool json)
         begin_item(w);
         put_value(w, value, json);
     }
-}
-
-/* As in RFC 6570, a null is left out. */
-static bool
-next_item(const writer_t *w, mce_json_iter_t *iter, mce_json_t *key,
-          mce_json_t *item)
-{
-    while (!w->out->failed && mce_json_next(iter, key, item)) {
-        if (!mce_json_is_unset(*item)) {
-            return true;
-        }
-    }
-
-    return false;
 }
 
 static void
@@ -251,6 +281,36 @@ put_deep(writer_t *w, mce_buf_t *name, mce_json_t value, size_t depth,
     return MCE_OK;
 }
 
+/* A list or a dict, as a media type other than JSON. */
+static int
+put_content(writer_t *w, mce_json_t value, mce_err_t *err)
+{
+    const mce_param_t *param = w->param;
+    mce_json_iter_t iter = mce_json_iter(value);
+    mce_json_t item;
+
+    /* A form's encoding applies to each item; by default, it is JSON. */
+    if (param->in == MCE_IN_FORM && !iter.object) {
+        while (next_item(w, &iter, NULL, &item)) {
+            if (param->media_type.len > 0
+                && mce_media_check(param->media_type, item, err) != MCE_OK)
+            {
+                return MCE_ERROR;
+            }
+
+            put_single(w, item, false);
+        }
+
+        return MCE_OK;
+    }
+
+    put_single(w, value, true);
+
+    return param->media_type.len > 0
+               ? mce_media_check(param->media_type, value, err)
+               : MCE_OK;
+}
+
 static int
 put_styled(writer_t *w, mce_json_t value, mce_err_t *err)
 {
@@ -268,7 +328,10 @@ put_styled(writer_t *w, mce_json_t value, mce_err_t *err)
 
         return put_deep(w, &name, value, 0, err);
 
-    } else if (param->explode || content) {
+    } else if (content) {
+        return put_content(w, value, err);
+
+    } else if (param->explode) {
         put_exploded(w, value);
 
     } else {

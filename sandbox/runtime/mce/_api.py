@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Arguments = dict[str, Any]
 
-_warned: set[tuple[str, str]] = set()
+_warned: set[tuple[str, str | None]] = set()
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str:
@@ -54,6 +54,7 @@ class Operation:
         body: str | None,
         body_keys: Collection[str] | None,
         form: Collection[str],
+        without_body: str | None,
     ) -> None:
         code = function.__code__
         positional = code.co_argcount
@@ -70,6 +71,7 @@ class Operation:
         self.body = body
         self.body_keys = body_keys
         self.form = form
+        self._expects_body = without_body == "warn"
         self.names = code.co_varnames[: positional + code.co_kwonlyargcount]
 
         self._positional = self.names[:positional]
@@ -78,6 +80,10 @@ class Operation:
             *self.names[: positional - len(function.__defaults__ or ())],
             *[name for name in self.names[positional:] if name not in defaults],
         }
+
+        # Its signature has it last and optional, as scripts expect.
+        if body and without_body == "fail":
+            self._required.add(body)
 
     def __repr__(self) -> str:
         return f"<function {self.title}>"
@@ -103,6 +109,12 @@ class Operation:
 
         if not self._required.issubset(arguments):
             self._check_missing(arguments)
+
+        if self._expects_body and self.body not in arguments and self._is_news(None):
+            wire.warn(
+                f"{self.title}: no body was sent, though the API describes one as "
+                f"required. If it refuses the call, pass {self.body}, even as {{}}."
+            )
 
         if self.body_keys is not None:
             self._check_body(arguments, self.body_keys)
@@ -216,13 +228,16 @@ class Operation:
         ]
 
         if missing:
+            keys = self.body_keys if repr(self.body) in missing else None
+            fields = f". The body's keys: {listing(keys)}" if keys else ""
+
             raise TypeError(
                 f"{self.__name__}() is missing the required argument"
                 f"{'s' * (len(missing) > 1)} {', '.join(missing)}. "
-                f"Its arguments: {listing(self.names)}"
+                f"Its arguments: {listing(self.names)}{fields}"
             )
 
-    def _is_news(self, subject: str) -> bool:
+    def _is_news(self, subject: str | None) -> bool:
         """True once in an execution, so that a loop draws one warning."""
         known = (self.title, subject) in _warned
         _warned.add((self.title, subject))
@@ -263,10 +278,19 @@ class Api:
         body: str | None = None,
         body_keys: Collection[str] | None = None,
         form: Collection[str] = (),
+        without_body: str | None = None,
     ) -> Callable[[Callable[..., Any]], Operation]:
         def decorate(function: Callable[..., Any]) -> Operation:
             return Operation(
-                self._server, function, method, path, wire or {}, body, body_keys, form
+                self._server,
+                function,
+                method,
+                path,
+                wire or {},
+                body,
+                body_keys,
+                form,
+                without_body,
             )
 
         return decorate
