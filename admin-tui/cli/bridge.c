@@ -1,5 +1,7 @@
 #include "cli/bridge.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,18 +33,38 @@ struct mce_bridge_exchange_s {
     bool answered;
 };
 
+/* The client may have left our standard output non-blocking. */
+static bool
+write_output(mce_str_t bytes)
+{
+    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+
+    while (bytes.len > 0) {
+        ssize_t n = write(output.fd, bytes.data, bytes.len);
+
+        if (n >= 0) {
+            bytes = mce_str_slice(bytes, (size_t) n, bytes.len);
+
+        } else if (errno == EAGAIN) {
+            (void) poll(&output, 1, -1);
+
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+
+    return true;
+}
+
 static void
 write_message(mce_bridge_t *bridge, mce_json_t message)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF(message.raw.len + 1);
-    mce_err_t err;
 
     mce_json_put_compact(&line, NULL, message);
     mce_buf_putc(&line, '\n');
 
-    if (line.failed
-        || mce_fd_write_all(STDOUT_FILENO, mce_buf_str(&line), &err) != MCE_OK)
-    {
+    if (line.failed || !write_output(mce_buf_str(&line))) {
         bridge->output_closed = true;
     }
 }
@@ -82,35 +104,76 @@ request_id(mce_json_t message)
                : mce_json_get(message, "id");
 }
 
+static bool
+wants_answer(mce_json_t message)
+{
+    mce_json_iter_t iter = mce_json_iter(message);
+
+    if (mce_json_type(message) != MCE_JSON_ARRAY) {
+        return !mce_json_is_unset(request_id(message));
+    }
+
+    for (mce_json_t one; mce_json_next(&iter, NULL, &one);) {
+        if (!mce_json_is_unset(request_id(one))) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 /* Answers each request in a message or a batch with the same error. */
 static void
 fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
-    bool batch = mce_json_type(request) == MCE_JSON_ARRAY;
     mce_json_iter_t iter = mce_json_iter(request);
-    bool more = !batch || mce_json_next(&iter, NULL, &request);
-    size_t count = 0;
 
     mce_say(stderr, "mce: %s", why);
-    mce_buf_puts(&out, batch ? "[" : "");
 
-    for (; more; more = batch && mce_json_next(&iter, NULL, &request)) {
-        if (!mce_json_is_unset(request_id(request))) {
-            put_error(&out, request_id(request), code, why);
-            count++;
-        }
+    if (!wants_answer(request)) {
+        return;
     }
 
-    mce_buf_puts(&out, batch ? "]" : "");
+    if (mce_json_type(request) == MCE_JSON_ARRAY) {
+        mce_json_begin_array(&out, NULL);
 
-    if (count > 0 && !out.failed) {
+        for (mce_json_t one; mce_json_next(&iter, NULL, &one);) {
+            if (!mce_json_is_unset(request_id(one))) {
+                put_error(&out, request_id(one), code, why);
+            }
+        }
+
+        mce_json_end_array(&out);
+
+    } else {
+        put_error(&out, request_id(request), code, why);
+    }
+
+    if (!out.failed) {
         write_message(bridge, (mce_json_t){mce_buf_str(&out)});
     }
 }
 
-/* Gives false for what is no message, or an error that names no request. */
+/* Not a proxy's own JSON, nor an error that names no request. */
 static bool
+is_answer(mce_json_t message, mce_json_t request)
+{
+    mce_json_iter_t iter = mce_json_iter(message);
+
+    if (mce_json_type(message) == MCE_JSON_ARRAY) {
+        return mce_json_type(request) == MCE_JSON_ARRAY
+               && mce_json_next(&iter, NULL, &message)
+               && mce_json_is(mce_json_get(message, "jsonrpc"), "2.0");
+    }
+
+    return mce_json_is(mce_json_get(message, "jsonrpc"), "2.0")
+           && mce_json_is_unset(mce_json_get(message, "method"))
+           && !mce_json_is_unset(mce_json_get(message, "id"));
+}
+
+/* Passes on the answer, and the server's own notices and requests. */
+static void
 relay(mce_bridge_exchange_t *x, mce_str_t text)
 {
     mce_auto_buf mce_buf_t version = MCE_BUF(HEADER_MAX_BYTES);
@@ -118,16 +181,13 @@ relay(mce_bridge_exchange_t *x, mce_str_t text)
     mce_err_t err;
 
     if (mce_json_parse(text, &message, &err) != MCE_OK) {
-        return false;
+        return;
     }
 
-    bool notice = !mce_json_is_unset(mce_json_get(message, "method"));
+    bool answer = is_answer(message, x->request);
 
-    if (!notice && mce_json_type(message) != MCE_JSON_ARRAY
-        && (mce_json_is_unset(mce_json_get(message, "id"))
-            || mce_json_is_unset(mce_json_get(message, "jsonrpc"))))
-    {
-        return false;
+    if (!answer && mce_json_is_unset(mce_json_get(message, "method"))) {
+        return;
     }
 
     mce_json_unescape(&version, mce_json_get(mce_json_get(message, "result"),
@@ -140,10 +200,8 @@ relay(mce_bridge_exchange_t *x, mce_str_t text)
                      sizeof(x->bridge->legacy_version), mce_buf_str(&version));
     }
 
-    x->answered |= !notice;
+    x->answered |= answer;
     write_message(x->bridge, message);
-
-    return true;
 }
 
 static void
@@ -217,10 +275,11 @@ finish(mce_bridge_exchange_t *x, CURLcode result)
 
     curl_easy_getinfo(x->curl, CURLINFO_RESPONSE_CODE, &status);
 
-    if (x->answered
-        || (result == CURLE_OK
-            && (status == 202 || relay(x, mce_buf_str(&x->body)))))
-    {
+    if (result == CURLE_OK) {
+        relay(x, mce_buf_str(&x->body));
+    }
+
+    if (x->answered || (status == 202 && !wants_answer(x->request))) {
         return;
     }
 

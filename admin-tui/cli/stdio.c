@@ -122,6 +122,14 @@ send_lines(session_t *s)
     mce_buf_consume(&s->input, s->input.len - rest.len);
 }
 
+/* One that is slow is served all the same, so that the client hears why. */
+static int
+await_stack(mce_stack_t *stack, mce_err_t *err)
+{
+    return mce_stack_wait_ready(stack, START_MS, err) == MCE_ERROR ? MCE_ERROR
+                                                                   : MCE_OK;
+}
+
 /* Another "mce stdio", whose helper we were sharing, may have left with it. */
 static int
 tend_stack(mce_stack_t *stack, mce_err_t *err)
@@ -135,10 +143,11 @@ tend_stack(mce_stack_t *stack, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    return !had_helper && stack->helper > 0
-                   && mce_stack_wait_ready(stack, START_MS, err) == MCE_ERROR
-               ? MCE_ERROR
-               : MCE_OK;
+    if (had_helper || stack->helper <= 0) {
+        return MCE_OK;
+    }
+
+    return await_stack(stack, err);
 }
 
 /* At the end of the input, the requests in flight are still answered. */
@@ -183,7 +192,7 @@ serve(session_t *s, mce_err_t *err)
 {
     if (s->stack != NULL) {
         if (mce_stack_start(s->stack, err) != MCE_OK
-            || mce_stack_wait_ready(s->stack, START_MS, err) == MCE_ERROR)
+            || await_stack(s->stack, err) != MCE_OK)
         {
             return MCE_ERROR;
         }

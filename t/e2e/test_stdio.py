@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import subprocess
 import threading
 
@@ -162,14 +163,33 @@ def test_the_wire(recorder, bridge):
     recorder.on("/mcp", stream(events))
     assert client.ask(request(1)) == answer(2)
 
-    recorder.on("/mcp", stream(": alive\n\n"))
-    assert "no MCP answer" in client.ask(request(1))["error"]["message"]
+    for silence in stream(": alive\n\n"), Reply(status=202), [], {"id": 1}:
+        recorder.on("/mcp", silence)
+        assert "no MCP answer" in client.ask(request(1))["error"]["message"]
+
+    notice = {"jsonrpc": "2.0", "method": "notifications/message"}
+    recorder.on("/mcp", notice)
+    assert client.ask(request(1)) == notice
+    assert "no MCP answer" in client.process.stdout.readline().decode()
 
     # A call whose connection is closed under it must not be sent again.
     recorder.reset()
     recorder.on("/mcp", None)
     assert "error" in client.ask(execute(1, "pass"))
     assert len(recorder.requests) == 1
+
+
+def test_an_output_that_does_not_block_loses_nothing(recorder):
+    answer = {"jsonrpc": "2.0", "id": 1, "result": "x" * 4_000_000}
+    recorder.on("/mcp", answer)
+    done = subprocess.run(
+        [BUILD / "mce", "stdio", "--url", recorder.url + "/mcp"],
+        env=clean_environment(),
+        input=json.dumps(request(1)).encode(),
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: os.set_blocking(1, False),
+    )
+    assert json.loads(done.stdout) == answer
 
 
 @pytest.mark.skipif(SANITIZED, reason="needs the plain build")
