@@ -10,18 +10,21 @@ MODULEDIR := $(DESTDIR)$(PREFIX)/lib/nginx/modules
 SHAREDIR  := $(DESTDIR)$(PREFIX)/share
 UNITDIR   ?= $(PREFIX)/lib/systemd/system
 
-IMAGE_FILES := scripts/image sandbox/requirements.txt \
+IMAGE_FILES := scripts/image scripts/debian-suite.sh sandbox/requirements.txt \
                $(wildcard sandbox/Dockerfile*) \
                $(shell find sandbox/runtime -name '*.py' -o -name py.typed)
 
 .PHONY: install uninstall deb
 
-$(B)/mce.1: $(B)/mce scripts/commands.awk docs/man/mce.1.in
-	@$(B)/mce __commands | awk -v format=man -f scripts/commands.awk \
+$(B)/commands.tsv: $(B)/mce
+	@$< __commands > $@
+
+$(B)/mce.1: $(B)/commands.tsv scripts/commands.awk docs/man/mce.1.in
+	@awk -v format=man -f scripts/commands.awk $< \
 	    | sed -e '/^@COMMANDS@$$/{r /dev/stdin' -e 'd}' docs/man/mce.1.in > $@
 
-$(B)/mce.bash: $(B)/mce scripts/commands.awk
-	@$(B)/mce __commands | awk -v format=bash -f scripts/commands.awk > $@
+$(B)/mce.bash: $(B)/commands.tsv scripts/commands.awk
+	@awk -v format=bash -f scripts/commands.awk $< > $@
 
 install: all $(B)/mce.1 $(B)/mce.bash
 	install -D -m 755 -t "$(BINDIR)" $(B)/mce
