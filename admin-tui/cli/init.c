@@ -70,6 +70,33 @@ create(const mce_invocation_t *call, const char *name, const char *text,
     return MCE_OK;
 }
 
+/* One that was there already may let the secrets into a repository. */
+static void
+check_ignored(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(TEXT_MAX_BYTES);
+    const char *path =
+        mce_arena_printf(call->arena, "%s/.gitignore", call->paths.dir).data;
+    mce_err_t err;
+
+    if (mce_file_read_text(path, &text, &err) != MCE_OK) {
+        return;
+    }
+
+    mce_str_t rest = mce_buf_str(&text);
+
+    for (mce_str_t line; mce_str_next(&rest, '\n', &line);) {
+        if (mce_str_is(line, ".env") || mce_str_is(line, "/.env")) {
+            return;
+        }
+    }
+
+    mce_say(stderr,
+            "mce: warning: %s does not list .env; add it, and keys, "
+            "run/, state/ and view/",
+            path);
+}
+
 static void
 put_snippet(mce_buf_t *out, const mce_paths_t *paths)
 {
@@ -133,6 +160,7 @@ run(const mce_invocation_t *call)
         return mce_command_fail(&err);
     }
 
+    check_ignored(call);
     say_next_steps(paths, !holds_state);
 
     return MCE_EXIT_OK;

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, describe, wait_for
+from harness import BUILD, ROOT, describe, wait_for
 from harness.system import NGINX, SANITIZED, clean_environment, listening, stop
 
 NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
@@ -77,6 +77,16 @@ def test_every_command_has_help_that_fits_a_terminal():
             assert row[:2] != ["option", command] or f"--{row[2]}" in text
 
 
+def check_nginx(folder, load_module, site):
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = "".join(f"{kind}_temp_path temp;" for kind in kinds)
+    (folder / "nginx.conf").write_text(
+        f"{load_module} pid pid; events {{}} http {{ access_log off; {paths} {site} }}"
+    )
+    test = [NGINX, "-t", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    subprocess.run(test, check=True)
+
+
 @plain_build
 def test_init_writes_a_working_folder_and_overwrites_nothing(tmp_path):
     folder = tmp_path / 'a "new"' / "folder"
@@ -91,20 +101,40 @@ def test_init_writes_a_working_folder_and_overwrites_nothing(tmp_path):
     (folder / "swaggers.yaml").write_text(text)
     assert "tracker: 4 functions" in mce("compile", "--dir", folder).stdout
 
-    assert mce("init", "--dir", folder).stdout.count("kept") == 4
+    again = mce("init", "--dir", folder)
+    assert (again.stdout.count("kept"), again.stderr) == (4, "")
     assert (folder / "swaggers.yaml").read_text() == text
 
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (tmp_path / "nginx.conf").write_text(
-        re.search("load_module .*", advice)[0]
-        + "pid pid; events {} http { access_log off;"
-        + "".join(f"{kind}_temp_path temp;" for kind in kinds)
-        + f"server {{ listen unix:{tmp_path}/s;"
-        + (folder / "nginx-location.conf").read_text()
-        + "} }"
+    (folder / ".gitignore").write_text("*.pyc\n")
+    assert "does not list .env" in mce("init", "--dir", folder).stderr
+
+    location = (folder / "nginx-location.conf").read_text()
+    site = f"server {{ listen unix:{tmp_path}/s; {location} }}"
+    check_nginx(tmp_path, re.search("load_module .*", advice)[0], site)
+
+
+@plain_build
+def test_the_examples_are_accepted(tmp_path):
+    shutil.copy(ROOT / "conf/env.example", tmp_path / ".env")
+    (tmp_path / ".env").chmod(0o600)
+    (tmp_path / "apis").mkdir()
+    (tmp_path / "apis/billing.yaml").write_text(json.dumps(describe()))
+    swaggers = (ROOT / "conf/swaggers.yaml.example").read_text()
+    swaggers = re.sub(r"https\S*json", "apis/billing.yaml", swaggers)
+    (tmp_path / "swaggers.yaml").write_text(swaggers)
+    done = mce("compile", "--dir", tmp_path)
+    assert (done.stdout.splitlines()[-1], done.stderr) == (
+        "6 functions in 2 servers.",
+        "",
     )
-    test = [NGINX, "-t", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
-    subprocess.run(test, check=True)
+
+    certify = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=mce"
+    certify += " -keyout mcp.example.com.key -out mcp.example.com.pem"
+    subprocess.run(certify.split(), cwd=tmp_path, check=True)
+    site = (ROOT / "conf/nginx.conf.example").read_text()
+    site = re.sub(r"/(etc/ssl/\w+|var/log/nginx)", str(tmp_path), site)
+    site = site.replace("443", f"unix:{tmp_path}/s")
+    check_nginx(tmp_path, f"load_module {BUILD}/ngx_http_mce_module.so;", site)
 
 
 def findings(stack, status="failed"):
