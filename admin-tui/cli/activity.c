@@ -1,11 +1,11 @@
 /* The commands for executions, approvals, the audit trail and the cache. */
 
+#include "cli/local.h"
 #include "cli/remote.h"
 #include "common/clock.h"
-#include "folder/key_admin.h"
+#include "folder/moment.h"
 
 #define AUDIT_DEFAULT_ROWS 100
-#define AUDIT_PAGE_ROWS    1000
 
 static const mce_option_t json_only[] = {MCE_JSON_OPTION, {0}};
 
@@ -77,6 +77,8 @@ run_approvals(const mce_invocation_t *call)
     mce_auto_buf mce_buf_t request =
         mce_remote_request(call, "approval.list", "id");
 
+    mce_remote_put_option(&request, "caller", call, "caller");
+    mce_remote_put_option(&request, "server", call, "server");
     mce_json_put_bool(&request, "full", mce_option(call, "json") != NULL);
 
     return call->operand_count > 0
@@ -131,7 +133,7 @@ fetch_page(mce_buf_t *rows, mce_client_t *client, const mce_invocation_t *call,
     mce_json_put_int(&request, "since_ms", cursor->since_ms);
     mce_json_put_int(&request, "before_seq", cursor->before_seq);
     mce_json_put_int(&request, "limit",
-                     MCE_MIN(cursor->rows_left, AUDIT_PAGE_ROWS));
+                     MCE_MIN(cursor->rows_left, MCE_ADMIN_PAGE_ROWS));
 
     if (mce_client_call(client, &request, MCE_STR_EMPTY, MCE_REMOTE_TIMEOUT_MS,
                         &page, err)
@@ -204,8 +206,16 @@ run_audit(const mce_invocation_t *call)
         return mce_command_fail(&err);
     }
 
-    return mce_print_rows(call, (mce_json_t){mce_buf_str(&rows)},
-                          &mce_audit_listing);
+    mce_json_t list = {mce_buf_str(&rows)};
+    mce_exit_t printed = mce_print_rows(call, list, &mce_audit_listing);
+
+    if (!json && limit == NULL && mce_json_count(list) == AUDIT_DEFAULT_ROWS) {
+        mce_say(stderr,
+                "mce: the list stops at the %d latest; --limit gives more",
+                AUDIT_DEFAULT_ROWS);
+    }
+
+    return printed;
 }
 
 static mce_exit_t
@@ -215,6 +225,7 @@ run_cache_list(const mce_invocation_t *call)
         mce_remote_request(call, "cache.list", "id");
 
     mce_remote_put_option(&request, "caller", call, "caller");
+    mce_remote_put_option(&request, "text", call, "text");
 
     return call->operand_count > 0
                ? mce_remote_show(call, &request, mce_report_script)
@@ -268,7 +279,13 @@ const mce_command_t mce_approvals_command = {
     .operands = "[ID]",
     .max_operands = 1,
     .summary = "list the writes that wait for an admin, or show one",
-    .options = json_only,
+    .options =
+        (const mce_option_t[]){
+            {"caller", "NAME", "those of this key"},
+            {"server", "NAME", "those to this server"},
+            MCE_JSON_OPTION,
+            {0},
+        },
     .run = run_approvals,
 };
 
@@ -319,6 +336,7 @@ const mce_command_t mce_cache_list_command = {
     .options =
         (const mce_option_t[]){
             {"caller", "NAME", "those of this key"},
+            {"text", "TEXT", "in the id, description or code"},
             MCE_JSON_OPTION,
             {0},
         },

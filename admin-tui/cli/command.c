@@ -5,11 +5,27 @@
 
 #include "cli/local.h"
 #include "common/json.h"
-#include "common/nearest.h"
 #include "common/text.h"
 
-#define LINE_MAX_BYTES (16 << 10)
-#define OPEN_FOLDERS   16
+#define LINE_MAX_BYTES     (16 << 10)
+#define LOCATION_MAX_BYTES (64 << 10)
+#define OPEN_FOLDERS       16
+
+const char *
+mce_location(const mce_invocation_t *call, const char *argument)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(LOCATION_MAX_BYTES);
+    mce_err_t err;
+
+    /* Taken for a path, it then fails with the name of what is missing. */
+    if (argument == NULL || argument[0] != '@'
+        || mce_file_read_text(argument + 1, &text, &err) != MCE_OK)
+    {
+        return argument;
+    }
+
+    return mce_arena_copy(call->arena, mce_str_trim(mce_buf_str(&text))).data;
+}
 
 const char *
 mce_option(const mce_invocation_t *call, const char *name)
@@ -18,7 +34,9 @@ mce_option(const mce_invocation_t *call, const char *name)
 
     for (size_t i = 0; options != NULL && options[i].name != NULL; i++) {
         if (strcmp(options[i].name, name) == 0) {
-            return call->values[i];
+            return mce_str_is(mce_str(options[i].argument), MCE_LOCATION)
+                       ? mce_location(call, call->values[i])
+                       : call->values[i];
         }
     }
 
@@ -142,26 +160,6 @@ mce_swaggers_require(const mce_paths_t *paths, mce_err_t *err)
                     "there is no %s; name your folder with --dir, or write one "
                     "with \"mce init\"",
                     paths->swaggers);
-}
-
-int
-mce_server_require(const mce_config_t *config, mce_str_t name, mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
-    mce_nearest_t nearest = {.wanted = name};
-
-    if (mce_config_find(config, name) != NULL) {
-        return MCE_OK;
-    }
-
-    for (size_t i = 0; i < config->server_count; i++) {
-        mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
-    }
-
-    mce_nearest_append(&hint, &nearest);
-
-    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
-                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
 }
 
 static int

@@ -43,6 +43,15 @@ struct mce_invocation_s {
     const char **values; /* for each of the command's options */
 };
 
+/*
+ * An argument of this name may be "@FILE", for the text in that file: a URL
+ * can hold a token, and any user can read a command line.  mce_option() sees
+ * to that itself.
+ */
+#define MCE_LOCATION "PATH_OR_URL"
+
+const char *mce_location(const mce_invocation_t *call, const char *argument);
+
 /* An option's value, "" for a flag that was given, or NULL. */
 const char *mce_option(const mce_invocation_t *call, const char *name);
 

@@ -140,13 +140,13 @@ put_scope(mce_buf_t *request, const mce_invocation_t *call)
                       mce_option(call, "read-only") != NULL);
 }
 
-/* An unset shell variable must not give a key every server. */
+/* An unset shell variable must not give a key every server, or all time. */
 static bool
-has_empty_servers(const mce_invocation_t *call)
+is_blank(const mce_invocation_t *call, const char *option)
 {
-    const char *servers = mce_option(call, "servers");
+    const char *value = mce_option(call, option);
 
-    return servers != NULL && mce_str_trim(mce_str(servers)).len == 0;
+    return value != NULL && mce_str_trim(mce_str(value)).len == 0;
 }
 
 static mce_exit_t
@@ -158,8 +158,13 @@ run_add(const mce_invocation_t *call)
     mce_json_t answer;
     mce_err_t err;
 
-    if (has_empty_servers(call)) {
+    if (is_blank(call, "servers")) {
         return mce_command_usage(call, "--servers names no server");
+    }
+
+    if (is_blank(call, "expires")) {
+        return mce_command_usage(call,
+                                 "--expires takes a span, a date or never");
     }
 
     put_scope(&request, call);
@@ -198,7 +203,7 @@ run_scope(const mce_invocation_t *call)
     mce_auto_buf mce_buf_t request =
         mce_remote_request(call, "key.scope", "name");
 
-    if (has_empty_servers(call)
+    if (is_blank(call, "servers")
         || (mce_option(call, "servers") == NULL
             && mce_option(call, "read-only") == NULL))
     {

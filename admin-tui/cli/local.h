@@ -26,10 +26,8 @@ int mce_say_json(const mce_buf_t *json, mce_err_t *err);
 /* MCE_E_NOT_FOUND, with the cure, unless the folder is there. */
 int mce_folder_require(const mce_paths_t *paths, mce_err_t *err);
 
-/* The same for swaggers.yaml, and for a server in it. */
+/* The same for swaggers.yaml. */
 int mce_swaggers_require(const mce_paths_t *paths, mce_err_t *err);
-int mce_server_require(const mce_config_t *config, mce_str_t name,
-                       mce_err_t *err);
 
 /* Removes from compiled/ the servers that are gone.  It needs the lock. */
 int mce_compiled_prune(const mce_invocation_t *call, const mce_config_t *config,

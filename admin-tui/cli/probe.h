@@ -11,8 +11,7 @@
 /* MCE_E_BUSY, with its reason, if it answers but is not healthy. */
 int mce_probe_helper(const mce_paths_t *paths, mce_err_t *err);
 
-/* The same, of a private nginx: on 127.0.0.1, or at "socket" if "port" is -1.
- */
+/* The same of a private nginx: on 127.0.0.1, or at "socket" for port -1. */
 int mce_probe_nginx(int port, const char *socket, mce_err_t *err);
 
 /*

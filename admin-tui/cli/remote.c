@@ -1,5 +1,6 @@
 #include "cli/remote.h"
 
+#include "cli/local.h"
 #include "tui/console.h"
 
 /* Longer than any compile or script that the helper lets run. */
@@ -114,7 +115,16 @@ mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
         return mce_command_fail(&err);
     }
 
-    return mce_print_rows(call, rows, listing);
+    mce_exit_t printed = mce_print_rows(call, rows, listing);
+
+    if (mce_listing_is_cut(listing, rows)) {
+        mce_say(stderr,
+                "mce: the list stops at the %zu %s; \"mce %s --help\" has "
+                "options that narrow it",
+                mce_json_count(rows), listing->first, call->command->name);
+    }
+
+    return printed;
 }
 
 mce_exit_t

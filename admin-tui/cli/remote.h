@@ -15,8 +15,7 @@
 #define MCE_JSON_OPTION  {"json", NULL, "print JSON"}
 /* clang-format on */
 
-/* One request on a connection of its own.  The answer is in the call's arena.
- */
+/* One request on its own connection.  The answer is in the call's arena. */
 int mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
                     mce_str_t blob, mce_json_t *answer, mce_err_t *err);
 

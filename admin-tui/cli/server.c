@@ -55,7 +55,8 @@ run_add(const mce_invocation_t *call)
     mce_auto_buf mce_buf_t inspect = mce_request_begin("server.inspect");
     mce_auto_buf mce_buf_t request = mce_request_begin("server.add");
     mce_str_t location = mce_client_locate(
-        &call->paths, mce_str(call->operands[0]), call->arena);
+        &call->paths, mce_str(mce_location(call, call->operands[0])),
+        call->arena);
     const char *name = mce_option(call, "name");
     mce_json_t answer = {0};
     mce_err_t err;
@@ -257,13 +258,14 @@ const mce_command_t mce_server_show_command = {
 
 const mce_command_t mce_server_add_command = {
     .name = "server add",
-    .operands = "PATH_OR_URL",
+    .operands = MCE_LOCATION,
     .min_operands = 1,
     .max_operands = 1,
     .summary = "add a server from its description, and compile it",
     .help = "The name, base URL and type of authentication come from the\n"
             "description, unless options give them. Each secret becomes a\n"
-            "variable, which \"mce secret set\" fills.",
+            "variable, which \"mce secret set\" fills. For a URL that holds a\n"
+            "token, give @FILE, which keeps it off the command line.",
     .options =
         (const mce_option_t[]){
             {"name", "NAME", "what scripts import it as"},
@@ -282,7 +284,7 @@ const mce_command_t mce_server_edit_command = {
     .help = "The rest of swaggers.yaml, comments too, stays as it is.",
     .options =
         (const mce_option_t[]){
-            {"swagger-url", "PATH_OR_URL", "its description"},
+            {"swagger-url", MCE_LOCATION, "its description"},
             {"read-write", NULL, "undo --read-only"},
             FORM_OPTIONS,
             {0},

@@ -316,8 +316,7 @@ mce_stack_wait_ready(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
             return MCE_OK;
         }
 
-        /* In this order, or a worker might keep a view from before the compile.
-         */
+        /* In this order, or a worker might keep the view of before. */
         if (mce_probe_helper(stack->paths, &why) == MCE_OK
             && mce_probe_nginx(stack->port, stack->socket, &why) == MCE_OK)
         {

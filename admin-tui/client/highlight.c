@@ -29,8 +29,7 @@ word_length(mce_str_t text)
     return len;
 }
 
-/* A string that is not closed ends with its line, unless its quotes are three.
- */
+/* An unclosed string ends with its line, unless it has triple quotes. */
 static size_t
 string_length(mce_str_t text)
 {

@@ -215,7 +215,10 @@ verdict(mce_buf_t *out, mce_json_t value, mce_json_t row)
 
 /* clang-format off */
 
-const mce_listing_t mce_server_listing = {"name", "No servers yet.", {
+const mce_listing_t mce_server_listing = {
+    .id_key = "name",
+    .empty = "No servers yet.",
+    .columns = {
     {"NAME",        "name",          strong,   12, 0, false},
     {"STATE",       "state",         state,     0, 0, false},
     {"FUNCTIONS",   "functions",     count,     0, 0, true},
@@ -226,7 +229,10 @@ const mce_listing_t mce_server_listing = {"name", "No servers yet.", {
     {"BASE URL",    "base_url",      dim,      24, 2, false},
 }};
 
-const mce_listing_t mce_function_listing = {"id", "No function was found.", {
+const mce_listing_t mce_function_listing = {
+    .id_key = "id",
+    .empty = "No function was found.",
+    .columns = {
     {"SERVER",      "server",        dim,       8, 3, false},
     {"FUNCTION",    "name",          strong,   28, 0, false},
     {"METHOD",      "method",        state,     0, 0, false},
@@ -234,8 +240,10 @@ const mce_listing_t mce_function_listing = {"id", "No function was found.", {
     {"SUMMARY",     "summary",       plain,    28, 1, false},
 }};
 
-const mce_listing_t mce_secret_listing = {"name",
-                                          "No server needs a credential.", {
+const mce_listing_t mce_secret_listing = {
+    .id_key = "name",
+    .empty = "No server needs a credential.",
+    .columns = {
     {"NAME",        "name",          strong,   20, 0, false},
     {"STATE",       "state",         state,     0, 0, false},
     {"SOURCE",      "source",        source,   11, 0, false},
@@ -243,7 +251,10 @@ const mce_listing_t mce_secret_listing = {"name",
     {"USED BY",     "servers",       plain,    12, 0, false},
 }};
 
-const mce_listing_t mce_key_listing = {"id", "No keys yet.", {
+const mce_listing_t mce_key_listing = {
+    .id_key = "id",
+    .empty = "No keys yet.",
+    .columns = {
     {"NAME",        "name",          strong,   12, 0, false},
     {"STATE",       "state",         state,     0, 0, false},
     {"SCOPE",       "scope",         plain,    16, 0, false},
@@ -253,7 +264,10 @@ const mce_listing_t mce_key_listing = {"id", "No keys yet.", {
     {"ID",          "id",            dim,       0, 3, false},
 }};
 
-const mce_listing_t mce_execution_listing = {"id", "Nothing is running.", {
+const mce_listing_t mce_execution_listing = {
+    .id_key = "id",
+    .empty = "Nothing is running.",
+    .columns = {
     {"ID",          "id",            dim,       0, 2, false},
     {"CALLER",      "caller",        strong,   10, 0, false},
     {"STATE",       "state",         state,     0, 0, false},
@@ -263,8 +277,11 @@ const mce_listing_t mce_execution_listing = {"id", "Nothing is running.", {
     {"DESCRIPTION", "description",   plain,    32, 0, false},
 }};
 
-const mce_listing_t mce_approval_listing = {"id",
-                                            "Nothing waits for approval.", {
+const mce_listing_t mce_approval_listing = {
+    .id_key = "id",
+    .empty = "Nothing waits for approval.",
+    .first = "oldest",
+    .columns = {
     {"ID",          "id",            plain,     0, 0, true},
     {"CALLER",      "caller",        strong,   10, 0, false},
     {"AGE",         "created_ms",    age,       0, 0, true},
@@ -275,7 +292,10 @@ const mce_listing_t mce_approval_listing = {"id",
     {"URL",         "url",           plain,    40, 0, false},
 }};
 
-const mce_listing_t mce_audit_listing = {"seq", "The audit trail has no entry.", {
+const mce_listing_t mce_audit_listing = {
+    .id_key = "seq",
+    .empty = "The audit trail has no entry.",
+    .columns = {
     {"TIME",        "time_ms",       moment,    0, 0, true},
     {"ID",          "id",            dim,       0, 4, false},
     {"CALLER",      "caller",        strong,   10, 0, false},
@@ -286,7 +306,11 @@ const mce_listing_t mce_audit_listing = {"seq", "The audit trail has no entry.",
     {"DESCRIPTION", "description",   plain,    30, 0, false},
 }};
 
-const mce_listing_t mce_script_listing = {"id", "No script is cached.", {
+const mce_listing_t mce_script_listing = {
+    .id_key = "id",
+    .empty = "No script is cached.",
+    .first = "used last",
+    .columns = {
     {"ID",          "id",            dim,       0, 0, false},
     {"CALLER",      "caller",        strong,   10, 0, false},
     {"USES",        "uses",          count,     0, 1, true},
@@ -306,6 +330,14 @@ mce_listing_column_count(const mce_listing_t *listing)
     }
 
     return total;
+}
+
+bool
+mce_listing_is_cut(const mce_listing_t *listing, mce_json_t rows)
+{
+    return listing->first != NULL
+           && (rows.raw.len >= MCE_ADMIN_PAGE_BYTES
+               || mce_json_count(rows) >= MCE_ADMIN_PAGE_ROWS);
 }
 
 mce_tone_t

@@ -4,6 +4,7 @@
 #define MCE_LISTING_H
 
 #include "client/display.h"
+#include "helper/admin/page.h"
 
 #define MCE_LISTING_MAX_COLUMNS 10
 
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     const char *id_key; /* the member that tells one row from another */
     const char *empty;  /* what to say when there is no row */
+    const char *first;  /* if only one page comes, which rows: "oldest" */
     mce_column_t columns[MCE_LISTING_MAX_COLUMNS + 1];
 } mce_listing_t;
 
@@ -36,6 +38,9 @@ extern const mce_listing_t mce_audit_listing;
 extern const mce_listing_t mce_script_listing;
 
 size_t mce_listing_column_count(const mce_listing_t *listing);
+
+/* Whether the rows fill their one page, so that there may be more. */
+bool mce_listing_is_cut(const mce_listing_t *listing, mce_json_t rows);
 
 /* Replaces the buffer's contents with the cell's text, inert and bounded. */
 mce_tone_t mce_listing_cell(mce_buf_t *out, const mce_column_t *column,

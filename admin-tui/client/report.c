@@ -192,10 +192,18 @@ mce_report_server(mce_document_t *document, mce_json_t server)
 }
 
 static void
+add_target(mce_document_t *document, mce_json_t call)
+{
+    document->hang = true;
+    mce_document_value(document, MCE_TONE_STRONG, mce_json_get(call, "method"));
+    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR(" "));
+    mce_document_value(document, MCE_TONE_PLAIN, mce_json_get(call, "url"));
+}
+
+static void
 add_call(mce_document_t *document, mce_json_t call)
 {
     int64_t status = number(call, "status");
-    mce_json_t method = mce_json_get(call, "method");
     mce_json_t approver = mce_json_get(call, "approved_by");
 
     mce_document_break(document);
@@ -212,10 +220,7 @@ add_call(mce_document_t *document, mce_json_t call)
     }
 
     mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("  "));
-    document->hang = true;
-    mce_document_value(document, MCE_TONE_STRONG, method);
-    mce_document_add(document, MCE_TONE_PLAIN, MCE_STR(" "));
-    mce_document_value(document, MCE_TONE_PLAIN, mce_json_get(call, "url"));
+    add_target(document, call);
     add_duration(document, MCE_TONE_DIM, "  ", number(call, "duration_ms"));
 
     if (!mce_json_is_unset(approver) && !mce_json_is(approver, "")) {
@@ -224,19 +229,42 @@ add_call(mce_document_t *document, mce_json_t call)
     }
 }
 
+static void
+add_held(mce_document_t *document, mce_json_t approval)
+{
+    mce_document_break(document);
+    mce_document_add(document, MCE_TONE_WARNING, MCE_STR("  waiting  "));
+    add_target(document, approval);
+    mce_document_printf(document, MCE_TONE_DIM, "  approval %" PRId64,
+                        number(approval, "id"));
+}
+
 void
 mce_report_calls(mce_document_t *document, mce_json_t entry)
 {
     mce_json_t calls = mce_json_get(entry, "calls");
-    mce_json_iter_t iter = mce_json_iter(calls);
-    mce_json_t call;
+    mce_json_t held = mce_json_get(entry, "held");
+    mce_json_t item;
 
-    if (mce_json_count(calls) == 0) {
-        mce_document_block(document, MCE_TONE_DIM, MCE_STR("none"));
+    for (mce_json_iter_t iter = mce_json_iter(calls);
+         mce_json_next(&iter, NULL, &item);)
+    {
+        add_call(document, item);
     }
 
-    while (mce_json_next(&iter, NULL, &call)) {
-        add_call(document, call);
+    for (mce_json_iter_t iter = mce_json_iter(held);
+         mce_json_next(&iter, NULL, &item);)
+    {
+        add_held(document, item);
+    }
+
+    /* One approval stands for equal requests, and names the latest to ask. */
+    if (!mce_json_is_unset(held) && mce_json_count(held) == 0) {
+        mce_document_block(document, MCE_TONE_WARNING,
+                           MCE_STR("waiting for an admin's approval"));
+
+    } else if (mce_json_is_unset(held) && mce_json_count(calls) == 0) {
+        mce_document_block(document, MCE_TONE_DIM, MCE_STR("none"));
     }
 }
 

@@ -83,8 +83,7 @@ bool mce_binding_has(const mce_binding_t *binding, uint32_t press);
 /* "Enter", "Ctrl-L", "x" */
 void mce_press_name(mce_buf_t *out, uint32_t press);
 
-/* Where an action leaves a position from 0 to "last"; false if it moves none.
- */
+/* Where an action leaves a position from 0 to "last"; false if no move. */
 bool mce_action_move(mce_action_t action, size_t *position, size_t last,
                      int page);
 

@@ -1,5 +1,4 @@
-/* Drawing inside a rectangle.  Nothing leaves it, and all text is made inert.
- */
+/* Drawing inside a rectangle.  Nothing leaves it, and all text is inert. */
 
 #ifndef MCE_CANVAS_H
 #define MCE_CANVAS_H

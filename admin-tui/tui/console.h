@@ -56,8 +56,7 @@ void mce_traffic_serve(mce_console_t *console);
 
 /* keymap.c */
 
-/* Those that work here and now, the panel's own first.  Returns their number.
- */
+/* Those that work here and now, the panel's own first; gives their number. */
 size_t mce_keymap_collect(const mce_console_t *console,
                           const mce_binding_t *bindings[MCE_MAX_BINDINGS]);
 

@@ -87,7 +87,7 @@ const mce_panel_ops_t mce_executions_view = {
     .title = "Executions",
     .bindings = bindings,
     .operation = "execution.list",
-    .topics = MCE_TOPIC_EXECUTIONS,
+    .topics = MCE_TOPIC_EXECUTIONS | MCE_TOPIC_APPROVALS,
     .listing = &mce_execution_listing,
     .advice = "Scripts appear here as agents, or \"mce run\", send them.",
     .report = mce_report_calls,
@@ -102,7 +102,7 @@ const mce_panel_ops_t mce_executions_view = {
 const mce_panel_ops_t mce_execution_page = {
     .title = "Entry",
     .operation = "execution.show",
-    .topics = MCE_TOPIC_EXECUTIONS,
+    .topics = MCE_TOPIC_EXECUTIONS | MCE_TOPIC_APPROVALS,
     .subject_key = "id",
     .report = mce_report_execution,
 };

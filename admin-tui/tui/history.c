@@ -41,8 +41,7 @@ put_filter(mce_buf_t *request, mce_str_t rest)
     mce_json_put_str(request, "text", mce_str_trim(mce_buf_str(&text)));
 }
 
-/* It follows the news only from the top row, and so holds still for a reader.
- */
+/* Only the top row follows the news, so the list holds still for a reader. */
 static bool
 ask(mce_panel_t *panel, mce_buf_t *request)
 {

@@ -96,6 +96,8 @@ mce_panel_update(mce_panel_t *panel, mce_json_t answer)
     const mce_panel_ops_t *ops = panel->ops;
 
     panel->loaded = true;
+    panel->cut =
+        ops->listing != NULL && mce_listing_is_cut(ops->listing, answer);
     panel->fault.message[0] = '\0';
     panel->detail.due = true;
 
@@ -206,6 +208,11 @@ append_title(mce_buf_t *title, const mce_panel_t *panel)
 
     if (panel->subject.len > 0) {
         mce_buf_printf(title, " %s %s", dot, panel->subject.data);
+    }
+
+    if (panel->ops->listing != NULL && panel->cut) {
+        mce_buf_printf(title, " %s stops at the %zu %s", dot,
+                       panel->table.row_count, panel->ops->listing->first);
     }
 
     if (panel->filter.text.len > 0) {

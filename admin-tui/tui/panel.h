@@ -66,8 +66,7 @@ typedef struct {
     void (*describe)(mce_panel_t *panel, mce_json_t row);
     void (*filter)(mce_panel_t *panel);
 
-    /* Whether an action makes sense just now; one that does not is not offered.
-     */
+    /* Whether an action makes sense just now, and so is offered. */
     bool (*allows)(const mce_panel_t *panel, mce_action_t action);
     mce_effect_t (*act)(mce_panel_t *panel, mce_action_t action);
     mce_effect_t (*answered)(mce_panel_t *panel, const mce_message_t *message);
@@ -103,6 +102,7 @@ struct mce_panel_s {
     mce_fetch_t load;
     mce_fetch_t detail;
     bool loaded;
+    bool cut;        /* the helper may have more rows than it sent */
     mce_err_t fault; /* of the latest load; the message is "" if none */
 
     mce_buf_t request;

@@ -103,8 +103,7 @@ take_status(mce_console_t *console, mce_json_t status)
     mce_panel_update(console->views[0], status);
 }
 
-/* Whether this is the answer that "tag" waits for, which it then no more does.
- */
+/* Whether "tag" waits for this answer; if so, its wait ends. */
 static bool
 claim(int64_t *tag, const mce_message_t *message)
 {

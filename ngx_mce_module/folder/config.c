@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/nearest.h"
 #include "common/text.h"
 #include "folder/loader.h"
 
@@ -226,4 +227,48 @@ mce_config_find(const mce_config_t *config, mce_str_t name)
     }
 
     return by_name;
+}
+
+int
+mce_server_require(const mce_config_t *config, mce_str_t name, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
+    mce_nearest_t nearest = {.wanted = name};
+
+    if (mce_config_find(config, name) != NULL) {
+        return MCE_OK;
+    }
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
+    }
+
+    mce_nearest_append(&hint, &nearest);
+
+    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
+                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
+}
+
+const mce_variable_t *
+mce_server_uses(const mce_server_t *server, const char *name)
+{
+    for (size_t i = 0; i < server->variable_count; i++) {
+        if (strcmp(server->variables[i].name, name) == 0) {
+            return &server->variables[i];
+        }
+    }
+
+    return NULL;
+}
+
+const mce_variable_t *
+mce_config_variable(const mce_config_t *config, const char *name)
+{
+    const mce_variable_t *variable = NULL;
+
+    for (size_t i = 0; i < config->server_count && variable == NULL; i++) {
+        variable = mce_server_uses(&config->servers[i], name);
+    }
+
+    return variable;
 }

@@ -140,6 +140,16 @@ int mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
 /* By module name, or else by configured name; NULL if there is none. */
 const mce_server_t *mce_config_find(const mce_config_t *config, mce_str_t name);
 
+/* MCE_E_NOT_FOUND, with the nearest names, unless that would find one. */
+int mce_server_require(const mce_config_t *config, mce_str_t name,
+                       mce_err_t *err);
+
+/* A variable's use by one server, and its first use by any; or NULL. */
+const mce_variable_t *mce_server_uses(const mce_server_t *server,
+                                      const char *name);
+const mce_variable_t *mce_config_variable(const mce_config_t *config,
+                                          const char *name);
+
 /* A server's module: with "_api" added if Python has a use for the name. */
 const char *mce_server_module(mce_str_t name, mce_arena_t *arena);
 

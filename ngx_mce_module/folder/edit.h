@@ -23,6 +23,10 @@ int mce_edit_digest(char digest[MCE_HASH_TEXT_SIZE], const mce_paths_t *paths,
 int mce_edit_show_server(mce_buf_t *out, const mce_paths_t *paths,
                          const char *name, mce_err_t *err);
 
+/* The same for all of them, as an array in the order of the file. */
+int mce_edit_show_servers(mce_buf_t *out, const mce_paths_t *paths,
+                          mce_err_t *err);
+
 /*
  * "fields" is a JSON object with the keys of swaggers.yaml, such as
  * {"name": "a", "swagger_url": "a.yaml", "auth": {"type": "jwt", "token":

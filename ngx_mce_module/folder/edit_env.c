@@ -3,14 +3,15 @@
 #include <sys/stat.h>
 
 #include "common/utf8.h"
-#include "folder/revision.h"
 #include "folder/edit.h"
 #include "folder/loader.h"
 #include "folder/lock.h"
+#include "folder/revision.h"
 
 #define ARENA_MAX_BYTES (16 << 20)
 #define NAME_MAX_BYTES  128
 
+/* MCE_<SERVER>_AUTH and its kin may hold a server's name as it is written. */
 static int
 check_name(const char *name, mce_err_t *err)
 {

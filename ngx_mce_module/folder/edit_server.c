@@ -7,10 +7,10 @@
 
 #include "common/nearest.h"
 #include "folder/config.h"
-#include "folder/revision.h"
 #include "folder/edit.h"
 #include "folder/emit.h"
 #include "folder/lock.h"
+#include "folder/revision.h"
 
 #define ARENA_MAX_BYTES (64 << 20)
 
@@ -43,17 +43,26 @@ parse(editor_t *e, mce_err_t *err)
     return MCE_OK;
 }
 
+/* To look needs no lock, since the file is only ever replaced whole. */
+static int
+editor_view(editor_t *e, const mce_paths_t *paths, int lock, mce_err_t *err)
+{
+    *e = (editor_t){.paths = paths,
+                    .lock = lock,
+                    .arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES)};
+
+    return mce_revision_open(&e->revision, paths->swaggers, err) == MCE_OK
+               ? parse(e, err)
+               : MCE_ERROR;
+}
+
 static int
 editor_open(editor_t *e, const mce_paths_t *paths, const char *digest,
             mce_err_t *err)
 {
-    *e = (editor_t){.paths = paths,
-                    .lock = mce_folder_lock(paths, err),
-                    .arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES)};
+    *e = (editor_t){.lock = mce_folder_lock(paths, err)};
 
-    if (e->lock == -1
-        || mce_revision_open(&e->revision, paths->swaggers, err) != MCE_OK)
-    {
+    if (e->lock == -1 || editor_view(e, paths, e->lock, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -63,7 +72,7 @@ editor_open(editor_t *e, const mce_paths_t *paths, const char *digest,
                      mce_str(digest));
     }
 
-    return parse(e, err);
+    return MCE_OK;
 }
 
 static int
@@ -147,36 +156,57 @@ shared(const editor_t *e, const mce_tree_t *node, mce_err_t *err)
         e->revision.path, node->line);
 }
 
-/* By name, or else by module; NULL, with the error, if there is none. */
+/* The first node written here that another part of the file may use. */
 static const mce_tree_t *
-find_server(editor_t *e, mce_str_t name, mce_err_t *err)
+find_anchor(const mce_tree_t *node)
+{
+    if (node->borrowed || node->merged) {
+        return NULL;
+    }
+
+    const mce_tree_t *found = node->anchored ? node : NULL;
+
+    for (size_t i = 0; found == NULL && i < node->count; i++) {
+        found = find_anchor(&node->items[i]);
+    }
+
+    return found;
+}
+
+/* Its place in the list: by name, or else by module. */
+static int
+find_server(editor_t *e, mce_str_t name, size_t *index, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name};
-    const mce_tree_t *by_module = NULL;
+
+    *index = MCE_NOT_FOUND;
 
     for (size_t i = 0; e->servers != NULL && i < e->servers->count; i++) {
-        const mce_tree_t *entry = &e->servers->items[i];
-        const mce_tree_t *node = mce_tree_get(entry, "name");
+        const mce_tree_t *node = mce_tree_get(&e->servers->items[i], "name");
         mce_str_t own = mce_str_trim(mce_str(node != NULL ? node->text : ""));
 
         if (own.len > 0 && mce_str_eq(own, name)) {
-            return entry;
+            *index = i;
+            return MCE_OK;
         }
 
         if (own.len > 0 && mce_str_is(name, mce_server_module(own, &e->arena)))
         {
-            by_module = entry;
+            *index = i;
         }
 
         mce_nearest_offer(&nearest, own);
     }
 
-    mce_nearest_append(&hint, &nearest);
-    mce_err_set(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
-                MCE_STR_ARG(name), mce_buf_str(&hint).data);
+    if (*index != MCE_NOT_FOUND) {
+        return MCE_OK;
+    }
 
-    return by_module;
+    mce_nearest_append(&hint, &nearest);
+
+    return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
+                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
 }
 
 /* Adds a member to a map, or with no "key" an item to a list, at the end. */
@@ -300,17 +330,37 @@ mce_edit_show_server(mce_buf_t *out, const mce_paths_t *paths, const char *name,
                      mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_tree_t *entry;
+    size_t index;
 
-    if (editor_open(&e, paths, NULL, err) != MCE_OK
-        || (entry = find_server(&e, mce_str(name), err)) == NULL)
+    if (editor_view(&e, paths, -1, err) != MCE_OK
+        || find_server(&e, mce_str(name), &index, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    mce_emit_json(out, entry);
+    mce_emit_json(out, &e.servers->items[index]);
 
     return mce_buf_check(out, "the server's entry", err);
+}
+
+int
+mce_edit_show_servers(mce_buf_t *out, const mce_paths_t *paths, mce_err_t *err)
+{
+    auto_editor editor_t e;
+
+    if (editor_view(&e, paths, -1, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_json_begin_array(out, NULL);
+
+    for (size_t i = 0; e.servers != NULL && i < e.servers->count; i++) {
+        mce_emit_json(out, &e.servers->items[i]);
+    }
+
+    mce_json_end_array(out);
+
+    return mce_buf_check(out, "the servers' entries", err);
 }
 
 static int
@@ -356,8 +406,10 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
     mce_str_t name = mce_json_str(mce_json_get(fields, "name"), &e.arena);
     const char *module = mce_server_module(name, &e.arena);
     const mce_tree_t *servers = e.servers;
+    size_t index;
 
-    if (name.len > 0 && find_server(&e, mce_str(module), err) != NULL) {
+    if (name.len > 0 && find_server(&e, mce_str(module), &index, err) == MCE_OK)
+    {
         return mce_fail(err, MCE_E_CONFLICT,
                         "there is already a server whose module is %s", module);
     }
@@ -380,33 +432,66 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
     return editor_save(&e, err);
 }
 
-static int
-change_field(editor_t *e, const mce_tree_t *entry, mce_json_t key,
-             mce_json_t value, mce_err_t *err)
+/* A change moves the tree, so the entry is known by its place in the list. */
+static const mce_tree_t *
+entry_at(const editor_t *e, size_t index, mce_err_t *err)
 {
-    const mce_tree_t *old =
-        mce_tree_get(entry, mce_json_str(key, &e->arena).data);
+    if (e->servers == NULL || index >= e->servers->count
+        || e->servers->items[index].kind != MCE_TREE_MAP)
+    {
+        mce_err_set(err, MCE_E_VALIDATION, "that leaves no server");
+        return NULL;
+    }
+
+    return &e->servers->items[index];
+}
+
+static const mce_tree_t *
+find_field(editor_t *e, const mce_tree_t *entry, mce_json_t key)
+{
+    return mce_tree_get(entry, mce_json_str(key, &e->arena).data);
+}
+
+static int
+change_field(editor_t *e, size_t index, mce_json_t key, mce_json_t value,
+             mce_err_t *err)
+{
+    const mce_tree_t *entry = entry_at(e, index, err);
     bool removing = mce_json_is_unset(value);
+
+    if (entry == NULL) {
+        return MCE_ERROR;
+    }
 
     if (entry->anchored || entry->borrowed) {
         return shared(e, entry, err);
     }
 
-    if (old != NULL && (old->merged ? removing : old->anchored)) {
+    const mce_tree_t *old = find_field(e, entry, key);
+    bool own = old != NULL && !old->merged;
+
+    if (own && find_anchor(old) != NULL) {
         return shared(e, old, err);
     }
 
-    if (old != NULL && removing) {
+    if (own && removing) {
         remove_node(e, entry, old);
 
-    } else if (old != NULL && !old->merged) {
+    } else if (own) {
         replace(e, entry, old, key, value);
 
     } else if (!removing) {
         append(e, entry, key, value);
     }
 
-    return parse(e, err);
+    if (parse(e, err) != MCE_OK || (entry = entry_at(e, index, err)) == NULL) {
+        return MCE_ERROR;
+    }
+
+    /* What "<<" brings in would stand in the place of what is removed. */
+    old = removing ? find_field(e, entry, key) : NULL;
+
+    return old != NULL ? shared(e, old, err) : MCE_OK;
 }
 
 int
@@ -414,27 +499,19 @@ mce_edit_change_server(const mce_paths_t *paths, const char *digest,
                        const char *name, mce_json_t fields, mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_tree_t *entry;
+    size_t index;
 
     if (editor_open(&e, paths, digest, err) != MCE_OK
         || check_fields(fields, err) != MCE_OK
-        || (entry = find_server(&e, mce_str(name), err)) == NULL)
+        || find_server(&e, mce_str(name), &index, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    size_t index = (size_t) (entry - e.servers->items);
     mce_json_iter_t iter = mce_json_iter(fields);
 
     for (mce_json_t key, value; mce_json_next(&iter, &key, &value);) {
-        if (e.servers == NULL || index >= e.servers->count
-            || e.servers->items[index].kind != MCE_TREE_MAP)
-        {
-            return mce_fail(err, MCE_E_VALIDATION, "that leaves no server");
-        }
-
-        if (change_field(&e, &e.servers->items[index], key, value, err)
-            != MCE_OK) {
+        if (change_field(&e, index, key, value, err) != MCE_OK) {
             return MCE_ERROR;
         }
     }
@@ -447,16 +524,23 @@ mce_edit_remove_server(const mce_paths_t *paths, const char *digest,
                        const char *name, mce_err_t *err)
 {
     auto_editor editor_t e;
-    const mce_tree_t *entry;
+    size_t index;
 
     if (editor_open(&e, paths, digest, err) != MCE_OK
-        || (entry = find_server(&e, mce_str(name), err)) == NULL)
+        || find_server(&e, mce_str(name), &index, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
     if (e.servers->borrowed || e.servers->merged) {
         return shared(&e, e.servers, err);
+    }
+
+    const mce_tree_t *entry = &e.servers->items[index];
+    const mce_tree_t *anchor = find_anchor(entry);
+
+    if (anchor != NULL) {
+        return shared(&e, anchor, err);
     }
 
     remove_node(&e, e.servers, entry);

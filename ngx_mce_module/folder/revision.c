@@ -133,6 +133,11 @@ mce_revision_save(const mce_revision_t *revision, unsigned mode, mce_err_t *err)
         rest = mce_str_slice(rest, len, rest.len);
     }
 
+    if (rest.len > 0) {
+        return mce_fail(err, MCE_E_VALIDATION, "%s would not be UTF-8",
+                        revision->path);
+    }
+
     if (mce_buf_check(&out, revision->path, err) != MCE_OK) {
         return MCE_ERROR;
     }

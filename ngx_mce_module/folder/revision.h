@@ -22,8 +22,7 @@ typedef struct {
     bool has_crlf;
 } mce_revision_t;
 
-/* A missing file is an empty one.  Free the revision whether or not this fails.
- */
+/* A missing file is an empty one.  Free the revision even if this fails. */
 int mce_revision_open(mce_revision_t *revision, const char *path,
                       mce_err_t *err);
 

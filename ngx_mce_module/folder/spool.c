@@ -95,13 +95,12 @@ take_file(const char *path, mce_spool_take_pt take, void *data, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    if (unlink(path) == -1) {
-        return mce_fail_errno(err, "remove \"%s\"", path);
+    if (take(data, &record, err) != MCE_OK) {
+        return mce_wrap(err, "%s", path);
     }
 
-    take(data, &record);
-
-    return MCE_OK;
+    return unlink(path) == 0 ? MCE_OK
+                             : mce_fail_errno(err, "remove \"%s\"", path);
 }
 
 static int
@@ -121,11 +120,14 @@ mce_spool_drain(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
         return MCE_ERROR;
     }
 
-    int count = scandir(folder, &entries, is_record, alphasort);
+    /* A record that could not be removed would be taken again and again. */
+    int count = access(folder, W_OK) == 0
+                    ? scandir(folder, &entries, is_record, alphasort)
+                    : -1;
 
     if (count == -1) {
         return errno == ENOENT ? MCE_OK
-                               : mce_fail_errno(err, "read \"%s\"", folder);
+                               : mce_fail_errno(err, "empty \"%s\"", folder);
     }
 
     int status = MCE_OK;

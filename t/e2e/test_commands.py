@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -70,8 +71,7 @@ def fails(stack, status, *args, stdin=""):
 
 
 def first_row(stack, command):
-    wait_for(lambda: stack.mce_json(command), f"a row of mce {command}")
-    return stack.mce_json(command)[0]
+    return wait_for(lambda: stack.mce_json(command), f"a row of mce {command}")[0]
 
 
 def actions(stack):
@@ -129,6 +129,7 @@ def test_keys_change_with_the_helper_down_and_are_audited_later(make_stack):
         (1, "key add tester", "tester"),
         (1, "key add late --expires 2020-01-01", "in the past"),
         (1, "key add late --expires 2099-02-30", "neither a span"),
+        (2, "key add late --expires=", "--expires takes"),
         (2, "key add wide --servers=", "names no server"),
         (2, "key scope tester", "--servers"),
         (5, "key revoke nobody", "nobody"),
@@ -223,9 +224,41 @@ def test_servers_come_and_go_and_comments_stay(stack, api):
     trail = stack.mce("audit", "--verdict", "admin", "--json").stdout
     assert "X-Other" in trail and "(hidden)" in trail and "url-marker" not in trail
 
-    stack.mce("server", "remove", "stock")
+    removed = stack.mce("server", "remove", "stock").stdout
+    assert removed.endswith("; unused now, but still in .env: STOCK_API_KEY\n")
+    assert "STOCK_API_KEY" in (stack.dir / ".env").read_text()
     assert (stack.dir / "swaggers.yaml").read_text() == original
     assert "stock" not in stack.tool("list_servers")
+
+
+def test_a_variable_is_unused_once_no_server_has_it(make_stack, api):
+    login = {"type": "basic", "username": "${NAME}", "password": "${WORD}"}
+    server = {"description": describe(), "base_url": api.url}
+    servers = [server | {"name": name, "auth": dict(login)} for name in "ab"]
+    stack = make_stack(servers, {"NAME": "n", "WORD": "w", "MCE_WARM_POOL_SIZE": 0})
+
+    assert stack.mce("server", "remove", "a").stdout == "server a is removed\n"
+    changed = stack.mce("server", "edit", "b", "--auth", "jwt").stdout
+    assert "now set B_TOKEN; unused now, but still in .env: NAME, WORD\n" in changed
+
+
+def test_a_description_s_url_is_on_no_command_line(stack, api):
+    def note_commands(_):
+        pid = stack.helper.pid
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            commands.append(Path(f"/proc/{child}/cmdline").read_text())
+        return describe()
+
+    commands = []
+    api.on("/api.json", note_commands)
+    file = stack.write("url.txt", f"{api.url}/api.json?token=url-marker\n")
+
+    # The name is taken, so it goes no further than the inspection.
+    assert "already" in fails(stack, 1, "server", "add", f"@{file}", "--name", "shop")
+    assert api.requests[0].query == "token=url-marker"
+    assert ["--inspect" in c and "marker" not in c for c in commands] == [True]
+    assert list(stack.dir.glob("state/inspect-*")) == []
+    assert "@nowhere" in fails(stack, 1, "server", "add", "@nowhere")
 
 
 def test_run_is_guarded_and_audited(stack):
@@ -249,6 +282,8 @@ def test_approve_and_deny(stack, api, background):
         assert (waiting["method"], waiting["code"]) == ("POST", WRITE)
         shown = stack.mce("approvals", str(waiting["id"])).stdout
         assert f"POST {api.url}/items" in shown
+        shown = stack.mce("ps", waiting["execution_id"]).stdout
+        assert f"waiting  POST {api.url}/items  approval {waiting['id']}\n" in shown
 
         stack.mce(command, str(waiting["id"]), "--reason", "my reason")
         assert sent or "my reason" in write.result()["error"]
@@ -315,6 +350,11 @@ def test_only_admins_are_served(stack, root):
         ({"type": "status"}, b"trailing"),
         ({"type": "key.revoke", "name": "tester\0x"}, b""),
         ({"type": "key.revoke", "name": 7}, b""),
+        ({"type": "key.add", "name": "wide", "servers": ["shop"]}, b""),
+        ({"type": "key.add", "name": "wide", "read_only": "true"}, b""),
+        ({"type": "key.add", "name": "wide", "expires": 30}, b""),
+        ({"type": "approval.list", "id": ""}, b""),
+        ({"type": "cache.list", "id": ""}, b""),
         ({"type": "audit.list", "limit": -1}, b""),
         ({"type": "run", "params": [1]}, b"1"),
     ],

@@ -2,11 +2,12 @@
 
 import contextlib
 import getpass
-import json
 import os
 import re
 import shutil
 import signal
+import sqlite3
+import time
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,6 +31,23 @@ result = post_silences(json_body={
     "startsAt": "2099-01-01T00:00:00Z", "endsAt": "2099-01-02T00:00:00Z",
     "createdBy": "agent", "comment": "planned work",
 })
+"""
+
+ADD_SCRIPT = """
+INSERT INTO scripts (caller_id, id, caller, used_ms, uses, bytes, description, code)
+VALUES (:caller, :id, :caller, :ms, 1, 1, '', '1')
+"""
+
+ADD_APPROVAL = """
+INSERT INTO approvals (state, caller_id, digest, caller, execution_id, created_ms,
+    expires_ms, body_bytes, bytes, server, function, method, url, headers, body)
+VALUES ('pending', :caller, :id, :caller, '', :ms, :ms + 3600000, 0, 0, '', '',
+    'POST', '', '', :body)
+"""
+
+ADD_ENTRY = """
+INSERT INTO audit (id, kind, time_ms, caller, verdict, description)
+VALUES (:id, 'execution', :ms, :caller, 'success', '')
 """
 
 
@@ -152,6 +170,7 @@ def test_a_day_of_work(make_stack, terminal, client, alertmanager, shared):
     console.press("4")
     write = client(stack, SILENCE, "silence the backup", key)
     console.expect(r"agent +waiting .* silence the backup", "1 waiting for approval")
+    console.expect(r"waiting  POST \S+/silences  approval 1", without="none")
     console.press("5")
     console.expect(r"POST +http://\S+/api/v2/silences", '"name": "job"', "import")
     console.press("Enter", "G")
@@ -204,6 +223,37 @@ def test_a_denial_tells_the_agent_why(stack, terminal, client, module_recorder):
     console.press("Enter")
     assert "not on a Friday" in write.result()["error"]
     assert not module_recorder.requests
+
+
+def test_a_list_that_stops_says_so(make_stack, terminal):
+    stack = make_stack(env={"MCE_WARM_POOL_SIZE": 0})
+    stack.stop_helper()
+    now_ms = int(time.time() * 1000)
+    rows = [
+        {"id": n, "caller": f"k{n % 11}", "ms": now_ms + n, "body": "x" * 10_000}
+        for n in range(1, 1002)
+    ]
+    with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db, db:
+        db.executemany(ADD_SCRIPT, rows)
+        db.executemany(ADD_APPROVAL, rows)
+        db.executemany(ADD_ENTRY, rows)
+    stack.start_helper()
+
+    for command, notice in (
+        ("approvals", "stops at the 1000 oldest"),
+        ("approvals --json", r"stops at the 8\d\d oldest"),
+        ("cache list", "stops at the 1000 used last"),
+        ("audit", "stops at the 100 latest"),
+    ):
+        assert re.search(notice, stack.mce(*command.split()).stderr)
+        narrowed = stack.mce(*command.split(), "--caller", "k0")
+        assert (narrowed.stdout.count("k0"), narrowed.stderr) == (91, "")
+
+    console = terminal(stack)
+    console.press("5")
+    console.expect("Approvals · stops at the 1000 oldest", "1001 waiting")
+    console.press("7", "c")
+    console.expect("Script cache · stops at the 1000 used last")
 
 
 def test_functions_and_what_was_skipped(stack, terminal):
@@ -328,7 +378,10 @@ def test_the_terminal_is_restored(stack, terminal, end):
     console.press("fg", "Enter")
     console.expect("Overview")
 
-    os.kill(console.pid(), end) if end else console.press("q")
+    if end:
+        os.kill(console.pid(), end)
+    else:
+        console.press("q")
     console.expect(r"^\$ ?$", without="Overview")
     console.press("stty -a | grep -o ' echo '", "Enter")
     console.expect("^ echo")
@@ -369,4 +422,4 @@ def test_a_stopped_console_holds_up_nothing(stack, terminal):
 
     console.press("C-u", "fg", "Enter")
     console.expect("unseen 0", "unseen 2")
-    assert json.loads(stack.mce("status", "--json").stdout)["healthy"]
+    assert stack.mce_json("status")["healthy"]

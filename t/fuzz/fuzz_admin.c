@@ -9,7 +9,7 @@
 #include "client/report.h"
 #include "common/text.h"
 #include "common/utf8.h"
-#include "folder/key_admin.h"
+#include "folder/moment.h"
 #include "helper/admin/entry.h"
 #include "tui/pager.h"
 

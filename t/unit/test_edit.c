@@ -5,6 +5,8 @@
 
 #include "folder/config.h"
 #include "folder/edit.h"
+#include "folder/lock.h"
+#include "folder/spool.h"
 
 #define A     "  - name: a\n    swagger_url: a.yaml\n"
 #define B     "  - name: b\n    swagger_url: b.yaml\n"
@@ -116,6 +118,12 @@ test_a_refused_change_writes_nothing(void **state)
         {"servers:\n" A, "aa", NULL, "did you mean a?"},
         {"servers:\n- &a {name: a, swagger_url: a}\n- {<<: *a, name: b}\n", "a",
          "{\"writes\": \"deny\"}", "shared through a YAML anchor"},
+        {"servers:\n" A "    rules: &r []\n" B "    rules: *r\n", "a", NULL,
+         "swaggers.yaml:4: this is shared through a YAML anchor"},
+        {"d: &d {writes: deny}\nservers:\n" A "    <<: *d\n", "a",
+         "{\"writes\": null}", "shared through a YAML anchor"},
+        {"d: &d {writes: deny}\nservers:\n" A "    <<: *d\n    writes: ask\n",
+         "a", "{\"writes\": null}", "shared through a YAML anchor"},
     };
 
     (void) state;
@@ -186,6 +194,57 @@ test_showing_hides_literal_secrets(void **state)
                   "\"password\":\"(hidden)\"},\"auth_header\":\"(hidden)\","
                   "\"api_key\":\"(hidden)\","
                   "\"extra_headers\":{\"X-Key\":\"(hidden)\",\"X-V\":\"1\"}}");
+}
+
+static void
+test_showing_waits_for_no_lock(void **state)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(4096);
+    mce_auto_close int lock = mce_folder_lock(&scratch.paths, &scratch.err);
+
+    (void) state;
+
+    assert_int_not_equal(lock, -1);
+    scratch_write("swaggers.yaml", MCE_STR("servers:\n" A B));
+
+    assert_int_equal(mce_edit_show_servers(&out, &scratch.paths, &scratch.err),
+                     MCE_OK);
+    assert_string_equal(out.data,
+                        "[{\"name\":\"a\",\"swagger_url\":\"a.yaml\"},"
+                        "{\"name\":\"b\",\"swagger_url\":\"b.yaml\"}]");
+    assert_int_equal(
+        mce_edit_show_server(&out, &scratch.paths, "b", &scratch.err), MCE_OK);
+}
+
+static int
+take_unless_full(void *data, const mce_spool_record_t *record, mce_err_t *err)
+{
+    mce_buf_puts(data, record->target);
+
+    return mce_buf_check(data, "the trail", err);
+}
+
+static void
+test_a_spooled_record_stays_until_it_is_taken(void **state)
+{
+    const mce_spool_record_t record = {1, "root", "key.add", "ci", ""};
+    const mce_paths_t *paths = &scratch.paths;
+    mce_auto_buf mce_buf_t full = MCE_BUF(1);
+    mce_auto_buf mce_buf_t trail = MCE_BUF(64);
+    mce_err_t *err = &scratch.err;
+
+    (void) state;
+
+    assert_int_equal(mce_spool_prepare(paths, err), MCE_OK);
+    assert_int_equal(mce_spool_put(paths, &record, err), MCE_OK);
+    assert_int_equal(mce_spool_drain(paths, take_unless_full, &full, err),
+                     MCE_ERROR);
+
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(mce_spool_drain(paths, take_unless_full, &trail, err),
+                         MCE_OK);
+        assert_string_equal(mce_buf_str(&trail).data, "ci");
+    }
 }
 
 static int
@@ -278,6 +337,8 @@ main(void)
         scratch_test(test_a_change_made_meanwhile_is_kept),
         scratch_test(test_a_link_and_a_mode_stay),
         scratch_test(test_showing_hides_literal_secrets),
+        scratch_test(test_showing_waits_for_no_lock),
+        scratch_test(test_a_spooled_record_stays_until_it_is_taken),
         scratch_test(test_variables),
         scratch_test(test_any_value_is_read_back),
     };

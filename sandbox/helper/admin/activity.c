@@ -4,12 +4,11 @@
 
 #include "common/clock.h"
 #include "helper/admin/admin.h"
+#include "helper/admin/page.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/store/store.h"
 #include "helper/watch.h"
-
-#define MAX_ROWS 1000
 
 /* Empties the answer, and gives what it held as a value to build on. */
 static mce_json_t
@@ -69,11 +68,17 @@ query(mce_admin_request_t *request, mce_query_kind_t kind, mce_answered_pt done,
       mce_err_t *err)
 {
     mce_json_t args = request->args;
-    int64_t limit = mce_json_int(mce_json_get(args, "limit"), MAX_ROWS);
+    int64_t limit =
+        mce_json_int(mce_json_get(args, "limit"), MCE_ADMIN_PAGE_ROWS);
 
-    if (limit < 1 || limit > MAX_ROWS) {
+    if (limit < 1 || limit > MCE_ADMIN_PAGE_ROWS) {
         return mce_fail(err, MCE_E_VALIDATION, "limit must be from 1 to %d",
-                        MAX_ROWS);
+                        MCE_ADMIN_PAGE_ROWS);
+    }
+
+    /* It would be no filter, and the first row would pass for the answer. */
+    if (mce_json_is(mce_json_get(args, "id"), "")) {
+        return mce_fail(err, MCE_E_VALIDATION, "id must not be empty");
     }
 
     mce_query_t query = {
@@ -201,6 +206,42 @@ mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
     return MCE_OK;
 }
 
+/* Adds to the entry, which is still open, the writes that it waits with. */
+static void
+on_held(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_buf_t *out = &request->answer;
+    mce_str_t id = mce_admin_text(request, "id");
+    mce_json_iter_t iter = mce_json_iter((mce_json_t){json});
+
+    mce_json_begin_array(out, "held");
+
+    for (mce_json_t row; mce_json_next(&iter, NULL, &row);) {
+        if (mce_json_eq(mce_json_get(row, "execution_id"), id)) {
+            mce_json_put_raw(out, NULL, row.raw);
+        }
+    }
+
+    mce_json_end_array(out);
+    mce_json_end_object(out);
+    mce_admin_finish(request, failure);
+}
+
+static void
+ask_for_held(mce_admin_request_t *request, mce_json_t caller)
+{
+    mce_query_t query = {.kind = MCE_QUERY_APPROVALS,
+                         .caller = mce_json_str(caller, &request->arena)};
+    mce_err_t err;
+
+    if (mce_store_query(request->helper->store, &query, on_held, request, &err)
+        != MCE_OK)
+    {
+        mce_admin_finish(request, &err);
+    }
+}
+
 static void
 on_execution(void *data, mce_str_t json, const mce_err_t *failure)
 {
@@ -233,6 +274,11 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
     if (mce_execution_prints(&prints, request->helper, id)) {
         mce_json_put_raw(out, "state", mce_json_get(live, "state").raw);
         mce_json_put_str(out, "prints_so_far", mce_buf_str(&prints));
+    }
+
+    if (mce_json_is(mce_json_get(live, "state"), "waiting")) {
+        ask_for_held(request, mce_json_get(row, "caller"));
+        return;
     }
 
     mce_json_end_object(out);

@@ -22,31 +22,6 @@ static const char *const source_names[] = {
     [MCE_SOURCE_FILE] = "file",
 };
 
-static const mce_variable_t *
-server_variable(const mce_server_t *server, const char *name)
-{
-    for (size_t i = 0; i < server->variable_count; i++) {
-        if (strcmp(server->variables[i].name, name) == 0) {
-            return &server->variables[i];
-        }
-    }
-
-    return NULL;
-}
-
-/* Its first use, or NULL. */
-static const mce_variable_t *
-find_variable(const mce_config_t *config, const char *name)
-{
-    const mce_variable_t *variable = NULL;
-
-    for (size_t i = 0; i < config->server_count && variable == NULL; i++) {
-        variable = server_variable(&config->servers[i], name);
-    }
-
-    return variable;
-}
-
 static void
 put_variable(mce_buf_t *out, const mce_helper_t *helper,
              const mce_variable_t *variable)
@@ -65,7 +40,7 @@ put_variable(mce_buf_t *out, const mce_helper_t *helper,
 
     for (size_t i = 0; i < config->server_count; i++) {
         const mce_server_t *server = &config->servers[i];
-        const mce_variable_t *use = server_variable(server, variable->name);
+        const mce_variable_t *use = mce_server_uses(server, variable->name);
 
         if (use != NULL) {
             mce_json_put_text(out, NULL, server->name);
@@ -96,7 +71,7 @@ mce_admin_secret_list(mce_admin_request_t *request, mce_err_t *err)
         for (size_t j = 0; j < server->variable_count; j++) {
             const mce_variable_t *variable = &server->variables[j];
 
-            if (find_variable(config, variable->name) == variable) {
+            if (mce_config_variable(config, variable->name) == variable) {
                 put_variable(&request->answer, request->helper, variable);
             }
         }
@@ -125,7 +100,7 @@ static int
 check_changeable(const mce_helper_t *helper, const char *name, mce_err_t *err)
 {
     const mce_variable_t *variable =
-        find_variable(&helper->generation->config, name);
+        mce_config_variable(&helper->generation->config, name);
 
     if (variable == NULL && is_setting(mce_str(name))) {
         return mce_fail(err, MCE_E_VALIDATION,
@@ -178,7 +153,7 @@ mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
     }
 
     return mce_admin_say(request, "%s is set%s", name,
-                         find_variable(&helper->generation->config, name)
+                         mce_config_variable(&helper->generation->config, name)
                              ? ", and applies to the next call"
                              : "; no server uses it yet");
 }

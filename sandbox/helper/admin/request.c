@@ -244,11 +244,16 @@ mce_admin_put_members(mce_buf_t *out, mce_json_t object)
     }
 }
 
-static void
-audit_spooled(void *data, const mce_spool_record_t *record)
+static int
+audit_spooled(void *data, const mce_spool_record_t *record, mce_err_t *err)
 {
     mce_audit_admin(data, record->time_ms, record->user, record->action,
                     mce_str(record->target), mce_str(record->detail));
+
+    const char *fault = mce_store_fault(data);
+
+    return fault[0] == '\0' ? MCE_OK
+                            : mce_fail(err, MCE_E_UNAVAILABLE, "%s", fault);
 }
 
 void

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "common/nearest.h"
 #include "folder/edit.h"
 #include "folder/publish.h"
 #include "helper/admin/entry.h"
@@ -12,27 +12,17 @@
 #include "helper/watch.h"
 
 #define ENTRY_MAX_BYTES (1 << 20)
+#define LIST_MAX_BYTES  (16 << 20)
 
 static const mce_server_t *
 find_server(mce_admin_request_t *request, mce_err_t *err)
 {
     const mce_config_t *config = &request->helper->generation->config;
-    mce_nearest_t nearest = {.wanted = mce_admin_text(request, "name")};
-    const mce_server_t *server = mce_config_find(config, nearest.wanted);
+    mce_str_t name = mce_admin_text(request, "name");
 
-    if (server == NULL) {
-        mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
-
-        for (size_t i = 0; i < config->server_count; i++) {
-            mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
-        }
-
-        mce_nearest_append(&hint, &nearest);
-        mce_err_set(err, MCE_E_NOT_FOUND, "there is no server \"%s\"%s",
-                    nearest.wanted.data, mce_buf_str(&hint).data);
-    }
-
-    return server;
+    return mce_server_require(config, name, err) == MCE_OK
+               ? mce_config_find(config, name)
+               : NULL;
 }
 
 /* As it is written, for a resolved value may hold a secret. */
@@ -108,16 +98,12 @@ shown_base_url(const mce_server_t *server, mce_json_t entry,
 
 static void
 put_server(mce_admin_request_t *request, const mce_server_t *server,
-           bool detailed)
+           mce_json_t entry, bool detailed)
 {
     mce_helper_t *helper = request->helper;
     mce_buf_t *out = &request->answer;
-    mce_json_t entry = {0};
     mce_build_t build;
     mce_err_t err;
-
-    /* While the file has a fault, the last good one is what is served. */
-    (void) read_entry(request, server->name, &entry, &err);
 
     if (mce_build_read(&build, &helper->paths, server, &request->arena, &err)
         != MCE_OK)
@@ -156,18 +142,41 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     }
 }
 
+/* The file is in the order of the configuration, unless it has just changed. */
+static mce_json_t
+find_entry(mce_json_iter_t *entries, const mce_server_t *server)
+{
+    mce_json_iter_t rest = *entries;
+
+    for (mce_json_t entry; mce_json_next(&rest, NULL, &entry);) {
+        if (mce_json_is(mce_json_get(entry, "name"), server->name)) {
+            *entries = rest;
+            return entry;
+        }
+    }
+
+    return (mce_json_t){0};
+}
+
 int
 mce_admin_server_list(mce_admin_request_t *request, mce_err_t *err)
 {
     const mce_config_t *config = &request->helper->generation->config;
+    mce_auto_buf mce_buf_t text = MCE_BUF(LIST_MAX_BYTES);
 
-    (void) err;
+    /* While the file has a fault, the last good one is what is served. */
+    bool readable =
+        mce_edit_show_servers(&text, &request->helper->paths, err) == MCE_OK;
+    mce_json_iter_t entries = mce_json_iter(
+        (mce_json_t){readable ? mce_buf_str(&text) : MCE_STR("[]")});
 
     mce_json_begin_array(&request->answer, NULL);
 
     for (size_t i = 0; i < config->server_count; i++) {
+        const mce_server_t *server = &config->servers[i];
+
         mce_json_begin_object(&request->answer, NULL);
-        put_server(request, &config->servers[i], false);
+        put_server(request, server, find_entry(&entries, server), false);
         mce_json_end_object(&request->answer);
     }
 
@@ -181,6 +190,7 @@ mce_admin_server_show(mce_admin_request_t *request, mce_err_t *err)
 {
     const mce_server_t *server = find_server(request, err);
     char digest[MCE_HASH_TEXT_SIZE];
+    mce_json_t entry = {0};
 
     /* The digest comes first, so that it is never newer than the entry. */
     if (server == NULL
@@ -189,19 +199,29 @@ mce_admin_server_show(mce_admin_request_t *request, mce_err_t *err)
         return MCE_ERROR;
     }
 
+    (void) read_entry(request, server->name, &entry, err);
+
     mce_json_begin_object(&request->answer, NULL);
-    put_server(request, server, true);
+    put_server(request, server, entry, true);
     mce_json_put_text(&request->answer, "digest", digest);
     mce_json_end_object(&request->answer);
 
     return MCE_OK;
 }
 
+typedef struct {
+    mce_admin_request_t *request;
+    const char *file;
+} inspection_t;
+
 static void
 on_inspected(void *data, mce_json_t report, const mce_err_t *failure)
 {
-    mce_admin_request_t *request = data;
+    inspection_t *inspection = data;
+    mce_admin_request_t *request = inspection->request;
     mce_buf_t *out = &request->answer;
+
+    (void) unlink(inspection->file);
 
     mce_json_begin_object(out, NULL);
     mce_json_put_raw(out, "title", mce_json_get(report, "title").raw);
@@ -215,14 +235,32 @@ on_inspected(void *data, mce_json_t report, const mce_err_t *failure)
     mce_admin_finish(request, failure);
 }
 
+/* A URL may hold a token, so the child finds it in a file that is private. */
 int
 mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
 {
-    (void) err;
+    inspection_t *inspection =
+        mce_arena_array(&request->arena, 1, sizeof(*inspection));
+    char unique[MCE_ID_TEXT_SIZE];
 
-    mce_watch_inspect(request->helper,
-                      mce_admin_text(request, "swagger_url").data, on_inspected,
-                      request);
+    mce_random_text(unique, sizeof(unique));
+
+    mce_str_t location = mce_admin_text(request, "swagger_url");
+    mce_str_t argument = mce_arena_printf(&request->arena, "@%s/inspect-%s",
+                                          request->helper->paths.state, unique);
+
+    if (inspection == NULL || request->arena.failed) {
+        return mce_fail_memory(err);
+    }
+
+    *inspection = (inspection_t){request, argument.data + 1};
+
+    if (mce_file_replace(inspection->file, location, 0600, false, err)
+        != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_watch_inspect(request->helper, argument.data, on_inspected, inspection);
 
     return MCE_AGAIN;
 }
@@ -253,33 +291,64 @@ describe_changes(mce_admin_request_t *request, const mce_buf_t *fields)
     return mce_arena_copy(&request->arena, mce_buf_str(&text)).data;
 }
 
-/* Audits a change to the file, puts it in force, and says what is missing. */
+static void
+put_missing(mce_buf_t *advice, const mce_server_t *server)
+{
+    const char *lead = "; now set";
+
+    for (size_t i = 0; server != NULL && i < server->variable_count; i++) {
+        if (server->variables[i].source == MCE_SOURCE_MISSING) {
+            mce_buf_printf(advice, "%s %s", lead, server->variables[i].name);
+            lead = " and";
+        }
+    }
+}
+
+static void
+put_unused(mce_buf_t *advice, const mce_server_t *old,
+           const mce_config_t *config)
+{
+    const char *lead = "; unused now, but still in .env:";
+
+    for (size_t i = 0; old != NULL && i < old->variable_count; i++) {
+        const mce_variable_t *variable = &old->variables[i];
+
+        if (variable->source == MCE_SOURCE_ENV_FILE
+            && mce_config_variable(config, variable->name) == NULL)
+        {
+            mce_buf_printf(advice, "%s %s", lead, variable->name);
+            lead = ",";
+        }
+    }
+}
+
+/* Audits a change to the file, puts it in force, and says what is left to do.
+ */
 static int
 announce(mce_admin_request_t *request, const char *done, const char *detail,
          mce_err_t *err)
 {
+    mce_auto_buf mce_buf_t advice = MCE_BUF(ENTRY_MAX_BYTES);
+    mce_generation_t *before =
+        mce_generation_retain(request->helper->generation);
     mce_str_t name = mce_admin_text(request, "name");
 
     mce_admin_audit(request, name.data, detail);
 
-    if (mce_admin_reload(request, err) != MCE_OK) {
-        return MCE_ERROR;
+    int status = mce_admin_reload(request, err);
+
+    if (status == MCE_OK) {
+        const mce_config_t *config = &request->helper->generation->config;
+
+        put_missing(&advice, mce_config_find(config, name));
+        put_unused(&advice, mce_config_find(&before->config, name), config);
+        mce_admin_say(request, "server %s is %s%s", name.data, done,
+                      mce_buf_str(&advice).data);
     }
 
-    const mce_server_t *server =
-        mce_config_find(&request->helper->generation->config, name);
-    mce_auto_buf mce_buf_t missing = MCE_BUF(MCE_ERR_MAX_BYTES);
+    mce_generation_release(before);
 
-    for (size_t i = 0; server != NULL && i < server->variable_count; i++) {
-        if (server->variables[i].source == MCE_SOURCE_MISSING) {
-            mce_buf_printf(&missing, "%s %s",
-                           missing.len > 0 ? " and" : "; now set",
-                           server->variables[i].name);
-        }
-    }
-
-    return mce_admin_say(request, "server %s is %s%s", name.data, done,
-                         mce_buf_str(&missing).data);
+    return status;
 }
 
 int
