@@ -4,14 +4,16 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/text.h"
 #include "common/utf8.h"
+#include "helper/outlet.h"
 
 #define MAX_MESSAGE_BYTES 2048
 
 /* Spelling a byte out makes it up to five times as long. */
 #define MAX_LINE_BYTES (8 * MAX_MESSAGE_BYTES)
+
+#define FLUSH_SECONDS 1
 
 static const char *const level_names[] = {
     [MCE_LOG_DEBUG] = "debug",
@@ -50,31 +52,55 @@ append_quoted(mce_buf_t *line, mce_str_t text)
 }
 
 static void
-write_line(mce_log_level_t level, const char *execution_id, const char *fields,
-           mce_str_t message)
+put_line(mce_buf_t *line, mce_log_level_t level, const char *execution_id,
+         const char *fields, mce_str_t message)
 {
-    mce_auto_buf mce_buf_t line = MCE_BUF(MAX_LINE_BYTES);
     char time[MCE_TIME_TEXT_SIZE];
-    mce_err_t ignored;
 
-    mce_buf_printf(&line, "time=%s level=%s ",
+    mce_buf_printf(line, "time=%s level=%s ",
                    mce_clock_format(time, mce_clock_wall_ms()),
                    level_names[level]);
 
     if (execution_id != NULL) {
-        mce_buf_printf(&line, "execution_id=%s ", execution_id);
+        mce_buf_printf(line, "execution_id=%s ", execution_id);
     }
 
     if (fields != NULL) {
-        mce_text_append_inert(&line, mce_str(fields), false);
-        mce_buf_putc(&line, ' ');
+        mce_text_append_inert(line, mce_str(fields), false);
+        mce_buf_putc(line, ' ');
     }
 
-    mce_buf_puts(&line, "msg=");
-    append_quoted(&line, mce_utf8_head(message, MAX_MESSAGE_BYTES));
-    mce_buf_putc(&line, '\n');
+    mce_buf_puts(line, "msg=");
+    append_quoted(line, mce_utf8_head(message, MAX_MESSAGE_BYTES));
+    mce_buf_putc(line, '\n');
+}
 
-    (void) mce_fd_write_all(STDERR_FILENO, mce_buf_str(&line), &ignored);
+static void
+put_loss(mce_buf_t *line, size_t count)
+{
+    char fields[sizeof("dropped=") + 20];
+
+    (void) snprintf(fields, sizeof(fields), "dropped=%zu", count);
+    put_line(line, MCE_LOG_WARNING, NULL, fields,
+             MCE_STR("lines were dropped: standard error was not being read"));
+}
+
+static mce_outlet_t outlet = MCE_OUTLET_INIT(STDERR_FILENO, put_loss);
+
+static void
+write_line(mce_log_level_t level, const char *execution_id, const char *fields,
+           mce_str_t message)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF(MAX_LINE_BYTES);
+
+    put_line(&line, level, execution_id, fields, message);
+    mce_outlet_write(&outlet, mce_buf_str(&line));
+}
+
+void
+mce_log_flush(void)
+{
+    mce_outlet_flush(&outlet, FLUSH_SECONDS);
 }
 
 void

@@ -15,4 +15,7 @@ void mce_log(mce_log_level_t level, const char *execution_id, const char *fmt,
 void mce_log_fields(mce_log_level_t level, const char *execution_id,
                     const char *fields, const char *message);
 
+/* Before the exit: gives a slow reader a moment to take what is waiting. */
+void mce_log_flush(void);
+
 #endif /* MCE_LOG_H */

@@ -173,5 +173,9 @@ main(int argc, char **argv)
         return EXIT_USAGE;
     }
 
-    return serve(dir, trial);
+    int status = serve(dir, trial);
+
+    mce_log_flush();
+
+    return status;
 }
