@@ -64,6 +64,7 @@ static const setting_t table[] = {
         NUMBER, "33554432", 1, 512 * MIB),
     ROW("MAX_RESPONSE_SIZE_BYTES", max_response_size_bytes,
         NUMBER, "33554432", 1, 512 * MIB),
+    ROW("BODY_MEMORY_MB", body_memory_mb, NUMBER, "512", 8, MIB),
     ROW("CALL_TIMEOUT_SECONDS", call_timeout_seconds, NUMBER, "20", 1, 3600),
     ROW("APPROVAL_WAIT_SECONDS", approval_wait_seconds, NUMBER, "55", 0, 3600),
     ROW("APPROVAL_TTL_SECONDS", approval_ttl_seconds,

@@ -39,6 +39,7 @@ typedef struct {
     int64_t max_parallel_calls;      /* 32 for each execution and server */
     int64_t max_request_size_bytes;  /* 32 MiB */
     int64_t max_response_size_bytes; /* 32 MiB */
+    int64_t body_memory_mb;          /* 512 for all calls in flight */
     int64_t call_timeout_seconds;    /* 20 */
     int64_t approval_wait_seconds;   /* 55, from the start of the tool call */
     int64_t approval_ttl_seconds;    /* 3600: how long a request is pending */

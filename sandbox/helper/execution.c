@@ -205,6 +205,15 @@ on_reply(void *data, mce_buf_t *frame)
     mce_buf_free(frame);
 }
 
+static size_t
+backlog_bytes(void *data)
+{
+    const mce_execution_t *execution = data;
+    const mce_sandbox_t *sandbox = execution->lease.sandbox;
+
+    return sandbox != NULL ? mce_sandbox_backlog(sandbox) : 0;
+}
+
 static void
 on_abort(void *data, const mce_err_t *why)
 {
@@ -216,7 +225,7 @@ static int
 begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
 {
     static const mce_broker_handler_t handler = {on_reply, on_hold, on_abort,
-                                                 time_left_ms};
+                                                 time_left_ms, backlog_bytes};
     mce_broker_context_t context = {
         .generation = execution->generation,
         .caller = &execution->request.caller,

@@ -238,23 +238,6 @@ def test_an_unknown_encoding_is_not_passed_on(stack, api):
     raised(stack, "api.read('a')", "ReadError")
 
 
-def test_responses_in_flight_share_one_budget(stack, api, gate):
-    def unfinished(request):
-        head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (5 << 20)
-        request.connection.sendall(head + bytes(4 << 20))
-        gate.wait()
-
-    api.on("*", unfinished)
-    code = """
-        from mce._wire import wire
-        for name in ("api", "frozen") * 3:
-            call = {"type": "call", "server": name, "function": "read"}
-            wire.submit(call | {"args": {"path": "a"}})
-        result = wire.receive()[0]
-    """
-    assert "in flight" in stack.unguarded(code)["data"]["message"]
-
-
 def test_max_parallel_calls(stack, api):
     together = threading.Barrier(3)
     busy, peaks = set(), []

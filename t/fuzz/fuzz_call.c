@@ -111,7 +111,8 @@ respond(routed_t *routed, mce_route_t *route, mce_str_t value,
         scrubber = mce_scrubber_open();
     }
 
-    mce_reply_put(&out, 1, route, &response, scrubber, &routed->router.links);
+    mce_reply_put(&out, 1, route, &response, MCE_STR_EMPTY, scrubber,
+                  &routed->router.links);
     require(out.failed
             || mce_frame_parse(mce_buf_str(&out), out.len, &frame, &err)
                    == MCE_OK);

@@ -258,7 +258,7 @@ response_headers_pass_by_allowlist(void **state)
         mce_frame_t frame;
         mce_json_t item;
 
-        mce_reply_put(&out, 1, &route, &response, scrubber,
+        mce_reply_put(&out, 1, &route, &response, MCE_STR_EMPTY, scrubber,
                       &routed->router.links);
         assert_int_equal(
             mce_frame_parse(mce_buf_str(&out), out.len, &frame, &err), MCE_OK);

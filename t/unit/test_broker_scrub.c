@@ -21,6 +21,20 @@ expect(const mce_scrubber_t *scrubber, mce_str_t text, const char *wanted)
     mce_scrub_append(&out, scrubber, text);
     assert_false(out.failed);
     assert_string_equal(mce_buf_str(&out).data, wanted);
+
+    /* No cut between two steps may hide a secret. */
+    for (size_t step = 1; step <= text.len; step++) {
+        mce_scrubbing_t scrubbing = {.text = text, .copy = MCE_BUF(MAX_BYTES)};
+        mce_str_t clean;
+
+        while (!mce_scrub_step(scrubber, &scrubbing, step)) {
+            assert_int_equal(scrubbing.at % step, 0);
+        }
+
+        assert_true(mce_scrub_end(scrubber, &scrubbing, &clean));
+        assert_true(mce_str_is(clean, wanted));
+        mce_buf_free(&scrubbing.copy);
+    }
 }
 
 static void

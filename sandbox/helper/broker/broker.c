@@ -10,10 +10,6 @@
 /* The calls past MCE_MAX_CALLS that are each still told why they fail. */
 #define MAX_EXCESS_CALLS 10000
 
-/* The bodies that an execution may have in memory, in the largest allowed. */
-#define ROOM_BODIES    4
-#define MIN_ROOM_BYTES (16 << 20)
-
 /* W3C Trace Context: version, trace, parent and flags. */
 static bool
 is_traceparent(mce_str_t text)
@@ -35,8 +31,6 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
 {
     const mce_config_t *config = &context->generation->config;
     const mce_settings_t *settings = &config->settings;
-    size_t max_body_bytes = (size_t) MCE_MAX(settings->max_request_size_bytes,
-                                             settings->max_response_size_bytes);
     mce_broker_t *broker = malloc(sizeof(*broker));
 
     if (broker == NULL) {
@@ -56,9 +50,9 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
         .router.links = MCE_BUF(MCE_LINKS_MAX_BYTES),
         .ledger.arena = MCE_ARENA(MAX_ARENA_BYTES
                                   + (size_t) settings->max_calls * ENTRY_BYTES),
-        .room_bytes = MCE_MAX(ROOM_BODIES * max_body_bytes, MIN_ROOM_BYTES),
+        .share = mce_budget_join(&helper->brokers->budget, context->caller),
     };
-    helper->brokers->broker_count++;
+    LIST_INSERT_HEAD(&helper->brokers->all, broker, link);
 
     mce_arena_t *arena = &broker->arena;
 
@@ -73,7 +67,7 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
         broker->traceparent = mce_arena_copy(arena, context->traceparent);
     }
 
-    if (broker->lanes == NULL || arena->failed) {
+    if (broker->share == NULL || broker->lanes == NULL || arena->failed) {
         mce_broker_close(broker);
         return NULL;
     }
@@ -161,12 +155,20 @@ on_stopped(uv_handle_t *handle)
     free(brokers);
 }
 
+static void
+on_idle_closed(uv_handle_t *handle)
+{
+    mce_brokers_t *brokers = handle->data;
+
+    uv_close((uv_handle_t *) &brokers->timer, on_stopped);
+}
+
 /* Closing a handle is libuv's way to be called back from the loop. */
 static void
 stop_if_idle(mce_brokers_t *brokers)
 {
-    if (brokers->stopped != NULL && brokers->broker_count == 0) {
-        uv_close((uv_handle_t *) &brokers->stop_timer, on_stopped);
+    if (brokers->stopped != NULL && LIST_EMPTY(&brokers->all)) {
+        uv_close((uv_handle_t *) &brokers->idle, on_idle_closed);
     }
 }
 
@@ -179,13 +181,18 @@ mce_broker_reap(mce_broker_t *broker)
         return;
     }
 
+    if (broker->unread_bytes > 0) {
+        mce_share_give(broker->share, broker->unread_bytes);
+    }
+
+    LIST_REMOVE(broker, link);
+    mce_share_leave(broker->share);
     mce_generation_release(broker->generation);
     mce_buf_free(&broker->router.links);
     mce_arena_free(&broker->ledger.arena);
     mce_arena_free(&broker->arena);
     free(broker);
 
-    brokers->broker_count--;
     stop_if_idle(brokers);
 }
 
@@ -198,8 +205,12 @@ mce_brokers_start(mce_helper_t *helper, mce_err_t *err)
         return mce_fail_memory(err);
     }
 
-    (void) uv_timer_init(helper->loop, &brokers->stop_timer);
-    brokers->stop_timer.data = helper;
+    TAILQ_INIT(&brokers->waiting);
+    TAILQ_INIT(&brokers->scrubbing);
+    (void) uv_timer_init(helper->loop, &brokers->timer);
+    (void) uv_idle_init(helper->loop, &brokers->idle);
+    brokers->timer.data = helper;
+    brokers->idle.data = brokers;
     helper->brokers = brokers;
     helper->approvals = mce_approvals_open();
 

@@ -24,6 +24,9 @@ typedef struct {
 
     /* What remains on the script's clock. */
     int64_t (*time_left_ms)(void *data);
+
+    /* Of the frames taken, what has yet to leave.  NULL if none are kept. */
+    size_t (*backlog_bytes)(void *data);
 } mce_broker_handler_t;
 
 /* All of it is copied or retained. */

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "helper/broker/reply.h"
 
 #define MAX_ARENA_BYTES (4 << 20)
 
@@ -25,6 +24,22 @@ mce_call_schedule(mce_call_t *call, void (*step)(mce_call_t *call),
     call->step = step;
     (void) uv_timer_start(&call->timer, on_timer,
                           (uint64_t) MCE_MAX(delay_ms, 0), 0);
+}
+
+void
+mce_call_join_line(mce_call_t *call, mce_call_line_t *line)
+{
+    TAILQ_INSERT_TAIL(line, call, line_link);
+    call->line = line;
+}
+
+void
+mce_call_leave_line(mce_call_t *call)
+{
+    if (call->line != NULL) {
+        TAILQ_REMOVE(call->line, call, line_link);
+        call->line = NULL;
+    }
 }
 
 /* Shorter than the script's clock, so that the script can catch a timeout. */
@@ -84,9 +99,10 @@ mce_call_finish(mce_call_t *call)
     call->finished = true;
     mce_vault_withdraw(&call->ticket);
     mce_approvals_withdraw(broker->helper, &call->hold);
-    mce_exchange_end(&call->exchange);
+    mce_call_leave_line(call);
+    mce_call_drop_response(call);
     mce_buf_free(&call->route.request.body);
-    broker->room_bytes += call->body_bytes;
+    mce_share_give(broker->share, call->request_bytes);
 
     if (call->signer != NULL) {
         mce_generation_release(call->signer);
@@ -100,15 +116,17 @@ mce_call_finish(mce_call_t *call)
     uv_close((uv_handle_t *) &call->timer, on_closed);
 }
 
-static void
-deliver(mce_call_t *call, mce_buf_t *frame)
+void
+mce_call_deliver(mce_call_t *call, mce_buf_t *frame)
 {
     mce_broker_t *broker = call->broker;
+    size_t bytes = frame->len;
 
     mce_call_finish(call);
 
     if (!broker->closed) {
         broker->handler.reply(broker->data, frame);
+        mce_broker_note_reply(broker, bytes);
     }
 }
 
@@ -144,7 +162,7 @@ mce_call_fail(mce_call_t *call, const mce_fault_t *fault)
     mce_json_put_str(&frame, "message", mce_buf_str(&message));
     mce_frame_end(&frame, start, MCE_STR_EMPTY);
 
-    deliver(call, &frame);
+    mce_call_deliver(call, &frame);
 }
 
 /* For a request that will not be sent. */
@@ -156,39 +174,14 @@ mce_call_refuse(mce_call_t *call, const mce_fault_t *fault)
     mce_call_fail(call, fault);
 }
 
-void
-mce_call_reply(mce_call_t *call)
-{
-    mce_broker_t *broker = call->broker;
-    const mce_http_response_t *response = &call->exchange.response;
-
-    /* Masks may be longer than the secrets, and headers grow as JSON. */
-    mce_auto_buf mce_buf_t frame =
-        MCE_BUF(2 * response->body.len + 16 * MCE_RESPONSE_HEADERS_MAX_BYTES);
-
-    mce_reply_put(&frame, call->id, &call->route, response,
-                  mce_vault_scrubber(broker->helper->vault),
-                  &broker->router.links);
-
-    if (frame.failed) {
-        mce_fault_t fault = {0};
-
-        (void) mce_buf_check(&frame, "the response", &fault.err);
-        mce_call_fail(call, &fault);
-        return;
-    }
-
-    deliver(call, &frame);
-}
-
 static int
-prepare(mce_call_t *call, const mce_frame_t *frame, mce_err_t *err)
+prepare(mce_call_t *call, const mce_frame_t *frame)
 {
+    mce_err_t *err = &call->fault.err;
     mce_broker_t *broker = call->broker;
     int64_t max_calls = mce_call_settings(call)->max_calls;
     int rc = mce_route_frame(&call->route, &broker->router, frame, &call->arena,
                              err);
-    size_t bytes = call->route.request.body.len + call->arena.held_bytes;
 
     if ((int64_t) call->number >= max_calls) {
         return mce_fail(err, MCE_E_LIMIT,
@@ -201,16 +194,7 @@ prepare(mce_call_t *call, const mce_frame_t *frame, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    if (bytes > broker->room_bytes) {
-        return mce_fail(err, MCE_E_LIMIT,
-                        "the calls in flight together hold more than four "
-                        "times MCE_MAX_REQUEST_SIZE_BYTES; make fewer at once");
-    }
-
-    broker->room_bytes -= bytes;
-    call->body_bytes = bytes;
-
-    return MCE_OK;
+    return mce_call_admit_request(call);
 }
 
 /* Past the limit on calls, only the first refusal is worth a record. */
@@ -242,7 +226,7 @@ mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
     call->timer.data = call;
     LIST_INSERT_HEAD(&broker->calls, call, link);
 
-    if (prepare(call, frame, &call->fault.err) != MCE_OK) {
+    if (prepare(call, frame) != MCE_OK) {
         mce_buf_free(&call->route.request.body);
         mce_call_schedule(call, turn_away, 0);
         return MCE_OK;

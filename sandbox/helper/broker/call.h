@@ -4,7 +4,7 @@
  *
  *     queued -> judged -> (held) -> signed -> (journalled) -> sent -> answered
  *                 ^                   ^                         |
- *                 +---- redirect -----+--- 401, Retry-After ----+
+ *                 +---- redirect -----+- 401, Retry-After, room +
  */
 
 #ifndef MCE_BROKER_CALL_H
@@ -12,6 +12,7 @@
 
 #include "helper/broker/approvals.h"
 #include "helper/broker/broker.h"
+#include "helper/broker/budget.h"
 #include "helper/broker/exchange.h"
 #include "helper/broker/ledger.h"
 #include "helper/broker/vault.h"
@@ -25,15 +26,24 @@ typedef struct {
     STAILQ_HEAD(, mce_call_s) queue;
 } mce_call_lane_t;
 
+typedef TAILQ_HEAD(mce_call_line_s, mce_call_s) mce_call_line_t;
+
 struct mce_brokers_s {
     mce_http_t *public_http; /* connections to origins that are no server's */
-    size_t broker_count;
-    uv_timer_t stop_timer;
+    LIST_HEAD(, mce_broker_s) all;
+    mce_budget_t budget;
+
+    mce_call_line_t waiting; /* for room in the budget */
+    uv_timer_t timer;
+    mce_call_line_t scrubbing;
+    uv_idle_t idle;
+
     void (*stopped)(void *data);
     void *stopped_data;
 };
 
 struct mce_broker_s {
+    LIST_ENTRY(mce_broker_s) link;
     mce_helper_t *helper;
     mce_generation_t *generation;
     mce_broker_handler_t handler;
@@ -53,8 +63,13 @@ struct mce_broker_s {
     size_t call_count;
     size_t audit_count;
     size_t held_count;
-    size_t room_bytes; /* what bodies may still take up */
-    bool warned;       /* one network fault in the log is enough */
+
+    mce_share_t *share;
+    size_t unread_bytes; /* of replies, and still counted in the share */
+    size_t largest_reply_bytes;
+
+    bool warned; /* one network fault in the log is enough */
+    bool warned_of_room;
     bool closed;
 };
 
@@ -63,6 +78,8 @@ struct mce_call_s {
     STAILQ_ENTRY(mce_call_s) queue_link;
     mce_broker_t *broker;
     mce_call_lane_t *lane; /* while the call has a place in it */
+    TAILQ_ENTRY(mce_call_s) line_link;
+    mce_call_line_t *line; /* that it stands in, if any */
     int64_t id;
     size_t number;
 
@@ -72,8 +89,9 @@ struct mce_call_s {
 
     mce_arena_t arena;
     mce_route_t route;
-    size_t body_bytes; /* taken from the broker's room */
-    mce_fault_t fault; /* found before the call could start */
+    size_t request_bytes; /* taken from the share, as is the next */
+    size_t response_bytes;
+    mce_fault_t fault; /* one that is found before it can be told */
 
     mce_hold_t hold;
     mce_str_t approved_by;
@@ -82,12 +100,14 @@ struct mce_call_s {
     const mce_server_t *signing_server;
     mce_http_request_t signed_request; /* it borrows the route's body */
     mce_exchange_t exchange;
+    mce_scrubbing_t scrubbing; /* of the response's body */
 
     mce_ledger_entry_t *entry;
     size_t audit_number;
     int64_t sent_ms;
     int redirect_count;
     int retry_count;
+    int wait_count;
     bool held;
     bool journalling;
     bool in_flight;
@@ -126,8 +146,23 @@ void mce_call_judge(mce_call_t *call);
 void mce_call_send(mce_call_t *call);
 void mce_call_send_anew(mce_call_t *call); /* with a new deadline */
 
+void mce_call_join_line(mce_call_t *call, mce_call_line_t *line);
+void mce_call_leave_line(mce_call_t *call);
+
+/* Room in the budget.  A refusal is left in the call's "fault". */
+int mce_call_admit_request(mce_call_t *call);
+int mce_call_admit_response(mce_call_t *call, size_t bytes);
+void mce_call_drop_response(mce_call_t *call);
+
+/* After a refusal; false if the call cannot be sent again. */
+bool mce_call_wait_for_room(mce_call_t *call);
+
+/* Counts a reply until the sandbox has read it, or the broker has closed. */
+void mce_broker_note_reply(mce_broker_t *broker, size_t bytes);
+
 /* The ends.  "refuse" is "fail" for a request that is not yet audited. */
 void mce_call_reply(mce_call_t *call);
+void mce_call_deliver(mce_call_t *call, mce_buf_t *frame);
 void mce_call_fail(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_refuse(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_finish(mce_call_t *call); /* without a word to the script */

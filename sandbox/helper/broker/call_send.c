@@ -23,7 +23,7 @@ tries_again(mce_call_t *call)
         && mce_credentials_need_token(call->signing_server))
     {
         call->renewed_token = call->token_rejected = true;
-        mce_exchange_end(&call->exchange);
+        mce_call_drop_response(call);
         mce_call_send(call);
         return true;
     }
@@ -35,7 +35,7 @@ tries_again(mce_call_t *call)
         && wait_seconds >= 0 && spare_ms >= 0 && wait_seconds <= spare_ms / 1000
         && call->retry_count++ < MAX_RETRIES)
     {
-        mce_exchange_end(&call->exchange);
+        mce_call_drop_response(call);
         mce_call_schedule(call, mce_call_send_anew, wait_seconds * 1000);
         return true;
     }
@@ -60,7 +60,7 @@ follow_or_reply(mce_call_t *call)
         return;
     }
 
-    mce_exchange_end(&call->exchange);
+    mce_call_drop_response(call);
     call->approved_by = MCE_STR_EMPTY;
 
     if (++call->redirect_count > MAX_REDIRECTS) {
@@ -84,6 +84,11 @@ on_response(void *data, const mce_fault_t *fault)
     mce_broker_t *broker = call->broker;
     const mce_exchange_t *exchange = &call->exchange;
     int status = exchange->response.status;
+
+    if (exchange->out_of_room) {
+        fault = &call->fault;
+    }
+
     const char *outcome = fault ? mce_fault_kind(fault) : "";
 
     call->in_flight = false;
@@ -105,11 +110,19 @@ on_response(void *data, const mce_fault_t *fault)
         mce_call_finish(call);
 
     } else if (fault != NULL) {
-        mce_call_fail(call, fault);
+        if (!exchange->out_of_room || !mce_call_wait_for_room(call)) {
+            mce_call_fail(call, fault);
+        }
 
     } else if (!tries_again(call)) {
         follow_or_reply(call);
     }
+}
+
+static bool
+on_growth(void *data, size_t bytes)
+{
+    return mce_call_admit_response(data, bytes) == MCE_OK;
 }
 
 static void
@@ -127,7 +140,7 @@ send_request(mce_call_t *call)
         .timeout_ms = call->deadline_ms - mce_clock_steady_ms(),
         .max_response_bytes =
             (size_t) mce_call_settings(call)->max_response_size_bytes,
-        .room_bytes = &broker->room_bytes,
+        .admit = on_growth,
         .done = on_response,
         .data = call,
     };

@@ -86,25 +86,20 @@ static size_t
 on_body(char *bytes, size_t size, size_t count, void *data)
 {
     mce_exchange_t *exchange = data;
-    size_t *room = exchange->options.room_bytes;
+    const mce_exchange_options_t *options = &exchange->options;
+    mce_buf_t *body = &exchange->response.body;
     size_t len = size * count;
 
-    if (room != NULL && len > *room) {
+    if (options->admit != NULL && len <= body->max_bytes - body->len
+        && !options->admit(options->data, body->len + len))
+    {
         exchange->out_of_room = true;
         return 0;
     }
 
-    mce_buf_append(&exchange->response.body, (mce_str_t){bytes, len});
+    mce_buf_append(body, (mce_str_t){bytes, len});
 
-    if (exchange->response.body.failed) {
-        return 0;
-    }
-
-    if (room != NULL) {
-        *room -= len;
-    }
-
-    return len;
+    return body->failed ? 0 : len;
 }
 
 /* Names are put in lower case, in place. */
@@ -144,11 +139,6 @@ explain_refusal(const mce_exchange_t *exchange, mce_err_t *err)
                     "the response is over %zu bytes "
                     "(MCE_MAX_RESPONSE_SIZE_BYTES); ask for less at a time",
                     max_bytes);
-
-    } else if (exchange->out_of_room) {
-        mce_err_set(err, MCE_E_LIMIT,
-                    "the calls in flight together hold more than four times "
-                    "MCE_MAX_RESPONSE_SIZE_BYTES; make fewer at once");
 
     } else if (exchange->head.failed) {
         mce_err_set(err, MCE_E_LIMIT,
@@ -413,10 +403,6 @@ mce_exchange_end(mce_exchange_t *exchange)
          line = line->next)
     {
         explicit_bzero(line->data, strlen(line->data));
-    }
-
-    if (exchange->options.room_bytes != NULL) {
-        *exchange->options.room_bytes += exchange->response.body.len;
     }
 
     curl_slist_free_all(exchange->header_list);

@@ -25,7 +25,9 @@ typedef struct {
     bool secret;       /* the response is wiped */
     int64_t timeout_ms;
     size_t max_response_bytes;
-    size_t *room_bytes; /* a budget that the body borrows from; may be NULL */
+
+    /* Whether the body may grow to "bytes"; it may be NULL. */
+    bool (*admit)(void *data, size_t bytes);
 
     /* Called once, from the loop.  "fault" is NULL for a whole response. */
     void (*done)(void *data, const mce_fault_t *fault);
@@ -36,6 +38,7 @@ typedef struct {
 struct mce_exchange_s {
     mce_http_response_t response; /* its status may be known despite a fault */
     bool sent;                    /* the server may have seen the request */
+    bool out_of_room;             /* "admit" stopped it */
     int64_t retry_after_seconds;  /* -1 if it gave none */
     char detail[CURL_ERROR_SIZE]; /* for the operator: it may name hosts */
 
@@ -49,7 +52,6 @@ struct mce_exchange_s {
     bool write;
     bool dialled;
     bool refused_address;
-    bool out_of_room;
 };
 
 /* The request's body must last until the end; the rest is copied. */

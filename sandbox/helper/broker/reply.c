@@ -228,13 +228,11 @@ put_header(mce_buf_t *out, rewriter_t *rewriter,
 
 void
 mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
-              const mce_http_response_t *response,
+              const mce_http_response_t *response, mce_str_t clean_body,
               const mce_scrubber_t *scrubber, mce_links_t *links)
 {
     rewriter_t rewriter = {route, links, MCE_ARENA_SECRET(MAX_SCRATCH_BYTES)};
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_VALUE_BYTES);
-    mce_auto_buf mce_buf_t copy = MCE_BUF(out->max_bytes);
-    mce_str_t body = mce_buf_str(&response->body);
     size_t start = mce_frame_begin(out, "reply");
 
     mce_json_put_int(out, "id", id);
@@ -256,7 +254,7 @@ mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
 
     put_scrubbed(out, "url", mce_buf_str(&url), scrubber);
 
-    out->failed |= !mce_scrub(scrubber, &body, &copy) || rewriter.arena.failed;
-    mce_frame_end(out, start, body);
+    out->failed |= rewriter.arena.failed;
+    mce_frame_end(out, start, clean_body);
     mce_arena_free(&rewriter.arena);
 }

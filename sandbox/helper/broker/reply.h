@@ -11,10 +11,11 @@ bool mce_reply_passes_header(mce_str_t name);
 
 /*
  * Writes a "reply" frame: scrubbed, with only those headers, and with the
- * server's URLs as placeholders, which are added to "links".
+ * server's URLs as placeholders, which are added to "links".  The body is
+ * "clean_body", which the caller has scrubbed.
  */
 void mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
-                   const mce_http_response_t *response,
+                   const mce_http_response_t *response, mce_str_t clean_body,
                    const mce_scrubber_t *scrubber, mce_links_t *links);
 
 #endif /* MCE_BROKER_REPLY_H */

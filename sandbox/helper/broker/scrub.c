@@ -402,39 +402,73 @@ longest_match(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
 }
 
 bool
-mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text, mce_buf_t *copy)
+mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
+               size_t bytes)
 {
-    const unsigned char *bytes = (const unsigned char *) text->data;
-    size_t len = scrubber->secrets ? text->len : 0;
-    size_t masked_to = 0;
+    mce_str_t text = scrubbing->text;
+    const unsigned char *data = (const unsigned char *) text.data;
+    size_t at = scrubbing->at;
+    size_t last = text.len - MCE_MIN(text.len, MCE_SCRUB_MIN_BYTES - 1);
+    size_t stop = at + MCE_MIN(bytes, last - at);
+
+    if (scrubber->secrets == NULL) {
+        at = stop = last;
+    }
 
     /* The search goes on inside a match, since two secrets may overlap. */
-    for (size_t at = 0; at + MCE_SCRUB_MIN_BYTES <= len; at++) {
-        if (!scrubber->may_start[bytes[at]][bytes[at + 1]]) {
+    for (; at < stop; at++) {
+        if (!scrubber->may_start[data[at]][data[at + 1]]) {
             continue;
         }
 
-        size_t end = longest_match(scrubber, *text, at);
+        size_t end = longest_match(scrubber, text, at);
 
-        if (end > 0 && at >= masked_to) {
-            mce_buf_append(copy, mce_str_slice(*text, masked_to, at));
-            mce_buf_puts(copy, MCE_SCRUB_MASK);
+        if (end > 0 && at >= scrubbing->masked_to) {
+            mce_buf_append(&scrubbing->copy,
+                           mce_str_slice(text, scrubbing->masked_to, at));
+            mce_buf_puts(&scrubbing->copy, MCE_SCRUB_MASK);
         }
 
-        masked_to = MCE_MAX(masked_to, end);
+        scrubbing->masked_to = MCE_MAX(scrubbing->masked_to, end);
     }
 
-    if (masked_to > 0) {
-        mce_buf_append(copy, mce_str_slice(*text, masked_to, len));
-        *text = mce_buf_str(copy);
+    scrubbing->at = stop;
+
+    return stop == last;
+}
+
+bool
+mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
+              mce_str_t *clean)
+{
+    *clean = scrubbing->text;
+
+    if (scrubbing->masked_to > 0) {
+        mce_buf_append(&scrubbing->copy,
+                       mce_str_slice(*clean, scrubbing->masked_to, clean->len));
+        *clean = mce_buf_str(&scrubbing->copy);
     }
 
-    if (copy->failed || scrubber->failed) {
-        *text = MCE_STR_EMPTY;
+    if (scrubbing->copy.failed || scrubber->failed) {
+        *clean = MCE_STR_EMPTY;
         return false;
     }
 
     return true;
+}
+
+bool
+mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text, mce_buf_t *copy)
+{
+    mce_scrubbing_t scrubbing = {.text = *text, .copy = *copy};
+
+    (void) mce_scrub_step(scrubber, &scrubbing, text->len);
+
+    bool made = mce_scrub_end(scrubber, &scrubbing, text);
+
+    *copy = scrubbing.copy;
+
+    return made;
 }
 
 void

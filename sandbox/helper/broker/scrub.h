@@ -39,6 +39,25 @@ void mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms);
 bool mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text,
                mce_buf_t *copy);
 
+/* A text that is scrubbed in steps.  Set "text" and an empty "copy". */
+typedef struct {
+    mce_str_t text;
+    mce_buf_t copy;
+    size_t at;
+    size_t masked_to;
+} mce_scrubbing_t;
+
+/*
+ * Masks the secrets that start in the next "bytes", wherever they end.  True
+ * once the whole text is searched.
+ */
+bool mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
+                    size_t bytes);
+
+/* Gives the text or its copy, after the last step; fails as mce_scrub(). */
+bool mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
+                   mce_str_t *clean);
+
 /* Appends the masked text; a failure shows in the buffer. */
 void mce_scrub_append(mce_buf_t *out, const mce_scrubber_t *scrubber,
                       mce_str_t text);

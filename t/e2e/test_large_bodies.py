@@ -1,0 +1,104 @@
+"""Large bodies take neither the helper's memory nor its loop from other calls."""
+
+import threading
+
+import pytest
+
+from calling import WARM, raised, server, value
+from harness import Reply, wait_for
+
+MB = 1 << 20
+SECRET = "the-real-token"
+
+# One caller's share is 6 MB.
+LIMITS = {"MCE_BODY_MEMORY_MB": 12, "MCE_CALL_TIMEOUT_SECONDS": 3}
+
+SUBMIT = """
+from mce._wire import wire
+def submit(path):
+    call = {"type": "call", "server": "api", "function": "read"}
+    return wire.submit(call | {"args": {"path": path}})
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(make_module_stack, module_recorder):
+    settings = WARM | LIMITS | {"MCE_API_AUTH": f"Bearer {SECRET}"}
+    return make_module_stack([server("api", module_recorder.url)], settings)
+
+
+@pytest.fixture
+def api(module_recorder):
+    module_recorder.reset()
+    return module_recorder
+
+
+def shortages(stack):
+    return stack.helper_log().count("MCE_BODY_MEMORY_MB is full")
+
+
+def test_reads_that_do_not_fit_together_take_turns(stack, api):
+    before = shortages(stack)
+
+    def unfinished_until_room_is_short(request):
+        head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (3 * MB + 1)
+        request.connection.sendall(head + b"x" * (3 * MB))
+        wait_for(lambda: shortages(stack) > before, "a shortage")
+        request.connection.sendall(b"x")
+
+    api.on("*", unfinished_until_room_is_short)
+    calls = "parallel(api.read, [{'path': n} for n in range(8)])"
+    assert value(stack, f"list(map(len, {calls}))") == [3 * MB + 1] * 8
+    assert 8 < len(api.requests) <= 16
+
+
+def test_what_can_never_fit_is_refused_at_once(stack, api):
+    api.on("*", Reply(bytes(9 * MB)))
+
+    assert "MCE_BODY_MEMORY_MB" in raised(stack, "api.read('a')", "RuntimeError")
+    message = raised(stack, "api.write('a')", "RuntimeError")
+    assert "MCE_BODY_MEMORY_MB" in message
+    assert "the write itself got HTTP 200" in message
+
+    message = raised(stack, f"api.write('a', None, bytes({7 * MB}))", "RuntimeError")
+    assert "no room for the request" in message
+    assert [request.method for request in api.requests] == ["GET", "POST"]
+
+
+def test_a_script_that_reads_no_replies_starves_only_itself(stack, api):
+    other = stack.add_key("other")
+    wait_for(lambda: stack.unguarded("result = 1", other)["success"], "the key")
+    before = shortages(stack)
+    api.on("/big", Reply(bytes(5 * MB)))
+    api.on("/fair", Reply(bytes(3 * MB)))
+
+    # The replies are asked for one by one, so only the unread one fills the share.
+    code = "import time\nsubmit('big')\ntime.sleep(0.5)\nsubmit('big')\ntime.sleep(20)"
+
+    with stack.submit(SUBMIT + code):
+        wait_for(lambda: shortages(stack) > before, "a shortage")
+        assert value(stack, "len(api.read('fair'))", key=other) == 3 * MB
+        assert value(stack, "api.read('small')") == {"ok": True}
+        assert "MCE_BODY_MEMORY_MB" in raised(stack, "api.read('fair')", "RuntimeError")
+
+    assert value(stack, "len(api.read('big'))") == 5 * MB
+
+
+def test_other_calls_are_answered_while_a_body_is_scrubbed(stack, api):
+    slow = b"%25" * (MB // 2) + SECRET.encode() + b"%25" * MB
+    received = threading.Event()
+
+    # The helper hangs up when it has the whole body, and only then scrubs it.
+    def send_slow(request):
+        head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+        request.connection.sendall(head % len(slow) + slow)
+        request.connection.recv(1)
+        received.set()
+
+    api.on("/slow", send_slow)
+    api.on("/quick", lambda request: received.wait(10) and "quick")
+    code = """
+submit("slow"), submit("quick")
+result = [wire.receive()[1].replace(b"%25", b"").decode() for _ in range(2)]
+"""
+    assert stack.unguarded(SUBMIT + code)["data"] == ["quick", "[REDACTED]"]
