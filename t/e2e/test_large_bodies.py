@@ -1,6 +1,8 @@
 """Large bodies take neither the helper's memory nor its loop from other calls."""
 
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -24,7 +26,11 @@ def submit(path):
 @pytest.fixture(scope="module")
 def stack(make_module_stack, module_recorder):
     settings = WARM | LIMITS | {"MCE_API_AUTH": f"Bearer {SECRET}"}
-    return make_module_stack([server("api", module_recorder.url)], settings)
+    settings["MCE_APPROVAL_WAIT_SECONDS"] = 0
+    url = module_recorder.url
+    return make_module_stack(
+        [server("api", url), server("asking", url, writes="ask")], settings
+    )
 
 
 @pytest.fixture
@@ -102,3 +108,16 @@ submit("slow"), submit("quick")
 result = [wire.receive()[1].replace(b"%25", b"").decode() for _ in range(2)]
 """
     assert stack.unguarded(SUBMIT + code)["data"] == ["quick", "[REDACTED]"]
+
+
+def test_a_long_body_is_scrubbed_for_an_admin_too(stack, api):
+    code = f"""
+        from asking.functions import write
+        write("a", json_body="{SECRET}" + "%25" * 100_000 + "{SECRET}")
+    """
+    assert stack.unguarded(code)["error_type"] == "approval"
+
+    with closing(sqlite3.connect(stack.dir / "state/mce.db")) as db:
+        (body,) = db.execute("SELECT CAST(body AS TEXT) FROM approvals").fetchone()
+
+    assert body == '"[REDACTED]' + "%25" * 100_000 + '[REDACTED]"'

@@ -72,7 +72,6 @@ add_pending(mce_helper_t *helper, const mce_petition_t *petition,
     mce_auto_buf mce_buf_t headers = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t clean_url = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t clean_headers = MCE_BUF(MAX_HEAD_BYTES);
-    mce_auto_buf mce_buf_t clean_body = MCE_BUF(2 * request->body.len);
 
     mce_url_put(&url, &request->url);
     put_headers(&headers, &request->headers);
@@ -86,13 +85,12 @@ add_pending(mce_helper_t *helper, const mce_petition_t *petition,
         .method = request->method,
         .url = mce_buf_str(&url),
         .headers = mce_buf_str(&headers),
-        .body = mce_buf_str(&request->body),
+        .body = petition->clean_body,
     };
 
     if (url.failed || headers.failed
         || !mce_scrub(scrubber, &approval.url, &clean_url)
-        || !mce_scrub(scrubber, &approval.headers, &clean_headers)
-        || !mce_scrub(scrubber, &approval.body, &clean_body))
+        || !mce_scrub(scrubber, &approval.headers, &clean_headers))
     {
         return mce_fail_memory(err);
     }

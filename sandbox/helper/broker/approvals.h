@@ -24,6 +24,7 @@ typedef struct {
     const mce_caller_t *caller;
     const char *execution_id;
     const mce_route_t *route;
+    mce_str_t clean_body; /* the request's, scrubbed */
 } mce_petition_t;
 
 /* NULL for want of memory.  No hold may be waiting when it is closed. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "helper/broker/reply.h"
 
 #define MAX_ARENA_BYTES (4 << 20)
 
@@ -116,8 +117,8 @@ mce_call_finish(mce_call_t *call)
     uv_close((uv_handle_t *) &call->timer, on_closed);
 }
 
-void
-mce_call_deliver(mce_call_t *call, mce_buf_t *frame)
+static void
+deliver(mce_call_t *call, mce_buf_t *frame)
 {
     mce_broker_t *broker = call->broker;
     size_t bytes = frame->len;
@@ -162,7 +163,7 @@ mce_call_fail(mce_call_t *call, const mce_fault_t *fault)
     mce_json_put_str(&frame, "message", mce_buf_str(&message));
     mce_frame_end(&frame, start, MCE_STR_EMPTY);
 
-    mce_call_deliver(call, &frame);
+    deliver(call, &frame);
 }
 
 /* For a request that will not be sent. */
@@ -172,6 +173,38 @@ mce_call_refuse(mce_call_t *call, const mce_fault_t *fault)
     mce_call_number_request(call);
     mce_call_audit(call, 0, mce_fault_kind(fault));
     mce_call_fail(call, fault);
+}
+
+static void
+on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
+{
+    mce_broker_t *broker = call->broker;
+
+    if (fault != NULL) {
+        mce_call_fail(call, fault);
+        return;
+    }
+
+    /* Headers grow as JSON. */
+    mce_auto_buf mce_buf_t frame =
+        MCE_BUF(call->clean_body.len + 16 * MCE_RESPONSE_HEADERS_MAX_BYTES);
+
+    mce_reply_put(&frame, call->id, &call->route, &call->exchange.response,
+                  call->clean_body, mce_vault_scrubber(broker->helper->vault),
+                  &broker->router.links);
+
+    if (mce_buf_check(&frame, "the response", &call->fault.err) != MCE_OK) {
+        mce_call_fail(call, &call->fault);
+        return;
+    }
+
+    deliver(call, &frame);
+}
+
+void
+mce_call_reply(mce_call_t *call)
+{
+    mce_call_scrub(call, &call->exchange.response.body, on_scrubbed);
 }
 
 static int

@@ -20,6 +20,9 @@
 
 typedef struct mce_call_s mce_call_t;
 
+/* Without a "fault", the call has its "clean_body". */
+typedef void (*mce_scrubbed_pt)(mce_call_t *call, const mce_fault_t *fault);
+
 /* The calls to one server. */
 typedef struct {
     size_t active_count;
@@ -100,7 +103,10 @@ struct mce_call_s {
     const mce_server_t *signing_server;
     mce_http_request_t signed_request; /* it borrows the route's body */
     mce_exchange_t exchange;
-    mce_scrubbing_t scrubbing; /* of the response's body */
+
+    mce_scrubbing_t scrubbing;
+    mce_scrubbed_pt scrubbed;
+    mce_str_t clean_body; /* the request's for an admin, then the response's */
 
     mce_ledger_entry_t *entry;
     size_t audit_number;
@@ -146,12 +152,17 @@ void mce_call_judge(mce_call_t *call);
 void mce_call_send(mce_call_t *call);
 void mce_call_send_anew(mce_call_t *call); /* with a new deadline */
 
+/* "done" is called at once for a short body, and else from the loop. */
+void mce_call_scrub(mce_call_t *call, const mce_buf_t *body,
+                    mce_scrubbed_pt done);
+
 void mce_call_join_line(mce_call_t *call, mce_call_line_t *line);
 void mce_call_leave_line(mce_call_t *call);
 
 /* Room in the budget.  A refusal is left in the call's "fault". */
 int mce_call_admit_request(mce_call_t *call);
 int mce_call_admit_response(mce_call_t *call, size_t bytes);
+int mce_call_admit_copy(mce_call_t *call, size_t bytes);
 void mce_call_drop_response(mce_call_t *call);
 
 /* After a refusal; false if the call cannot be sent again. */
@@ -162,7 +173,6 @@ void mce_broker_note_reply(mce_broker_t *broker, size_t bytes);
 
 /* The ends.  "refuse" is "fail" for a request that is not yet audited. */
 void mce_call_reply(mce_call_t *call);
-void mce_call_deliver(mce_call_t *call, mce_buf_t *frame);
 void mce_call_fail(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_refuse(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_finish(mce_call_t *call); /* without a word to the script */

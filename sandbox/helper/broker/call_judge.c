@@ -56,7 +56,7 @@ ask(mce_call_t *call)
 {
     mce_broker_t *broker = call->broker;
     mce_petition_t petition = {&broker->caller, broker->execution_id,
-                               &call->route};
+                               &call->route, call->clean_body};
     mce_auto_buf mce_buf_t user = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_fault_t fault = {0};
 
@@ -77,10 +77,22 @@ ask(mce_call_t *call)
 
     } else if (rc == MCE_OK) {
         call->approved_by = mce_arena_copy(&call->arena, mce_buf_str(&user));
+        mce_call_drop_response(call);
         mce_call_send_anew(call);
 
     } else {
         mce_call_refuse(call, &fault);
+    }
+}
+
+static void
+on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
+{
+    if (fault != NULL) {
+        mce_call_refuse(call, fault);
+
+    } else {
+        ask(call);
     }
 }
 
@@ -103,7 +115,7 @@ mce_call_judge(mce_call_t *call)
         break;
     case MCE_ACTION_ASK:
         call->hold = (mce_hold_t){.decided = on_decided, .data = call};
-        ask(call);
+        mce_call_scrub(call, &call->route.request.body, on_scrubbed);
         break;
     default:
         mce_call_refuse(call, &fault);

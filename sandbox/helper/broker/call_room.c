@@ -126,10 +126,21 @@ mce_call_admit_request(mce_call_t *call)
 int
 mce_call_admit_response(mce_call_t *call, size_t bytes)
 {
-    bool urgent = mce_call_writes(call) || !call->in_flight;
-
-    if (claim(call, &call->response_bytes, bytes, urgent) != MCE_OK) {
+    if (claim(call, &call->response_bytes, bytes, mce_call_writes(call))
+        != MCE_OK) {
         return refuse(call, "response");
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_call_admit_copy(mce_call_t *call, size_t bytes)
+{
+    bytes += call->exchange.response.body.len;
+
+    if (claim(call, &call->response_bytes, bytes, true) != MCE_OK) {
+        return refuse(call, "scrubbed body");
     }
 
     return MCE_OK;
