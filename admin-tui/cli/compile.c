@@ -1,6 +1,5 @@
 /* mce compile */
 
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,10 +9,10 @@
 
 #include "cli/local.h"
 #include "compile/job.h"
-#include "folder/uri.h"
 #include "folder/lock.h"
 #include "folder/publish.h"
 #include "folder/record.h"
+#include "folder/uri.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)
 #define SKIPPED_SHOWN    10
@@ -422,11 +421,6 @@ run(const mce_invocation_t *call)
 
     if (location != NULL && call->operand_count > 0) {
         return mce_command_usage(call, "--inspect takes no SERVER");
-    }
-
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
-        mce_say(stderr, "mce: libcurl did not start");
-        return MCE_EXIT_FAILED;
     }
 
     (void) signal(SIGPIPE, SIG_IGN);

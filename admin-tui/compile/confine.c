@@ -70,6 +70,9 @@ filter_calls(void)
         ALLOW(munmap),
         ALLOW(madvise),
         ALLOW(futex),
+#ifdef SYS_futex_time64
+        ALLOW(futex_time64),
+#endif
         ALLOW(clock_gettime),
         ALLOW(getrandom),
         ALLOW(sysinfo), /* glibc's qsort() asks how much memory there is */
@@ -81,7 +84,11 @@ filter_calls(void)
 
     struct sock_fprog program = {MCE_COUNT(filter), filter};
 
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+    /* A positive result names a thread that could not be given the filter. */
+    long refused = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                           SECCOMP_FILTER_FLAG_TSYNC, &program);
+
+    return refused == 0 ? 0 : -1;
 }
 
 /* In a container, root may be the only user, or be unable to leave. */
@@ -132,17 +139,27 @@ set_limits(void)
 }
 
 int
-mce_confine(mce_err_t *err)
+mce_confine_privileges(mce_err_t *err)
 {
     closefrom(STDERR_FILENO + 1);
 
     /* Changing user clears the death signal, so that comes after. */
     if (chdir("/") == -1 || become_nobody() == -1
         || prctl(PR_SET_PDEATHSIG, SIGKILL) == -1
-        || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == -1
-        || (!SANITIZED
-            && (close(STDERR_FILENO) == -1 || set_limits() == -1
-                || filter_calls() == -1)))
+        || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == -1)
+    {
+        return mce_fail_errno(err, "drop the compiler's privileges");
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_confine_calls(mce_err_t *err)
+{
+    if (!SANITIZED
+        && (close(STDERR_FILENO) == -1 || set_limits() == -1
+            || filter_calls() == -1))
     {
         return mce_fail_errno(err, "confine the compiler");
     }

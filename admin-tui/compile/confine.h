@@ -6,11 +6,14 @@
 #define MCE_CONFINE_CPU_SECONDS 60
 #define MCE_CONFINE_MEMORY_MB   2048
 
+/* The first step: gives up root, and all but the standard descriptors. */
+int mce_confine_privileges(mce_err_t *err);
+
 /*
- * Leaves this process, for good, with its standard descriptors and memory and
- * nothing else: it can open no file or socket, and start no program.  Under a
- * sanitizer, which needs all of those, it only gives up its privileges.
+ * The second leaves every thread, for good, with standard input, standard
+ * output and memory: none can open a file or a socket, or start a program or a
+ * thread.  Under a sanitizer, which needs all of those, it does nothing.
  */
-int mce_confine(mce_err_t *err);
+int mce_confine_calls(mce_err_t *err);
 
 #endif /* MCE_CONFINE_H */

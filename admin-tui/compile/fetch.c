@@ -1,11 +1,12 @@
 #include "compile/fetch.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/frame.h"
 #include "common/version.h"
-#include "folder/uri.h"
 #include "folder/record.h"
+#include "folder/uri.h"
 
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS   15L /* at under STALL_BYTES a second */
@@ -110,13 +111,36 @@ perform(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
     return curl_easy_perform(curl);
 }
 
+/* The size is known only if it was declared, and the body is not compressed. */
+static int
+size_error(const mce_fetcher_t *f, const mce_buf_t *body, mce_err_t *err)
+{
+    struct curl_header *header;
+    int64_t size;
+
+    if (!body->failed
+        && curl_easy_header(f->curl, "Content-Length", 0, CURLH_HEADER, -1,
+                            &header)
+               == CURLHE_OK
+        && mce_str_to_int(mce_str(header->value), &size))
+    {
+        return mce_fail(err, MCE_E_LIMIT,
+                        "at %" PRId64 " bytes, it is larger than the limit of "
+                        "%zu bytes",
+                        size, body->max_bytes);
+    }
+
+    return mce_fail(err, MCE_E_LIMIT,
+                    "it is larger than the limit of %zu bytes",
+                    body->max_bytes);
+}
+
 static int
 transport_error(mce_fetcher_t *f, const char *origin, CURLcode result,
                 const char *detail, const mce_buf_t *body, mce_err_t *err)
 {
     if (body->failed || result == CURLE_FILESIZE_EXCEEDED) {
-        return mce_fail(err, MCE_E_LIMIT, "larger than the limit of %zu bytes",
-                        body->max_bytes);
+        return size_error(f, body, err);
     }
 
     mce_err_set(err, MCE_E_UNAVAILABLE, "%s%s",
@@ -188,8 +212,9 @@ ask(mce_fetcher_t *f, mce_download_t *d, mce_json_t known, long *status,
         return mce_fail(err, MCE_E_UNAVAILABLE, "%s", f->silence);
     }
 
+    /* The first handle starts libcurl, which a compile of files is spared. */
     if (f->curl == NULL && (f->curl = curl_easy_init()) == NULL) {
-        return mce_fail_memory(err);
+        return mce_fail(err, MCE_E_INTERNAL, "libcurl did not start");
     }
 
     /* The first that is known: a date alone misses changes within a second. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -13,10 +14,20 @@
 #include "compile/child.h"
 #include "compile/confine.h"
 
-#define DEADLINE_MS       (600 * 1000)
-#define MESSAGE_MAX_BYTES (1 << 20)
-#define REPORT_MAX_BYTES  (16 << 20)
-#define PIPE_BYTES        (1 << 20)
+#define DEADLINE_MS      (600 * 1000)
+#define REPORT_MAX_BYTES (16 << 20)
+#define PIPE_BYTES       (1 << 20)
+#define MANY_DOCUMENTS   32
+
+typedef struct {
+    const mce_compile_input_t *input;
+    pid_t pid;
+    mce_pipe_t pipe;
+    size_t load_count;
+    size_t sent_bytes; /* of documents */
+    bool shares_core;
+    cpu_set_t cores; /* ours before that */
+} parent_t;
 
 static int
 spawn(pid_t *pid, int in, int out, mce_err_t *err)
@@ -79,50 +90,101 @@ start(pid_t *pid, mce_pipe_t *pipe, mce_err_t *err)
 }
 
 static int
-serve_load(const mce_pipe_t *pipe, const mce_compile_input_t *input,
-           mce_json_t request, size_t *budget, mce_err_t *err)
+send_document(parent_t *parent, mce_str_t location, mce_err_t *err)
 {
-    size_t wanted =
-        (size_t) mce_json_int(mce_json_get(request, "max_bytes"), 0);
-    mce_auto_buf mce_buf_t document = MCE_BUF(MCE_MIN(wanted, *budget));
-    mce_auto_buf mce_buf_t location = MCE_BUF(MESSAGE_MAX_BYTES);
+    const mce_compile_input_t *input = parent->input;
+    mce_auto_buf mce_buf_t document =
+        MCE_BUF(MCE_DESCRIPTION_MAX_BYTES - parent->sent_bytes);
     mce_err_t fault;
 
-    if (mce_clock_steady_ms() > pipe->deadline_ms) {
+    if (mce_clock_steady_ms() > parent->pipe.deadline_ms) {
         return mce_fail(err, MCE_E_TIMEOUT,
                         "its documents took over %d s to fetch",
                         DEADLINE_MS / 1000);
     }
 
-    mce_json_unescape(&location, mce_json_get(request, "location"));
-
-    if (input->load(input->load_data, mce_buf_str(&location), &document, &fault)
-        != MCE_OK)
-    {
-        return mce_pipe_send_fault(pipe, &fault, err);
+    if (input->load(input->load_data, location, &document, &fault) != MCE_OK) {
+        return mce_pipe_send_fault(&parent->pipe, &fault, err);
     }
 
-    *budget -= document.len;
+    parent->sent_bytes += document.len;
 
-    return mce_pipe_send(pipe, "document", NULL, mce_buf_str(&document), err);
+    return mce_pipe_send(&parent->pipe, "document", NULL,
+                         mce_buf_str(&document), err);
+}
+
+/*
+ * Over many small files the two take turns, and waking another core for each
+ * turn costs more than the turn.  This is advice: it may well be refused.
+ */
+static void
+share_core(parent_t *parent)
+{
+    int core = sched_getcpu();
+    cpu_set_t one;
+
+    if (core == -1 || sched_getaffinity(0, sizeof(one), &parent->cores) == -1) {
+        return;
+    }
+
+    CPU_ZERO(&one);
+    CPU_SET((size_t) core, &one);
+
+    parent->shares_core = sched_setaffinity(parent->pid, sizeof(one), &one) == 0
+                          && sched_setaffinity(0, sizeof(one), &one) == 0;
+}
+
+static void
+unshare_core(parent_t *parent)
+{
+    if (parent->shares_core) {
+        sched_setaffinity(parent->pid, sizeof(cpu_set_t), &parent->cores);
+        sched_setaffinity(0, sizeof(cpu_set_t), &parent->cores);
+        parent->shares_core = false;
+    }
 }
 
 static int
-converse(const mce_pipe_t *pipe, const mce_compile_input_t *input,
-         mce_outputs_t *outputs, mce_err_t *err)
+serve_load(parent_t *parent, mce_json_t request, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MESSAGE_MAX_BYTES);
-    size_t budget = MCE_DESCRIPTION_MAX_BYTES;
+    mce_auto_buf mce_buf_t location = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
 
-    mce_json_put_str(&text, "module", input->module);
-    mce_json_put_str(&text, "location", input->location);
-    mce_json_put_bool(&text, "read_only", input->read_only);
-    mce_json_put_raw(&text, "credentials", input->credentials.raw);
+    if (++parent->load_count == MANY_DOCUMENTS) {
+        share_core(parent);
+    }
+
+    mce_json_unescape(&location, mce_json_get(request, "location"));
+
+    return send_document(parent, mce_buf_str(&location), err);
+}
+
+static int
+send_task(parent_t *parent, mce_err_t *err)
+{
+    const mce_compile_input_t *input = parent->input;
+    mce_auto_buf mce_buf_t members = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
+
+    mce_json_put_str(&members, "module", input->module);
+    mce_json_put_str(&members, "location", input->location);
+    mce_json_put_bool(&members, "read_only", input->read_only);
+    mce_json_put_raw(&members, "credentials", input->credentials.raw);
+
+    if (mce_pipe_send(&parent->pipe, "compile", &members, input->texts.raw, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return send_document(parent, input->location, err);
+}
+
+static int
+converse(parent_t *parent, mce_outputs_t *outputs, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
 
     /* A child that has already failed has left its reason to be read. */
-    if (mce_pipe_send(pipe, "compile", &text, input->texts.raw, err) != MCE_OK
-        && err->saved_errno != EPIPE)
-    {
+    if (send_task(parent, err) != MCE_OK && err->saved_errno != EPIPE) {
         return MCE_ERROR;
     }
 
@@ -133,14 +195,16 @@ converse(const mce_pipe_t *pipe, const mce_compile_input_t *input,
         blob->max_bytes =
             part == MCE_OUTPUT_REPORT ? REPORT_MAX_BYTES : MCE_OUTPUT_MAX_BYTES;
 
-        if (mce_pipe_receive(pipe, &text, &head, blob, err) != MCE_OK) {
+        if (mce_pipe_receive(&parent->pipe, &text, &head, blob, err) != MCE_OK)
+        {
             return MCE_ERROR;
         }
 
         if (!mce_json_is(mce_json_get(head, "type"), "load")) {
+            unshare_core(parent);
             part++;
 
-        } else if (serve_load(pipe, input, head, &budget, err) != MCE_OK) {
+        } else if (serve_load(parent, head, err) != MCE_OK) {
             return MCE_ERROR;
         }
     }
@@ -170,22 +234,23 @@ int
 mce_child_compile(const mce_compile_input_t *input, mce_outputs_t *outputs,
                   mce_err_t *err)
 {
-    mce_pipe_t pipe = {-1, -1, mce_clock_steady_ms() + DEADLINE_MS};
-    pid_t pid = -1;
+    parent_t parent = {.input = input,
+                       .pipe = {-1, -1, mce_clock_steady_ms() + DEADLINE_MS}};
     int status = 0;
 
     mce_outputs_free(outputs);
 
-    int rc = start(&pid, &pipe, err);
+    int rc = start(&parent.pid, &parent.pipe, err);
 
     if (rc == MCE_OK) {
-        rc = converse(&pipe, input, outputs, err);
-        kill(pid, SIGKILL);
-        waitpid(pid, &status, 0);
+        rc = converse(&parent, outputs, err);
+        unshare_core(&parent);
+        kill(parent.pid, SIGKILL);
+        waitpid(parent.pid, &status, 0);
     }
 
-    mce_fd_close(&pipe.in);
-    mce_fd_close(&pipe.out);
+    mce_fd_close(&parent.pipe.in);
+    mce_fd_close(&parent.pipe.out);
 
     if (rc != MCE_OK && err->saved_errno == EPIPE) {
         return mce_fail(

@@ -7,7 +7,7 @@
 
 #include "common/clock.h"
 
-#define HEAD_MAX_BYTES (1 << 20)
+#define SMALL_BLOB_BYTES (16 << 10)
 
 /* Moves all of "len" bytes, in the direction of "event". */
 static int
@@ -47,26 +47,33 @@ int
 mce_pipe_send(const mce_pipe_t *pipe, const char *type,
               const mce_buf_t *members, mce_str_t blob, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t head = MCE_BUF(HEAD_MAX_BYTES);
+    mce_auto_buf mce_buf_t frame = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
 
-    mce_json_begin_object(&head, NULL);
+    mce_frame_begin(&frame, type);
 
     if (members != NULL) {
-        mce_buf_append(&head, mce_buf_str(members));
-        head.failed |= members->failed;
+        mce_json_put_raw(&frame, NULL, mce_buf_str(members));
+        frame.failed |= members->failed;
     }
 
-    mce_json_put_text(&head, "type", type);
-    mce_json_end_object(&head);
+    mce_json_end_object(&frame);
 
-    uint32_t prefix[] = {htonl((uint32_t) head.len),
+    uint32_t prefix[] = {htonl((uint32_t) (frame.len - MCE_FRAME_PREFIX_BYTES)),
                          htonl((uint32_t) blob.len)};
 
-    if (mce_buf_check(&head, "a message", err) != MCE_OK
-        || transfer(pipe, POLLOUT, (char *) prefix, sizeof(prefix), err)
-               != MCE_OK
-        || transfer(pipe, POLLOUT, head.data, head.len, err) != MCE_OK)
-    {
+    /* One write wakes the reader once, and there may be thousands of files. */
+    if (blob.len <= SMALL_BLOB_BYTES) {
+        mce_buf_append(&frame, blob);
+        blob = MCE_STR_EMPTY;
+    }
+
+    if (mce_buf_check(&frame, "a message", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    memcpy(frame.data, prefix, sizeof(prefix));
+
+    if (transfer(pipe, POLLOUT, frame.data, frame.len, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -77,7 +84,7 @@ int
 mce_pipe_send_fault(const mce_pipe_t *pipe, const mce_err_t *fault,
                     mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t members = MCE_BUF(HEAD_MAX_BYTES);
+    mce_auto_buf mce_buf_t members = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
 
     mce_json_put_text(&members, "code", mce_code_name(fault->code));
     mce_json_put_text(&members, "message", fault->message);
@@ -115,8 +122,7 @@ mce_pipe_receive(const mce_pipe_t *pipe, mce_buf_t *text, mce_json_t *head,
 {
     uint32_t prefix[2] = {0};
 
-    mce_buf_free(text);
-    text->max_bytes = HEAD_MAX_BYTES;
+    mce_buf_truncate(text, 0);
 
     if (transfer(pipe, POLLIN, (char *) prefix, sizeof(prefix), err) != MCE_OK
         || receive_bytes(pipe, text, ntohl(prefix[0]), err) != MCE_OK
@@ -130,7 +136,7 @@ mce_pipe_receive(const mce_pipe_t *pipe, mce_buf_t *text, mce_json_t *head,
         return MCE_OK;
     }
 
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * HEAD_MAX_BYTES);
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MCE_PIPE_HEAD_MAX_BYTES);
     mce_str_t code = mce_json_str(mce_json_get(*head, "code"), &arena);
     mce_str_t message = mce_json_str(mce_json_get(*head, "message"), &arena);
 

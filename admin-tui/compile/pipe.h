@@ -3,8 +3,9 @@
  *
  *     to the child     compile    module, location, read_only, credentials;
  *                                 the blob is the texts
- *                      document   the blob is its bytes
- *     from the child   load       location, max_bytes
+ *                      document   the blob is its bytes; the first comes
+ *                                 unasked, having been read as the child starts
+ *     from the child   load       location
  *                      output     each of mce_output_t, in order
  *     either way       fault      code, message
  */
@@ -14,14 +15,15 @@
 
 #include "common/frame.h"
 
-#define MCE_OUTPUT_MAX_BYTES (256 << 20)
+#define MCE_PIPE_HEAD_MAX_BYTES (1 << 20)
+#define MCE_OUTPUT_MAX_BYTES    (256 << 20)
 
 typedef enum {
     MCE_OUTPUT_CATALOG,
-    MCE_OUTPUT_INDEX,
-    MCE_OUTPUT_MANIFEST,
-    MCE_OUTPUT_PYTHON,
     MCE_OUTPUT_REPORT,
+    MCE_OUTPUT_PYTHON,
+    MCE_OUTPUT_MANIFEST,
+    MCE_OUTPUT_INDEX,
     MCE_OUTPUT_COUNT
 } mce_output_t;
 

@@ -10,8 +10,6 @@
 #include "compiler/compiler.h"
 #include "folder/uri.h"
 
-#define MAX_DOCUMENTS 20000
-
 /* With a final slash, so that it is a prefix of just what lies below it. */
 static const char *
 folder_of(const char *path, mce_arena_t *arena)
@@ -132,22 +130,38 @@ is_private(const mce_sources_t *s, const char *real, const struct stat *file)
            && real[state_len] == '/';
 }
 
-/* As realpath(), which costs a system call for each part of the path. */
-static bool
-resolve(const char *path, char real[PATH_MAX], struct stat *st)
-{
-    mce_auto_close int fd = open(path, O_PATH | O_CLOEXEC);
-    char link[32];
+/*
+ * Holds on to a file without opening it, and finds its real path.  Read through
+ * "link", it is the file that was checked, whatever has been renamed since.
+ */
+typedef struct {
+    int fd;
+    char link[sizeof("/proc/self/fd/2147483647")];
+    char real[PATH_MAX];
+    struct stat st;
+} held_t;
 
-    if (fd == -1 || fstat(fd, st) == -1) {
+static void
+release(held_t *held)
+{
+    mce_fd_close(&held->fd);
+}
+
+static bool
+hold(held_t *held, const char *path)
+{
+    held->fd = open(path, O_PATH | O_CLOEXEC);
+
+    if (held->fd == -1 || fstat(held->fd, &held->st) == -1) {
         return false;
     }
 
-    (void) snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    (void) snprintf(held->link, sizeof(held->link), "/proc/self/fd/%d",
+                    held->fd);
 
-    ssize_t len = readlink(link, real, PATH_MAX - 1);
+    ssize_t len = readlink(held->link, held->real, sizeof(held->real) - 1);
 
-    real[MCE_MAX(len, 0)] = '\0';
+    held->real[MCE_MAX(len, 0)] = '\0';
 
     return len > 0;
 }
@@ -155,8 +169,6 @@ resolve(const char *path, char real[PATH_MAX], struct stat *st)
 static int
 read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
 {
-    char real[PATH_MAX];
-
     if (path[0] != '/') {
         return mce_fail(err, MCE_E_DENIED,
                         "a description in a file may refer only to files; "
@@ -164,11 +176,11 @@ read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
                         path);
     }
 
-    struct stat st;
-    bool found = resolve(path, real, &st);
+    __attribute__((cleanup(release))) held_t held;
+    bool found = hold(&held, path);
     int why = errno;
 
-    if (!mce_str_starts(mce_str(found ? real : path), s->root)) {
+    if (!mce_str_starts(mce_str(found ? held.real : path), s->root)) {
         return mce_fail(err, MCE_E_DENIED,
                         "\"%.300s\" is outside %s; if you trust it, set the "
                         "server's ref_root to a folder that holds both",
@@ -180,14 +192,14 @@ read_file(mce_sources_t *s, const char *path, mce_buf_t *out, mce_err_t *err)
                         "open \"%.300s\": %s", path, strerror(why));
     }
 
-    if (is_private(s, real, &st)) {
+    if (is_private(s, held.real, &held.st)) {
         return mce_fail(err, MCE_E_DENIED,
                         "\"%.300s\" is hidden or one of MCE's own files, so no "
                         "description may refer to it",
                         path);
     }
 
-    return mce_file_read(real, out, err);
+    return mce_file_read_as(held.link, path, out, err);
 }
 
 static int
@@ -231,9 +243,10 @@ add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
     mce_source_document_t *document = mce_arena_grow(
         arena, s->documents, s->document_count, sizeof(*document));
 
-    if (document == NULL || s->document_count == MAX_DOCUMENTS) {
+    if (document == NULL || s->document_count == MCE_DESCRIPTION_MAX_DOCUMENTS)
+    {
         mce_err_set(err, MCE_E_VALIDATION, "more than %d documents",
-                    MAX_DOCUMENTS);
+                    MCE_DESCRIPTION_MAX_DOCUMENTS);
         return NULL;
     }
 

@@ -4,7 +4,6 @@
 #include "common/utf8.h"
 
 #define KEYWORD_MAX_BYTES 8
-#define BLOCK_BYTES       16
 
 static const char keywords[][KEYWORD_MAX_BYTES + 1] = {
     "False",  "None",   "True",    "and",      "as",       "assert", "async",
@@ -50,55 +49,11 @@ mce_syntax_name(mce_buf_t *out, mce_str_t text)
     mce_buf_append(out, mce_syntax_is_name(text) ? text : MCE_STR("_"));
 }
 
-static inline unsigned char
-is_special(char byte, char a, char b, char c)
-{
-    return (unsigned char) (((unsigned char) (byte - ' ') > '~' - ' ')
-                            | (byte == a) | (byte == b) | (byte == c));
-}
-
-size_t
-mce_syntax_plain_length(mce_str_t text, char a, char b, char c)
-{
-    size_t len = 0;
-
-    /* Without a branch inside a block, compilers test it all at once. */
-    for (; text.len - len >= BLOCK_BYTES; len += BLOCK_BYTES) {
-        unsigned char found = 0;
-
-        for (size_t i = 0; i < BLOCK_BYTES; i++) {
-            found |= is_special(text.data[len + i], a, b, c);
-        }
-
-        if (found) {
-            break;
-        }
-    }
-
-    while (len < text.len && !is_special(text.data[len], a, b, c)) {
-        len++;
-    }
-
-    return len;
-}
-
-/* Takes one character; a malformed byte counts as U+FFFD. */
-static uint32_t
-take_character(mce_str_t *text)
-{
-    uint32_t c = MCE_UTF8_REPLACEMENT;
-    size_t len = mce_utf8_decode(*text, &c);
-
-    *text = mce_str_slice(*text, MCE_MAX(len, 1), text->len);
-
-    return c;
-}
-
 static void
 append_escaped(mce_buf_t *out, mce_str_t text, bool triple_quoted)
 {
     while (!out->failed) {
-        size_t len = mce_syntax_plain_length(text, '"', '\\', '\0');
+        size_t len = mce_str_plain_length(text, '"', '\\', '\0');
 
         mce_buf_append(out, (mce_str_t){text.data, len});
 
@@ -108,7 +63,7 @@ append_escaped(mce_buf_t *out, mce_str_t text, bool triple_quoted)
 
         text = mce_str_slice(text, len, text.len);
 
-        uint32_t c = take_character(&text);
+        uint32_t c = mce_utf8_take(&text);
 
         /* A quote can close a docstring only with others, or with its end. */
         if (c == '"' && triple_quoted && text.len > 0 && text.data[0] != '"') {
@@ -182,7 +137,7 @@ mce_syntax_brief(mce_buf_t *out, mce_str_t text, size_t max_bytes)
     text = shorten(mce_str_trim(text), max_bytes, &whole);
 
     while (text.len > 0) {
-        size_t len = mce_syntax_plain_length(text, '\0', '\0', '\0');
+        size_t len = mce_str_plain_length(text, '\0', '\0', '\0');
 
         mce_buf_append(out, (mce_str_t){text.data, len});
         text = mce_str_slice(text, len, text.len);
@@ -191,7 +146,7 @@ mce_syntax_brief(mce_buf_t *out, mce_str_t text, size_t max_bytes)
             break;
         }
 
-        uint32_t c = take_character(&text);
+        uint32_t c = mce_utf8_take(&text);
 
         if (c == MCE_UTF8_REPLACEMENT) {
             mce_buf_putc(out, '?');

@@ -14,9 +14,6 @@ bool mce_syntax_is_keyword(mce_str_t text);
 /* ASCII, no keyword, and not a name that a class body would mangle. */
 bool mce_syntax_is_name(mce_str_t text);
 
-/* The length of the leading printable ASCII, up to any of three characters. */
-size_t mce_syntax_plain_length(mce_str_t text, char a, char b, char c);
-
 /* A name as it is; anything else becomes "_". */
 void mce_syntax_name(mce_buf_t *out, mce_str_t text);
 

@@ -70,41 +70,6 @@ mce_buf_reserve(mce_buf_t *buf, size_t len)
 }
 
 void
-mce_buf_commit(mce_buf_t *buf, size_t len)
-{
-    buf->len += len;
-    buf->data[buf->len] = '\0';
-}
-
-void
-mce_buf_append(mce_buf_t *buf, mce_str_t bytes)
-{
-    char *to = bytes.len ? mce_buf_reserve(buf, bytes.len) : NULL;
-
-    if (to != NULL) {
-        memcpy(to, bytes.data, bytes.len);
-        mce_buf_commit(buf, bytes.len);
-    }
-}
-
-void
-mce_buf_puts(mce_buf_t *buf, const char *text)
-{
-    mce_buf_append(buf, mce_str(text));
-}
-
-void
-mce_buf_putc(mce_buf_t *buf, char c)
-{
-    char *to = mce_buf_reserve(buf, 1);
-
-    if (to != NULL) {
-        *to = c;
-        mce_buf_commit(buf, 1);
-    }
-}
-
-void
 mce_buf_vprintf(mce_buf_t *buf, const char *fmt, va_list args)
 {
     char small[256];

@@ -34,16 +34,51 @@ typedef struct {
 /* Leaves an empty buffer, with the same ceiling, that may be used again. */
 void mce_buf_free(mce_buf_t *buf);
 
-void mce_buf_append(mce_buf_t *buf, mce_str_t bytes);
-void mce_buf_puts(mce_buf_t *buf, const char *text);
-void mce_buf_putc(mce_buf_t *buf, char c);
 void mce_buf_printf(mce_buf_t *buf, const char *fmt, ...) MCE_PRINTF(2, 3);
 void mce_buf_vprintf(mce_buf_t *buf, const char *fmt, va_list args)
     MCE_PRINTF(2, 0);
 
 /* Room for "len" more bytes, or NULL; mce_buf_commit() keeps those written. */
 char *mce_buf_reserve(mce_buf_t *buf, size_t len);
-void mce_buf_commit(mce_buf_t *buf, size_t len);
+
+static inline void
+mce_buf_commit(mce_buf_t *buf, size_t len)
+{
+    buf->len += len;
+    buf->data[buf->len] = '\0';
+}
+
+/* Inline, since most appends are of a few constant bytes. */
+static inline void
+mce_buf_append(mce_buf_t *buf, mce_str_t bytes)
+{
+    if (bytes.len == 0) {
+        return;
+    }
+
+    bool fits = !buf->failed && buf->data != NULL
+                && bytes.len < buf->capacity - buf->len
+                && buf->len + bytes.len <= buf->max_bytes;
+    char *to = fits ? buf->data + buf->len : mce_buf_reserve(buf, bytes.len);
+
+    if (to != NULL) {
+        buf->len += bytes.len;
+        memcpy(to, bytes.data, bytes.len);
+        to[bytes.len] = '\0';
+    }
+}
+
+static inline void
+mce_buf_puts(mce_buf_t *buf, const char *text)
+{
+    mce_buf_append(buf, mce_str(text));
+}
+
+static inline void
+mce_buf_putc(mce_buf_t *buf, char c)
+{
+    mce_buf_append(buf, (mce_str_t){&c, 1});
+}
 
 /* Goes back to an earlier length, and forgets a failure. */
 void mce_buf_truncate(mce_buf_t *buf, size_t len);

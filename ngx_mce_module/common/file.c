@@ -106,7 +106,8 @@ mce_path_format(char path[PATH_MAX], mce_err_t *err, const char *fmt, ...)
 }
 
 int
-mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err)
+mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
+                 mce_err_t *err)
 {
     struct stat st;
 
@@ -114,32 +115,39 @@ mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err)
     mce_auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     if (fd == -1 || fstat(fd, &st) == -1) {
-        mce_err_set_errno(err, "open \"%s\"", path);
+        mce_err_set_errno(err, "open \"%s\"", name);
         err->code = err->saved_errno == ENOENT ? MCE_E_NOT_FOUND : err->code;
         return MCE_ERROR;
     }
 
     if (!S_ISREG(st.st_mode)) {
         return mce_fail(err, MCE_E_VALIDATION, "\"%s\" is not a regular file",
-                        path);
+                        name);
     }
 
     size_t room = out->max_bytes - out->len;
 
     if ((uint64_t) st.st_size > room) {
         return mce_fail(err, MCE_E_LIMIT,
-                        "\"%s\" is larger than the limit of %zu bytes", path,
-                        out->max_bytes);
+                        "\"%s\", at %jd bytes, is larger than the limit of %zu "
+                        "bytes",
+                        name, (intmax_t) st.st_size, out->max_bytes);
     }
 
     /* One byte more, so that finding the end grows nothing. */
     mce_buf_reserve(out, MCE_MIN((size_t) st.st_size + 1, room));
 
     if (mce_fd_read_all(fd, out, err) != MCE_OK) {
-        return mce_wrap(err, "\"%s\"", path);
+        return mce_wrap(err, "\"%s\"", name);
     }
 
     return MCE_OK;
+}
+
+int
+mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err)
+{
+    return mce_file_read_as(path, path, out, err);
 }
 
 int

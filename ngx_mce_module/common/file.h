@@ -30,7 +30,11 @@ int mce_path_format(char path[PATH_MAX], mce_err_t *err, const char *fmt, ...)
  */
 int mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err);
 
-/* The same into an empty buffer, then mce_text_normalize(). */
+/* The same, where errors are to call it "name". */
+int mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
+                     mce_err_t *err);
+
+/* mce_file_read() into an empty buffer, then mce_text_normalize(). */
 int mce_file_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
 
 /*

@@ -3,8 +3,8 @@
  *
  * Ids, arguments and results must pass through byte for byte, which a tree of
  * doubles and C strings cannot promise.  So a value here is just the span of
- * its text.  Descriptions and configuration, which want a tree, use cJSON
- * once mce_json_parse() has accepted them.
+ * its text.  Descriptions, which want a tree, use cJSON once
+ * mce_json_parse() has accepted them.
  */
 
 #ifndef MCE_JSON_H

@@ -21,6 +21,12 @@ refuse(scanner_t *s, const char *fault)
     return false;
 }
 
+static mce_str_t
+rest(const scanner_t *s)
+{
+    return (mce_str_t){s->at, (size_t) (s->end - s->at)};
+}
+
 static char
 peek(const scanner_t *s)
 {
@@ -115,14 +121,7 @@ static bool
 scan_string(scanner_t *s)
 {
     for (;;) {
-        const char *at = s->at;
-
-        while (at < s->end && (signed char) *at >= 0x20 && *at != '"'
-               && *at != '\\') {
-            at++;
-        }
-
-        s->at = at;
+        s->at += mce_str_plain_length(rest(s), '"', '\\', '\0');
 
         if (take(s, '"')) {
             return true;
@@ -136,11 +135,10 @@ scan_string(scanner_t *s)
             continue;
         }
 
-        uint32_t c;
-        size_t len =
-            mce_utf8_decode((mce_str_t){at, (size_t) (s->end - at)}, &c);
+        uint32_t c = 0;
+        size_t len = mce_utf8_decode(rest(s), &c);
 
-        if (len < 2) {
+        if (c < ' ') {
             return refuse(s, len ? "a raw control character in a string"
                                  : "invalid UTF-8");
         }
@@ -152,7 +150,7 @@ scan_string(scanner_t *s)
 static bool
 scan_word(scanner_t *s, const char *word)
 {
-    if (!mce_str_starts((mce_str_t){s->at, (size_t) (s->end - s->at)}, word)) {
+    if (!mce_str_starts(rest(s), word)) {
         return refuse(s, "expected a value");
     }
 

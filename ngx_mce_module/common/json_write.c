@@ -7,41 +7,31 @@
 void
 mce_json_escape(mce_buf_t *out, mce_str_t text)
 {
-    size_t start = 0;
-    size_t at = 0;
+    while (!out->failed) {
+        size_t len = mce_str_plain_length(text, '"', '\\', '\0');
 
-    while (at < text.len) {
-        unsigned char byte = (unsigned char) text.data[at];
-        uint32_t c;
-        size_t len = byte >= 0x20 && byte != '"' && byte != '\\';
+        mce_buf_append(out, (mce_str_t){text.data, len});
 
-        if (byte >= 0x80) {
-            len = mce_utf8_decode(mce_str_slice(text, at, text.len), &c);
+        if (len == text.len) {
+            break;
         }
 
-        if (len > 0) {
-            at += len;
-            continue;
-        }
+        text = mce_str_slice(text, len, text.len);
 
-        mce_buf_append(out, mce_str_slice(text, start, at));
-        start = ++at;
-
-        size_t known = mce_str_find_char(MCE_STR("\"\\\n\r\t"), (char) byte);
+        size_t known = mce_str_find_char(MCE_STR("\"\\\n\r\t"), text.data[0]);
+        uint32_t c = mce_utf8_take(&text);
 
         if (known != MCE_NOT_FOUND) {
             mce_buf_putc(out, '\\');
             mce_buf_putc(out, "\"\\nrt"[known]);
 
-        } else if (byte < 0x20) {
-            mce_buf_printf(out, "\\u%04x", byte);
+        } else if (c < ' ') {
+            mce_buf_printf(out, "\\u%04x", c);
 
         } else {
-            mce_utf8_append(out, MCE_UTF8_REPLACEMENT);
+            mce_utf8_append(out, c);
         }
     }
-
-    mce_buf_append(out, mce_str_slice(text, start, at));
 }
 
 static void

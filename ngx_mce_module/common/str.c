@@ -1,25 +1,6 @@
 #include "common/str.h"
 
-#include <string.h>
-
-mce_str_t
-mce_str(const char *text)
-{
-    return text ? (mce_str_t){text, strlen(text)} : MCE_STR_EMPTY;
-}
-
-mce_str_t
-mce_str_slice(mce_str_t s, size_t start, size_t end)
-{
-    if (s.data == NULL) {
-        return MCE_STR_EMPTY;
-    }
-
-    end = MCE_MIN(end, s.len);
-    start = MCE_MIN(start, end);
-
-    return (mce_str_t){s.data + start, end - start};
-}
+#include <endian.h>
 
 mce_str_t
 mce_str_trim(mce_str_t s)
@@ -46,12 +27,6 @@ mce_str_cmp(mce_str_t a, mce_str_t b)
 }
 
 bool
-mce_str_eq(mce_str_t a, mce_str_t b)
-{
-    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
-}
-
-bool
 mce_str_eq_nocase(mce_str_t a, mce_str_t b)
 {
     if (a.len != b.len) {
@@ -68,21 +43,9 @@ mce_str_eq_nocase(mce_str_t a, mce_str_t b)
 }
 
 bool
-mce_str_is(mce_str_t s, const char *text)
-{
-    return mce_str_eq(s, mce_str(text));
-}
-
-bool
 mce_str_is_nocase(mce_str_t s, const char *text)
 {
     return mce_str_eq_nocase(s, mce_str(text));
-}
-
-bool
-mce_str_starts(mce_str_t s, const char *prefix)
-{
-    return mce_str_is(mce_str_slice(s, 0, strlen(prefix)), prefix);
 }
 
 bool
@@ -133,6 +96,44 @@ mce_str_find_char(mce_str_t s, char c)
     const char *at = s.len ? memchr(s.data, c, s.len) : NULL;
 
     return at ? (size_t) (at - s.data) : MCE_NOT_FOUND;
+}
+
+/* Sixteen bytes, on which GCC and Clang work at once wherever they can. */
+typedef signed char block_t __attribute__((vector_size(16)));
+
+size_t
+mce_str_plain_length(mce_str_t s, char a, char b, char c)
+{
+    size_t len = 0;
+
+    for (; s.len - len >= sizeof(block_t); len += sizeof(block_t)) {
+        uint64_t halves[2];
+        block_t block;
+
+        memcpy(&block, s.data + len, sizeof(block));
+
+        block_t found =
+            (block < ' ') | (block > '~') | (block == (signed char) a)
+            | (block == (signed char) b) | (block == (signed char) c);
+
+        memcpy(halves, &found, sizeof(halves));
+
+        if (halves[0] != 0) {
+            return len + (size_t) __builtin_ctzll(le64toh(halves[0])) / 8;
+        }
+
+        if (halves[1] != 0) {
+            return len + 8 + (size_t) __builtin_ctzll(le64toh(halves[1])) / 8;
+        }
+    }
+
+    while (len < s.len && s.data[len] >= ' ' && s.data[len] <= '~'
+           && s.data[len] != a && s.data[len] != b && s.data[len] != c)
+    {
+        len++;
+    }
+
+    return len;
 }
 
 bool

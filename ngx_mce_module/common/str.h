@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A borrowed slice.  It may hold NUL and need not end with one. */
 typedef struct {
@@ -29,20 +30,50 @@ typedef struct {
 /* clang-format on */
 
 /* NULL gives the empty string. */
-mce_str_t mce_str(const char *text);
+static inline mce_str_t
+mce_str(const char *text)
+{
+    return text ? (mce_str_t){text, strlen(text)} : MCE_STR_EMPTY;
+}
 
 /* Bytes [start, end), both clamped to the string. */
-mce_str_t mce_str_slice(mce_str_t s, size_t start, size_t end);
+static inline mce_str_t
+mce_str_slice(mce_str_t s, size_t start, size_t end)
+{
+    if (s.data == NULL) {
+        return MCE_STR_EMPTY;
+    }
+
+    end = MCE_MIN(end, s.len);
+    start = MCE_MIN(start, end);
+
+    return (mce_str_t){s.data + start, end - start};
+}
+
+static inline bool
+mce_str_eq(mce_str_t a, mce_str_t b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+static inline bool
+mce_str_is(mce_str_t s, const char *text)
+{
+    return mce_str_eq(s, mce_str(text));
+}
+
+static inline bool
+mce_str_starts(mce_str_t s, const char *prefix)
+{
+    return mce_str_is(mce_str_slice(s, 0, strlen(prefix)), prefix);
+}
 
 /* Without leading and trailing ASCII white space. */
 mce_str_t mce_str_trim(mce_str_t s);
 
 int mce_str_cmp(mce_str_t a, mce_str_t b);
-bool mce_str_eq(mce_str_t a, mce_str_t b);
 bool mce_str_eq_nocase(mce_str_t a, mce_str_t b);
-bool mce_str_is(mce_str_t s, const char *text);
 bool mce_str_is_nocase(mce_str_t s, const char *text);
-bool mce_str_starts(mce_str_t s, const char *prefix);
 bool mce_str_starts_nocase(mce_str_t s, const char *prefix);
 bool mce_str_ends(mce_str_t s, const char *suffix);
 
@@ -52,6 +83,9 @@ bool mce_str_is_token(mce_str_t s);
 /* The offset of the first match, or MCE_NOT_FOUND. */
 size_t mce_str_find(mce_str_t s, mce_str_t needle);
 size_t mce_str_find_char(mce_str_t s, char c);
+
+/* The length of the leading printable ASCII, up to any of three characters. */
+size_t mce_str_plain_length(mce_str_t s, char a, char b, char c);
 
 /*
  * Moves the text before the next separator from "rest" to "field".  Returns

@@ -56,6 +56,17 @@ mce_utf8_decode(mce_str_t s, uint32_t *code_point)
     return len;
 }
 
+uint32_t
+mce_utf8_take(mce_str_t *text)
+{
+    uint32_t c = MCE_UTF8_REPLACEMENT;
+    size_t len = mce_utf8_decode(*text, &c);
+
+    *text = mce_str_slice(*text, MCE_MAX(len, 1), text->len);
+
+    return c;
+}
+
 size_t
 mce_utf8_encode(char out[4], uint32_t code_point)
 {

@@ -10,6 +10,9 @@
 /* The length of the first character, or 0 if it is malformed or missing. */
 size_t mce_utf8_decode(mce_str_t s, uint32_t *code_point);
 
+/* Takes the first character off; a malformed byte counts as U+FFFD. */
+uint32_t mce_utf8_take(mce_str_t *text);
+
 /* Writes one to four bytes.  A value that is no character becomes U+FFFD. */
 size_t mce_utf8_encode(char out[4], uint32_t code_point);
 void mce_utf8_append(mce_buf_t *out, uint32_t code_point);

@@ -1,6 +1,5 @@
 #include "compiler/compiler.h"
 
-#include "catalog/python.h"
 #include "compiler/prose.h"
 #include "compiler/unit.h"
 
@@ -124,33 +123,6 @@ check_something_compiled(mce_unit_t *unit, mce_err_t *err)
 }
 
 static int
-write_outputs(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
-{
-    mce_catalog_t catalog;
-
-    mce_pack_catalog(unit, &output->catalog);
-
-    if (mce_buf_check(&output->catalog, "the catalog", err) != MCE_OK
-        || mce_catalog_open(&catalog, mce_buf_str(&output->catalog), err)
-               != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    mce_report_write(unit, &output->report);
-    mce_manifest_write(unit, &catalog, &output->manifest);
-    mce_python_file(&output->python, &catalog);
-
-    if (mce_buf_check(&output->report, "the report", err) != MCE_OK
-        || mce_buf_check(&output->manifest, "manifest.json", err) != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    return mce_buf_check(&output->python, "functions.py", err);
-}
-
-static int
 compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
 {
     unit->root = mce_documents_open(&unit->documents);
@@ -172,8 +144,12 @@ compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
 
     apply_texts(unit);
     mce_types_name(unit);
+    mce_pack_catalog(unit, &output->catalog);
+    mce_report_write(unit, &output->report);
 
-    if (write_outputs(unit, output, err) != MCE_OK) {
+    if (mce_buf_check(&output->catalog, "the catalog", err) != MCE_OK
+        || mce_buf_check(&output->report, "the report", err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

@@ -11,7 +11,8 @@
 #include "catalog/catalog.h"
 #include "common/json.h"
 
-#define MCE_DESCRIPTION_MAX_BYTES (128 << 20) /* all its documents together */
+#define MCE_DESCRIPTION_MAX_BYTES     (128 << 20) /* all together */
+#define MCE_DESCRIPTION_MAX_DOCUMENTS 20000
 
 /*
  * Appends a document's raw bytes.  "location" is an absolute path or URL with
@@ -37,8 +38,6 @@ typedef struct {
 /* The caller sets up and frees the buffers. */
 typedef struct {
     mce_buf_t catalog;
-    mce_buf_t manifest; /* manifest.json */
-    mce_buf_t python;   /* functions.py */
 
     /*
      * {"title", "base_url", "operations", "functions",

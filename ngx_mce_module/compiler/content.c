@@ -31,21 +31,6 @@ typedef struct {
     mce_str_t all;    /* those that can be sent, separated by LF */
 } choice_t;
 
-bool
-mce_content_is_token(mce_str_t text)
-{
-    for (size_t at = 0; at < text.len; at++) {
-        if (!mce_is_alnum(text.data[at])
-            && mce_str_find_char(MCE_STR("!#$%&'*+-.^_`|~"), text.data[at])
-                   == MCE_NOT_FOUND)
-        {
-            return false;
-        }
-    }
-
-    return text.len > 0;
-}
-
 static mce_str_t
 essence(mce_str_t name)
 {
@@ -66,8 +51,8 @@ can_be_sent(mce_str_t name)
 
     return name.len <= MEDIA_TYPE_MAX_BYTES
            && mce_str_find_char(subtype, '*') == MCE_NOT_FOUND
-           && mce_str_next(&subtype, '/', &type) && mce_content_is_token(type)
-           && mce_content_is_token(subtype);
+           && mce_str_next(&subtype, '/', &type) && mce_str_is_token(type)
+           && mce_str_is_token(subtype);
 }
 
 mce_str_t

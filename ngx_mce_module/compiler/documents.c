@@ -108,11 +108,14 @@ read_document(mce_documents_t *documents, size_t index, mce_err_t *err)
 
     int status = input->load(input->load_data, document->location, &text, err);
 
-    if (text.failed || (status != MCE_OK && err->code == MCE_E_LIMIT)) {
+    if (status != MCE_OK && err->code == MCE_E_LIMIT) {
         return mce_fail(err, MCE_E_LIMIT,
-                        "%.*s: too large: the size limit of a description is "
-                        "%d MB, for all its files together",
-                        MCE_STR_ARG(name), MCE_DESCRIPTION_MAX_BYTES >> 20);
+                        "%.*s: too large: %s%s; a description may have %d MB "
+                        "in all its files, which no setting raises, so divide "
+                        "the API among several servers",
+                        MCE_STR_ARG(name), err->message,
+                        index > 0 ? " that the other files have left" : "",
+                        MCE_DESCRIPTION_MAX_BYTES >> 20);
     }
 
     if (status != MCE_OK) {

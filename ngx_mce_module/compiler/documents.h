@@ -14,8 +14,6 @@
 #include "compiler/compiler.h"
 #include "compiler/node.h"
 
-#define MCE_DESCRIPTION_MAX_DOCUMENTS 20000
-
 typedef struct {
     mce_str_t location;
     mce_node_t *root;    /* NULL if there is no such document */

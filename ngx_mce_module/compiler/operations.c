@@ -83,7 +83,7 @@ add_method(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
         mce_unit_skip(unit, "%s: it is not an Operation Object",
                       mce_documents_place(&unit->documents, node));
 
-    } else if (!mce_content_is_token(method) || method.len > METHOD_MAX_BYTES
+    } else if (!mce_str_is_token(method) || method.len > METHOD_MAX_BYTES
                || mce_str_is(method, "CONNECT"))
     {
         unit->current->op.method = MCE_STR_EMPTY;
@@ -355,6 +355,9 @@ mce_operations_compile(mce_unit_t *unit, mce_err_t *err)
     }
 
     name_operations(unit);
+
+    unit->gathered = mce_arena_array(unit->arena, MCE_OP_MAX_PARAMS,
+                                     sizeof(*unit->gathered));
 
     for (size_t i = 0; i < unit->operation_count; i++) {
         if (unit->documents.failed || unit->arena->failed) {

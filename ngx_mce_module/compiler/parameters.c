@@ -50,14 +50,9 @@ mce_parameter_add(mce_unit_t *unit, mce_param_in_t in, mce_str_t wire_name)
 {
     mce_operation_t *operation = unit->current;
     size_t count = operation->op.param_count;
-    mce_param_t *params = NULL;
+    mce_param_t *params = unit->gathered;
 
-    if (count < MCE_OP_MAX_PARAMS) {
-        params = mce_arena_grow(unit->arena, operation->params, count,
-                                sizeof(*params));
-    }
-
-    if (params == NULL) {
+    if (count == MCE_OP_MAX_PARAMS) {
         mce_unit_skip(unit, "it has more than %d parameters",
                       MCE_OP_MAX_PARAMS);
         return NULL;
@@ -309,7 +304,7 @@ find_flaw(mce_unit_t *unit, const mce_node_t *node, mce_str_t name,
         return "has no usable name";
     }
 
-    if (*in == MCE_IN_HEADER && !mce_content_is_token(name)) {
+    if (*in == MCE_IN_HEADER && !mce_str_is_token(name)) {
         return "has a name that no header can have";
     }
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "catalog/syntax.h"
 #include "common/text.h"
 #include "common/utf8.h"
 
@@ -148,7 +147,7 @@ put_character(writer_t *writer, mce_str_t text)
 static size_t
 plain_length(mce_str_t text)
 {
-    return mce_syntax_plain_length(text, '<', '&', '[');
+    return mce_str_plain_length(text, '<', '&', '[');
 }
 
 static void

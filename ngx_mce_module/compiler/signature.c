@@ -151,10 +151,11 @@ name_params(mce_unit_t *unit, const rank_t *ranks)
 {
     mce_operation_t *operation = unit->current;
     size_t count = operation->op.param_count;
+    mce_auto_arena mce_arena_t slots = MCE_ARENA(unit->arena->max_bytes);
     mce_table_t taken = {0};
 
     /* The callable takes json_body even where the signature lacks it. */
-    mce_table_add(&taken, unit->arena, MCE_STR("json_body"), count);
+    mce_table_add(&taken, &slots, MCE_STR("json_body"), count);
 
     /* All first claims come first, so that no made name takes one away. */
     for (size_t i = 0; i < count; i++) {
@@ -162,7 +163,7 @@ name_params(mce_unit_t *unit, const rank_t *ranks)
 
         mce_name_param(&unit->scratch, declared_name(param));
         param->name = mce_unit_take(unit);
-        mce_table_add(&taken, unit->arena, param->name, i);
+        mce_table_add(&taken, &slots, param->name, i);
     }
 
     for (size_t i = 0; i < count; i++) {
@@ -179,6 +180,8 @@ name_params(mce_unit_t *unit, const rank_t *ranks)
         param->name = mce_unit_claim(unit, &taken,
                                      second_name(unit, param, repeat), "_", i);
     }
+
+    unit->arena->failed |= slots.failed;
 }
 
 void

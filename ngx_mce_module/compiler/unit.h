@@ -64,6 +64,9 @@ typedef struct {
     size_t undamaged_count; /* of those that are compiled */
     mce_operation_t *current;
 
+    /* The current one's parameters, until its signature has sorted them. */
+    mce_param_t *gathered;
+
     mce_param_t *known_params; /* those that operations share, read once */
     size_t known_param_count;
 
@@ -139,10 +142,7 @@ void mce_parameter_read_style(mce_unit_t *unit, const mce_node_t *node,
 const char *mce_parameter_location(mce_param_in_t in);
 const char *mce_parameter_style(mce_style_t style);
 
-/* content.c: whether this is one HTTP token, as a method or a header is. */
-bool mce_content_is_token(mce_str_t text);
-
-/* A declared media type if it can be sent as it is, or else "fallback". */
+/* content.c: a declared media type if it can be sent, or else "fallback". */
 mce_str_t mce_content_type(mce_str_t declared, const char *fallback);
 
 /* servers.c: the base URL of a Server Object list, and that of the API. */
@@ -191,8 +191,6 @@ void mce_pack_catalog(mce_unit_t *unit, mce_buf_t *out);
 
 /* report.c */
 void mce_report_write(mce_unit_t *unit, mce_buf_t *out);
-void mce_manifest_write(mce_unit_t *unit, const mce_catalog_t *catalog,
-                        mce_buf_t *out);
 
 static inline bool
 mce_operation_is_compiled(const mce_operation_t *operation)

@@ -229,7 +229,7 @@ def test_a_url_leads_to_no_other_origin_and_to_no_file(
         (Reply(status=301, headers={"Location": other}), "another origin"),
         (Reply(status=301, headers={"Location": "/api.json"}), "more than 5 times"),
         (Reply(status=403), "HTTP 403"),
-        (Reply(headers={"Content-Length": str(1 << 30)}), "too large"),
+        (Reply(headers={"Content-Length": str(1 << 30)}), "at 1073741824 bytes"),
     ]:
         recorder.on("/api.json", answer)
         assert why in compile_one(stack)["error"]
@@ -315,15 +315,18 @@ def test_the_compiler_is_confined(folder, recorder):
         wait_for(lambda: recorder.requests, "the request")
         pid = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().strip()
         child = Path("/proc", pid)
+        wait_for(lambda: "pipe" in (child / "wchan").read_text(), "its first read")
 
         assert (child / "environ").read_bytes() == b""
-        assert status(pid)["NoNewPrivs"] == "1"
-        assert "0" not in status(pid)["Uid"].split()
+        threads = [status(thread) for thread in os.listdir(child / "task")]
+        assert len(threads) == 2
+        assert all(thread["NoNewPrivs"] == "1" for thread in threads)
+        assert all("0" not in thread["Uid"].split() for thread in threads)
         if not SANITIZED:
             assert sorted(os.listdir(child / "fd")) == ["0", "1"]
             assert re.search(r"space +2147483648", (child / "limits").read_text())
-            filters = [int(status(p)["Seccomp_filters"]) for p in (parent.pid, pid)]
-            assert filters[1] == filters[0] + 1
+            filters = int(status(parent.pid)["Seccomp_filters"]) + 1
+            assert all(int(t["Seccomp_filters"]) == filters for t in threads)
 
         os.kill(int(pid), 9)
     finally:
@@ -331,6 +334,31 @@ def test_the_compiler_is_confined(folder, recorder):
     assert parent.wait(30) == 1
     record = json.loads((stack.dir / "state/builds/api.json").read_text())
     assert "the compiler has stopped (Killed)" in record["error"]
+
+
+def test_a_file_past_the_limit_is_named_with_its_size(folder):
+    main = json.dumps(referring("big.json"))
+    stack = folder({"name": "api", "description": PING})
+    big = stack.write("apis/big.json", "")
+    os.truncate(big, 128 << 20)
+    stack.write("apis/api.json", main)
+
+    error = compile_one(stack)["error"]
+    assert error.startswith('api.json: line 1: $ref "big.json": big.json: too large')
+    assert f"at {128 << 20} bytes" in error
+    assert f"limit of {(128 << 20) - len(main)} bytes that the other files" in error
+    assert "128 MB in all its files, which no setting raises" in error
+
+
+def test_a_description_in_many_files(folder):
+    stack = folder({"name": "api", "description": PING})
+    paths = {f"/p{n}": {"$ref": f"p{n}.json"} for n in range(50)}
+    stack.write("apis/api.json", json.dumps({"openapi": "3.0.3", "paths": paths}))
+    for n in range(50):
+        item = {"get": {"description": "x" * 1000 * n}}
+        stack.write(f"apis/p{n}.json", json.dumps(item))
+
+    assert compile_one(stack)["functions"] == 50
 
 
 def test_clean_removes_only_what_was_compiled(folder):

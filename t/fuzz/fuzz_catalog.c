@@ -55,7 +55,7 @@ real_image(void)
     mce_err_t err;
 
     if (output.catalog.len == 0) {
-        output = (mce_compile_output_t){empty, empty, empty, empty};
+        output = (mce_compile_output_t){empty, empty};
 
         if (mce_compile(&input, &output, &err) != MCE_OK) {
             abort();

@@ -5,10 +5,12 @@
 
 #include <stdlib.h>
 
+#include "catalog/python.h"
 #include "catalog/render.h"
 #include "catalog/syntax.h"
 #include "common/utf8.h"
 #include "compiler/compiler.h"
+#include "compiler/manifest.h"
 
 #define FIRST_LOCATION   "https://h.example/api/main"
 #define OUTPUT_MAX_BYTES (64 << 20)
@@ -103,18 +105,27 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .credentials = {MCE_STR("[{\"in\":\"query\",\"name\":\"token\"}]")},
     };
     mce_buf_t empty = MCE_BUF(OUTPUT_MAX_BYTES);
-    mce_compile_output_t output = {empty, empty, empty, empty};
+    mce_compile_output_t output = {empty, empty};
     mce_catalog_t catalog;
     mce_err_t err;
     mce_op_t op;
 
     if (mce_compile(&input, &output, &err) == MCE_OK) {
-        require_json(&output.manifest);
+        mce_auto_buf mce_buf_t manifest = empty;
+        mce_auto_buf mce_buf_t python = empty;
+
         require_json(&output.report);
-        require(mce_utf8_find_invalid(mce_buf_str(&output.python))
-                == MCE_NOT_FOUND);
         require(mce_catalog_open(&catalog, mce_buf_str(&output.catalog), &err)
                 == MCE_OK);
+
+        mce_manifest_write(&manifest, &catalog, mce_buf_str(&output.report));
+        mce_python_file(&python, &catalog);
+
+        if (!manifest.failed && !python.failed) {
+            require_json(&manifest);
+            require(mce_utf8_find_invalid(mce_buf_str(&python))
+                    == MCE_NOT_FOUND);
+        }
 
         for (size_t i = 0; mce_catalog_op(&catalog, i, &op); i++) {
             check_function(&catalog, &op);
@@ -122,8 +133,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     mce_buf_free(&output.catalog);
-    mce_buf_free(&output.manifest);
-    mce_buf_free(&output.python);
     mce_buf_free(&output.report);
 
     return 0;

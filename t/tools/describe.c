@@ -15,9 +15,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "catalog/python.h"
 #include "catalog/render.h"
 #include "common/file.h"
 #include "compiler/compiler.h"
+#include "compiler/manifest.h"
 
 #define OUTPUT_MAX_BYTES (1 << 30)
 #define MAX_NAMES        64
@@ -95,10 +97,10 @@ run(int argc, char **argv, mce_compile_output_t *output, mce_err_t *err)
         result = &output->report;
 
     } else if (strcmp(argv[2], "manifest") == 0) {
-        result = &output->manifest;
+        mce_manifest_write(&text, &catalog, mce_buf_str(&output->report));
 
     } else if (strcmp(argv[2], "python") == 0) {
-        result = &output->python;
+        mce_python_file(&text, &catalog);
 
     } else if (render(&text, &catalog, argc - 2, argv + 2, err) != MCE_OK) {
         return MCE_ERROR;
@@ -111,7 +113,7 @@ int
 main(int argc, char **argv)
 {
     mce_buf_t empty = MCE_BUF(OUTPUT_MAX_BYTES);
-    mce_compile_output_t output = {empty, empty, empty, empty};
+    mce_compile_output_t output = {empty, empty};
     mce_err_t err;
 
     int status = run(argc, argv, &output, &err);
@@ -121,8 +123,6 @@ main(int argc, char **argv)
     }
 
     mce_buf_free(&output.catalog);
-    mce_buf_free(&output.manifest);
-    mce_buf_free(&output.python);
     mce_buf_free(&output.report);
 
     return status == MCE_OK ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -45,7 +45,7 @@ add_server(size_t i, mce_str_t argument, mce_err_t *err)
 {
     mce_view_server_t *server = &servers[i];
     mce_buf_t empty = MCE_BUF(MAX_BYTES);
-    mce_compile_output_t output = {empty, empty, empty, empty};
+    mce_compile_output_t output = {empty, empty};
 
     mce_str_next(&argument, '=', &server->module);
     server->name = server->module;
@@ -53,8 +53,6 @@ add_server(size_t i, mce_str_t argument, mce_err_t *err)
     mce_compile_input_t input = {server->module, argument, .load = load_file};
     int rc = mce_compile(&input, &output, err);
 
-    mce_buf_free(&output.manifest);
-    mce_buf_free(&output.python);
     mce_buf_free(&output.report);
     catalogs[i] = output.catalog;
     indexes[i] = empty;

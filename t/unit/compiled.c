@@ -1,6 +1,8 @@
 #include "compiled.h"
 
+#include "catalog/python.h"
 #include "compiler/location.h"
+#include "compiler/manifest.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)
 
@@ -55,7 +57,8 @@ compiled_init(compiled_t *compiled, const source_t *source)
         .texts = {mce_str(own.texts)},
     };
 
-    *compiled = (compiled_t){.output = {empty, empty, empty, empty}};
+    *compiled = (compiled_t){
+        .output = {empty, empty}, .manifest = empty, .python = empty};
     compiled->status = mce_compile(&input, &compiled->output, &compiled->err);
 
     if (compiled->status == MCE_OK) {
@@ -63,13 +66,19 @@ compiled_init(compiled_t *compiled, const source_t *source)
             &compiled->catalog, mce_buf_str(&compiled->output.catalog),
             &compiled->err);
     }
+
+    if (compiled->status == MCE_OK) {
+        mce_manifest_write(&compiled->manifest, &compiled->catalog,
+                           mce_buf_str(&compiled->output.report));
+        mce_python_file(&compiled->python, &compiled->catalog);
+    }
 }
 
 void
 compiled_free(compiled_t *compiled)
 {
     mce_buf_free(&compiled->output.catalog);
-    mce_buf_free(&compiled->output.manifest);
-    mce_buf_free(&compiled->output.python);
+    mce_buf_free(&compiled->manifest);
+    mce_buf_free(&compiled->python);
     mce_buf_free(&compiled->output.report);
 }

@@ -19,6 +19,8 @@ typedef struct {
     mce_err_t err;
     mce_compile_output_t output;
     mce_catalog_t catalog;
+    mce_buf_t manifest;
+    mce_buf_t python;
 } compiled_t;
 
 /* The loader refuses whatever is outside the first document's folder. */

@@ -70,7 +70,7 @@ static void
 begin_server(folder_t *folder, mce_str_t module, const char *description)
 {
     mce_auto_buf mce_buf_t index = MCE_BUF(MAX_BYTES);
-    mce_compile_output_t output = {index, index, index, index};
+    mce_compile_output_t output = {index, index};
     mce_compile_input_t input = {module, MCE_STR("/api"), .load = load,
                                  .load_data = (void *) description};
     mce_catalog_t catalog;
@@ -87,8 +87,6 @@ begin_server(folder_t *folder, mce_str_t module, const char *description)
     put_object(folder, "index", mce_buf_str(&index));
 
     mce_buf_free(&output.catalog);
-    mce_buf_free(&output.manifest);
-    mce_buf_free(&output.python);
     mce_buf_free(&output.report);
 }
 

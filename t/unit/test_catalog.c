@@ -75,8 +75,8 @@ test_read_only_server_has_no_writes(void **state)
 
     assert_int_equal(mce_catalog_info(&compiled.catalog).op_count, 1);
     assert_false(mce_catalog_find(&compiled.catalog, MCE_STR("pet"), &op));
-    assert_null(strstr(compiled.output.python.data, "PUT"));
-    assert_null(strstr(compiled.output.python.data, "Draft"));
+    assert_null(strstr(compiled.python.data, "PUT"));
+    assert_null(strstr(compiled.python.data, "Draft"));
     assert_refused(&compiled, "pet", true, "the server is read-only");
 
     /* The read has the name that it has beside the write. */
@@ -147,8 +147,8 @@ test_texts(void **state)
         "\"string\"},\"kind\":{\"enum\":[\"cat\",\"dog\"]}},\"required\":["
         "\"kind\"]}},\"required\":[\"id\",\"json_body\"]}");
 
-    assert_null(strstr(compiled.output.python.data, ".example"));
-    assert_null(strstr(compiled.output.manifest.data, ".example"));
+    assert_null(strstr(compiled.python.data, ".example"));
+    assert_null(strstr(compiled.manifest.data, ".example"));
 
     compiled_free(&compiled);
 }

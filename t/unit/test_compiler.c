@@ -397,8 +397,8 @@ append_results(mce_buf_t *out, const compiled_t *compiled)
     }
 
     mce_render_module(out, &compiled->catalog, &MCE_STR("*"), 1, true);
-    mce_buf_append(out, mce_buf_str(&compiled->output.python));
-    mce_buf_append(out, mce_buf_str(&compiled->output.manifest));
+    mce_buf_append(out, mce_buf_str(&compiled->python));
+    mce_buf_append(out, mce_buf_str(&compiled->manifest));
     mce_buf_append(out, mce_buf_str(&compiled->output.report));
 }
 
