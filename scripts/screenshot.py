@@ -194,7 +194,11 @@ def main() -> None:
 
         stack.mce("deny", "1")
 
-    output.write_text(picture([overview, approval], SIZE))
+    # The top line names the folder, which here is a temporary one.
+    folder = str(stack.dir)
+    usual = "/etc/mce".ljust(len(folder))
+    screens = [screen.replace(folder, usual) for screen in (overview, approval)]
+    output.write_text(picture(screens, SIZE))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ def test_links_lead_somewhere():
     ] == []
 
 
+def test_pictures_show_no_temporary_folder():
+    pictures = {path.name: path.read_text() for path in ROOT.glob("docs/*.svg")}
+    assert pictures
+    assert [name for name, text in pictures.items() if "/tmp/" in text] == []
+
+
 def test_the_security_page_names_real_tests():
     text = (ROOT / "docs/security.md").read_text().partition("\n## ")[2]
     named = re.findall(r"`(\w+)\.(py|c|t)(?:::(\w+))?`", text)
