@@ -1,6 +1,5 @@
 """What the broker's tests share: single expressions, run with no guard."""
 
-import json
 import re
 
 from harness import describe, operation
@@ -53,12 +52,6 @@ def raised(stack, expression, kind="PermissionError", **more):
     data = run(stack, expression, **more)["data"]
     assert data.get("raised") == kind, data
     return data["message"]
-
-
-def finish(worker):
-    """The result object of a script that Stack.submit() started."""
-    with worker:
-        return json.loads(worker.until("result")[1])
 
 
 def server(name, url, **more):

@@ -1,7 +1,6 @@
 """Scripts that look at a sandbox from inside, for both backends."""
 
 import os
-from pathlib import Path
 
 WRITABLE = """
     import os
@@ -79,14 +78,6 @@ CLING = """
     while True:
         signal.pause()
 """
-
-
-def descendants(pid):
-    found = []
-    for task in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, task.read_text().split()):
-            found += [child, *descendants(child)]
-    return found
 
 
 def is_running(pid):

@@ -67,6 +67,13 @@ recorder = pytest.fixture(recorder_maker, name="recorder")
 module_recorder = pytest.fixture(recorder_maker, name="module_recorder", scope="module")
 
 
+@pytest.fixture
+def api(module_recorder):
+    """The module's recorder, rid of what earlier tests left in it."""
+    module_recorder.reset()
+    return module_recorder
+
+
 @pytest.fixture(scope="module")
 def prometheus():
     with contextlib.closing(start_prometheus()) as service:

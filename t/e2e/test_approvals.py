@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from calling import WARM, audited, finish, script, server
+from calling import WARM, audited, script, server
 from harness import wait_for
+from watching import result_of
 
 WRITE = "api.write('a', json_body={'n': 1})"
 
@@ -26,12 +27,6 @@ def patient(make_module_stack, module_recorder):
 def hasty(make_module_stack, module_recorder):
     env = {"MCE_APPROVAL_WAIT_SECONDS": 0}
     return make_module_stack(servers(module_recorder), WARM | env)
-
-
-@pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
 
 
 def hold(stack, expression):
@@ -65,7 +60,7 @@ def test_a_yes_sends_it_once_and_the_clock_stands_still(patient, api):
     assert [request.path for request in api.requests] == ["/free"]
 
     patient.mce("approve", number)
-    result = finish(worker)
+    result = result_of(worker)
 
     assert result["data"] == {"value": [{"ok": True}] * 2}
     assert [request.path for request in api.requests] == ["/free", "/a"]
@@ -92,7 +87,7 @@ def test_a_held_write_survives_a_reload_of_nginx(patient, api):
 def test_a_no_reaches_the_agent_with_its_reason(patient, api):
     worker, number = hold(patient, WRITE)
     patient.mce("deny", number, "--reason", "not on a Friday")
-    data = finish(worker)["data"]
+    data = result_of(worker)["data"]
 
     assert data["raised"] == "PermissionError"
     assert "not on a Friday" in data["message"]
@@ -107,7 +102,7 @@ def test_one_yes_serves_one_of_two_equal_writes(patient, api):
     (second,) = wait_for(lambda: patient.mce_json("approvals"), "a second request")
     patient.mce("deny", str(second["id"]))
 
-    assert sorted(finish(worker)["data"]["value"]) == ["PermissionError", "dict"]
+    assert sorted(result_of(worker)["data"]["value"]) == ["PermissionError", "dict"]
     assert len(api.requests) == 1
 
 

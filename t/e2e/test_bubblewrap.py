@@ -7,6 +7,7 @@ import pytest
 
 import confinement
 from conftest import require
+from harness import descendants
 from harness.recorder import describe
 from harness.system import wait_for
 
@@ -104,7 +105,7 @@ def test_no_process_is_left(make_stack, recorder, end):
 
     with stack.submit(confinement.CLING):
         wait_for(lambda: recorder.requests, "the script")
-        processes = confinement.descendants(stack.helper.pid)
+        processes = descendants(stack.helper.pid)
         assert len(processes) >= 4
 
         if end == "kill_helper":

@@ -1,13 +1,12 @@
 """Keys and scopes at the endpoint, and nginx's own controls around them."""
 
 import ssl
-import subprocess
 import time
 
 import httpx
 import pytest
 
-from harness import describe, wait_for
+from harness import describe, make_certificate, wait_for
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
@@ -37,17 +36,6 @@ NGINX = {
 }
 
 
-def make_certificate(folder, name):
-    subprocess.run(
-        f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-        f" -subj /CN={name} -addext subjectAltName=DNS:{name}"
-        f" -keyout {name}.key -out {name}.pem".split(),
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
-
-
 @pytest.fixture(scope="module")
 def stack(make_module_stack, module_recorder):
     common = {"description": describe(), "base_url": module_recorder.url}
@@ -62,7 +50,7 @@ def stack(make_module_stack, module_recorder):
         nginx=NGINX,
         start=False,
     )
-    make_certificate(stack.dir, "server")
+    make_certificate(stack.dir, "server", "DNS:server")
     make_certificate(stack.dir, "client")
     return stack.start()
 

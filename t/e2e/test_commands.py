@@ -53,12 +53,6 @@ def stack(make_module_stack, module_recorder):
 
 
 @pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
-
-
-@pytest.fixture
 def background():
     with ThreadPoolExecutor() as pool:
         yield pool.submit

@@ -11,10 +11,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Recorder, Reply, describe, free_port, operation, wait_for
+from harness import (
+    BUILD,
+    NO_ENGINE,
+    Recorder,
+    Reply,
+    describe,
+    free_port,
+    make_certificate,
+    operation,
+    wait_for,
+)
 from harness.system import SANITIZED
 
-NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
 PING = describe(operation("ping", "GET", "/ping"))
 
 
@@ -254,10 +263,8 @@ def test_a_secret_in_a_url_is_sent_and_kept_nowhere(folder, recorder):
 
 def test_a_url_is_verified_with_the_servers_tls_files(folder):
     stack = folder()
-    cert, key = stack.dir / "cert.pem", stack.dir / "key.pem"
-    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
-    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    make_certificate(stack.dir, "cert")
+    cert, key = stack.dir / "cert.pem", stack.dir / "cert.key"
 
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=cert)
     tls.load_cert_chain(cert, key)
@@ -275,7 +282,7 @@ def test_a_url_is_verified_with_the_servers_tls_files(folder):
         assert "error" in compile_one(stack)
 
         stack.set_servers(
-            [server | {"client_cert": "cert.pem", "client_key": "key.pem"}]
+            [server | {"client_cert": "cert.pem", "client_key": "cert.key"}]
         )
         assert compile_one(stack)["functions"] == 1
 

@@ -8,12 +8,12 @@ import signal
 import socket
 import socketserver
 import ssl
-import subprocess
 import threading
 
 import pytest
 
 import confinement
+from harness import make_certificate
 from harness.recorder import describe
 from harness.system import docker, free_port, image_tag, wait_for
 
@@ -100,12 +100,7 @@ def certificates(tmp_path_factory):
     """Three self-signed pairs, by name."""
     folder = tmp_path_factory.mktemp("certificates")
     for name in ("engine", "client", "stranger"):
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
-            f"-keyout {name}.key -out {name}.pem"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        make_certificate(folder, name)
     return folder
 
 

@@ -15,10 +15,11 @@ from watching import (
     await_metric,
     await_sandboxes,
     changed,
-    metrics,
     result_of,
     shop,
 )
+
+pytestmark = pytest.mark.usefixtures("api")
 
 BUSY_FIRST = """
 from shop.functions import create_item, list_items
@@ -46,12 +47,6 @@ def warm(make_module_stack, module_recorder):
 @pytest.fixture(scope="module")
 def other_key(warm):
     return warm.add_key("other")
-
-
-@pytest.fixture(autouse=True)
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
 
 
 def rerun(stack, cache_id, key=None, **arguments):
@@ -362,14 +357,23 @@ def test_imports_follow_the_scope_without_the_guard(warm):
         (Reply(status=204), None),
     ],
 )
-def test_a_direct_call_needs_no_sandbox(cold, api, reply, data):
-    await_sandboxes(cold, "starting", 0)
+def test_a_direct_call_gives_the_body(cold, api, reply, data):
     api.on("/items/7", reply)
 
     result = call(cold, "get_item", {"id": "7"})
     assert (result["success"], result["data"]) == (True, data)
     assert audited(cold, result["execution_id"])["code"] == 'shop.get_item({"id": "7"})'
-    assert metrics(cold)['mce_sandboxes{state="starting"}'] == 0
+
+
+def test_a_direct_call_needs_no_sandbox(make_stack, recorder):
+    settings = {"MCE_DOCKER_IMAGE": "mce-sandbox:absent"}
+    stack = make_stack([shop(recorder)], settings, start=False)
+    stack.mce("compile")
+    stack.start_helper(healthy=False)
+    recorder.on("/items/7", {"id": 7})
+
+    result = call(stack, "get_item", {"id": "7"})
+    assert result["data"] == {"id": 7}, result["error"]
 
 
 def test_a_direct_call_fails_clearly(warm, api):

@@ -34,12 +34,6 @@ def stack(make_module_stack, module_recorder, shared_origin):
     )
 
 
-@pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
-
-
 def test_requests_arrive_as_written_and_without_credentials(stack, api):
     client = f"httpx.Client(base_url={api.url!r}, headers={{'X-A': 'b'}})"
     result = run(

@@ -48,12 +48,6 @@ def stack(make_module_stack, module_recorder):
 
 
 @pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
-
-
-@pytest.fixture
 def gate():
     """Holds a handler until it is set, as it is when the test ends."""
     event = threading.Event()

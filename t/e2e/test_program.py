@@ -13,10 +13,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, describe, wait_for
+from harness import (
+    BUILD,
+    NO_ENGINE,
+    ROOT,
+    descendants,
+    describe,
+    make_certificate,
+    wait_for,
+)
 from harness.system import NGINX, SANITIZED, clean_environment, listening, stop
-
-NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
 
 # nginx can load a sanitized module only with the sanitizer preloaded.
 plain_build = pytest.mark.skipif(SANITIZED, reason="needs the plain build")
@@ -128,9 +134,7 @@ def test_the_examples_are_accepted(tmp_path):
         "",
     )
 
-    certify = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=mce"
-    certify += " -keyout mcp.example.com.key -out mcp.example.com.pem"
-    subprocess.run(certify.split(), cwd=tmp_path, check=True)
+    make_certificate(tmp_path, "mcp.example.com")
     site = (ROOT / "conf/nginx.conf.example").read_text()
     site = re.sub(r"/(etc/ssl/\w+|var/log/nginx)", str(tmp_path), site)
     site = site.replace("443", f"unix:{tmp_path}/s")
@@ -197,15 +201,6 @@ def test_doctor_knows_a_module_for_another_nginx(tmp_path):
         text=True,
     )
     assert re.search(r"failed +module .* built for nginx 9\.", done.stdout)
-
-
-def descendants(pid):
-    found = []
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        for path in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in path.read_text().split():
-                found += [child, *descendants(child)]
-    return found
 
 
 def alive(pids):
@@ -318,7 +313,7 @@ def test_up_as_root_has_unprivileged_workers(make_stack, root):
         assert stack.execute("result = 1" + " " * 60000)["data"] == 1
 
         def owners():
-            paths = [Path("/proc", pid) for pid in descendants(process.pid)]
+            paths = [Path(f"/proc/{pid}") for pid in descendants(process.pid)]
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 return sorted(
                     re.search(r"Uid:\t(\d+)", (path / "status").read_text())[1]

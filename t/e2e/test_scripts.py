@@ -45,12 +45,6 @@ def stack(make_module_stack, module_recorder):
     return make_module_stack([server], env)
 
 
-@pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
-
-
 def data(stack, code):
     result = stack.execute(code)
     assert result["success"], result

@@ -11,11 +11,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from harness import BUILD, Reply, describe, free_port, wait_for
+from harness import BUILD, NO_ENGINE, Reply, describe, free_port, wait_for
 from harness.official import ERAS
 from harness.system import SANITIZED, clean_environment
 
-NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
 SCRIPT = "from api.functions import get_item\nresult = get_item({!r})"
 
 

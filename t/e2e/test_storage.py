@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, describe, wait_for
+from harness import BUILD, NO_ENGINE, describe, wait_for
 
-NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
 DAY_MS = 86_400_000
 
 

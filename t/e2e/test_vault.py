@@ -6,15 +6,15 @@ import json
 import select
 import socket
 import ssl
-import subprocess
 import threading
 from contextlib import closing
 from urllib.parse import parse_qs, quote
 
 import pytest
 
-from calling import WARM, finish, raised, run, script, server, value
-from harness import Recorder, Reply, docker, free_port, wait_for
+from calling import WARM, raised, run, script, server, value
+from harness import Recorder, Reply, docker, free_port, make_certificate, wait_for
+from watching import result_of
 
 
 def marker(name):
@@ -119,12 +119,6 @@ def stack(make_module_stack, module_recorder, logins):
         for name, more in configurations(logins.url).items()
     ]
     return make_module_stack(servers, WARM | env)
-
-
-@pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -274,7 +268,7 @@ def test_fifty_executions_share_one_refresh(oauth, api):
     api.on("/token", slowly)
     code = script(oauth, "shared.read('a')")
     workers = [oauth.submit(code) for _ in range(50)]
-    results = [finish(worker)["data"] for worker in workers]
+    results = [result_of(worker)["data"] for worker in workers]
 
     assert results == [{"value": {"ok": True}}] * 50
     assert seen(api) == ["login", *["token-1"] * 50]
@@ -348,12 +342,7 @@ def certificates(tmp_path_factory):
     """Two self-signed certificates for 127.0.0.1, with their keys."""
     folder = tmp_path_factory.mktemp("certificates")
     for name in ("server", "client"):
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-            f" -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
-            f" -keyout {name}.key -out {name}.pem"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        make_certificate(folder, name)
     return folder
 
 

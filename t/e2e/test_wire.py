@@ -247,12 +247,6 @@ def stack(make_module_stack, module_recorder):
 
 
 @pytest.fixture
-def api(module_recorder):
-    module_recorder.reset()
-    return module_recorder
-
-
-@pytest.fixture
 def sent(stack, api):
     """The one request that an expression makes."""
 

@@ -10,6 +10,7 @@
 #include "../unit/routed.h"
 #include "helper/broker/credentials.h"
 #include "helper/broker/reply.h"
+#include "require.h"
 
 static const char description[] =
     "openapi: 3.2.0\n"
@@ -55,14 +56,6 @@ static const char env[] = "KEY=marker-123456\n"
                           "MCE_MAX_REQUEST_SIZE_BYTES=65536\n";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void
-require(bool condition)
-{
-    if (!condition) {
-        abort();
-    }
-}
 
 static void
 check_allowed(const mce_route_t *route, mce_arena_t *arena)

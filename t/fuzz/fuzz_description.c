@@ -11,6 +11,7 @@
 #include "common/utf8.h"
 #include "compiler/compiler.h"
 #include "compiler/manifest.h"
+#include "require.h"
 
 #define FIRST_LOCATION   "https://h.example/api/main"
 #define OUTPUT_MAX_BYTES (64 << 20)
@@ -23,14 +24,6 @@ typedef struct {
 } source_t;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void
-require(bool condition)
-{
-    if (!condition) {
-        abort();
-    }
-}
 
 static int
 load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)

@@ -9,19 +9,12 @@
 
 #include "../unit/published.h"
 #include "mcp/exchange.h"
+#include "require.h"
 
 #define MAX_BYTES           (64 << 20)
 #define MAX_DISCOVERY_BYTES (16 << 10)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void
-require(bool condition)
-{
-    if (!condition) {
-        abort();
-    }
-}
 
 static void
 read_headers(mce_mcp_headers_t *headers, mce_str_t text)

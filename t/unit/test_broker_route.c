@@ -106,7 +106,9 @@ expect(const routed_t *routed, const char *head, const char *wanted)
         mce_url_put(&url, &route.request.url);
         assert_string_equal(url.data, wanted);
 
-    } else if (strstr(err.message, wanted) == NULL) {
+    } else if (strncmp(wanted, "https://", 8) == 0
+               || strstr(err.message, wanted) == NULL)
+    {
         fail_msg("%s: %s", head, err.message);
     }
 

@@ -98,22 +98,23 @@ test_addresses(void **state)
     static const struct {
         const char *host;
         const char *cert_path;
-        const char *found; /* the socket or authority, or part of the error */
+        const char *found; /* the socket or authority */
+        const char *error;
     } cases[] = {
-        {"unix:///run/docker.sock", "", "/run/docker.sock"},
-        {"/run/docker.sock", "", "/run/docker.sock"},
-        {"tcp://127.0.0.1:99/", "", "127.0.0.1:99"},
-        {"tcp://localhost", "", "localhost:2375"},
-        {"tcp://[::1]", "", "[::1]:2375"},
-        {"tcp://[::1]:7", "", "[::1]:7"},
-        {"tcp://192.0.2.1:2375", "", "needs TLS"},
-        {"tcp://127.0.0.1.example:2375", "", "needs TLS"},
-        {"tcp://engine.example", "none", "read \"/nowhere/none/ca.pem\""},
-        {"tcp://127.0.0.1:1@engine.example:1", "", "tcp://HOST:PORT"},
-        {"tcp://localhost:65536", "", "tcp://HOST:PORT"},
-        {"tcp://", "", "tcp://HOST:PORT"},
-        {"ssh://engine.example", "", "unix:///PATH or"},
-        {"unix://docker.sock", "", "unix:///PATH or"},
+        {"unix:///run/docker.sock", "", "/run/docker.sock", NULL},
+        {"/run/docker.sock", "", "/run/docker.sock", NULL},
+        {"tcp://127.0.0.1:99/", "", "127.0.0.1:99", NULL},
+        {"tcp://localhost", "", "localhost:2375", NULL},
+        {"tcp://[::1]", "", "[::1]:2375", NULL},
+        {"tcp://[::1]:7", "", "[::1]:7", NULL},
+        {"tcp://192.0.2.1:2375", "", NULL, "needs TLS"},
+        {"tcp://127.0.0.1.example:2375", "", NULL, "needs TLS"},
+        {"tcp://engine.example", "none", NULL, "read \"/nowhere/none/ca.pem\""},
+        {"tcp://127.0.0.1:1@engine.example:1", "", NULL, "tcp://HOST:PORT"},
+        {"tcp://localhost:65536", "", NULL, "tcp://HOST:PORT"},
+        {"tcp://", "", NULL, "tcp://HOST:PORT"},
+        {"ssh://engine.example", "", NULL, "unix:///PATH or"},
+        {"unix://docker.sock", "", NULL, "unix:///PATH or"},
     };
 
     (void) state;
@@ -124,15 +125,17 @@ test_addresses(void **state)
                                    .docker_cert_path = cases[i].cert_path};
         mce_engine_t engine;
         mce_err_t err;
+        int rc = mce_engine_init(&engine, &settings, "/nowhere", &arena, &err);
 
-        if (mce_engine_init(&engine, &settings, "/nowhere", &arena, &err)
-            == MCE_OK) {
+        if (cases[i].error != NULL) {
+            assert_int_not_equal(rc, MCE_OK);
+            assert_non_null(strstr(err.message, cases[i].error));
+
+        } else {
+            assert_int_equal(rc, MCE_OK);
             assert_string_equal(engine.socket ? engine.socket
                                               : engine.authority,
                                 cases[i].found);
-
-        } else {
-            assert_non_null(strstr(err.message, cases[i].found));
         }
     }
 }

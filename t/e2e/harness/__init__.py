@@ -3,20 +3,23 @@
 from harness.apis import Service, start_alertmanager, start_prometheus
 from harness.frames import FrameSocket, encode_frame
 from harness.recorder import Recorder, Reply, Request, describe, operation
-from harness.stack import Stack
+from harness.stack import NO_ENGINE, Stack
 from harness.system import (
     BUILD,
     ROOT,
     SHARED,
+    descendants,
     docker,
     docker_available,
     free_port,
     image_tag,
+    make_certificate,
     wait_for,
 )
 
 __all__ = [
     "BUILD",
+    "NO_ENGINE",
     "ROOT",
     "SHARED",
     "FrameSocket",
@@ -25,12 +28,14 @@ __all__ = [
     "Request",
     "Service",
     "Stack",
+    "descendants",
     "describe",
     "docker",
     "docker_available",
     "encode_frame",
     "free_port",
     "image_tag",
+    "make_certificate",
     "operation",
     "start_alertmanager",
     "start_prometheus",

@@ -30,6 +30,9 @@ from harness.system import (
     wait_for,
 )
 
+# Settings for a stack that needs no Docker.
+NO_ENGINE = {"MCE_SANDBOX_BACKEND": "bubblewrap"}
+
 NGINX_CONF = """
 load_module {build}/ngx_http_mce_module.so;
 daemon off;

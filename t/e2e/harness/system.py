@@ -1,5 +1,6 @@
 """The machine: paths, ports, waiting and the engine."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -52,6 +53,25 @@ def stop(process: subprocess.Popen[bytes], seconds: float = 60) -> int:
     except subprocess.TimeoutExpired:
         process.kill()
         return process.wait()
+
+
+def descendants(pid: int) -> list[int]:
+    found = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for task in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, task.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def make_certificate(folder: Path, name: str, host: str = "IP:127.0.0.1") -> None:
+    """Write NAME.pem, self-signed, and NAME.key."""
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        f" -subj /CN={name} -addext subjectAltName={host}"
+        f" -keyout {name}.key -out {name}.pem"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
 
 
 def clean_environment() -> dict[str, str]:
