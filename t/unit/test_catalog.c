@@ -1,15 +1,11 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "catalog/image.h"
 #include "catalog/render.h"
 #include "catalog/schema.h"
 #include "compiled.h"
+#include "scratch.h"
 
 static const char pets[] =
     "openapi: 3.0.3\n"
@@ -43,14 +39,6 @@ compile_pets(compiled_t *compiled, bool read_only)
 }
 
 static void
-assert_has(const char *text, const char *part)
-{
-    if (strstr(text, part) == NULL) {
-        fail_msg("%s\nlacks: %s", text, part);
-    }
-}
-
-static void
 assert_refused(const compiled_t *compiled, const char *name, bool may_write,
                const char *reason)
 {
@@ -60,7 +48,7 @@ assert_refused(const compiled_t *compiled, const char *name, bool may_write,
                                            may_write, &err),
                      MCE_ERROR);
     assert_int_equal(err.code, MCE_E_EXECUTION);
-    assert_has(err.message, reason);
+    assert_holds(err.message, reason);
 }
 
 static void
@@ -103,7 +91,7 @@ test_read_only_key_sees_no_writes(void **state)
     assert_refused(&compiled, "pet2", false, "did you mean pet_2?");
 
     mce_render_module(&out, &compiled.catalog, names, 2, false);
-    assert_has(out.data, "def pet_2(id): ...");
+    assert_holds(out.data, "def pet_2(id): ...");
     assert_null(strstr(out.data, "PUT"));
 
     compiled_free(&compiled);
@@ -180,12 +168,12 @@ test_docs_keep_any_budget_and_name_what_was_cut(void **state)
         assert_true(text.len <= budget);
     }
 
-    assert_has(text.data, "Cut or not shown: Pet.");
+    assert_holds(text.data, "Cut or not shown: Pet.");
     assert_null(strstr(text.data, "key399"));
 
     mce_render_docs(&text, &compiled.catalog, MCE_STR("Pet"), true, 16000,
                     &err);
-    assert_has(text.data, "key399: Any  # Some words.");
+    assert_holds(text.data, "key399: Any  # Some words.");
 
     compiled_free(&compiled);
 }
@@ -212,7 +200,7 @@ test_other_formats_are_refused(void **state)
     image->data[offsetof(mce_image_header_t, version)]++;
     assert_int_equal(mce_catalog_open(&catalog, mce_buf_str(image), &err),
                      MCE_ERROR);
-    assert_has(err.message, "where this version of MCE reads format");
+    assert_holds(err.message, "where this version of MCE reads format");
 
     compiled_free(&compiled);
 }
