@@ -107,6 +107,7 @@ put_snippet(mce_buf_t *out, const mce_paths_t *paths)
     mce_nginx_quote(out, paths->dir);
     mce_buf_puts(out, ";\n"
                       "    client_body_buffer_size 256k;\n"
+                      "    client_max_body_size 8m;\n"
                       "}\n");
 }
 
