@@ -107,6 +107,10 @@ void mce_monitor_send(mce_execution_t *execution, mce_buf_t *frame);
 int mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
                       const mce_frame_t *frame, mce_err_t *err);
 
+/* Appends an answer for each of the request's "imports", with ids from 1. */
+int mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution,
+                        mce_err_t *err);
+
 /* direct.c */
 
 int mce_direct_submit(mce_execution_t *execution, mce_err_t *err);

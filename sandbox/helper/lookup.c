@@ -262,22 +262,13 @@ answer_load(const lookup_t *lookup, mce_err_t *err)
     return MCE_OK;
 }
 
-int
-mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
-                  const mce_frame_t *frame, mce_err_t *err)
+typedef int (*answer_pt)(const lookup_t *lookup, mce_err_t *err);
+
+static int
+look_up(lookup_t lookup, answer_pt answer, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_ARENA_BYTES);
-    lookup_t lookup = {
-        .out = out,
-        .execution = execution,
-        .head = frame->head,
-        .id = mce_json_int(mce_json_get(frame->head, "id"), -1),
-        .arena = &arena,
-    };
-
-    if (lookup.id < 0) {
-        return mce_fail(err, MCE_E_EXECUTION, "\"id\" is not a number");
-    }
+    mce_execution_t *execution = lookup.execution;
 
     if (++execution->lookups > MAX_LOOKUPS
         || execution->lookup_bytes > MAX_LOOKUP_BYTES)
@@ -288,10 +279,49 @@ mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
                         MAX_LOOKUPS, MAX_LOOKUP_BYTES / (1024 * 1024));
     }
 
-    int rc = mce_json_is(frame->type, "import") ? answer_import(&lookup, err)
-                                                : answer_load(&lookup, err);
+    lookup.arena = &arena;
 
-    execution->lookup_bytes += out->len;
+    int rc = answer(&lookup, err);
+
+    execution->lookup_bytes += lookup.out->len;
 
     return rc;
+}
+
+int
+mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
+                  const mce_frame_t *frame, mce_err_t *err)
+{
+    int64_t id = mce_json_int(mce_json_get(frame->head, "id"), -1);
+    bool import = mce_json_is(frame->type, "import");
+
+    if (id < 0) {
+        return mce_fail(err, MCE_E_EXECUTION, "\"id\" is not a number");
+    }
+
+    return look_up((lookup_t){out, execution, frame->head, id, NULL},
+                   import ? answer_import : answer_load, err);
+}
+
+int
+mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution, mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(execution->request.imports);
+    mce_json_t import;
+
+    for (int64_t id = 1; mce_json_next(&iter, NULL, &import); id++) {
+        mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
+
+        if (look_up((lookup_t){&answer, execution, import, id, NULL},
+                    answer_import, err)
+                != MCE_OK
+            || mce_buf_check(&answer, "its answer", err) != MCE_OK)
+        {
+            return mce_wrap(err, "imports[%zu]", (size_t) id - 1);
+        }
+
+        mce_buf_append(out, mce_buf_str(&answer));
+    }
+
+    return MCE_OK;
 }

@@ -14,7 +14,7 @@
  * or the script has proved to be a long one.
  */
 #define AFTER_REPLY_MS 5
-#define AFTER_GRANT_MS 25
+#define AFTER_GRANT_MS 100
 
 #define PACE_WINDOW_MS  2000
 #define MIN_PACED_BOUND 64

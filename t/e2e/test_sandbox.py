@@ -109,9 +109,10 @@ def inspect(stack):
 def test_no_secret_or_base_url_is_anywhere_inside(stack, module_recorder):
     # The script has only the halves of each mark, so that it cannot find itself.
     code = """
-        import os, re
+        import ctypes, os, re
         from api.functions import list_items
         list_items.raw()
+        ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # so that it may read /proc/self
         marks = re.compile(rb"marker-7c1f(?=0d3e)|base-5e(?=8a41)|needle(?=-3)")
         planted = "-".join(["needle", "3"])
         texts = {}

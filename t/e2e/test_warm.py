@@ -108,7 +108,8 @@ from api.functions import list_items
 print("trace-print", list_items(q="trace-argument"))
 open("/tmp/trace-name", "w").close()"""
     look = """
-import re
+import ctypes, re
+ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # so that it may read /proc/self
 planted = "-".join(["trace", "own"])
 result = set()
 with open("/proc/self/mem", "rb", buffering=0) as memory:

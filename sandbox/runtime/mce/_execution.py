@@ -54,7 +54,7 @@ def prepare() -> None:
 
 def execute(run: Head, source: bytes) -> None:
     wire.max_request_bytes = run["max_request_bytes"]
-    importer.servers = run["servers"]
+    importer.begin(run["servers"], run.get("imports", ()))
     script = Script(source)
     pid = os.getpid()
 

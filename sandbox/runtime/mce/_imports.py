@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
     from typing import Any
 
+    from mce._wire import Frame, Head
+
 _standard_import = builtins.__import__
 
 
-def _fill(module: ModuleType, server: str, names: Sequence[str]) -> None:
-    head, source = wire.ask({"type": "import", "server": server, "names": names})
+def _define(module: ModuleType, answer: Frame) -> None:
+    head, source = answer
 
     if head["type"] == "fault":
         kind = ModuleNotFoundError if head["kind"] == "not_found" else ImportError
@@ -40,6 +42,16 @@ class Importer:
     def __init__(self) -> None:
         self.servers: Collection[str] = ()
         self._modules: dict[str, ModuleType] = {}
+        self._foreseen: dict[tuple[str, ...], int] = {}
+
+    def begin(self, servers: Collection[str], imports: Sequence[Head]) -> None:
+        """The answers to these imports are on their way already."""
+        self.servers = servers
+        self._foreseen = {
+            (each["server"], *each["names"]): number
+            for number, each in enumerate(imports, 1)
+        }
+        wire.reserve(len(imports))
 
     def __call__(
         self,
@@ -71,7 +83,7 @@ class Importer:
             wanted = [each for each in names if each not in vars(module)]
 
             if wanted or server not in self.servers:
-                _fill(module, server, wanted)
+                self._fill(module, server, wanted)
 
             return module if names else self._package(server)
 
@@ -79,6 +91,14 @@ class Importer:
             return self._package(server)
 
         return None
+
+    def _fill(self, module: ModuleType, server: str, names: list[str]) -> None:
+        number = self._foreseen.pop((server, *names), None)
+
+        if number is None:
+            number = wire.submit({"type": "import", "server": server, "names": names})
+
+        _define(module, wire.wait(number))
 
     def _functions(self, server: str) -> ModuleType:
         if server in self._modules:
@@ -90,7 +110,7 @@ class Importer:
             if name.startswith("_"):
                 raise AttributeError(name)
 
-            _fill(module, server, [name])
+            self._fill(module, server, [name])
 
             return vars(module)[name]
 

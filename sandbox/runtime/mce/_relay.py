@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import select
-import struct
 from select import POLLERR, POLLHUP, POLLIN, POLLOUT, POLLRDHUP
 from time import monotonic
 
@@ -20,10 +19,9 @@ STDIN, STDOUT = 0, 1
 BUFFER_BYTES = 65536
 GRACE_SECONDS = 2
 
-# A child's first bytes, sent before any of the script runs: its time limit.
-CLOCK = struct.Struct("d")
-
-_RUN = b'{"type":"run"'
+# How a "run" frame's head begins, and enough of it to hold the number too.
+_RUN = b'{"type":"run","timeout_ms":'
+_RUN_BYTES = len(_RUN) + 20
 _CLOSED = POLLHUP | POLLRDHUP | POLLERR
 
 
@@ -40,7 +38,7 @@ class Relay:
         # on, and how many more belong to the frame that they start in.
         self._start = self._end = self._frame_left = 0
 
-        self._running = False
+        # When the script's time is up; None until it has come.
         self._limit: float | None = None
         self._jammed_since: float | None = None
 
@@ -53,7 +51,6 @@ class Relay:
         poller.register(STDIN, POLLIN | POLLRDHUP)
         poller.register(child, POLLIN)
 
-        self._running = False
         self._limit = self._jammed_since = None
         self._write_up(greeting)
 
@@ -119,7 +116,7 @@ class Relay:
             size = min(self._frame_left, self._end - self._start)
 
             try:
-                if self._running:
+                if self._limit is not None:
                     size = os.write(child, self._down[self._start : self._start + size])
             except BlockingIOError:
                 return False
@@ -134,16 +131,28 @@ class Relay:
     def _begin_frame(self) -> bool:
         head = self._start + PREFIX.size
 
-        if self._end < head + len(_RUN):
+        if self._end < head:
             return False
 
         head_size, blob_size = PREFIX.unpack_from(self._down, self._start)
+
+        if self._limit is None and head_size >= _RUN_BYTES:
+            if self._end < head + _RUN_BYTES:
+                return False
+
+            self._start_clock(head)
+
         self._frame_left = PREFIX.size + head_size + blob_size
 
-        if self._down_buffer.find(_RUN, head, head + len(_RUN)) != -1:
-            self._running = True
-
         return True
+
+    def _start_clock(self, head: int) -> None:
+        """If this is the head of a "run"."""
+        buffer, number = self._down_buffer, head + len(_RUN)
+
+        if buffer.find(_RUN, head, number) != -1:
+            timeout_ms = int(buffer[number : buffer.find(b",", number)])
+            self._limit = monotonic() + timeout_ms / 1000
 
     def _pass_up(self, child: int) -> bool:
         """False at the end of the child's stream."""
@@ -154,13 +163,7 @@ class Relay:
         except ConnectionError:
             return False
 
-        data = self._up[:size]
-
-        if self._limit is None and size >= CLOCK.size:
-            self._limit = monotonic() + CLOCK.unpack_from(data)[0]
-            data = data[CLOCK.size :]
-
-        self._write_up(data)
+        self._write_up(self._up[:size])
 
         return size > 0
 

@@ -15,8 +15,8 @@ from _socket import socketpair
 
 from mce import _execution, _warmup
 from mce._prints import prints
-from mce._relay import CLOCK, Relay
-from mce._system import OomCounter, private_buffer, set_traceable
+from mce._relay import Relay
+from mce._system import OomCounter, forbid_tracing, private_buffer
 from mce._wire import PROTOCOL, pack, wire
 
 TYPE_CHECKING = False
@@ -84,7 +84,7 @@ class Supervisor:
         for fd in map(int, os.listdir("/proc/self/fd")):
             os.closerange(max(fd, 3), fd + 1)
 
-        set_traceable(False)
+        forbid_tracing()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
         _limit(resource.RLIMIT_CORE, 0)
@@ -100,6 +100,8 @@ class Supervisor:
         # MemoryError, with its line, before the kernel kills them.
         _limit(resource.RLIMIT_DATA, (memory_mb << 20) * 15 // 16)
 
+        # A walk from the root can cost a trip to the engine's file system.
+        self._dev = os.open("/dev", os.O_PATH)
         self._kind = kind
         self._relay = Relay(hold_seconds)
         self._oom = OomCounter()
@@ -188,14 +190,13 @@ class Supervisor:
             os._exit(status)
 
     def _isolate(self, stream: int) -> None:
-        null = os.open("/dev/null", os.O_RDWR)
+        null = os.open("null", os.O_RDWR, dir_fd=self._dev)
 
         for fd in (0, 1, 2):
             os.dup2(null, fd)
 
         os.dup2(stream, STREAM_FD, inheritable=False)
         os.closerange(STREAM_FD + 1, MAX_FILES)
-        set_traceable(True)
         prints.install()
 
     def _run(self) -> None:
@@ -206,7 +207,6 @@ class Supervisor:
 
         wire.open(STREAM_FD)
         run, source = wire.receive()
-        os.write(STREAM_FD, CLOCK.pack(run["timeout_ms"] / 1000))
         self._answer(run, source)
 
         # Exiting now would set the engine to work while the reply is on its way.

@@ -7,15 +7,13 @@ import mmap
 import os
 
 _PR_SET_DUMPABLE = 4
-_FLAGS = (ctypes.c_ulong(0), ctypes.c_ulong(1))
 
 libc = ctypes.CDLL(None, use_errno=True)
-_prctl = libc.prctl
 
 
-def set_traceable(traceable: bool) -> None:
-    """If not, other processes of this user cannot reach our memory or files."""
-    if _prctl(_PR_SET_DUMPABLE, _FLAGS[traceable]) != 0:
+def forbid_tracing() -> None:
+    """Other processes of this user can then reach neither our memory nor our files."""
+    if libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0)) != 0:
         raise OSError(ctypes.get_errno(), "prctl(PR_SET_DUMPABLE)")
 
 

@@ -48,6 +48,7 @@ def rehearse() -> None:
     run = {
         "type": "run",
         "servers": ["rehearsal"],
+        "imports": [{"server": "rehearsal", "names": ["get_thing"]}],
         "params": {"name": "b"},
         "max_print_bytes": 4096,
         "max_request_bytes": 4096,
