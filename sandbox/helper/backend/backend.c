@@ -24,6 +24,9 @@ const char *const mce_sandbox_environment[][2] = {
 
     /* Otherwise each thread of parallel() reserves a heap of its own. */
     {"MALLOC_ARENA_MAX", "1"},
+
+    /* Otherwise each forked child looks up the same symbols again. */
+    {"LD_BIND_NOW", "1"},
     {NULL, NULL},
 };
 

@@ -124,6 +124,7 @@ class Supervisor:
         os._exit(0)
 
     def _serve_many(self) -> NoReturn:
+        from mce import _template
         from mce._janitor import Janitor
 
         _warmup.preload()
@@ -133,6 +134,7 @@ class Supervisor:
             _warmup.rehearse()
 
         janitor = Janitor()
+        _template.settle()
         gc.freeze()
 
         while True:
