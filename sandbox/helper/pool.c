@@ -8,14 +8,6 @@
 
 #define TICK_MS 250
 
-/*
- * Starting or removing a container takes a hundred times the CPU of a short
- * script.  So neither begins until the reply has had time to reach its client,
- * or the script has proved to be a long one.
- */
-#define AFTER_REPLY_MS 5
-#define AFTER_GRANT_MS 100
-
 #define PACE_WINDOW_MS  2000
 #define MIN_PACED_BOUND 64
 
@@ -61,6 +53,7 @@ mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
     pool->kind = kind;
     pool->sandbox_memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
     pool->max_starts = (size_t) MCE_MIN(4 + MCE_MAX(cores, 1), 16);
+    pool->spare_cores = (size_t) MCE_MAX(cores - 1, 1);
     pool->saturating =
         (size_t) (100 * MCE_MAX(cores, 1)
                       / mce_helper_settings(helper)->sandbox_cpu_percent
@@ -108,7 +101,7 @@ lend(mce_pool_t *pool, mce_lease_t *lease)
 
     if (slot->state == MCE_SLOT_FRESH) {
         mce_str_copy(slot->owner, sizeof(slot->owner), mce_str(caller_id));
-        mce_pool_schedule(pool, AFTER_GRANT_MS);
+        mce_pool_schedule(pool, MCE_POOL_AFTER_GRANT_MS);
 
         if (pool->kind == MCE_SANDBOX_WARM) {
             pool->missed_ms = mce_clock_steady_ms();
@@ -247,7 +240,7 @@ mce_pool_release(mce_lease_t *lease, bool clean)
 
     } else {
         mce_supply_move(slot, MCE_SLOT_SPENT);
-        mce_pool_schedule(pool, AFTER_REPLY_MS);
+        mce_pool_schedule(pool, MCE_POOL_AFTER_REPLY_MS);
     }
 }
 

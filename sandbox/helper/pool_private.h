@@ -5,6 +5,14 @@
 
 #include "helper/pool.h"
 
+/*
+ * Starting or removing a container takes a hundred times the CPU of a short
+ * script.  So neither begins until the reply has had time to reach its client,
+ * or the script has proved to be a long one.
+ */
+#define MCE_POOL_AFTER_REPLY_MS 5
+#define MCE_POOL_AFTER_GRANT_MS 100
+
 typedef enum {
     MCE_SLOT_STARTING,
     MCE_SLOT_FRESH, /* ready, and has served nobody */
@@ -31,6 +39,7 @@ struct mce_pool_s {
     mce_sandbox_kind_t kind;
     int64_t sandbox_memory_mb;
     size_t max_starts; /* at once */
+    size_t spare_cores; /* all but one, which is nginx's */
     size_t saturating; /* sandboxes whose quotas are more than all cores */
 
     uv_timer_t timer;

@@ -105,6 +105,21 @@ count_unserved(const mce_pool_t *pool)
     return waiting - MCE_MIN(waiting, pool->counts[MCE_SLOT_CLEANING]);
 }
 
+/* Those whose replacement can wait, since their script may be a short one. */
+static size_t
+count_just_lent(const mce_pool_t *pool, int64_t now_ms)
+{
+    const mce_slot_t *slot;
+    size_t count = 0;
+
+    TAILQ_FOREACH (slot, &pool->slots, link) {
+        count += slot->state == MCE_SLOT_LENT
+                 && now_ms - slot->since_ms < MCE_POOL_AFTER_GRANT_MS;
+    }
+
+    return count;
+}
+
 /* Whether someone waits who will not soon get a warm sandbox back. */
 static bool
 is_pressed(const mce_pool_t *pool, int64_t now_ms)
@@ -140,6 +155,10 @@ count_wanted(const mce_pool_t *pool)
     size_t coming =
         pool->counts[MCE_SLOT_FRESH] + pool->counts[MCE_SLOT_STARTING];
 
+    if (pool->kind != MCE_SANDBOX_WARM && pool->queue.waiting == 0) {
+        return wanted - MCE_MIN(wanted, count_just_lent(pool, now_ms));
+    }
+
     if (pool->kind != MCE_SANDBOX_WARM || pool->failures > 0
         || count_live(pool) < spares)
     {
@@ -163,6 +182,24 @@ count_wanted(const mce_pool_t *pool)
     return MCE_MIN(wanted, coming + rested);
 }
 
+/*
+ * A start keeps a core busy.  nginx shares the machine, so the last core is
+ * taken only for executions that wait.
+ */
+static size_t
+count_starts_allowed(const mce_pool_t *pool)
+{
+    /* An engine that fails, or is behind with removals, gets one at a time. */
+    if (pool->failures > 0
+        || mce_backend_removing(pool->helper->backend) > 2 * pool->max_starts)
+    {
+        return 1;
+    }
+
+    return MCE_MIN(MCE_MAX(pool->spare_cores, pool->queue.waiting),
+                   pool->max_starts);
+}
+
 void
 mce_sizing_refill(mce_pool_t *pool)
 {
@@ -179,13 +216,8 @@ mce_sizing_refill(mce_pool_t *pool)
         mce_pool_schedule(pool, WARM_PATIENCE_MS);
     }
 
-    /* An engine that fails, or is behind with removals, gets one at a time. */
-    bool gently =
-        pool->failures > 0
-        || mce_backend_removing(pool->helper->backend) > 2 * pool->max_starts;
-
     while (counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_STARTING] < wanted
-           && counts[MCE_SLOT_STARTING] < (gently ? 1 : pool->max_starts)
+           && counts[MCE_SLOT_STARTING] < count_starts_allowed(pool)
            && count_room(pool) > 0)
     {
         if (!mce_supply_start(pool)) {

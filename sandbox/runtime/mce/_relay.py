@@ -1,6 +1,6 @@
 """Carries bytes between the helper and the process that runs a script.
 
-The script never holds the sandbox's own stream, so it cannot keep that open
+The script never holds the sandbox's input, so it cannot keep that open
 once the helper has gone.  The bytes pass only through memory that no child
 inherits, so a later execution cannot find them.
 """

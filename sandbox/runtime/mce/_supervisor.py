@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mce._wire import Head
 
 STREAM_FD = 3
+OUTPUT_FD = 4
 MAX_FILES = 256
 PROOF_BYTES = 16
 
@@ -56,6 +57,18 @@ def _kill_all_others() -> None:
 def _leave(last_words: str) -> NoReturn:
     os.write(2, last_words.encode() + b"\n")
     os._exit(1)
+
+
+def _reopen_output() -> int:
+    """The sandbox's output if it is a pipe, else -1.
+
+    A sandbox's only script can write there itself, which spares each frame the
+    relay.  Opened anew, it shares no flags with process 1's.
+    """
+    try:
+        return os.open("/proc/self/fd/1", os.O_WRONLY)
+    except OSError:
+        return -1
 
 
 def _ready_frame() -> memoryview:
@@ -129,7 +142,7 @@ class Supervisor:
 
         _warmup.preload()
 
-        # The interpreter adapts code to its use only after a few runs.
+        # Each child inherits code that the interpreter has adapted to its use.
         for _ in range(8):
             _warmup.rehearse()
 
@@ -183,31 +196,35 @@ class Supervisor:
         status = 1
 
         try:
-            self._isolate(stream)
-            self._run()
+            self._run(self._isolate(stream))
             status = FINISHED
         finally:
             # Processes that the script left would hold the socket open.
             _kill_all_others()
             os._exit(status)
 
-    def _isolate(self, stream: int) -> None:
+    def _isolate(self, stream: int) -> int:
+        """Returns the descriptor to write frames to."""
         null = os.open("null", os.O_RDWR, dir_fd=self._dev)
+        output = _reopen_output() if self._kind == "cold" else -1
 
         for fd in (0, 1, 2):
             os.dup2(null, fd)
 
         os.dup2(stream, STREAM_FD, inheritable=False)
-        os.closerange(STREAM_FD + 1, MAX_FILES)
+        last = STREAM_FD if output == -1 else os.dup2(output, OUTPUT_FD, False)
+        os.closerange(last + 1, MAX_FILES)
         prints.install()
 
-    def _run(self) -> None:
+        return last
+
+    def _run(self, output: int) -> None:
         if self._kind == "cold":
             _warmup.rehearse()
             os.write(STREAM_FD, b"!")
             _warmup.preload_if_idle(STREAM_FD)
 
-        wire.open(STREAM_FD)
+        wire.open(STREAM_FD, output)
         run, source = wire.receive()
         self._answer(run, source)
 

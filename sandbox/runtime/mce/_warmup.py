@@ -15,11 +15,14 @@ COMMON_MODULES = "collections enum re json datetime typing copy".split()
 
 IDLE_SECONDS = 0.25
 
+# The interpreter adapts code to its use only after a few runs.
+_CALLS = 16
+
 _SCRIPT = b"""\
 from rehearsal.functions import get_thing
-name = "a"
+calls = 1
 def main():
-    things = [get_thing(name=f"{name}{n}")["items"][:1] for n in range(2)]
+    things = [get_thing(name=f"a{n}")["items"][:1] for n in range(calls)]
     print(len(things))
     return {"things": things, "half": 0.5}
 result = main()
@@ -49,21 +52,22 @@ def rehearse() -> None:
         "type": "run",
         "servers": ["rehearsal"],
         "imports": [{"server": "rehearsal", "names": ["get_thing"]}],
-        "params": {"name": "b"},
+        "params": {"calls": _CALLS},
         "max_print_bytes": 4096,
         "max_request_bytes": 4096,
         "max_result_bytes": 4096,
     }
 
+    body = b'{"items": [{"id": 1.5}]}'
+
     os.write(
         theirs.fileno(),
         pack(run, _SCRIPT)
         + pack({"type": "module", "id": 1, "missing": {}}, _MODULE)
-        + pack({**reply, "id": 2}, b'{"items": [{"id": 1.5}]}')
-        + pack({**reply, "id": 3}, b'{"items": []}'),
+        + b"".join(pack({**reply, "id": 2 + n}, body) for n in range(_CALLS)),
     )
 
-    wire.open(ours.fileno())
+    wire.open(ours.fileno(), ours.fileno())
     execute(*wire.receive())
     importer.forget()
     ours.close()

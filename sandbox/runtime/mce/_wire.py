@@ -40,10 +40,10 @@ class Wire:
         self._reading = False
         self._waiters: list[LockType] = []
 
-    def open(self, fd: int) -> None:
-        self._fd = fd
+    def open(self, read_fd: int, write_fd: int) -> None:
+        self._fd = write_fd
         self._last_id = 0
-        self._reader = open(fd, "rb", buffering=16384, closefd=False)
+        self._reader = open(read_fd, "rb", buffering=16384, closefd=False)
 
     def reserve(self, count: int) -> None:
         """The first ids belong to answers that the helper sends unasked."""
