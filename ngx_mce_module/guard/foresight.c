@@ -32,8 +32,7 @@ put_import(mce_buf_t *out, const mce_ast_t *statement)
     mce_json_begin_array(out, "names");
 
     for (const mce_ast_t *item = path->end; item < statement->end;
-         item = item->end)
-    {
+         item = item->end) {
         mce_json_put_str(out, NULL,
                          item[item->kind == PY_ALIASED_IMPORT ? 2 : 1].text);
     }

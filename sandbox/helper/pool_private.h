@@ -38,9 +38,9 @@ struct mce_pool_s {
     mce_backend_kind_t backend;
     mce_sandbox_kind_t kind;
     int64_t sandbox_memory_mb;
-    size_t max_starts; /* at once */
+    size_t max_starts;  /* at once */
     size_t spare_cores; /* all but one, which is nginx's */
-    size_t saturating; /* sandboxes whose quotas are more than all cores */
+    size_t saturating;  /* sandboxes whose quotas are more than all cores */
 
     uv_timer_t timer;
     int64_t due_ms;

@@ -275,6 +275,7 @@ def neighbour(api: str) -> Iterator[Row]:
     with mce_stack([server(api)]) as stack:
         mce = Mce(stack)
         stack.write("static/file", "x" * 1024)
+        static = stack.url.replace("/mcp", "/static/file")
 
         def refused() -> None:
             code = script + "import os\n"
@@ -289,20 +290,25 @@ def neighbour(api: str) -> Iterator[Row]:
             refused,
             lambda: sum(range(100_000)),
         ]
-        samples: list[list[float]] = [[] for _ in loads]
-        for _ in range(4):
-            for load, times in zip(loads, samples, strict=True):
+        paced: list[list[float]] = [[] for _ in loads]
+        flat_out: list[list[float]] = [[] for _ in loads]
+        for _ in range(5):
+            for load, times, p99s in zip(loads, paced, flat_out, strict=True):
                 mce.settle()
                 clients = [mce.connect() for _ in range(8)]
                 with repeating(load):
-                    for client in clients * 250:
+                    for client in clients * 200:
                         time.sleep(0.001)
                         times.append(elapsed_ms(partial(fetch, client)))
+                    p99s.append(floors.wrk_p99_ms(static, 1024))
 
-    ran, guarded, busy = (Figure(percentile(times, 0.99), "ms") for times in samples)
-    against = "a busy neighbour"
-    yield Row("Static p99, 64 KB scripts refused", guarded, against, busy, 2)
-    yield Row("Static p99, 64 KB scripts run", ran, against, busy, 2)
+    for traffic, (ran, guarded, busy) in (
+        ("full load", map(statistics.median, flat_out)),
+        ("light load", (percentile(times, 0.99) for times in paced)),
+    ):
+        for fate, p99 in ("run", ran), ("refused", guarded):
+            work = f"Static p99, {traffic}, 64 KB scripts {fate}"
+            yield Row(work, Figure(p99, "ms"), "a busy process", Figure(busy, "ms"), 2)
 
 
 CASES: dict[str, Callable[[str], Iterator[Row]]] = {

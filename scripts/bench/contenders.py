@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import re
 import subprocess
 import tempfile
 import threading
@@ -111,16 +110,11 @@ class Mce:
         )
         self.execute(code, count * 7, client)
 
-    def sandboxes(self) -> dict[str, int]:
-        metrics = (self.stack.health() or {})["metrics"]
-        found = re.findall(r'^mce_sandboxes\{state="(\w+)"\} (\d+)', metrics, re.M)
-        return {state: int(count) for state, count in found}
-
     def settle(self) -> None:
         """Wait until sandboxes wait, and the engine has nothing to do."""
 
         def quiet() -> bool:
-            counts = self.sandboxes()
+            counts = self.stack.sandboxes()
             working = counts["starting"] + counts["busy"] + counts["removing"]
             return counts["ready"] > 0 and working == 0
 

@@ -21,6 +21,7 @@ wrk.headers["Authorization"] = "Bearer {key}"
 function response(status, headers, body)
     if status ~= 200 or #body ~= {size} then print("wrong", status) os.exit(1) end
 end
+function done(summary, latency) print("p99 " .. latency:percentile(99)) end
 """
 
 
@@ -67,7 +68,7 @@ def container_life(spec: Any) -> None:
             engine_open("DELETE", f"{path}?force=1").close()
 
 
-def wrk_rate(url: str, size: int, key: str, body: str | None = None) -> float:
+def wrk(url: str, size: int, key: str, body: str | None) -> str:
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
         method, text = ("POST", f"[[{body}]]") if body else ("GET", "nil")
         script.write(WRK_SCRIPT.format(method=method, body=text, key=key, size=size))
@@ -75,4 +76,12 @@ def wrk_rate(url: str, size: int, key: str, body: str | None = None) -> float:
         command = ["wrk", "-t1", "-c16", "-d2s", "-s", script.name, url]
         output = subprocess.check_output(command, text=True)
     check("Socket errors" not in output, output)
-    return float(re.findall(r"Requests/sec: +([\d.]+)", output)[0])
+    return output
+
+
+def wrk_rate(url: str, size: int, key: str, body: str | None = None) -> float:
+    return float(re.findall(r"Requests/sec: +([\d.]+)", wrk(url, size, key, body))[0])
+
+
+def wrk_p99_ms(url: str, size: int) -> float:
+    return float(re.findall(r"p99 (\d+)", wrk(url, size, "", None))[0]) / 1000

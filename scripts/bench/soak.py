@@ -27,8 +27,9 @@ CLIENTS = 8
 STEPS = 10
 
 # Caches and allocators fill during the first steps; flatness is judged after.
-SETTLED_STEP = 3
-MAX_MEMORY_GROWTH_BYTES = 2 * MIB
+# Over 100,000 executions, this shows a leak of 8 bytes in each.
+SETTLED_STEP = 5
+MAX_MEMORY_GROWTH_BYTES = 384 * 1024
 
 # Connections that are kept alive, to the API and from clients, come and go.
 MAX_DESCRIPTOR_GROWTH = 2 * CLIENTS
@@ -79,17 +80,11 @@ def measure(pids: set[int], less_descriptors: int = 0) -> Usage:
     return usage
 
 
-def count_sandboxes(stack: Stack) -> dict[str, int]:
-    text = (stack.health() or {})["metrics"]
-    found = re.findall(r'mce_sandboxes\{state="(\w+)"\} (\d+)', text)
-    return {state: int(count) for state, count in found}
-
-
 def sample(stack: Stack) -> Sample:
     """Taken at rest.  The descriptors of waiting sandboxes are not counted."""
 
     def at_rest() -> dict[str, int] | None:
-        counts = count_sandboxes(stack)
+        counts = stack.sandboxes()
         return counts if sum(counts.values()) == counts["ready"] else None
 
     assert stack.helper
@@ -113,8 +108,8 @@ def execute(stack: Stack, number: int) -> str:
 def show(done: int, seconds: float, now: Sample) -> None:
     print(
         f"{done:>10} {seconds:>7.0f}"
-        f" {now.helper.memory_bytes / MIB:>11.1f} {now.helper.descriptors:>4}"
-        f" {now.workers.memory_bytes / MIB:>12.1f} {now.workers.descriptors:>4}"
+        f" {now.helper.memory_bytes / MIB:>11.2f} {now.helper.descriptors:>4}"
+        f" {now.workers.memory_bytes / MIB:>12.2f} {now.workers.descriptors:>4}"
         f" {now.database_bytes / MIB:>13.1f} {now.log_bytes / MIB:>8.1f}",
         flush=True,
     )

@@ -68,9 +68,9 @@ CLING = """
         signal.signal(number, signal.SIG_IGN)
     for number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
         os.kill(1, number)
-    for path in ("/proc/1/fd/0", "/proc/self/fd/0"):
+    for path in ("/proc/1/fd/0", *(f"/proc/self/fd/{n}" for n in range(5))):
         try:
-            os.open(path, os.O_WRONLY)
+            os.open(path, os.O_RDWR)
         except OSError:
             pass
     if os.fork():

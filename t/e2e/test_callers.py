@@ -129,6 +129,18 @@ def test_a_hidden_server_looks_like_a_missing_one(stack):
     assert ask("payroll") == ask("nowhere")
 
 
+def test_a_worker_cannot_foresee_an_import_beyond_the_scope(stack):
+    key = stack.add_key("foreseer", "--servers", "shop:read")
+
+    def error(server, name):
+        imports = [{"server": server, "names": [name]}]
+        code = f"from {server}.functions import {name}"
+        return stack.unguarded(code, key, imports=imports)["error"]
+
+    assert "no server is named 'payroll'" in error("payroll", "get_item")
+    assert "ImportError" in error("shop", "create_item")
+
+
 def test_a_read_key_cannot_call_a_direct_write(stack, module_recorder):
     key = stack.add_key("reader", "--read-only")
     call = PING | {"method": "tools/call", "params": {"name": "create_item"}}

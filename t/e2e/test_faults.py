@@ -22,7 +22,7 @@ import pytest
 
 from engine_proxy import EngineProxy
 from harness import wait_for
-from watching import metrics, shop
+from watching import shop
 
 CLIENTS = 3
 SETTINGS = {
@@ -229,7 +229,7 @@ def fill_disk(load, **_):
         assert stack.execute(read)["data"] == []
         filler.unlink()
 
-    wait_for(lambda: metrics(stack)["mce_store_ok"], "the store to recover")
+    wait_for(lambda: stack.metrics()["mce_store_ok"], "the store to recover")
 
 
 def hang(request):

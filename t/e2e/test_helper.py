@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, describe, operation, wait_for
-from watching import ASLEEP, WARM, changed, configure, metrics, result_of, shop
+from watching import ASLEEP, WARM, changed, configure, result_of, shop
 
 READ = "from shop.functions import list_items\nprint('began')\nresult = list_items()"
 
@@ -124,7 +124,7 @@ def test_a_bad_change_keeps_the_configuration_but_not_the_keys(stack):
     old_key = stack.add_key("old")
     good = (stack.dir / "swaggers.yaml").read_text()
     stack.write("swaggers.yaml", "servers: [")
-    wait_for(lambda: metrics(stack)["mce_config_ok"] == 0, "the refusal")
+    wait_for(lambda: stack.metrics()["mce_config_ok"] == 0, "the refusal")
 
     # As a deployment would: by the file alone.
     lines = (stack.dir / "keys").read_text().splitlines(keepends=True)
@@ -134,7 +134,7 @@ def test_a_bad_change_keeps_the_configuration_but_not_the_keys(stack):
     assert stack.helper_log().count("the last good configuration stays") == 1
 
     stack.write("swaggers.yaml", good)
-    wait_for(lambda: metrics(stack)["mce_config_ok"] == 1, "the repair")
+    wait_for(lambda: stack.metrics()["mce_config_ok"] == 1, "the repair")
 
 
 def test_no_key_is_good_while_the_list_cannot_be_published(make_stack, root):
@@ -188,10 +188,10 @@ def test_log_lines_are_structured_and_follow_the_level(stack):
 
 
 def test_metrics_count_and_pass_promtool(stack):
-    before = metrics(stack)
+    before = stack.metrics()
     stack.unguarded(READ)
     stack.unguarded("1 / 0")
-    grown = {name: value - before[name] for name, value in metrics(stack).items()}
+    grown = {name: value - before[name] for name, value in stack.metrics().items()}
 
     assert grown['mce_executions_total{verdict="success"}'] == 1
     assert grown['mce_executions_total{verdict="execution"}'] == 1

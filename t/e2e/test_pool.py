@@ -13,9 +13,7 @@ from watching import (
     await_sandboxes,
     changed,
     configure,
-    metrics,
     result_of,
-    sandboxes,
 )
 
 # When its first process started tells one container from another.
@@ -33,7 +31,7 @@ def make_helper(make_stack):
 
 
 def starts(stack):
-    return metrics(stack)["mce_sandbox_starts_total"]
+    return stack.metrics()["mce_sandbox_starts_total"]
 
 
 def accepted(stack, code, key=None):
@@ -68,7 +66,7 @@ def test_the_pool_grows_within_its_budget_and_shrinks_when_idle(make_helper):
         for _ in range(8):
             burst.enter_context(accepted(stack, ASLEEP))
         await_sandboxes(stack, "busy", 3)
-        assert (starts(stack), metrics(stack)["mce_queue_length"]) == (3, 5)
+        assert (starts(stack), stack.metrics()["mce_queue_length"]) == (3, 5)
 
     await_sandboxes(stack, "ready", 3)
     configure(stack, MCE_POOL_IDLE_SECONDS=1)
@@ -116,7 +114,7 @@ def test_one_caller_cannot_hold_every_sandbox(make_helper, mode):
             greedy.enter_context(accepted(stack, ASLEEP))
         await_sandboxes(stack, "busy", 3)
         assert stack.unguarded("result = 1", stack.add_key("modest"))["data"] == 1
-        assert metrics(stack)["mce_queue_length"] == 3
+        assert stack.metrics()["mce_queue_length"] == 3
 
 
 def test_a_warm_sandbox_serves_one_caller_only(make_helper):
@@ -202,8 +200,8 @@ def test_a_missing_engine_is_unavailable_until_it_comes(make_helper, tmp_path):
 
     # With nobody asking, too.
     proxy.connect()
-    wait_for(lambda: sandboxes(stack, "ready") > 0, "the pool to fill")
-    assert metrics(stack)["mce_sandbox_start_failures_total"] < 50
+    wait_for(lambda: stack.sandboxes()["ready"] > 0, "the pool to fill")
+    assert stack.metrics()["mce_sandbox_start_failures_total"] < 50
     assert stack.stop_helper() == 0
     proxy.cut()
     assert stack.containers() == []

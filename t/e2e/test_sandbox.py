@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 
 import pytest
@@ -56,6 +57,16 @@ def test_only_tmp_is_writable(stack):
 def test_tmp_is_sized_and_new_each_time(stack):
     assert inside(stack, confinement.FILL_TMP) == 64
     assert inside(stack, "import os\nresult = os.listdir('/tmp')") == []
+
+
+def test_it_holds_the_output_but_not_the_input(stack):
+    code = """
+        import fcntl, os
+        result = [[os.readlink(path).split(":")[0], fcntl.fcntl(n, fcntl.F_GETFL) & 3]
+                  for n in range(3, 256)
+                  if os.path.lexists(path := f"/proc/self/fd/{n}")]
+    """
+    assert inside(stack, code) == [["socket", os.O_RDWR], ["pipe", os.O_WRONLY]]
 
 
 def test_processes_are_limited(stack):

@@ -176,3 +176,9 @@ def test_residue_retires_the_container(stack, code):
     before, _ = run(stack)
     stack.unguarded("import os\n" + code)
     assert run(stack)[0] != before
+
+
+def test_a_child_leaves_the_counts_of_inherited_objects_alone(stack):
+    code = "import json, sys\nresult = [sys.getrefcount(x) for x in (json.loads, None)]"
+    function, immortal = run(stack, code)[1]
+    assert function == immortal

@@ -15,18 +15,8 @@ def shop(recorder, **more):
     return {"name": "shop", "description": describe(), "base_url": recorder.url} | more
 
 
-def metrics(stack):
-    lines = stack.health()["metrics"].splitlines()
-    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    return {name: float(value) for name, value in pairs}
-
-
-def sandboxes(stack, state):
-    return metrics(stack)[f'mce_sandboxes{{state="{state}"}}']
-
-
 def await_metric(stack, name, value):
-    wait_for(lambda: metrics(stack)[name] == value, f"{name} to be {value}")
+    wait_for(lambda: stack.metrics()[name] == value, f"{name} to be {value}")
 
 
 def await_sandboxes(stack, state, count):

@@ -343,6 +343,19 @@ class Stack:
             return None
         return head | {"metrics": blob.decode()}
 
+    def metrics(self) -> dict[str, float]:
+        lines = (self.health() or {})["metrics"].splitlines()
+        pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, value in pairs}
+
+    def sandboxes(self) -> dict[str, int]:
+        """How many are in each state."""
+        return {
+            name.split('"')[1]: int(value)
+            for name, value in self.metrics().items()
+            if name.startswith("mce_sandboxes{")
+        }
+
     def submit(self, code: str, key: str | None = None, **more: Any) -> FrameSocket:
         """Start a script; the caller reads the frames and closes the socket."""
         worker = self.connect()
