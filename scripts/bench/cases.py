@@ -190,7 +190,7 @@ def seconds_to_first_result(api: str) -> float:
 
 
 def large(api: str) -> Iterator[Row]:
-    """One case, and one start of the peer, since that takes minutes."""
+    """One case, and one start of the peer, since that takes a minute."""
     ours = Figure(
         statistics.median(seconds_to_first_result(api) for _ in range(3)), "s"
     )
@@ -206,7 +206,6 @@ def large(api: str) -> Iterator[Row]:
 
 
 def search_and_memory(mce: Mce, peer: Peer) -> Iterator[Row]:
-    """One client, since a search can take the peer many seconds."""
     stack = mce.stack
     assert stack.nginx and stack.helper
     mce.execute("result = 1", 1)
@@ -223,8 +222,8 @@ def search_and_memory(mce: Mce, peer: Peer) -> Iterator[Row]:
 
     ours, theirs = rates_in_turns(
         2,
-        partial(rate, lambda: searcher(mce.connect(), "search_functions"), 1, 3),
-        partial(rate, lambda: searcher(peer.connect(), "search"), 1, 3),
+        partial(rate, lambda: searcher(mce.connect(), "search_functions"), 4, 3),
+        partial(rate, lambda: searcher(peer.connect(), "search"), 4, 3),
     )
     yield Row("Search, GitHub and Stripe", ours, "the peer", theirs, 20)
 

@@ -25,8 +25,12 @@ def main(port: str, api_url: str, *descriptions: str) -> None:
     code_mode = import_module("fastmcp.experimental.transforms.code_mode")
     client = import_module("httpx2").AsyncClient(base_url=api_url, trust_env=False)
 
+    # By default it would expand every $ref again for each search: 20 s for Stripe.
     first, *others = (
-        fastmcp.FastMCP.from_openapi(load(Path(path)), client) for path in descriptions
+        fastmcp.FastMCP.from_openapi(
+            load(Path(path)), client, dereference_schemas=False
+        )
+        for path in descriptions
     )
     # Mounting would wrap every tool again for each search.
     for other in others:
