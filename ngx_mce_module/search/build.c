@@ -9,16 +9,20 @@
 #include "search/search.h"
 #include "search/terms.h"
 
-#define MAX_MEMORY_BYTES (512 << 20)
-#define MAX_NOTE_BYTES   100
-#define MAX_NOTES        8  /* of one operation */
-#define MAX_INPUTS       96 /* keys and values, of one operation */
-#define MAX_OUTPUTS      32
-#define MAX_ENUM_VALUES  16
+#define MAX_MEMORY_BYTES  (512 << 20)
+#define MAX_OPENING_BYTES 200
+#define MAX_NOTE_BYTES    100
+#define MAX_NOTES         8  /* of one operation */
+#define MAX_INPUTS        96 /* keys and values, of one operation */
+#define MAX_OUTPUTS       80
+#define MAX_ENUM_VALUES   16
 
-#define SATURATION       1.0f /* BM25's k1 */
-#define PAIR_WEIGHT      0.4f
-#define DEPRECATED_PRIOR 0.7f
+#define SATURATION       0.75f /* BM25's k1 */
+#define JOINED_WEIGHT    0.40f
+#define DEPRECATED_PRIOR 0.70f
+#define PRERELEASE_PRIOR 0.85f
+#define WORD_PRIOR       0.985f /* for each word of the name */
+#define RICHNESS_POWER   0.05f
 
 typedef enum {
     FIELD_NAME,
@@ -29,13 +33,18 @@ typedef enum {
     FIELD_DESCRIPTION,
     FIELD_INPUTS,
     FIELD_OUTPUTS,
-    FIELD_NOTES /* the descriptions of inputs */
+    FIELD_RESOURCE,   /* the name of its type */
+    FIELD_DEFINITION, /* the description of that */
+    FIELD_NOTES       /* the descriptions of inputs */
 } field_t;
 
 static const float field_weights[] = {
-    [FIELD_NAME] = 2.0f,   [FIELD_HEADLINE] = 2.0f, [FIELD_SUBJECT] = 1.0f,
-    [FIELD_PATH] = 0.8f,   [FIELD_TAGS] = 0.6f,     [FIELD_DESCRIPTION] = 0.8f,
-    [FIELD_INPUTS] = 0.5f, [FIELD_OUTPUTS] = 0.25f, [FIELD_NOTES] = 0.15f,
+    [FIELD_NAME] = 2.00f,     [FIELD_HEADLINE] = 2.00f,
+    [FIELD_SUBJECT] = 1.35f,  [FIELD_PATH] = 0.80f,
+    [FIELD_TAGS] = 0.60f,     [FIELD_DESCRIPTION] = 0.50f,
+    [FIELD_INPUTS] = 0.30f,   [FIELD_OUTPUTS] = 0.35f,
+    [FIELD_RESOURCE] = 0.40f, [FIELD_DEFINITION] = 0.30f,
+    [FIELD_NOTES] = 0.25f,
 };
 
 /* One term in one operation.  Those of an operation are together. */
@@ -53,6 +62,7 @@ typedef struct {
     size_t first_use; /* of that operation */
     size_t note_count;
     mce_buf_t *uses;
+    mce_index_op_t *entries;
 } builder_t;
 
 static use_t *
@@ -68,11 +78,10 @@ use_count(const builder_t *builder)
 }
 
 static void
-add_text(builder_t *builder, field_t field, mce_str_t text)
+add_mentions(builder_t *builder, field_t field, const mce_mention_t *mentions,
+             size_t count)
 {
-    const mce_mention_t *mentions;
-    size_t count = mce_terms_read(&builder->terms, text,
-                                  field <= FIELD_HEADLINE, &mentions);
+    float weight = field_weights[field];
     size_t end = use_count(builder);
 
     if (count == 0
@@ -93,16 +102,47 @@ add_text(builder_t *builder, field_t field, mce_str_t text)
         use_t *use = use_at(builder, term->last_use);
 
         if (mentions[i].pair) {
-            use->frequency += PAIR_WEIGHT * field_weights[field];
+            use->frequency += JOINED_WEIGHT * weight;
 
         } else if (!(use->fields & 1 << field)) {
             /* A word counts once in a field, however often it is repeated. */
-            use->frequency += field_weights[field];
+            use->frequency += weight;
             use->fields |= 1 << field;
         }
     }
 
     mce_buf_commit(builder->uses, (end - use_count(builder)) * sizeof(use_t));
+}
+
+static void
+add_text(builder_t *builder, field_t field, mce_str_t text)
+{
+    const mce_mention_t *mentions;
+    size_t count = mce_terms_read(&builder->terms, text,
+                                  field <= FIELD_HEADLINE, &mentions);
+
+    add_mentions(builder, field, mentions, count);
+}
+
+/* "pvc" finds "persistent_volume_claim", unless it is a word of its own. */
+static void
+add_acronym(builder_t *builder, mce_str_t text)
+{
+    mce_word_t acronym = {0};
+    mce_mention_t mention;
+    mce_word_t word;
+    size_t len = 0;
+
+    while (len < MCE_WORD_SIZE - 1 && mce_words_next(&text, &word)) {
+        acronym.text[len++] = word.text[0];
+    }
+
+    if (len >= 3 && len <= 4
+        && mce_vocabulary_find(&acronym)->stem.text[0] == '\0'
+        && mce_terms_add(&builder->terms, mce_word_stem(acronym), &mention))
+    {
+        add_mentions(builder, FIELD_NAME, &mention, 1);
+    }
 }
 
 static void
@@ -142,7 +182,7 @@ add_type(builder_t *builder, field_t field, uint32_t id, unsigned depth,
     }
 
     for (size_t i = 0;
-         i<count && * left> 0
+         *left > 0 && i < count
          && mce_catalog_member(builder->catalog, &type, i, &member);
          i++)
     {
@@ -186,21 +226,74 @@ add_inputs(builder_t *builder, const mce_op_t *op)
     }
 }
 
+static uint8_t
+fraction(float part, float whole)
+{
+    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
+}
+
+static bool
+has_text(mce_str_t text, const char *part)
+{
+    return mce_str_find(text, mce_str(part)) != MCE_NOT_FOUND;
+}
+
+/* An API's main operations have short names, and take many inputs. */
+static uint8_t
+find_prior(const mce_op_t *op, size_t input_terms)
+{
+    mce_str_t opening = mce_str_slice(op->description, 0, MAX_OPENING_BYTES);
+    float richness = (float) MCE_MIN(input_terms, MAX_INPUTS) + 10;
+    float prior = powf(richness / (MAX_INPUTS + 10), RICHNESS_POWER);
+
+    for (size_t i = 0; i < op->name.len; i++) {
+        prior *= op->name.data[i] == '_' ? WORD_PRIOR : 1;
+    }
+
+    if (op->deprecated || has_text(opening, "Deprecated:")
+        || has_text(opening, "deprecated:"))
+    {
+        prior *= DEPRECATED_PRIOR;
+    }
+
+    if (has_text(op->path, "alpha") || has_text(op->path, "beta")) {
+        prior *= PRERELEASE_PRIOR;
+    }
+
+    return MCE_MAX(fraction(prior, 1), 1);
+}
+
 static void
 add_op(builder_t *builder, const mce_op_t *op)
 {
+    mce_outline_t outline = mce_op_outline(builder->catalog, op);
+
     builder->first_use = use_count(builder);
 
     add_text(builder, FIELD_NAME, op->name);
-    add_text(builder, FIELD_HEADLINE, mce_op_headline(op));
-    add_text(builder, FIELD_SUBJECT, mce_op_subject(op));
+    add_text(builder, FIELD_HEADLINE, outline.headline);
+    add_text(builder, FIELD_SUBJECT, outline.subject);
+    add_acronym(builder, outline.subject);
     add_text(builder, FIELD_PATH, op->path);
     add_text(builder, FIELD_TAGS, op->tags);
     add_text(builder, FIELD_DESCRIPTION,
              op->description.len > 0 ? op->description : op->summary);
+    add_text(builder, FIELD_RESOURCE, outline.resource.name);
+    add_text(builder, FIELD_DEFINITION, outline.resource.description);
+
+    size_t before_inputs = use_count(builder);
+
     add_inputs(builder, op);
 
-    if (!op->write) {
+    builder->entries[builder->op_index] = (mce_index_op_t){
+        .action = outline.action,
+        .prior = find_prior(op, use_count(builder) - before_inputs),
+        .write = op->write,
+        .family = (uint8_t) (mce_str_hash(outline.subject) + outline.action),
+    };
+
+    if (outline.action == MCE_ACTION_LIST || outline.action == MCE_ACTION_READ)
+    {
         add_type(builder, FIELD_OUTPUTS, op->returns, 2,
                  &(size_t){MAX_OUTPUTS});
     }
@@ -210,7 +303,7 @@ add_op(builder_t *builder, const mce_op_t *op)
         mce_draft_term_t *term = &builder->terms.items[use->term];
 
         term->title_count += (use->fields & ((2 << FIELD_HEADLINE) - 1)) != 0;
-        term->prominent |= (use->fields & ((2 << FIELD_TAGS) - 1)) != 0;
+        term->prominent += (use->fields & ((2 << FIELD_TAGS) - 1)) != 0;
     }
 }
 
@@ -242,12 +335,6 @@ information(const builder_t *builder, const use_t *use, field_t field)
     return use->fields & 1 << field
                ? builder->terms.items[use->term].information
                : 0;
-}
-
-static uint8_t
-fraction(float part, float whole)
-{
-    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
 }
 
 /* Writes the postings of the operation that starts at "first"; returns its end.
@@ -299,7 +386,7 @@ write_postings(builder_t *builder, size_t first, mce_posting_t *postings)
 }
 
 static void
-write_terms(builder_t *builder, mce_term_t *slots)
+write_terms(builder_t *builder, mce_term_t *slots, char *initials)
 {
     uint32_t first = 0;
 
@@ -316,24 +403,25 @@ write_terms(builder_t *builder, mce_term_t *slots)
                 &builder->terms.items[builder->terms.slots[i] - 1];
 
             slots[i] = (mce_term_t){term->stem, term->next_posting, term->count,
-                                    term->prominent};
+                                    term->prominent, term->about};
+
+            if (term->prominent > 0) {
+                initials[i] = term->stem.text[0];
+            }
         }
     }
 }
 
-static mce_index_op_t
-make_entry(const mce_catalog_t *catalog, const mce_op_t *op)
+/* What the API says of itself tells which server a query is for. */
+static void
+add_about(builder_t *builder, mce_str_t text)
 {
-    float depth = 0;
+    const mce_mention_t *mentions;
+    size_t count = mce_terms_read(&builder->terms, text, false, &mentions);
 
-    for (size_t i = 0; i < op->path.len; i++) {
-        depth += op->path.data[i] == '/' ? 1.0f : 0;
+    for (size_t i = 0; i < count; i++) {
+        builder->terms.items[mentions[i].term].about = true;
     }
-
-    float prior = (op->deprecated ? DEPRECATED_PRIOR : 1) / (1 + depth / 200);
-
-    return (mce_index_op_t){mce_op_action(catalog, op), fraction(prior, 1),
-                            op->write};
 }
 
 static void
@@ -346,12 +434,12 @@ write_index(builder_t *builder, mce_buf_t *index)
         .posting_count = (uint32_t) use_count(builder),
         .op_count = builder->op_index,
     };
-    size_t postings =
+    size_t initials =
         sizeof(header) + builder->terms.slot_count * sizeof(mce_term_t);
+    size_t postings = initials + header.slot_count;
     size_t entries = postings + use_count(builder) * sizeof(mce_posting_t);
     size_t size = entries + header.op_count * sizeof(mce_index_op_t);
     char *image = mce_buf_reserve(index, size);
-    mce_op_t op;
 
     if (image == NULL) {
         return;
@@ -359,19 +447,14 @@ write_index(builder_t *builder, mce_buf_t *index)
 
     memset(image, 0, size);
     memcpy(image, &header, sizeof(header));
-    write_terms(builder, (mce_term_t *) (image + sizeof(header)));
+    write_terms(builder, (mce_term_t *) (image + sizeof(header)),
+                image + initials);
 
     for (size_t i = 0; i < use_count(builder);) {
         i = write_postings(builder, i, (mce_posting_t *) (image + postings));
     }
 
-    for (size_t i = 0;
-         i < header.op_count && mce_catalog_op(builder->catalog, i, &op); i++)
-    {
-        ((mce_index_op_t *) (image + entries))[i] =
-            make_entry(builder->catalog, &op);
-    }
-
+    memcpy(image + entries, builder->entries, size - entries);
     mce_buf_commit(index, size);
 }
 
@@ -381,9 +464,19 @@ mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
     mce_auto_buf mce_buf_t uses = MCE_BUF(MAX_MEMORY_BYTES);
     builder_t builder = {.catalog = catalog, .uses = &uses};
+    mce_catalog_info_t info = mce_catalog_info(catalog);
     mce_op_t op;
 
     mce_terms_init(&builder.terms, &arena);
+    builder.entries =
+        mce_arena_array(&arena, info.op_count + 1, sizeof(*builder.entries));
+
+    if (!arena.failed) {
+        add_about(&builder, info.module);
+        add_about(&builder, info.title);
+        add_about(&builder,
+                  mce_str_slice(info.description, 0, MAX_OPENING_BYTES));
+    }
 
     for (; !arena.failed && !uses.failed
            && mce_catalog_op(catalog, builder.op_index, &op);

@@ -17,8 +17,9 @@ mce_index_open(mce_index_t *index, mce_str_t image, mce_err_t *err)
                         header.version, MCE_INDEX_VERSION);
     }
 
-    uint64_t postings =
+    uint64_t initials =
         sizeof(header) + (uint64_t) header.slot_count * sizeof(mce_term_t);
+    uint64_t postings = initials + header.slot_count;
     uint64_t entries =
         postings + (uint64_t) header.posting_count * sizeof(mce_posting_t);
 
@@ -35,6 +36,7 @@ mce_index_open(mce_index_t *index, mce_str_t image, mce_err_t *err)
     *index = (mce_index_t){
         .header = header,
         .terms = (const mce_term_t *) (image.data + sizeof(header)),
+        .initials = image.data + initials,
         .postings = (const mce_posting_t *) (image.data + postings),
         .entries = (const mce_index_op_t *) (image.data + entries),
     };

@@ -3,6 +3,7 @@
  *
  *     header
  *     terms       a hash table of stems
+ *     initials    for each slot, the first byte of a prominent stem, or NUL
  *     postings    each term's operations, together
  *     entries     one for each operation
  *
@@ -16,7 +17,7 @@
 #include "search/words.h"
 
 #define MCE_INDEX_MAGIC   0x5345434d /* "MCES" */
-#define MCE_INDEX_VERSION 2
+#define MCE_INDEX_VERSION 3
 
 /* A term is this near to the slot of its hash, or is not there. */
 #define MCE_INDEX_MAX_PROBES 64
@@ -32,8 +33,9 @@ typedef struct __attribute__((packed)) {
 typedef struct __attribute__((packed)) {
     mce_word_t stem; /* empty in a free slot */
     uint32_t first;
-    uint32_t count : 31;
-    uint32_t prominent : 1; /* in some name, path, summary or tag */
+    uint32_t count;          /* of the operations that have it */
+    uint32_t prominent : 31; /* of those, in name, path, summary or tag */
+    uint32_t about : 1;      /* in the API's own name, title or description */
 } mce_term_t;
 
 /* The fractions are out of 255. */
@@ -48,14 +50,16 @@ typedef struct __attribute__((packed)) {
 
 typedef struct {
     uint8_t action; /* mce_action_kind_t */
-    uint8_t prior;  /* less for the deprecated and the deeply nested */
+    uint8_t prior;  /* how likely it is to be wanted at all */
     uint8_t write;
+    uint8_t family; /* a hash of its action and subject */
 } mce_index_op_t;
 
 /* It borrows the image. */
 typedef struct {
     mce_index_header_t header;
     const mce_term_t *terms;
+    const char *initials;
     const mce_posting_t *postings;
     const mce_index_op_t *entries;
 } mce_index_t;

@@ -3,18 +3,31 @@
 #include <math.h>
 
 #include "common/nearest.h"
-#include "search/token.h"
 
-#define DERIVED_NEARNESS  0.65f
+/* How near a form is to the word that was asked for. */
+#define SAME_NEARNESS    0.85f
+#define RELATED_NEARNESS 0.76f
+#define DERIVED_NEARNESS 0.65f
+
+/* Of a word, where a noun has 1. */
 #define PLAIN_VERB_WEIGHT 0.25f
-#define WEAK_WEIGHT       0.45f
-#define PAIR_WEIGHT       0.3f
-#define LATER_WEIGHT      0.85f /* of what follows the verb's object */
-#define SERVER_WEIGHT     0.3f
+#define STRAY_VERB_WEIGHT 0.70f /* the "set" of "get a replica set" */
+#define LIGHT_VERB_WEIGHT 0.50f /* the "file" of "file a bug" */
+#define STATE_WEIGHT      0.70f /* "failed", "running" */
+#define WEAK_WEIGHT       0.55f
+#define PAIR_WEIGHT       0.30f
+#define PHRASE_WEIGHT     1.40f /* a pair that the vocabulary has */
+#define LATER_WEIGHT      0.85f /* what follows the verb's object */
+#define SERVER_WEIGHT     0.30f
 #define LITERAL_WEIGHT    0.35f
-#define KIND_WEIGHT       0.6f /* of "email", for an address */
+#define KIND_WEIGHT       0.60f /* "email", for an address */
+#define CORRECTED_WEIGHT  0.70f /* it may have been right, and just unknown */
 
-/* Each correction reads every term, so a query gets only a few. */
+#define MINOR_SHARE   0.30f
+#define RARITY_SCALE  5.00f
+#define ABSENT_RARITY 1.30f /* no API has the word, so it is a telling one */
+
+/* Each correction reads many terms, so a query gets only a few. */
 #define MAX_CORRECTIONS 4
 
 typedef struct {
@@ -24,26 +37,36 @@ typedef struct {
     float op_count;
 
     mce_token_t tokens[MCE_QUERY_MAX_WORDS];
+    mce_word_t joined[MCE_QUERY_MAX_WORDS]; /* each with the one before */
     size_t token_count;
 } parser_t;
 
 /* Endings of stems that make one word of another. */
 static const char *const derivations[][2] = {
-    {"", "ment"}, {"", "ion"},  {"", "ation"},    {"", "er"},
-    {"", "or"},   {"", "al"},   {"", "anc"},      {"", "enc"},
-    {"", "li"},   {"", "ship"}, {"i", "ication"}, {"er", "ion"},
+    {"", "ment"},   {"", "ion"},    {"", "ation"},    {"", "er"},
+    {"", "or"},     {"", "al"},     {"", "anc"},      {"", "enc"},
+    {"", "li"},     {"", "ship"},   {"i", "ication"}, {"er", "ion"},
+    {"", "i"},      {"", "ur"},     {"", "iti"},      {"", "abl"},
+    {"", "ag"},     {"", "ativ"},   {"", "ition"},    {"l", "iliti"},
+    {"t", "ssion"}, {"b", "ption"}, {"d", "sion"},    {"t", "c"},
+    {"iz", "is"},   {"v", "ution"},
 };
 
-static size_t
+/* How many operations have it; a passing mention is a part of one. */
+static float
 count_ops(const parser_t *parser, const mce_word_t *stem)
 {
-    size_t count = 0;
+    float count = 0;
 
     for (size_t i = 0; i < parser->shelf_count; i++) {
         const mce_term_t *term =
             mce_index_find(&parser->shelves[i].index, stem);
 
-        count += term != NULL ? term->count : 0;
+        if (term != NULL) {
+            count +=
+                (float) term->prominent
+                + MINOR_SHARE * ((float) term->count + (float) term->about);
+        }
     }
 
     return count;
@@ -87,12 +110,16 @@ correct(const parser_t *parser, mce_token_t *token)
 
     for (size_t i = 0; i < parser->shelf_count; i++) {
         const mce_index_t *index = &parser->shelves[i].index;
+        const char *end = index->initials + index->header.slot_count;
 
-        for (size_t j = 0; j < index->header.slot_count; j++) {
-            const mce_term_t *term = &index->terms[j];
+        for (const char *at = index->initials;
+             (at = memchr(at, typed.data[0], (size_t) (end - at))) != NULL;
+             at++)
+        {
+            const mce_term_t *term = &index->terms[at - index->initials];
             size_t distance = MCE_MIN(limit, best_distance);
 
-            if (term->prominent && is_closer(typed, &term->stem, &distance)
+            if (is_closer(typed, &term->stem, &distance)
                 && (distance < best_distance || term->count > best_count))
             {
                 best = mce_word(mce_word_str(&term->stem));
@@ -115,21 +142,50 @@ correct(const parser_t *parser, mce_token_t *token)
         }
     }
 
+    token->corrected = true;
     token->stem = best;
     token->lexeme = mce_vocabulary_find(&best);
+}
+
+/* One word of an operation must not answer two of the query. */
+static bool
+is_taken(const parser_t *parser, const mce_concept_t *concept,
+         const mce_word_t *stem)
+{
+    for (size_t i = 0; i < concept->form_count; i++) {
+        if (mce_word_eq(&concept->forms[i].stem, stem)) {
+            return true;
+        }
+    }
+
+    for (size_t i = 0; i < parser->token_count; i++) {
+        if (mce_word_eq(&parser->tokens[i].stem, stem)
+            && !parser->tokens[i].literal) {
+            return true;
+        }
+    }
+
+    return false;
 }
 
 static void
 add_form(const parser_t *parser, mce_concept_t *concept, const mce_word_t *stem,
          float nearness)
 {
-    float count = (float) count_ops(parser, stem);
+    if (concept->form_count == MCE_CONCEPT_MAX_FORMS
+        || (nearness < 1 && is_taken(parser, concept, stem)))
+    {
+        return;
+    }
 
-    if (count > 0 && concept->form_count < MCE_CONCEPT_MAX_FORMS) {
+    float count = count_ops(parser, stem);
+
+    if (count > 0) {
         concept->forms[concept->form_count++] = (mce_form_t){
             .stem = *stem,
             .nearness = nearness,
-            .rarity = logf(1 + (parser->op_count + 1) / count),
+            .rarity =
+                logf(1 + RARITY_SCALE * (parser->op_count + 1) / (count + 1)),
         };
     }
 }
@@ -163,12 +219,12 @@ find_forms(const parser_t *parser, mce_concept_t *concept,
     for (size_t i = 0; i < lexeme->synonym_count; i++) {
         add_form(parser, concept,
                  &mce_vocabulary_at(lexeme->synonyms[i].index)->stem,
-                 (float) lexeme->synonyms[i].percent / 100);
+                 lexeme->synonyms[i].same ? SAME_NEARNESS : RELATED_NEARNESS);
     }
 
-    for (size_t i = 0;
-         lexeme->class == MCE_WORD_CONTENT && i < MCE_COUNT(derivations); i++)
-    {
+    bool derives = lexeme->class == MCE_WORD_CONTENT && !token->pair;
+
+    for (size_t i = 0; derives && i < MCE_COUNT(derivations); i++) {
         add_derived(parser, concept, stem, derivations[i][0],
                     derivations[i][1]);
         add_derived(parser, concept, stem, derivations[i][1],
@@ -176,9 +232,11 @@ find_forms(const parser_t *parser, mce_concept_t *concept,
     }
 
     /* A rare synonym must not outweigh the common word that was asked for. */
-    for (size_t i = 1; exists && i < concept->form_count; i++) {
-        concept->forms[i].rarity =
-            MCE_MIN(concept->forms[i].rarity, concept->forms[0].rarity);
+    for (size_t i = 0; i < concept->form_count; i++) {
+        mce_form_t *form = &concept->forms[i];
+
+        form->rarity = exists ? fminf(form->rarity, concept->forms[0].rarity)
+                              : form->rarity * ABSENT_RARITY;
     }
 }
 
@@ -194,6 +252,22 @@ find_values(parser_t *parser)
     }
 }
 
+static bool
+is_everyday(const mce_lexeme_t *lexeme)
+{
+    return lexeme->synonym_count > 0 || lexeme->action != MCE_ACTION_UNKNOWN;
+}
+
+/* "k8s" is "kubernetes". */
+static bool
+is_alias(const mce_lexeme_t *lexeme, const mce_word_t *stem)
+{
+    return lexeme->synonym_count == 1
+           && mce_word_eq(&mce_vocabulary_at(lexeme->synonyms[0].index)->stem,
+                          stem);
+}
+
+/* A server called "tasks" is not meant by everyone who says "task". */
 static void
 find_named(parser_t *parser, mce_shelf_t *shelf)
 {
@@ -201,16 +275,27 @@ find_named(parser_t *parser, mce_shelf_t *shelf)
     mce_word_t word;
 
     while (mce_words_next(&name, &word)) {
-        for (size_t i = 0; i < parser->token_count; i++) {
-            mce_token_t *token = &parser->tokens[i];
-            mce_word_t stem = mce_word_stem(word);
-            mce_word_t pair =
-                mce_word_join(&token[-(i > 0)].text, &token->text);
+        mce_word_t stem = mce_word_stem(word);
+        const mce_lexeme_t *lexeme = mce_vocabulary_find(&stem);
 
-            if (token->lexeme->class == MCE_WORD_CONTENT
-                && (mce_word_eq(&token->stem, &stem)
-                    || mce_word_eq(&pair, &stem)))
+        for (size_t i = 0;
+             lexeme->class == MCE_WORD_CONTENT && i < parser->token_count; i++)
+        {
+            mce_token_t *token = &parser->tokens[i];
+
+            if (!mce_word_eq(&token->stem, &stem)
+                && !is_alias(token->lexeme, &stem)
+                && !mce_word_eq(&parser->joined[i], &stem))
             {
+                continue;
+            }
+
+            if (is_everyday(lexeme)) {
+                /* "book a room" is no word for the server "books". */
+                shelf->hinted |= i + 1 == parser->token_count
+                                 || token[1].lexeme->class != MCE_WORD_ARTICLE;
+
+            } else {
                 token->names_server = shelf->named = true;
             }
         }
@@ -242,92 +327,8 @@ correct_typos(parser_t *parser)
     }
 }
 
-static bool
-is_noun(const mce_token_t *token)
-{
-    return token->lexeme->class == MCE_WORD_CONTENT && !token->names_server
-           && !token->literal;
-}
-
-static bool
-is_word(const mce_token_t *token, const char *word)
-{
-    return strcmp(token->text.text, word) == 0;
-}
-
-/* Some verbs ask for one thing of "a" comment, and another of "the" comment. */
-static mce_action_kind_t
-action_of(const mce_token_t *verb, const mce_token_t *end)
-{
-    const mce_token_t *next = verb + 1;
-
-    if (next == end) {
-        return verb->lexeme->action;
-    }
-
-    if (is_word(verb, "leave") && (is_word(next, "a") || is_word(next, "an"))) {
-        return MCE_ACTION_OTHER;
-    }
-
-    if ((is_word(verb, "make") || is_word(verb, "give"))
-        && (is_word(next, "the") || is_word(next, "this")
-            || is_word(next, "my")))
-    {
-        return MCE_ACTION_UPDATE;
-    }
-
-    return verb->lexeme->action;
-}
-
-/* Sets the action, and returns the token that says it, or NULL. */
-static const mce_token_t *
-find_verb(parser_t *parser)
-{
-    const mce_token_t *end = parser->tokens + parser->token_count;
-    const mce_token_t *first = parser->tokens;
-    mce_parsed_query_t *query = parser->query;
-
-    while (first < end && first->lexeme->action == MCE_ACTION_UNKNOWN
-           && !is_noun(first))
-    {
-        first++;
-    }
-
-    /* "open issues" and "starred repos" describe; "open an issue" commands. */
-    bool commands =
-        first + 1 < end
-        && (first[1].lexeme->class == MCE_WORD_ARTICLE
-            || first[1].lexeme->class == MCE_WORD_WEAK || first[1].literal);
-    bool inflected = first < end
-                     && (mce_word_is_plural(&first->text)
-                         || mce_str_ends(mce_word_str(&first->text), "ed"));
-
-    if (first < end && first->lexeme->action != MCE_ACTION_UNKNOWN
-        && (!inflected || !is_noun(first)))
-    {
-        query->action = action_of(first, end);
-        return first;
-    }
-
-    if (commands && !inflected) {
-        query->action = MCE_ACTION_OTHER;
-        return first;
-    }
-
-    for (const mce_token_t *token = first; token < end; token++) {
-        if (token->lexeme->class == MCE_WORD_PLAIN_VERB
-            && !mce_word_is_plural(&token->text))
-        {
-            query->action = token->lexeme->action;
-            return token;
-        }
-    }
-
-    return NULL;
-}
-
 static float
-weight_of(const mce_token_t *token, const mce_token_t *verb)
+weight_of(const mce_token_t *token)
 {
     if (token->names_server) {
         return SERVER_WEIGHT;
@@ -343,10 +344,14 @@ weight_of(const mce_token_t *token, const mce_token_t *verb)
 
     switch (token->lexeme->class) {
     case MCE_WORD_CONTENT:
-        return 1;
+        if (token->verb) {
+            return token->lexeme->light ? LIGHT_VERB_WEIGHT : 1;
+        }
+
+        return mce_word_is_participle(&token->text) ? STATE_WEIGHT : 1;
 
     case MCE_WORD_PLAIN_VERB:
-        return token == verb ? PLAIN_VERB_WEIGHT : 0.7f;
+        return token->verb ? PLAIN_VERB_WEIGHT : STRAY_VERB_WEIGHT;
 
     case MCE_WORD_WEAK:
     case MCE_WORD_QUESTION:
@@ -357,20 +362,20 @@ weight_of(const mce_token_t *token, const mce_token_t *verb)
     }
 }
 
-static mce_concept_t *
+static void
 add_concept(parser_t *parser, const mce_token_t *token, float weight)
 {
     mce_parsed_query_t *query = parser->query;
 
     if (query->concept_count == MCE_QUERY_MAX_CONCEPTS) {
-        return NULL;
+        return;
     }
 
     mce_concept_t *concept = &query->concepts[query->concept_count];
 
     concept->form_count = 0;
     concept->weight = weight;
-    concept->object = false;
+    concept->object = token->object;
     concept->pair = token->pair;
     find_forms(parser, concept, token);
 
@@ -380,45 +385,24 @@ add_concept(parser_t *parser, const mce_token_t *token, float weight)
                         &concept->forms[0].stem)) {
             query->concepts[i].weight =
                 MCE_MAX(query->concepts[i].weight, weight);
-            return NULL;
+            return;
         }
     }
 
     query->concept_count += concept->form_count > 0;
-
-    return concept;
 }
 
 static void
-add_words(parser_t *parser, const mce_token_t *verb)
+add_words(parser_t *parser)
 {
-    const mce_token_t *object = NULL;
-    bool later = false;
-
     for (size_t i = 0; i < parser->token_count; i++) {
         const mce_token_t *token = &parser->tokens[i];
-        float weight = weight_of(token, verb) * (later ? LATER_WEIGHT : 1);
-        mce_concept_t *concept =
-            weight > 0 ? add_concept(parser, token, weight) : NULL;
+        float weight = weight_of(token) * (token->later ? LATER_WEIGHT : 1)
+                       * (token->corrected ? CORRECTED_WEIGHT : 1);
 
-        if (!later && token != verb && is_noun(token)) {
-            object = token;
-
-            if (concept != NULL) {
-                concept->object = true;
-            }
+        if (weight > 0) {
+            add_concept(parser, token, weight);
         }
-
-        later |= object != NULL && token->lexeme->class >= MCE_WORD_FILLER
-                 && token->text.text[1] != '\0';
-    }
-
-    mce_action_kind_t *action = &parser->query->action;
-
-    if (object != NULL && mce_word_is_plural(&object->text)
-        && (*action == MCE_ACTION_READ || *action == MCE_ACTION_UNKNOWN))
-    {
-        *action = MCE_ACTION_LIST;
     }
 }
 
@@ -439,13 +423,13 @@ add_pairs(parser_t *parser)
             mce_token_t pair = {
                 .stem = mce_word_join(&previous->text, &token->text),
                 .pair = true};
-            float weight =
-                MCE_MIN(weight_of(previous, previous), weight_of(token, token));
+            float weight = MCE_MIN(weight_of(previous), weight_of(token));
 
             pair.lexeme = mce_vocabulary_find(&pair.stem);
 
             add_concept(parser, &pair,
-                        is_known(pair.lexeme) ? 1 : PAIR_WEIGHT * weight);
+                        is_known(pair.lexeme) ? PHRASE_WEIGHT
+                                              : PAIR_WEIGHT * weight);
         }
 
         previous = token;
@@ -463,9 +447,13 @@ mce_query_parse(mce_parsed_query_t *query, mce_str_t text, mce_shelf_t *shelves,
     };
 
     query->concept_count = 0;
-    query->action = MCE_ACTION_UNKNOWN;
     parser.token_count = mce_tokens_read(parser.tokens, text);
     find_values(&parser);
+
+    for (size_t i = 1; i < parser.token_count; i++) {
+        parser.joined[i] =
+            mce_word_join(&parser.tokens[i - 1].text, &parser.tokens[i].text);
+    }
 
     for (size_t i = 0; i < shelf_count; i++) {
         parser.op_count += (float) shelves[i].index.header.op_count;
@@ -473,6 +461,7 @@ mce_query_parse(mce_parsed_query_t *query, mce_str_t text, mce_shelf_t *shelves,
     }
 
     correct_typos(&parser);
-    add_words(&parser, find_verb(&parser));
+    query->intent = mce_intent_read(parser.tokens, parser.token_count);
+    add_words(&parser);
     add_pairs(&parser);
 }

@@ -5,7 +5,7 @@
 
 #include "catalog/view.h"
 #include "search/index.h"
-#include "search/vocabulary.h"
+#include "search/intent.h"
 
 #define MCE_QUERY_MAX_CONCEPTS 32
 #define MCE_CONCEPT_MAX_FORMS  24
@@ -15,7 +15,8 @@ typedef struct {
     const mce_view_server_t *server;
     mce_index_t index;
     bool may_write;
-    bool named; /* by the query */
+    bool named;  /* by the query */
+    bool hinted; /* named, but by an everyday word */
 } mce_shelf_t;
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
 typedef struct {
     mce_concept_t concepts[MCE_QUERY_MAX_CONCEPTS];
     size_t concept_count;
-    mce_action_kind_t action;
+    mce_intent_t intent;
 } mce_parsed_query_t;
 
 /* Also sets each shelf's "named". */

@@ -1,7 +1,8 @@
 /*
  * Ranking.  An operation scores by BM25F for what the query says, then by how
- * much of the query it accounts for and the query of its name, and then by
- * whether it does what the query's verb asks.
+ * much of the query it accounts for and the query of its name, then by
+ * whether it does what the query's verb asks, and then by how much its API is
+ * about the query's words.  docs/search.md tells how the weights were fitted.
  */
 
 #include "search/search.h"
@@ -13,25 +14,45 @@
 
 #define MAX_MEMORY_BYTES (256 << 20)
 
-#define NAME_BONUS    0.3f
-#define SUMMARY_BONUS 0.3f
-#define PATH_BONUS    0.2f
-#define SUBJECT_BONUS 0.3f
-#define NAMED_FACTOR  3.0f
-#define CROWDING      0.92f /* for each better hit of the same server */
-#define EXACT_SCORE   1e6f
+/* For the share of each that the query accounts for. */
+#define NAME_BONUS    0.30f
+#define SUMMARY_BONUS 0.30f
+#define WHOLE_BONUS   0.16f /* the greater of those two, squared */
+#define PATH_BONUS    0.20f
+#define SUBJECT_BONUS 0.30f
+#define MAX_FIT                                                                \
+    (1 + NAME_BONUS + SUMMARY_BONUS + WHOLE_BONUS + PATH_BONUS + SUBJECT_BONUS)
+
+#define COVER_BASE 0.50f
+#define DOUBT      0.88f /* of the less likely reading of a query */
+
+/* Which server a query is for. */
+#define NAMED_FACTOR   3.00f
+#define HINTED_FACTOR  2.00f
+#define TOPIC_POWER    2.50f
+#define AFFINITY_SCALE 50.0f
+#define ABOUT_SHARE    0.10f /* as if so many of its operations had the term */
+#define SMALL_API_OPS  30.0f /* a few operations are little evidence */
+#define SIZE_POWER     0.04f
+
+#define SERVER_CROWDING 0.86f
+#define FAMILY_CROWDING 0.93f
+#define MIN_CANDIDATES  16 /* of one server, for crowding to choose from */
+
+#define LEAST_SCORE 1e-3f
+#define EXACT_SCORE 1e9f
 
 /* By what the query asks for, then by what the operation does. */
 /* clang-format off */
 static const float agreement[MCE_ACTION_COUNT][MCE_ACTION_COUNT] = {
     /*                      -  list  read  create update delete other */
-    [MCE_ACTION_UNKNOWN] = {0, 1.00f, 1.00f, 0.85f, 0.80f, 0.75f, 0.85f},
-    [MCE_ACTION_LIST]    = {0, 1.00f, 0.80f, 0.50f, 0.45f, 0.45f, 0.55f},
-    [MCE_ACTION_READ]    = {0, 0.90f, 1.00f, 0.50f, 0.50f, 0.45f, 0.55f},
-    [MCE_ACTION_CREATE]  = {0, 0.55f, 0.50f, 1.00f, 0.70f, 0.45f, 0.85f},
-    [MCE_ACTION_UPDATE]  = {0, 0.50f, 0.55f, 0.70f, 1.00f, 0.50f, 0.85f},
-    [MCE_ACTION_DELETE]  = {0, 0.50f, 0.50f, 0.55f, 0.65f, 1.00f, 0.80f},
-    [MCE_ACTION_OTHER]   = {0, 0.65f, 0.65f, 0.95f, 0.95f, 0.80f, 1.00f},
+    [MCE_ACTION_UNKNOWN] = {0, 1.00f, 1.00f, 0.91f, 0.80f, 0.70f, 0.85f},
+    [MCE_ACTION_LIST]    = {0, 1.00f, 0.74f, 0.50f, 0.45f, 0.45f, 0.55f},
+    [MCE_ACTION_READ]    = {0, 0.90f, 1.00f, 0.63f, 0.50f, 0.45f, 0.55f},
+    [MCE_ACTION_CREATE]  = {0, 0.55f, 0.50f, 1.00f, 0.70f, 0.45f, 0.91f},
+    [MCE_ACTION_UPDATE]  = {0, 0.50f, 0.55f, 0.67f, 1.00f, 0.50f, 0.85f},
+    [MCE_ACTION_DELETE]  = {0, 0.50f, 0.50f, 0.59f, 0.60f, 1.00f, 0.90f},
+    [MCE_ACTION_OTHER]   = {0, 0.51f, 0.60f, 0.95f, 0.84f, 0.71f, 1.00f},
 };
 /* clang-format on */
 
@@ -54,19 +75,14 @@ typedef struct {
 } ranking_t;
 
 static void
-add_postings(const mce_index_t *index, const mce_concept_t *concept,
-             uint8_t number, const mce_form_t *form, tally_t *tallies)
+add_postings(const mce_index_t *index, const mce_term_t *term,
+             const mce_concept_t *concept, uint8_t number,
+             const mce_form_t *form, tally_t *tallies)
 {
-    const mce_term_t *term = mce_index_find(index, &form->stem);
-
-    if (term == NULL) {
-        return;
-    }
-
     const mce_posting_t *posting = index->postings + term->first;
     float worth = concept->weight * form->nearness * form->rarity / 255;
     float cover = concept->pair ? 0 : concept->weight * form->nearness;
-    unsigned part = (unsigned) (form->nearness * 256);
+    unsigned part = (unsigned) (sqrtf(form->nearness) * 256);
     unsigned subject_part = concept->object ? part : part / 2;
 
     for (size_t left = term->count; left > 0; left--, posting++) {
@@ -90,6 +106,55 @@ add_postings(const mce_index_t *index, const mce_concept_t *concept,
         tally->path_share += posting->path_share * part >> 8;
         tally->subject_share += posting->subject_share * subject_part >> 8;
     }
+}
+
+/* How much an API is about a term: from 0, to about 1 if all of it is. */
+static float
+affinity(const mce_index_t *index, const mce_term_t *term)
+{
+    float share = (float) term->prominent
+                  / ((float) index->header.op_count + SMALL_API_OPS);
+
+    share += term->about ? ABOUT_SHARE : 0;
+
+    return logf(1 + AFFINITY_SCALE * fminf(share, 1))
+           / logf(1 + AFFINITY_SCALE);
+}
+
+/* Fills the tallies, and returns the API's mean affinity to the query. */
+static float
+add_concepts(const mce_index_t *index, const mce_parsed_query_t *query,
+             tally_t *tallies)
+{
+    float found = 0;
+    float total = 0;
+
+    memset(tallies, 0, index->header.op_count * sizeof(*tallies));
+
+    for (size_t i = 0; i < query->concept_count; i++) {
+        const mce_concept_t *concept = &query->concepts[i];
+        float best = 0;
+        float most = 0;
+
+        for (size_t j = 0; j < concept->form_count; j++) {
+            const mce_form_t *form = &concept->forms[j];
+            const mce_term_t *term = mce_index_find(index, &form->stem);
+            float worth = form->nearness * form->rarity;
+
+            most = MCE_MAX(most, worth);
+
+            if (term != NULL) {
+                add_postings(index, term, concept, (uint8_t) (i + 1), form,
+                             tallies);
+                best = fmaxf(best, worth * affinity(index, term));
+            }
+        }
+
+        found += concept->weight * best;
+        total += concept->weight * most;
+    }
+
+    return total > 0 ? found / total : 0;
 }
 
 /* Of equal scores, the earlier operation stays ahead. */
@@ -116,24 +181,54 @@ offer(ranking_t *ranking, mce_search_hit_t hit)
     ranking->hits[at] = hit;
 }
 
+/* What a hit must pass to get in. */
+static float
+threshold(const ranking_t *ranking)
+{
+    return ranking->count > 0 && ranking->count == ranking->limit
+               ? ranking->hits[ranking->count - 1].score
+               : 0;
+}
+
 static float
 share(unsigned sum)
 {
     return (float) MCE_MIN(sum, 255) / 255;
 }
 
+/* From 1 to MAX_FIT. */
 static float
-final_score(const tally_t *tally, const mce_index_op_t *entry,
-            mce_action_kind_t wanted)
+fit(const tally_t *tally)
 {
-    float fit = 1 + NAME_BONUS * share(tally->name_share)
-                + SUMMARY_BONUS * share(tally->summary_share)
-                + PATH_BONUS * share(tally->path_share)
-                + SUBJECT_BONUS * share(tally->subject_share);
+    float title = share(MCE_MAX(tally->name_share, tally->summary_share));
 
-    return tally->score * fit * sqrtf(tally->covered + 0.5f)
-           * agreement[wanted][entry->action % MCE_ACTION_COUNT]
-           * (float) entry->prior / 255;
+    return 1 + NAME_BONUS * share(tally->name_share)
+           + SUMMARY_BONUS * share(tally->summary_share)
+           + WHOLE_BONUS * title * title + PATH_BONUS * share(tally->path_share)
+           + SUBJECT_BONUS * share(tally->subject_share);
+}
+
+static float
+action_factor(mce_intent_t intent, mce_action_kind_t action)
+{
+    float factor = agreement[intent.action][action];
+
+    return intent.other == MCE_ACTION_UNKNOWN
+               ? factor
+               : fmaxf(factor, DOUBT * agreement[intent.other][action]);
+}
+
+/* A large API has more chances to match by accident. */
+static float
+server_factor(const mce_shelf_t *shelf, float topic)
+{
+    float factor = expf(TOPIC_POWER * topic)
+                   / powf(1 + (float) shelf->index.header.op_count, SIZE_POWER);
+
+    return factor
+           * (shelf->named    ? NAMED_FACTOR
+              : shelf->hinted ? HINTED_FACTOR
+                              : 1);
 }
 
 /* The operation that "name" or "server.name" is, or MCE_NOT_FOUND. */
@@ -155,56 +250,72 @@ find_exact(const mce_view_server_t *server, mce_str_t text)
                : MCE_NOT_FOUND;
 }
 
-/* Where several servers could do the task, each gets its best hits seen. */
+/* Hits that score no more than "least" may be left out. */
 static void
-merge(ranking_t *ranking, const ranking_t *own, float crowding)
+rank_shelf(const mce_shelf_t *shelf, const mce_parsed_query_t *query,
+           mce_str_t text, tally_t *tallies, float least, ranking_t *ranking)
 {
+    const mce_index_t *index = &shelf->index;
+    float server = server_factor(shelf, add_concepts(index, query, tallies));
+    size_t exact = find_exact(shelf->server, text);
+    float factors[MCE_ACTION_COUNT];
+
+    for (mce_action_kind_t i = 0; i < MCE_ACTION_COUNT; i++) {
+        factors[i] = server * action_factor(query->intent, i) / 255;
+    }
+
+    /* The name of a server finds its functions, if nothing else does. */
+    float base = shelf->named || shelf->hinted ? LEAST_SCORE : 0;
+
+    for (size_t i = 0; i < index->header.op_count; i++) {
+        const mce_index_op_t *entry = &index->entries[i];
+        const tally_t *tally = &tallies[i];
+        float score = tally->score + base;
+
+        if (i == exact) {
+            score = EXACT_SCORE;
+
+        } else if (score > 0) {
+            score *= sqrtf(tally->covered + COVER_BASE) * (float) entry->prior
+                     * factors[entry->action % MCE_ACTION_COUNT];
+        }
+
+        if (score * MAX_FIT > least && (shelf->may_write || !entry->write)) {
+            offer(ranking,
+                  (mce_search_hit_t){shelf->server, i, score * fit(tally)});
+            least = MCE_MAX(least, threshold(ranking));
+        }
+    }
+}
+
+/*
+ * The first few hits should differ.  So one loses for each better one that
+ * does the same to the same, and then for each better one of its server.
+ */
+static void
+merge(ranking_t *ranking, const ranking_t *own, const mce_index_t *index,
+      float crowding)
+{
+    mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
+    ranking_t varied = {hits, 0, own->limit};
+    uint8_t seen[UINT8_MAX + 1] = {0};
     float factor = 1;
 
     for (size_t i = 0; i < own->count; i++) {
         mce_search_hit_t hit = own->hits[i];
 
-        hit.score *= factor;
-        offer(ranking, hit);
+        for (unsigned n = seen[index->entries[hit.op_index].family]++; n > 0;
+             n--) {
+            hit.score *= FAMILY_CROWDING;
+        }
+
+        offer(&varied, hit);
+    }
+
+    for (size_t i = 0; i < varied.count; i++) {
+        hits[i].score *= factor;
+        offer(ranking, hits[i]);
         factor *= crowding;
-    }
-}
-
-static void
-rank_shelf(const mce_shelf_t *shelf, const mce_parsed_query_t *query,
-           mce_str_t text, tally_t *tallies, ranking_t *ranking)
-{
-    const mce_index_t *index = &shelf->index;
-
-    memset(tallies, 0, index->header.op_count * sizeof(*tallies));
-
-    for (size_t i = 0; i < query->concept_count; i++) {
-        const mce_concept_t *concept = &query->concepts[i];
-
-        for (size_t j = 0; j < concept->form_count; j++) {
-            add_postings(index, concept, (uint8_t) (i + 1), &concept->forms[j],
-                         tallies);
-        }
-    }
-
-    size_t exact = find_exact(shelf->server, text);
-
-    for (size_t i = 0; i < index->header.op_count; i++) {
-        const mce_index_op_t *entry = &index->entries[i];
-
-        /* The name of a server finds its functions, if nothing else does. */
-        if (shelf->named) {
-            tallies[i].score = tallies[i].score * NAMED_FACTOR + 0.01f;
-        }
-
-        if ((tallies[i].score > 0 || i == exact)
-            && (shelf->may_write || !entry->write)) {
-            float score = i == exact
-                              ? EXACT_SCORE
-                              : final_score(&tallies[i], entry, query->action);
-
-            offer(ranking, (mce_search_hit_t){shelf->server, i, score});
-        }
     }
 }
 
@@ -307,10 +418,12 @@ mce_search(const mce_view_t *view, const mce_search_query_t *query,
 
     for (size_t i = 0; i < shelf_count; i++) {
         mce_search_hit_t own_hits[MCE_SEARCH_MAX_HITS];
-        ranking_t own = {own_hits, 0, ranking.limit};
+        ranking_t own = {own_hits, 0, MCE_MAX(ranking.limit, MIN_CANDIDATES)};
 
-        rank_shelf(&shelves[i], &parsed, text, tallies, &own);
-        merge(&ranking, &own, shelves[i].named ? 1 : CROWDING);
+        rank_shelf(&shelves[i], &parsed, text, tallies, threshold(&ranking),
+                   &own);
+        merge(&ranking, &own, &shelves[i].index,
+              shelves[i].named ? 1 : SERVER_CROWDING);
     }
 
     *count = ranking.count;

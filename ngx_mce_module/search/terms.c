@@ -123,6 +123,16 @@ add_stem(mce_terms_t *terms, mce_word_t stem)
     return *slot - 1;
 }
 
+bool
+mce_terms_add(mce_terms_t *terms, mce_word_t stem, mce_mention_t *mention)
+{
+    uint32_t term = add_stem(terms, stem);
+
+    *mention = (mce_mention_t){term, true};
+
+    return term != NO_TERM;
+}
+
 static uint32_t
 add_word(mce_terms_t *terms, const mce_word_t *word)
 {
@@ -157,11 +167,8 @@ read_text(mce_terms_t *terms, mce_str_t text, bool pairs,
         mentions[count++] = (mce_mention_t){term, false};
 
         if (pairs && count > 1) {
-            term = add_stem(terms, mce_word_join(&previous, &word));
-
-            if (term != NO_TERM) {
-                mentions[count++] = (mce_mention_t){term, true};
-            }
+            count += mce_terms_add(terms, mce_word_join(&previous, &word),
+                                   &mentions[count]);
         }
 
         previous = word;

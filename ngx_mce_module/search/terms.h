@@ -13,8 +13,9 @@ typedef struct {
     uint8_t class; /* mce_word_class_t */
 
     /* These are the caller's, and start as zero. */
-    bool prominent;
+    bool about;
     uint32_t count;
+    uint32_t prominent;
     uint32_t title_count; /* operations that have it in name or headline */
     uint32_t last_use;
     uint32_t next_posting;
@@ -48,5 +49,8 @@ void mce_terms_init(mce_terms_t *terms, mce_arena_t *arena);
  */
 size_t mce_terms_read(mce_terms_t *terms, mce_str_t text, bool pairs,
                       const mce_mention_t **mentions);
+
+/* Adds a term that no text has, as a pair.  False if it is not one to index. */
+bool mce_terms_add(mce_terms_t *terms, mce_word_t stem, mce_mention_t *mention);
 
 #endif /* MCE_SEARCH_TERMS_H */

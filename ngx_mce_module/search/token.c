@@ -177,7 +177,8 @@ add_chunk(reader_t *reader, mce_str_t text)
         && matches_any(mce_str_is, text, naming_words, MCE_COUNT(naming_words));
     mce_token_t model = {
         .literal = reader->quote != '\0' || naming || reader->naming
-                   || kind != NULL || has_number(text),
+                   || kind != NULL || has_number(text)
+                   || mce_str_find_char(text, ':') != MCE_NOT_FOUND,
         .capitalized = reader->count > 0 && is_capitalized(text),
     };
 

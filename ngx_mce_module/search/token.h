@@ -18,6 +18,12 @@ typedef struct {
     /* These are the caller's to set. */
     bool names_server;
     bool pair;
+    bool corrected;
+
+    /* These are set by mce_intent_read(). */
+    bool verb;
+    bool object; /* a noun of what the verb acts on */
+    bool later;  /* after those */
 } mce_token_t;
 
 /* Returns how many there are.  A phrasal verb is one, and a number none. */

@@ -7,9 +7,6 @@
 #define MAX_LEXEMES 4096
 #define SLOTS       (2 * MAX_LEXEMES)
 
-#define SAME_PERCENT    90
-#define RELATED_PERCENT 70
-
 /* clang-format off */
 static const struct {
     mce_word_class_t class;
@@ -23,20 +20,24 @@ static const struct {
      "between by during for from in inside into of on onto per since through "
      "to under until via with within without"},
     {MCE_WORD_QUESTION, MCE_ACTION_READ,
-     "are did does has howmany howmuch is was were what when where whether "
-     "which who whose why"},
+     "are did does has howmuch is was were what when where whether which "
+     "whose why"},
+    {MCE_WORD_QUESTION, MCE_ACTION_LIST,
+     "howmany who"},
     {MCE_WORD_FILLER, MCE_ACTION_UNKNOWN,
-     "actually already also am and any anything be because been being both "
-     "but can certain could d do either else even ever given had have he him "
-     "how if it just ll m may might must need not or particular please really "
-     "right s she should so something specific specified still t than them "
-     "then there they too ve very want way we while will would yet you"},
+     "actually again already also am and any anything anymore be because been "
+     "being both but can certain could d do doesn don either else even ever "
+     "given had have he here him how if isn it itself just ll m may might must "
+     "need no not or particular please quite really right s she should so "
+     "something specific specified still such t than them then there they "
+     "too ve very want way we while will would yet you"},
     {MCE_WORD_WEAK, MCE_ACTION_UNKNOWN,
-     "ago all api away back current detail different down each eight entire "
-     "every existing fifty five four friday hundred i info information last "
-     "me mine monday more most much my myself new next nine now off old one "
-     "only other our out over own recent same saturday seven six somebody "
-     "someone sunday ten three thursday today tomorrow tonight tuesday twenty "
+     "afternoon ago all api away back currently current detail different down "
+     "each eight entire every existing few fifty five four friday fully "
+     "hundred i info information last me mine monday more morning most much my "
+     "myself new next nine now off old once one only other our out over own "
+     "quickly recent safely same saturday seven six somebody someone soon "
+     "sunday ten thirty three thursday today tomorrow tonight tuesday twenty "
      "two up wednesday whole yesterday"},
 
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_LIST,
@@ -45,39 +46,56 @@ static const struct {
      "display fetch get giveme grab lookat obtain pullup read retrieve see "
      "show showme tellme view"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_CREATE,
-     "add create give insert make provision put setup spinup"},
+     "add create define establish give insert make provision put setup spinup "
+     "standup"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_UPDATE,
-     "adjust alter amend change edit modify patch set update"},
+     "adjust alter amend change edit modify patch revise set update"},
     {MCE_WORD_PLAIN_VERB, MCE_ACTION_DELETE,
-     "delete destroy discard drop erase getrid remove teardown throwaway wipe"},
+     "decommission delete destroy discard drop eliminate erase getrid remove "
+     "takeaway teardown throwaway wipe"},
 
     {MCE_WORD_CONTENT, MCE_ACTION_LIST,
-     "count filter lookfor query search"},
+     "count discover filter lookfor query search"},
     {MCE_WORD_CONTENT, MCE_ACTION_READ,
-     "check compare describe download examine figureout find findout inspect "
-     "lookup monitor preview tail"},
+     "aggregate analyze check compare describe detect download examine "
+     "figureout find findout inspect peek "
+     "locate lookup monitor preview recommend suggest tail"},
     {MCE_WORD_CONTENT, MCE_ACTION_CREATE,
-     "attach book buy compose draw enroll generate grant invite open place "
-     "post publish purchase register reserve schedule send signup submit "
-     "upload write"},
+     "allocate announce append attach book buy compose draw enroll expose "
+     "generate grant invite onboard open place post produce propose publish "
+     "purchase register reserve schedule send signup submit subscribe upload "
+     "write"},
     {MCE_WORD_CONTENT, MCE_ACTION_UPDATE,
-     "boost bump configure correct decrease demote downgrade enlarge extend "
-     "fix grow increase lower mark move overwrite postpone promote raise "
-     "reassign reduce rename reorder replace reschedule resize rewrite scale "
-     "shrink switch toggle turndown turnup tweak upgrade"},
+     "boost bump configure correct customize decrease demote downgrade enlarge "
+     "extend fix grow increase lower mark move overwrite postpone promote "
+     "pushback raise reassign reconfigure reduce relocate rename reorder "
+     "replace reschedule resize rewrite scale shrink switch toggle turndown "
+     "turnup tweak upgrade"},
     {MCE_WORD_CONTENT, MCE_ACTION_DELETE,
      "calloff cancel cleanup clear deregister detach disconnect dismiss evict "
-     "expire flush forget invalidate kick kill leave lift prune purge retract "
-     "revoke takedown takeoff terminate trash unassign unban unblock undo "
-     "unfollow uninstall unlink unpin unregister unstar unsubscribe withdraw"},
+     "expel expire flush forget freeup invalidate kick kickout kill leave lift "
+     "offboard prune purge retire retract revoke takedown takeoff terminate "
+     "throwout trash unassign unban unblock undo unfollow uninstall unlike "
+     "unlink unpin unpublish unregister unsave unsend unshare unstar "
+     "unsubscribe untag unwatch withdraw"},
     {MCE_WORD_CONTENT, MCE_ACTION_OTHER,
-     "abort accept activate approve archive assign backup ban calculate close "
-     "convert deactivate decline deploy disable enable execute hangup join "
-     "launch lock login logout merge mute notify pause poweroff poweron "
-     "reboot redeploy reject remind reopen reply rerun resend reset restart "
-     "restore resume retry rollback rotate run share shutdown signin signout "
-     "start stop suspend tell translate trigger turnoff turnon unlock workout"},
+     "abort accept acknowledge activate answer apply approve archive ask "
+     "assign authorize backup ban block calculate clone close confirm connect "
+     "convert copy deactivate decline deny deploy dial disable duplicate "
+     "enable escalate execute finalize finish follow freeze halt handin "
+     "handover hangup hide impersonate install invoke join kickoff launch lock "
+     "login logout merge migrate mute notify pause pay poweroff poweron "
+     "prevent protect react reactivate reboot recover redeploy redo refresh "
+     "regenerate reject remind renew reopen reply reprocess rerun resend reset "
+     "resolve respond restart restore restrict resume retry revert rollback "
+     "rotate run save share shutdown signin signout skip snooze start stop "
+     "suspend sync tell transcribe translate trigger turnoff turnon unarchive "
+     "undelete unlock unmute unpause validate verify workout"},
 };
+
+static const char light_verbs[] =
+    "book bring build cut file fire free go hand hook issue keep leave let "
+    "log open place point raise save store take throw turn use work write";
 /* clang-format on */
 
 /* Filled once.  A slot holds an index; the first entry is the unknown word. */
@@ -131,14 +149,14 @@ has_synonym(const mce_lexeme_t *from, const mce_lexeme_t *to)
 }
 
 static void
-add_synonyms(mce_lexeme_t *from, mce_str_t words, uint8_t percent)
+add_synonyms(mce_lexeme_t *from, mce_str_t words, bool same)
 {
     for (mce_lexeme_t *to; (to = next_lexeme(&words)) != NULL;) {
         if (to != from && !has_synonym(from, to)
             && from->synonym_count < MCE_MAX_SYNONYMS)
         {
             from->synonyms[from->synonym_count].index = to - lexemes;
-            from->synonyms[from->synonym_count++].percent = percent;
+            from->synonyms[from->synonym_count++].same = same;
         }
     }
 }
@@ -157,6 +175,12 @@ fill_table(void)
         }
     }
 
+    for (mce_str_t words = mce_str(light_verbs);
+         (lexeme = next_lexeme(&words)) != NULL;)
+    {
+        lexeme->light = true;
+    }
+
     for (size_t i = 0; mce_synonyms[i] != NULL; i++) {
         mce_str_t line = mce_str(mce_synonyms[i]);
         size_t arrow = mce_str_find_char(line, '>');
@@ -165,7 +189,7 @@ fill_table(void)
         mce_str_t right = same ? line : mce_str_slice(line, arrow, line.len);
 
         while ((lexeme = next_lexeme(&left)) != NULL) {
-            add_synonyms(lexeme, right, same ? SAME_PERCENT : RELATED_PERCENT);
+            add_synonyms(lexeme, right, same);
         }
     }
 }

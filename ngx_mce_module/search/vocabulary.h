@@ -5,7 +5,7 @@
 
 #include "search/words.h"
 
-#define MCE_MAX_SYNONYMS 20
+#define MCE_MAX_SYNONYMS 24
 
 /* What an operation does, or a query asks for.  Part of the index's format. */
 typedef enum {
@@ -35,11 +35,12 @@ struct mce_lexeme_s {
     mce_word_t stem;
     uint8_t class;  /* mce_word_class_t */
     uint8_t action; /* mce_action_kind_t, if it is a verb */
+    bool light;     /* as a verb, it says little of its sense as a noun */
     uint8_t synonym_count;
 
     struct {
         uint16_t index;
-        uint8_t percent; /* how near it is */
+        bool same; /* and not just related */
     } synonyms[MCE_MAX_SYNONYMS];
 };
 

@@ -232,6 +232,14 @@ without_participle(mce_str_t s)
     return syllable && !mce_str_is(s, "setting") ? len : s.len;
 }
 
+bool
+mce_word_is_participle(const mce_word_t *word)
+{
+    mce_str_t s = mce_word_str(word);
+
+    return without_participle(s) < s.len;
+}
+
 /*
  * Derived forms ("deploy", "deployment") often name different things in one
  * API, so they keep their own stems, and a query tries both.

@@ -32,6 +32,9 @@ mce_word_t mce_word_join(const mce_word_t *first, const mce_word_t *second);
 
 bool mce_word_is_plural(const mce_word_t *word);
 
+/* "failed", "running". */
+bool mce_word_is_participle(const mce_word_t *word);
+
 /* "2024", "v1", "v2beta1". */
 bool mce_word_is_number(const mce_word_t *word);
 

@@ -14,7 +14,7 @@
 #include "compiler/compiler.h"
 #include "search/search.h"
 
-#define MAX_SERVERS 32
+#define MAX_SERVERS 64
 #define MAX_BYTES   (1 << 30)
 #define REPEATS     5
 

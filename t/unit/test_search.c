@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 #include "search/index.h"
+#include "search/intent.h"
 #include "search/search.h"
 #include "search/synonyms.h"
-#include "search/token.h"
+#include "search/terms.h"
 #include "small_api.h"
 
 static const char library[] =
@@ -41,6 +42,15 @@ static const char library[] =
     "  put: {operationId: putRack}\n"
     " /racks:\n"
     "  post: {operationId: postRack}\n"
+    " /interlibraryloanrequests:\n"
+    "  get: {operationId: getInterLibraryLoanRequests}\n"
+    " /f:\n"
+    "  get: {operationId: op7, responses: {200: {content: {application/json:\n"
+    "    {schema: {items: {description: An atlas, properties: {a: {}}}}}}}}}\n"
+    " /v2beta/stamps:\n"
+    "  get: {operationId: trialStamps}\n"
+    " /v1/stamps:\n"
+    "  get: {operationId: finalStamps}\n"
     " /rpc/RemoveReader:\n"
     "  post: {operationId: RemoveReader}\n"
     " /rpc/ListReaders:\n"
@@ -136,6 +146,130 @@ values_are_told_from_words(void **state)
 }
 
 static void
+a_query_has_a_verb_and_an_object(void **state)
+{
+    static const char *const actions[MCE_ACTION_COUNT] = {
+        "-", "list", "read", "create", "update", "delete", "other"};
+    static const char *const rows[][2] = {
+        {"show the pods of a node", "list - !show pods"},
+        {"please safely remove it", "delete - !remove"},
+        {"temporarily stop a job", "other - !stop temporarily job"},
+        {"force restart the pod", "other - !restart force pod"},
+        {"frob the pod", "other - !frob pod"},
+        {"open an issue", "create - !open issue"},
+        {"open issues", "create list !open issues"},
+        {"my open issues", "list - open issues"},
+        {"running jobs", "list - running jobs"},
+        {"messages received", "list - messages"},
+        {"copy of a file", "- - copy"},
+        {"new branch", "create - branch"},
+        {"backup delete", "other delete !backup"},
+        {"pod restart", "- other pod restart"},
+        {"add a label to a pod", "create update !add label"},
+        {"the", "- -"},
+        {"", "- -"},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_auto_buf mce_buf_t out = MCE_BUF(256);
+        mce_token_t tokens[MCE_QUERY_MAX_WORDS];
+        size_t count = mce_tokens_read(tokens, mce_str(rows[i][0]));
+        mce_intent_t intent = mce_intent_read(tokens, count);
+
+        mce_buf_printf(&out, "%s %s", actions[intent.action],
+                       actions[intent.other]);
+
+        for (size_t j = 0; j < count; j++) {
+            if (tokens[j].verb) {
+                mce_buf_printf(&out, " !%s", tokens[j].text.text);
+            }
+        }
+
+        for (size_t j = 0; j < count; j++) {
+            if (tokens[j].object) {
+                mce_buf_printf(&out, " %s", tokens[j].text.text);
+            }
+        }
+
+        assert_string_equal(out.data, rows[i][1]);
+    }
+}
+
+/* There are more words and texts than the caches hold, and each is read twice.
+ */
+static void
+a_text_has_the_same_terms_when_read_again(void **state)
+{
+    enum {
+        COUNT = 12000
+    };
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(64 << 20);
+    mce_str_t *texts = mce_arena_array(&arena, COUNT, sizeof(*texts));
+    mce_terms_t terms;
+
+    (void) state;
+    mce_terms_init(&terms, &arena);
+
+    for (size_t i = 0; i < COUNT; i++) {
+        texts[i] = mce_arena_printf(&arena, "w%zux the books", i);
+    }
+
+    for (size_t i = 0; i < (size_t) 4 * COUNT; i++) {
+        mce_str_t text = texts[i / 2 % COUNT];
+        bool pairs = i % 3 == 0;
+        const mce_mention_t *mentions;
+
+        assert_int_equal(mce_terms_read(&terms, text, pairs, &mentions),
+                         2 + pairs);
+        assert_true(
+            mce_str_starts(text, terms.items[mentions[0].term].stem.text));
+        assert_string_equal(terms.items[mentions[1].term].stem.text, "book");
+    }
+}
+
+/* Both have the same function, so only the rest of each API can decide. */
+static void
+the_query_suggests_its_server(void **state)
+{
+    static const char *const descriptions[][2] = {
+        {"one", " /cages: {get: {operationId: listCages}}\n"
+                " /a: {get: {operationId: zebraStripes}}\n"
+                " /b: {get: {operationId: zebraHerds}}\n"},
+        {"two", " /cages: {get: {operationId: listCages}}\n"
+                " /a: {get: {operationId: parrotWords}}\n"
+                " /b: {get: {operationId: parrotFlocks}}\n"},
+    };
+    static const char *const queries[] = {"list cages for a zebra",
+                                          "list cages for a parrot"};
+    mce_view_server_t zoos[2];
+    mce_view_t both = {.servers = zoos, .server_count = 2};
+    small_api_t made[2];
+    size_t count;
+
+    (void) state;
+
+    for (size_t i = 0; i < 2; i++) {
+        zoos[i] = small_api_open(&made[i], descriptions[i][0],
+                                 descriptions[i][1], false);
+    }
+
+    for (size_t i = 0; i < 2; i++) {
+        mce_search_query_t query = {mce_str(queries[i]), MCE_STR("*:write"),
+                                    NULL, 1};
+
+        assert_int_equal(mce_search(&both, &query, hits, &count, &err), MCE_OK);
+        assert_int_equal(count, 1);
+        assert_ptr_equal(hits[0].server, &zoos[i]);
+        assert_int_equal(hits[0].op_index, 0);
+    }
+
+    small_api_close(&made[0]);
+    small_api_close(&made[1]);
+}
+
+static void
 the_vocabulary_fits_its_tables(void **state)
 {
     mce_word_t word;
@@ -179,6 +313,9 @@ the_right_function_is_first(void **state)
         {"*:write", "shelf", "library.op3"},
         {"*:write", "PÉRIODIQUES", "library.op4"},
         {"*:write", "図書", "library.op4"},
+        {"*:write", "illr", "library.get_inter_library_loan_requests"},
+        {"*:write", "atlas", "library.op7"},
+        {"*:write", "stamps", "library.final_stamps"},
         {"*:write", "isbn", "library.op5"},
         {"*:write", "category", "library.live_categories"},
         {"*:write", "old_categories", "library.old_categories"},
@@ -286,7 +423,7 @@ a_damaged_index_does_no_harm(void **state)
 
     ((mce_index_header_t *) image)->version++;
     assert_int_equal(search_image((mce_str_t){image, len}, &count), MCE_ERROR);
-    assert_non_null(strstr(err.message, "version 3"));
+    assert_non_null(strstr(err.message, "version 4"));
     free(block);
 }
 
@@ -296,6 +433,9 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_are_split_and_stemmed),
         cmocka_unit_test(values_are_told_from_words),
+        cmocka_unit_test(a_query_has_a_verb_and_an_object),
+        cmocka_unit_test(a_text_has_the_same_terms_when_read_again),
+        cmocka_unit_test(the_query_suggests_its_server),
         cmocka_unit_test(the_vocabulary_fits_its_tables),
         cmocka_unit_test(the_right_function_is_first),
         cmocka_unit_test(a_query_is_bounded),
