@@ -47,6 +47,20 @@ def _limit(kind: int, value: int) -> None:
     resource.setrlimit(kind, (value, value))
 
 
+def _fork() -> int:
+    """os.fork() counts threads in /proc, unless it can get no descriptor.
+
+    That costs a twentieth of a short execution, and we have no threads.
+    """
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+
+    try:
+        return os.fork()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
 def _kill_all_others() -> None:
     try:
         os.kill(-1, signal.SIGKILL)
@@ -159,7 +173,7 @@ class Supervisor:
     def _serve_one(self) -> None:
         """Returns only if the script finished, and every process has ended."""
         ours, theirs = socketpair()
-        pid = os.fork()
+        pid = _fork()
 
         if pid == 0:
             self._be_child(theirs.fileno())
