@@ -430,18 +430,18 @@ mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
                 int64_t now_ms)
 {
     const mce_view_private_t *p = view->private;
+    mce_str_t id = mce_str(caller->id);
     mce_view_key_t key;
 
-    if (mce_str_starts(mce_str(caller->id), MCE_ADMIN_CALLER_PREFIX)) {
+    if (mce_str_starts(id, MCE_ADMIN_CALLER_PREFIX)) {
         return true;
     }
 
-    if (strcmp(caller->id, ANONYMOUS) == 0) {
+    if (mce_str_is(id, ANONYMOUS)) {
         return p->anonymous_scope.len > 0
                && covers(p->anonymous_scope, caller->scope);
     }
 
-    return strlen(caller->id) == ID_BYTES
-           && find_key(p, caller->id, now_ms, &key)
+    return id.len == ID_BYTES && find_key(p, caller->id, now_ms, &key)
            && covers(scope_of(p, &key), caller->scope);
 }

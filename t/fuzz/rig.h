@@ -239,8 +239,7 @@ rig_add_server(mce_view_t *view)
                                  .load = rig_load};
     mce_err_t err;
 
-    output.catalog = output.manifest = MCE_BUF(RIG_MAX_BYTES);
-    output.python = output.report = MCE_BUF(RIG_MAX_BYTES);
+    output.catalog = output.report = MCE_BUF(RIG_MAX_BYTES);
 
     rig_require(mce_compile(&input, &output, &err) == MCE_OK
                     && mce_catalog_open(&server.catalog,
