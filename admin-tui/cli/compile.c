@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/local.h"
+#include "compile/heap.h"
 #include "compile/job.h"
 #include "folder/lock.h"
 #include "folder/publish.h"
@@ -423,6 +424,7 @@ run(const mce_invocation_t *call)
         return mce_command_usage(call, "--inspect takes no SERVER");
     }
 
+    mce_heap_prepare();
     (void) signal(SIGPIPE, SIG_IGN);
     (void) signal(SIGCHLD, SIG_DFL);
 

@@ -2,69 +2,40 @@
 
 #include "compile/child.h"
 
-#include <malloc.h>
 #include <sodium.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "catalog/python.h"
 #include "compile/aside.h"
 #include "compile/confine.h"
+#include "compile/heap.h"
 #include "compiler/manifest.h"
 #include "search/search.h"
 
-#define HEAP_STEP_BYTES    (32 << 20)
-#define HEAP_PER_TEXT_BYTE 5 /* what a compile comes to need, roughly */
+#define HEAP_PER_TEXT_BYTE 6 /* what a compile comes to need, roughly */
 
 typedef struct {
     mce_pipe_t pipe;
     mce_aside_t aside;
     bool has_first; /* of the documents */
-
-    char *heap; /* where its first step starts, or NULL */
     size_t heap_wanted_bytes;
 
+    mce_compile_output_t output;
     mce_catalog_t catalog;
+
+    /* The second thread's. */
+    mce_buf_t manifest;
     mce_buf_t index;
     int index_status;
     mce_err_t index_err;
 } child_t;
 
-/*
- * Fresh pages can be a third of a large compile.  So the heap takes huge ones,
- * and the second thread has them cleared ahead of the first.  Both are advice.
- */
-static void
-prepare_heap(child_t *child)
-{
-    mallopt(M_ARENA_MAX, 1); /* another would need mprotect() */
-    mallopt(M_MMAP_THRESHOLD, HEAP_STEP_BYTES);
-    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
-    mallopt(M_TRIM_THRESHOLD, 4 * HEAP_STEP_BYTES);
-
-    size_t page_bytes = (size_t) getpagesize();
-
-    child->heap = aligned_alloc(page_bytes, HEAP_STEP_BYTES / 2);
-
-    if (child->heap != NULL) {
-        madvise(child->heap, HEAP_STEP_BYTES, MADV_HUGEPAGE);
-
-        /* All but its start goes back, to be handed out from there. */
-        child->heap = realloc(child->heap, 1);
-    }
-}
-
 static void
 populate_heap(void *data)
 {
-#ifdef MADV_POPULATE_WRITE
     const child_t *child = data;
 
-    madvise(child->heap, child->heap_wanted_bytes, MADV_POPULATE_WRITE);
-#else
-    (void) data;
-#endif
+    mce_heap_populate(child->heap_wanted_bytes);
 }
 
 static int
@@ -87,10 +58,10 @@ load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
         return MCE_ERROR;
     }
 
+    /* The second thread has fresh pages cleared ahead of the parser. */
     if (!child->has_first) {
         child->has_first = true;
-        child->heap_wanted_bytes =
-            MCE_MIN(HEAP_PER_TEXT_BYTE * out->len, HEAP_STEP_BYTES);
+        child->heap_wanted_bytes = HEAP_PER_TEXT_BYTE * out->len;
         mce_aside_begin(&child->aside, populate_heap, child);
     }
 
@@ -98,10 +69,12 @@ load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
 }
 
 static void
-build_index(void *data)
+build_aside(void *data)
 {
     child_t *child = data;
 
+    mce_manifest_write(&child->manifest, &child->catalog,
+                       mce_buf_str(&child->output.report));
     child->index_status =
         mce_search_build(&child->index, &child->catalog, &child->index_err);
 }
@@ -120,11 +93,12 @@ send_output(const child_t *child, const mce_buf_t *output, const char *name,
 
 /* In the order of mce_output_t. */
 static int
-send_outputs(child_t *child, const mce_compile_output_t *output, mce_err_t *err)
+send_outputs(child_t *child, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t file = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
+    const mce_compile_output_t *output = &child->output;
+    mce_auto_buf mce_buf_t python = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
 
-    mce_aside_begin(&child->aside, build_index, child);
+    mce_aside_begin(&child->aside, build_aside, child);
 
     if (send_output(child, &output->catalog, "the catalog", err) != MCE_OK
         || send_output(child, &output->report, "the report", err) != MCE_OK)
@@ -132,16 +106,9 @@ send_outputs(child_t *child, const mce_compile_output_t *output, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    mce_python_file(&file, &child->catalog);
+    mce_python_file(&python, &child->catalog);
 
-    if (send_output(child, &file, "functions.py", err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    mce_buf_truncate(&file, 0);
-    mce_manifest_write(&file, &child->catalog, mce_buf_str(&output->report));
-
-    if (send_output(child, &file, "manifest.json", err) != MCE_OK) {
+    if (send_output(child, &python, "functions.py", err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -149,6 +116,10 @@ send_outputs(child_t *child, const mce_compile_output_t *output, mce_err_t *err)
 
     if (child->index_status != MCE_OK) {
         *err = child->index_err;
+        return MCE_ERROR;
+    }
+
+    if (send_output(child, &child->manifest, "manifest.json", err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -175,19 +146,18 @@ serve(child_t *child, mce_err_t *err)
         .read_only = mce_json_is_true(mce_json_get(head, "read_only")),
         .credentials = mce_json_get(head, "credentials"),
     };
-    mce_compile_output_t output = {MCE_BUF(MCE_OUTPUT_MAX_BYTES),
-                                   MCE_BUF(MCE_OUTPUT_MAX_BYTES)};
 
     if ((texts.len > 0
          && mce_json_parse(mce_buf_str(&texts), &input.texts, err) != MCE_OK)
-        || mce_compile(&input, &output, err) != MCE_OK
-        || mce_catalog_open(&child->catalog, mce_buf_str(&output.catalog), err)
+        || mce_compile(&input, &child->output, err) != MCE_OK
+        || mce_catalog_open(&child->catalog,
+                            mce_buf_str(&child->output.catalog), err)
                != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    return send_outputs(child, &output, err);
+    return send_outputs(child, err);
 }
 
 static int
@@ -209,12 +179,15 @@ confine(child_t *child, mce_err_t *err)
 void
 mce_child_main(void)
 {
+    mce_buf_t empty = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
     child_t child = {.pipe = {.in = STDIN_FILENO, .out = STDOUT_FILENO},
-                     .index = MCE_BUF(MCE_OUTPUT_MAX_BYTES)};
+                     .output = {empty, empty},
+                     .manifest = empty,
+                     .index = empty};
     mce_err_t fault;
     mce_err_t err;
 
-    prepare_heap(&child);
+    mce_heap_prepare();
 
     if (confine(&child, &fault) != MCE_OK || serve(&child, &fault) != MCE_OK) {
         mce_pipe_send_fault(&child.pipe, &fault, &err);

@@ -254,7 +254,7 @@ mce_child_compile(const mce_compile_input_t *input, mce_outputs_t *outputs,
 
     if (rc != MCE_OK && err->saved_errno == EPIPE) {
         return mce_fail(
-            err, MCE_E_LIMIT, "%s (%s); it may use %d s of CPU and %d MB",
+            err, MCE_E_LIMIT, "%s (%s); it may use %d s of CPU and %d MiB",
             err->message,
             WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited",
             MCE_CONFINE_CPU_SECONDS, MCE_CONFINE_MEMORY_MB);

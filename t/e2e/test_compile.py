@@ -354,7 +354,7 @@ def test_a_file_past_the_limit_is_named_with_its_size(folder):
     assert error.startswith('api.json: line 1: $ref "big.json": big.json: too large')
     assert f"at {128 << 20} bytes" in error
     assert f"limit of {(128 << 20) - len(main)} bytes that the other files" in error
-    assert "128 MB in all its files, which no setting raises" in error
+    assert "128 MiB in all its files, which no setting raises" in error
 
 
 def test_a_description_in_many_files(folder):

@@ -267,10 +267,34 @@ the_nearest_names_are_offered(void **state)
     }
 }
 
+/* The first byte that is not plain, at each place in and around a block. */
+static void
+test_plain_length(void **state)
+{
+    static const char stops[] = {'"', '<', '&', '\0', '\n', 0x7f, (char) 0xc3};
+    char text[40];
+
+    (void) state;
+
+    for (size_t i = 0; i < sizeof(stops); i++) {
+        for (size_t at = 0; at < sizeof(text); at++) {
+            memset(text, at % 2 ? ' ' : '~', sizeof(text));
+            text[at] = stops[i];
+
+            for (size_t len = 0; len <= sizeof(text); len++) {
+                assert_int_equal(
+                    mce_str_plain_length((mce_str_t){text, len}, '"', '<', '&'),
+                    MCE_MIN(at, len));
+            }
+        }
+    }
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_plain_length),
         cmocka_unit_test(json_is_strict),
         cmocka_unit_test(json_is_read_in_place),
         cmocka_unit_test(a_frame_may_be_split_anywhere),
