@@ -63,8 +63,7 @@ read_info(mce_unit_t *unit)
     };
 
     unit->has_servers =
-        mce_node_items(mce_unit_get(unit, root, "servers"))->value != NULL
-        || mce_node_get(root, "host") != NULL;
+        mce_servers_are_declared(unit) || mce_node_get(root, "host") != NULL;
 }
 
 static void

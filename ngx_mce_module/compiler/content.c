@@ -247,12 +247,46 @@ is_vacuous(mce_unit_t *unit, const choice_t *choice)
 {
     mce_node_t *schema = mce_unit_get(unit, choice->node, "schema");
     mce_node_t *properties = mce_node_get(schema, "properties");
+    mce_node_t *others = mce_node_get(schema, "additionalProperties");
 
     return !unit->current->op.write
            && (schema == NULL
                || (mce_node_is(properties, MCE_NODE_MAP) && !properties->count
-                   && !mce_node_flag(
-                       mce_node_get(schema, "additionalProperties"), false)));
+                   && (others == NULL || !mce_node_flag(others, true))));
+}
+
+static bool
+is_schema(const mce_node_t *node)
+{
+    return mce_node_get(node, "type") || mce_node_get(node, "properties")
+           || mce_node_get(node, "allOf") || mce_node_get(node, "oneOf")
+           || mce_node_get(node, "anyOf");
+}
+
+static uint32_t
+body_type(mce_unit_t *unit, mce_node_t *entry, const choice_t *choice)
+{
+    mce_node_t *body = mce_ref_follow(&unit->documents, entry);
+    mce_node_t *schema = mce_node_get(choice->node, "schema");
+    mce_node_t *item = mce_node_get(choice->node, "itemSchema");
+    mce_origin_t origin = mce_operation_origin(unit, MCE_STR("Body"));
+
+    /* OpenAPI 3.2's sequences, such as JSON Lines. */
+    if (schema == NULL && item != NULL) {
+        mce_origin_t inside = {.word = origin.word, .suffix = MCE_STR("Item")};
+
+        return mce_types_holder(unit, MCE_TYPE_LIST,
+                                mce_schema_type(unit, item, inside), origin);
+    }
+
+    /* A schema, or Swagger 2.0's holder of one, in the place of "content". */
+    if (choice->media == MEDIA_NONE) {
+        schema = is_schema(body) ? entry : mce_node_get(body, "schema");
+    }
+
+    uint32_t type = mce_schema_type(unit, schema, origin);
+
+    return type == MCE_TYPE_ANY ? implied_type(choice->media) : type;
 }
 
 static int
@@ -282,12 +316,7 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
     }
 
     param->description = mce_schema_description(unit, entry);
-    param->type = mce_schema_type(unit, mce_node_get(choice.node, "schema"),
-                                  mce_operation_origin(unit, MCE_STR("Body")));
-
-    if (param->type == MCE_TYPE_ANY) {
-        param->type = implied_type(choice.media);
-    }
+    param->type = body_type(unit, entry, &choice);
 
     unit->current->has_request_body = true;
     unit->current->op.body_required =
@@ -453,12 +482,7 @@ mce_response_compile(mce_unit_t *unit)
         mce_node_get(content ? choice.node : response, "schema");
 
     /* A response's reference that points at a schema. */
-    if (schema == NULL && content == NULL
-        && (mce_node_get(response, "type") || mce_node_get(response, "allOf")
-            || mce_node_get(response, "properties")
-            || mce_node_get(response, "oneOf")
-            || mce_node_get(response, "anyOf")))
-    {
+    if (schema == NULL && content == NULL && is_schema(response)) {
         schema = success->value;
     }
 

@@ -11,14 +11,14 @@
 #ifndef MCE_DOCUMENTS_H
 #define MCE_DOCUMENTS_H
 
+#include "compiler/anchors.h"
 #include "compiler/compiler.h"
-#include "compiler/node.h"
 
 typedef struct {
     mce_str_t location;
-    mce_node_t *root;    /* NULL if there is no such document */
-    mce_table_t anchors; /* "$id" and "$anchor", to places in "anchored" */
-    bool has_anchors;    /* perhaps; and they are not in that table yet */
+    mce_node_t *root; /* NULL if there is no such document */
+    mce_anchors_t anchors;
+    bool mentions_anchors;
     bool refused;
     bool is_yaml;
     bool ends_abruptly; /* without a final line end */
@@ -34,8 +34,6 @@ typedef struct {
     mce_source_file_t *list;
     size_t count;
     mce_table_t by_location;
-    mce_node_t **anchored;
-    size_t anchored_count;
     size_t loaded_bytes;
     const mce_node_t *broken; /* the last Reference Object that led nowhere */
     mce_str_t damage;         /* the first, with its place and its cause */
@@ -45,6 +43,10 @@ typedef struct {
 
 /* Loads the first document. */
 mce_node_t *mce_documents_open(mce_documents_t *documents);
+
+/* Loads another, which stays listed if it cannot be read. */
+int mce_documents_add(mce_documents_t *documents, mce_str_t location,
+                      mce_err_t *err);
 
 /* The string under "$ref", or NULL if the node is no reference. */
 mce_node_t *mce_ref_of(const mce_node_t *node);

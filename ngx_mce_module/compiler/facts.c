@@ -105,7 +105,10 @@ first_example(const mce_node_t *examples)
     }
 
     /* A reference is not followed: no sample is worth loading a file for. */
-    return mce_node_get(mce_node_members(examples)->value, "value");
+    const mce_node_t *example = mce_node_members(examples)->value;
+    mce_node_t *value = mce_node_get(example, "dataValue");
+
+    return value ? value : mce_node_get(example, "value");
 }
 
 mce_str_t

@@ -29,6 +29,14 @@ find_method(mce_str_t name)
     return i;
 }
 
+/* Serializers write null for what is absent, and PHP's writes []. */
+static bool
+is_blank(const mce_node_t *node)
+{
+    return node->kind == MCE_NODE_NULL
+           || (node->kind == MCE_NODE_LIST && node->count == 0);
+}
+
 /* Makes a copy of "place" the current operation. */
 static int
 add_operation(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
@@ -123,7 +131,7 @@ add_methods(mce_unit_t *unit, const mce_operation_t *place,
         size_t index = find_method(entry->key);
         int status = MCE_OK;
 
-        if (mce_node_find(over, entry->key) != NULL) {
+        if (is_blank(entry->value) || mce_node_find(over, entry->key) != NULL) {
             continue;
         }
 
@@ -176,8 +184,7 @@ add_paths(mce_unit_t *unit, const mce_node_t *paths, mce_err_t *err)
 {
     for (const mce_entry_t *path = mce_node_members(paths); path->value; path++)
     {
-        if (!mce_str_starts(path->key, "x-")
-            && path->value->kind != MCE_NODE_NULL
+        if (!mce_str_starts(path->key, "x-") && !is_blank(path->value)
             && add_path(unit, path, err) != MCE_OK)
         {
             return MCE_ERROR;

@@ -299,7 +299,9 @@ find_flaw(mce_unit_t *unit, const mce_node_t *node, mce_str_t name,
         return "has no valid \"in\"";
     }
 
-    if (*in != MCE_IN_BODY && (name.len == 0 || name.len > MCE_NAME_MAX_BYTES))
+    /* The names of these two are never sent. */
+    if (*in != MCE_IN_BODY && *in != MCE_IN_QUERYSTRING
+        && (name.len == 0 || name.len > MCE_NAME_MAX_BYTES))
     {
         return "has no usable name";
     }
@@ -339,7 +341,7 @@ add_declared(mce_unit_t *unit, mce_node_t *entry)
     }
 
     if (name.len == 0 || name.len > MCE_NAME_MAX_BYTES) {
-        name = MCE_STR("body");
+        name = mce_str(location_names[in]);
     }
 
     mce_param_t *param = find_same(unit->current, in, name);
@@ -355,6 +357,25 @@ add_declared(mce_unit_t *unit, mce_node_t *entry)
 
     } else {
         read_parameter(unit, entry, node, param);
+    }
+
+    return MCE_OK;
+}
+
+/* An alias or a reference may put a shared list inside the list. */
+static int
+add_item(mce_unit_t *unit, mce_node_t *item)
+{
+    mce_node_t *inner = mce_ref_follow(&unit->documents, item);
+
+    if (!mce_node_is(inner, MCE_NODE_LIST)) {
+        return item->kind == MCE_NODE_NULL ? MCE_OK : add_declared(unit, item);
+    }
+
+    for (const mce_entry_t *entry = inner->entries; entry->value; entry++) {
+        if (add_declared(unit, entry->value) != MCE_OK) {
+            return MCE_ERROR;
+        }
     }
 
     return MCE_OK;
@@ -386,9 +407,7 @@ add_list(mce_unit_t *unit, mce_node_t *list)
     }
 
     for (const mce_entry_t *item = found->entries; item->value; item++) {
-        if (item->value->kind != MCE_NODE_NULL
-            && add_declared(unit, item->value) != MCE_OK)
-        {
+        if (add_item(unit, item->value) != MCE_OK) {
             return MCE_ERROR;
         }
     }

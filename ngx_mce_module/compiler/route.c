@@ -165,10 +165,21 @@ put_braced(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
         inside = mce_str_slice(inside, 1, inside.len - 1);
     }
 
-    mce_param_t *param = bind_placeholder(unit, inside);
+    /* Its "{/id}" and "{.format}" bring their own separators. */
+    bool separated =
+        (mce_str_starts(inside, "/") || mce_str_starts(inside, "."))
+        && find_param(unit->current, MCE_IN_PATH, inside, mce_str_eq) == NULL;
+    mce_param_t *param =
+        bind_placeholder(unit, mce_str_slice(inside, separated, inside.len));
 
     if (param == NULL) {
         return 0;
+    }
+
+    if (separated && param->style != MCE_STYLE_LABEL
+        && !(inside.data[0] == '/' && mce_str_ends(mce_buf_str(out), "/")))
+    {
+        mce_buf_putc(out, inside.data[0]);
     }
 
     /* Its name must not look like part of the path. */
@@ -202,7 +213,7 @@ put_encoded(mce_buf_t *out, mce_str_t text)
 
 /*
  * The declared parameter with which a segment starts, in a router's own
- * notation: "/:id.json" or "/<int:id>".  Sets "len" to that of the notation.
+ * notation: ":id.json", "*rest" or "<int:id>".  Sets "len" past it.
  */
 static mce_param_t *
 find_routed(const mce_operation_t *operation, mce_str_t segment, size_t *len)
@@ -210,7 +221,7 @@ find_routed(const mce_operation_t *operation, mce_str_t segment, size_t *len)
     mce_str_t name = mce_str_slice(segment, 2, segment.len);
     size_t close = mce_str_find_char(name, '>');
 
-    if (mce_str_starts(segment, "/:")) {
+    if (mce_str_starts(segment, "/:") || mce_str_starts(segment, "/*")) {
         name.len = length_before(name, ".:");
         *len = name.len + 2;
 
@@ -227,7 +238,8 @@ find_routed(const mce_operation_t *operation, mce_str_t segment, size_t *len)
     mce_param_t *param = find_param(operation, MCE_IN_PATH, name, mce_str_eq);
 
     if (param != NULL) {
-        param->allow_reserved |= mce_str_starts(segment, "/<path:");
+        param->allow_reserved |=
+            mce_str_starts(segment, "/<path:") || mce_str_starts(segment, "/*");
     }
 
     return param;

@@ -3,6 +3,7 @@
  * only guide the reader, so whatever is unclear becomes Any.
  */
 
+#include "common/encode.h"
 #include "compiler/unit.h"
 
 #define SCHEMA_MAX_DEPTH 64
@@ -81,11 +82,14 @@ from_reference(mce_unit_t *unit, mce_node_t *schema, mce_origin_t origin,
 
     mce_node_t *target = mce_ref_step(&unit->documents, schema);
 
-    if (target == NULL || target->type != 0) {
+    if (!mce_node_is(target, MCE_NODE_MAP) || target->type != 0) {
         return convert(unit, target, origin, depth);
     }
 
-    mce_str_t name = component_name(mce_ref_of(schema)->text);
+    mce_percent_decode(&unit->scratch,
+                       component_name(mce_ref_of(schema)->text));
+
+    mce_str_t name = mce_unit_take(unit);
     size_t known_count = unit->type_count;
 
     if (name.len > 0) {

@@ -73,40 +73,66 @@ substitute(mce_buf_t *out, mce_str_t text, const mce_node_t *variables)
     }
 }
 
-/* "api.example.com/v1" is a host without its scheme, not a relative path. */
+/* "api.example.com/v1" and "localhost:81" lack a scheme; "v1.2" is a path. */
 static bool
 starts_with_host(mce_str_t url)
 {
     mce_str_t first = mce_str_slice(url, 0, mce_str_find_char(url, '/'));
     size_t dot = mce_str_find_char(first, '.');
+    mce_str_t port =
+        mce_str_slice(first, mce_str_find_char(first, ':'), first.len);
 
-    return mce_location_origin(url).len == 0 && dot != MCE_NOT_FOUND && dot > 0
-           && dot + 1 < first.len && !mce_is_digit(first.data[dot + 1]);
+    if (port.len > 0) {
+        return port.len > 1 && mce_is_digit(port.data[1]);
+    }
+
+    return dot != MCE_NOT_FOUND && dot > 0 && dot + 1 < first.len
+           && !mce_is_digit(first.data[dot + 1]);
+}
+
+/* A Server Object, or just its URL. */
+static mce_str_t
+read_server(mce_unit_t *unit, const mce_node_t *server)
+{
+    mce_auto_buf mce_buf_t url = MCE_BUF(URL_MAX_BYTES);
+    mce_str_t text = mce_node_is(server, MCE_NODE_STRING)
+                         ? mce_str_trim(server->text)
+                         : mce_unit_text(unit, server, "url");
+
+    substitute(&url, text, mce_unit_get(unit, server, "variables"));
+
+    if (text.len == 0 || url.failed) {
+        return MCE_STR_EMPTY;
+    }
+
+    return finish(unit,
+                  starts_with_host(mce_buf_str(&url))
+                      ? mce_arena_printf(unit->arena, "https://%s", url.data)
+                      : mce_buf_str(&url));
 }
 
 mce_str_t
 mce_servers_url(mce_unit_t *unit, const mce_node_t *servers)
 {
-    for (const mce_entry_t *server = mce_node_items(servers); server->value;
-         server++)
+    /* One server, without the list around it. */
+    mce_str_t url = read_server(unit, servers);
+
+    for (const mce_entry_t *server = mce_node_items(servers);
+         server->value && url.len == 0; server++)
     {
-        mce_auto_buf mce_buf_t url = MCE_BUF(URL_MAX_BYTES);
-        mce_str_t text = mce_unit_text(unit, server->value, "url");
-
-        if (starts_with_host(text) && !mce_str_starts(text, "{")) {
-            mce_buf_puts(&url, "https://");
-        }
-
-        substitute(&url, text, mce_unit_get(unit, server->value, "variables"));
-
-        mce_str_t found = finish(unit, mce_buf_str(&url));
-
-        if (text.len > 0 && !url.failed && found.len > 0) {
-            return found;
-        }
+        url = read_server(unit, server->value);
     }
 
-    return MCE_STR_EMPTY;
+    return url;
+}
+
+bool
+mce_servers_are_declared(mce_unit_t *unit)
+{
+    const mce_node_t *servers = mce_unit_get(unit, unit->root, "servers");
+
+    return mce_node_items(servers)->value != NULL
+           || read_server(unit, servers).len > 0;
 }
 
 /* A server that fills in "{{...}}" as it serves the file leaves them in it. */
@@ -152,7 +178,7 @@ mce_servers_default_url(mce_unit_t *unit)
     const mce_node_t *servers = mce_unit_get(unit, unit->root, "servers");
     mce_str_t host = mce_unit_text(unit, unit->root, "host");
 
-    if (mce_node_items(servers)->value != NULL) {
+    if (mce_servers_are_declared(unit)) {
         return mce_servers_url(unit, servers);
     }
 

@@ -148,6 +148,7 @@ mce_str_t mce_content_type(mce_str_t declared, const char *fallback);
 /* servers.c: the base URL of a Server Object list, and that of the API. */
 mce_str_t mce_servers_url(mce_unit_t *unit, const mce_node_t *servers);
 mce_str_t mce_servers_default_url(mce_unit_t *unit);
+bool mce_servers_are_declared(mce_unit_t *unit); /* for the API as a whole */
 
 /* types.c: the table of types.  The constructors give a type's number. */
 int mce_types_init(mce_unit_t *unit, mce_err_t *err);

@@ -17,6 +17,7 @@
 #define GET(members) V3 "paths: {/x: {get: {operationId: f, " members "}}}\n"
 #define SCHEMA(schema)                                                         \
     GET("responses: {200: {content: {application/json: {schema: " schema "}}}}")
+#define REF(target, rest) SCHEMA("{$ref: " target "}") rest
 
 typedef struct {
     const char *description;
@@ -93,6 +94,11 @@ static const row_t signatures[] = {
       "\"PURGE\", \"/x\")\n"
       "def purge_x(q=None)",
       "\"in\":\"querystring\""}},
+    {GET("parameters: [{in: querystring, content: {text/plain: {}}}]"),
+     {"def f(querystring=None)"}},
+    {V3 "paths: {/x: {put: {requestBody: {content: {application/jsonl: "
+        "{itemSchema: {properties: {a: {}}}}}}}}}",
+     {"json_body: list[PutXBodyItem]"}},
 
     /* Media types. */
     {GET("requestBody: {content: {text/xml: {}, "
@@ -137,6 +143,12 @@ static const row_t routes[] = {
         "[{name: user_id, in: path, required: false}]}}}",
      {"\"/{user_id}\")\n"
       "def f(user_id)"}},
+    {V3 "paths: {'/a{/b}/{/c}{.d}': {get: {}}}", {"\"/a/{b}/{c}.{d}\")"}},
+    {V3 "paths: {'/a{.b}': {get: {parameters: [{name: b, in: path, style: "
+        "label}]}}}",
+     {"\"/a{b}\")"}},
+    {V3 "paths: {/*/*b: {get: {parameters: [{name: b, in: path}]}}}",
+     {"\"/*/{b}\")", "\"allow_reserved\":true"}},
     {GET("parameters: [{name: gone, in: path, required: true}]"),
      {"def f(gone=None)", "the path has no {gone}"}},
     {V3 "paths: {/ok: {get: {}}, /a/../b: {get: {}}, \"/{a\": {get: {}}, "
@@ -148,9 +160,9 @@ static const row_t routes[] = {
 static const row_t flaws[] = {
     {V3 "paths: {'/{a}': {get: {parameters: [{name: '{a}', in: path}]}}}",
      {"\"/{a}\")\ndef get_a(a)"}},
-    {V3 "paths: {/a: null, x-b: 1, /c: 2, /d: {get: null, put: [], "
-        "post: {}}}",
-     {"\"operations\":4,\"functions\":1,", "not a Path Item",
+    {V3 "paths: {/a: null, x-b: 1, /c: 2, /d: {get: null, head: [], put: x, "
+        "post: {}}, /e: []}",
+     {"\"operations\":3,\"functions\":1,", "not a Path Item",
       "not an Operation"}},
     {GET("parameters: null, responses: 3, tags: pets, summary: [], "
          "requestBody: x, servers: {}"),
@@ -158,6 +170,12 @@ static const row_t flaws[] = {
     {GET("parameters: [null, 3, {in: query}, {name: a}, {name: \"b c\", "
          "in: header}, {name: d, in: Query, required: \"true\"}]"),
      {"def f(d)", "no usable name", "no valid", "no header can have"}},
+    {GET("parameters: [$ref: '#/page', [{name: c, in: query}]]") "page: [{name: a, in: query}, {name: b, in: query}]",
+     {"def f(a=None, b=None, c=None)"}},
+    {V3 "paths: {/x: {put: {requestBody: {$ref: '#/Pet'}}, post: "
+        "{requestBody: {schema: {type: integer}}}}}\n"
+        "Pet: {properties: {a: {}}}",
+     {"put_x(json_body: Pet |", "post_x(json_body: int |"}},
     {GET("parameters: {name: a, in: query}"), {"def f(a=None)"}},
     {GET("parameters: [{name: a, in: query, style: matrix}]"),
      {"\"style\":\"form\"", "takes the default"}},
@@ -197,6 +215,31 @@ static const row_t references[] = {
          "{anyOf: [$ref: \"#pet\", $ref: \"urn:tag\"]}") "x: [{$anchor: pet, type: integer}, {$id: \"urn:tag\", type: "
                                                          "string}]",
      {"-> int | str:"}},
+
+    /* OpenAPI 3.1 and 3.2: what a schema or a document calls itself. */
+    {REF("'#/A'", "A: {$id: 'https://h/s/a', items: {$ref: b}}\n"
+                  "B: {$id: 'https://h/s/b', items: {$ref: '#/$defs/C'}, "
+                  "$defs: {C: {type: integer}}}"),
+     {"-> list[list[int]]:"}},
+    {REF("'urn:a#b'", "A: {$id: 'urn:a', x: {$anchor: b, type: integer}}"),
+     {"-> int:"}},
+    {REF("'https://h/api#/A'", "$self: https://h/api\nA: {type: integer}"),
+     {"-> int:"}},
+
+    /* References that are wrong, but plain. */
+    {REF("'#/B'", "A: {$defs: {C: {type: string}}}\n"
+                  "B: {items: {$ref: '#/$defs/C'}, $defs: {C: {type: int}}}"),
+     {"-> list[int]:"}},
+    {REF("Pet", "definitions: {Pet: {properties: {a: {}}}}"), {"-> Pet:"}},
+    {REF("Pet", "definitions: {Pet: {$ref: Pet}}\n--- Pet\ntype: integer"),
+     {"-> int:"}},
+    {REF("'#/definitions/A'", "components: {schemas: {A: {type: integer}}}"),
+     {"-> int:"}},
+    {GET("parameters: [$ref: '#/components/parameters/a']") "parameters: {a: {name: a, in: query}}",
+     {"def f(a=None)"}},
+    {REF("'#/x/a/b'", "x: {a/b: {type: integer}}"), {"-> int:"}},
+    {REF("'#/Page%C2%ABPet%C2%BB'", "Page«Pet»: {properties: {a: {}}}"),
+     {"-> PagePet:"}},
 
     /* Damage costs only the operations that meet it. */
     {V3 "paths: {/a: {get: {}, put: {$ref: '#/x'}, post: {$ref: '#/x'}}}\n"
@@ -317,6 +360,12 @@ static const row_t servers[] = {
         "h.example/v1]\n"
         "paths: {}",
      {"\"base_url\":\"https://h.example/v1\""}},
+    {V3 "servers: {url: '{h}/a', variables: {h: {default: h.example}}}\n"
+        "paths: {}",
+     {"\"base_url\":\"https://h.example/a\""}},
+    {V3 "servers: ['localhost:81']\npaths: {}",
+     {"\"base_url\":\"https://localhost:81\""}},
+    {V3 "servers: [url: v1.2]\npaths: {}", {"\"base_url\":\"/v1.2\""}},
     {V3 "servers: [url: /api/v3/]\n"
         "paths: {}",
      {"\"base_url\":\"/api/v3\""}},
@@ -585,7 +634,7 @@ test_size_limit(void **state)
     mce_buf_commit(&text, text.max_bytes);
 
     assert_true(check(&(source_t){.text = text.data}, MCE_ERROR,
-                      EXPECT("main.yaml: too large", "128 MB")));
+                      EXPECT("main.yaml: too large", "128 MiB")));
 }
 
 int
