@@ -229,7 +229,7 @@ add_inputs(builder_t *builder, const mce_op_t *op)
 static uint8_t
 fraction(float part, float whole)
 {
-    return whole > 0 ? (uint8_t) (255 * part / whole + 0.5f) : 0;
+    return whole > 0 ? (uint8_t) lrintf(255 * part / whole) : 0;
 }
 
 static bool
