@@ -285,7 +285,7 @@ int
 mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t faults = MCE_BUF(MCE_DISCOVERY_MAX_BYTES);
-    mce_json_t items[MAX_FUNCTIONS];
+    mce_json_t items[MAX_FUNCTIONS] = {0};
     size_t count;
     size_t found = 0;
 
