@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "guard/heap.h"
 #include "guard/script.h"
 
 /* Reading a thread's clock is a system call, which short scripts are spared. */
@@ -269,8 +270,8 @@ copy_tree(mce_script_t *script, TSNode root)
     return rc;
 }
 
-int
-mce_ast_parse(mce_script_t *script, int64_t budget_ms)
+static int
+parse(mce_script_t *script, int64_t budget_ms)
 {
     TSParser *parser = ts_parser_new();
 
@@ -298,9 +299,19 @@ mce_ast_parse(mce_script_t *script, int64_t budget_ms)
             budget_ms);
     }
 
-    int rc = copy_tree(script, ts_tree_root_node(tree));
+    return copy_tree(script, ts_tree_root_node(tree));
+}
 
-    ts_tree_delete(tree);
+int
+mce_ast_parse(mce_script_t *script, int64_t budget_ms)
+{
+    mce_parser_heap_t heap;
+
+    mce_parser_heap_enter(&heap);
+
+    int rc = parse(script, budget_ms);
+
+    mce_parser_heap_leave(&heap);
 
     return rc;
 }
