@@ -190,7 +190,7 @@ def seconds_to_first_result(api: str) -> float:
 
 
 def large(api: str) -> Iterator[Row]:
-    """One case, and one start of the peer, since that takes a minute."""
+    """One case, and one start of the peer, since that is slow."""
     ours = Figure(
         statistics.median(seconds_to_first_result(api) for _ in range(3)), "s"
     )
