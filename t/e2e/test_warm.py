@@ -1,5 +1,7 @@
 """Warm mode: one container, and nothing that passes between its executions."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.recorder import describe
@@ -182,3 +184,12 @@ def test_a_child_leaves_the_counts_of_inherited_objects_alone(stack):
     code = "import json, sys\nresult = [sys.getrefcount(x) for x in (json.loads, None)]"
     function, immortal = run(stack, code)[1]
     assert function == immortal
+
+
+def test_the_interpreter_is_copied_only_where_there_are_huge_pages(stack):
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    offered = setting.exists() and "[never]" not in setting.read_text()
+    code = """
+rows = [line.split() for line in open("/proc/self/maps")]
+result = [row[1] for row in rows if len(row) == 5 and "x" in row[1]]"""
+    assert run(stack, code)[1] == (["r-xp"] if offered else [])

@@ -24,6 +24,9 @@ _SMALL_SIZES = range(16, 513, 16)
 _POOL_BYTES = 16384
 _MAX_PLUGS = 8192
 
+# The hole that a move leaves in a mapping may be given to another.
+_never_unmapped: list[mmap.mmap] = []
+
 
 def settle() -> None:
     gc.collect()
@@ -78,15 +81,16 @@ def _map_code_by_huge_pages() -> None:
     libc.mremap.argtypes = (c_size_t, c_size_t, c_size_t, c_int, c_size_t)
     libc.mremap.restype = c_long
 
-    with mmap.mmap(-1, size + _HUGE_BYTES, mmap.MAP_PRIVATE) as room:
-        copy = ctypes.addressof(ctypes.c_char.from_buffer(room))
-        copy += -copy % _HUGE_BYTES
-        room.madvise(mmap.MADV_HUGEPAGE)
-        ctypes.memmove(copy, start, size)
+    room = mmap.mmap(-1, size + _HUGE_BYTES, mmap.MAP_PRIVATE)
+    copy = ctypes.addressof(ctypes.c_char.from_buffer(room))
+    copy += -copy % _HUGE_BYTES
+    libc.madvise(c_size_t(copy), c_size_t(size), mmap.MADV_HUGEPAGE)
+    ctypes.memmove(copy, start, size)
 
-        # The move is atomic, and the bytes are the same.
-        if libc.mprotect(copy, size, mmap.PROT_READ | mmap.PROT_EXEC) == 0:
-            libc.mremap(copy, size, size, _MREMAP_TO_ADDRESS, start)
+    # The move is atomic, and the bytes are the same.
+    if libc.mprotect(copy, size, mmap.PROT_READ | mmap.PROT_EXEC) == 0:
+        _never_unmapped.append(room)
+        libc.mremap(copy, size, size, _MREMAP_TO_ADDRESS, start)
 
 
 def _stop_counting_references() -> None:
