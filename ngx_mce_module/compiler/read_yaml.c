@@ -377,7 +377,7 @@ on_event(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
 
 /* What cannot be seen is named, if it is on that line or the one before. */
 static const char *
-invisible_cause(mce_str_t text, size_t line_index)
+likely_cause(mce_str_t text, size_t line_index)
 {
     const char *cause = "";
     mce_str_t line;
@@ -386,6 +386,10 @@ invisible_cause(mce_str_t text, size_t line_index)
     {
         if (i == line_index && mce_str_starts(line, "\t")) {
             return "; YAML is indented by spaces, and this line has a tab";
+        }
+
+        if (i == line_index && mce_str_starts(line, "```")) {
+            return "; delete the lines of this Markdown fence";
         }
 
         if (i + 1 >= line_index
@@ -409,7 +413,7 @@ fail_syntax(const yaml_parser_t *parser, mce_str_t text, mce_err_t *err)
                 parser->problem_mark.line + 1, parser->problem_mark.column + 1,
                 parser->problem, parser->context ? " " : "",
                 parser->context ? parser->context : "",
-                invisible_cause(text, parser->problem_mark.line));
+                likely_cause(text, parser->problem_mark.line));
 
     return MCE_ERROR;
 }

@@ -405,6 +405,7 @@ static const row_t errors[] = {
     {V3 "paths:\n"
         "\t/a: {}",
      {"main.yaml: line 3, column 1: ", "has a tab"}},
+    {"```yaml\n" V3 "paths: {}\n```", {"line 1, ", "this Markdown fence"}},
     {"openapi:\u00a03.0.0\npaths: {}", {"line 1: a no-break space"}},
     {V3 "info:\u00a0{}\npaths: {}", {"line 3, ", "a no-break space"}},
     {V3 "paths:\n  /a:\n  \u00a0 get: {}", {"line 4: a no-break space"}},
