@@ -375,7 +375,7 @@ on_event(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
     }
 }
 
-/* What cannot be seen is named, if it is on that line or the one before. */
+/* What pasting leaves behind, on that line or, if unseen, the one before. */
 static const char *
 likely_cause(mce_str_t text, size_t line_index)
 {
