@@ -322,6 +322,22 @@ match_ambiguous(mce_str_t rest, mce_str_t text, size_t at, int *choices)
     return MCE_NOT_FOUND;
 }
 
+/* U+00C3 has the number of its own first byte, so that may be what was read. */
+static size_t
+match_as_bytes(mce_str_t rest, mce_str_t text, size_t at, int *choices)
+{
+    size_t next = at;
+
+    if (mce_unescape_next(text, &next, MAX_LAYERS)
+        != (unsigned char) rest.data[1]) {
+        return MCE_NOT_FOUND;
+    }
+
+    return --*choices >= 0
+               ? match(mce_str_slice(rest, 1, rest.len), text, at, choices)
+               : next;
+}
+
 /* Where the match of "rest" at "at" ends, or MCE_NOT_FOUND. */
 static size_t
 match(mce_str_t rest, mce_str_t text, size_t at, int *choices)
@@ -339,6 +355,14 @@ match(mce_str_t rest, mce_str_t text, size_t at, int *choices)
         }
 
         size_t len = stands_for(c, rest);
+
+        if (len > 1 && c == (unsigned char) rest.data[0]) {
+            size_t end = match_as_bytes(rest, text, at, choices);
+
+            if (end != MCE_NOT_FOUND) {
+                return end;
+            }
+        }
 
         if (len > 0) {
             rest = (mce_str_t){rest.data + len, rest.len - len};
