@@ -4,7 +4,6 @@
 
 #define MAX_VALUE_BYTES   (2 * MCE_URL_MAX_BYTES)
 #define MAX_SCRATCH_BYTES (4 << 20)
-#define MAX_NAME_BYTES    128
 
 static const char *const passing_names[] = {
     "accept-ranges",
@@ -28,19 +27,37 @@ static const char *const passing_names[] = {
     "x-request-id",
 };
 
-/* Each API has its own names, such as X-Total-Count and X-Next-Page. */
+/*
+ * Each API has its own names, such as X-Total-Count and X-Next-Page.  These
+ * are patterns for one word of a name, so "*" also finds X-WP-TotalPages.
+ */
+static const char *const paging_words[] = {
+    "*bookmark*", "*continu*", "*cursor*", "*locator*", "*marker*", "*next*",
+    "*offset*",   "*page*",    "*pagin*",  "*scroll*",  "after",    "before",
+    "prev",       "previous*", "resum*",   "skip*",
+};
+
 static const char *const passing_words[] = {
-    "continuation", "count",    "cursor",    "hasmore",  "limit",
-    "link",         "location", "marker",    "more",     "next",
-    "offset",       "page",     "pagecount", "pages",    "pagination",
-    "paging",       "perpage",  "prev",      "previous", "quota",
-    "range",        "rate",     "ratelimit", "total",    "totalpages",
+    "*count",  "*limit*",    "*more",     "*records",    "*results",
+    "*total*", "*truncated", "first",     "incomplete*", "items",
+    "last",    "link",       "links",     "location",    "quota",
+    "range",   "rate",       "remaining",
 };
 
 static const char *const stopping_words[] = {
-    "auth",   "authenticate", "authorization", "cookie",
-    "secret", "session",      "password",
+    "*accesstoken*", "*apikey*",    "*auth",    "*authenticat*",
+    "*authoriz*",    "*authtoken*", "*cookie*", "*credential*",
+    "*csrf*",        "*jwt*",       "*passw*",  "*refreshtoken*",
+    "*secret*",      "*session*",   "*xsrf*",   "bearer",
+    "otp",
 };
+
+/* These name a credential too, unless it is the key to a page. */
+static const char *const token_words[] = {"*key", "*signature", "*token"};
+
+/* What makes them a credential even then. */
+static const char *const login_words[] = {"access", "api", "refresh",
+                                          "security"};
 
 typedef struct {
     const mce_route_t *route;
@@ -60,29 +77,65 @@ is_among(mce_str_t word, const char *const *words, size_t count)
     return false;
 }
 
-bool
-mce_reply_passes_header(mce_str_t name)
+static bool
+fits(mce_str_t word, const char *text)
 {
-    bool passes = is_among(name, passing_names, MCE_COUNT(passing_names));
-    mce_str_t word;
+    mce_str_t pattern = mce_str(text);
+    bool any_start = mce_str_starts(pattern, "*");
+    bool any_end = mce_str_ends(pattern, "*");
+    mce_str_t stem = mce_str_slice(pattern, any_start, pattern.len - any_end);
 
-    if (passes) {
-        return true;
+    if (any_start && any_end) {
+        return mce_str_find(word, stem) != MCE_NOT_FOUND;
     }
 
-    if (name.len > MAX_NAME_BYTES || !mce_str_is_token(name)) {
-        return false;
+    if (any_start) {
+        return mce_str_ends(word, stem.data);
     }
 
-    while (mce_str_next(&name, '-', &word)) {
-        if (is_among(word, stopping_words, MCE_COUNT(stopping_words))) {
-            return false;
+    return mce_str_eq(any_end ? mce_str_slice(word, 0, stem.len) : word, stem);
+}
+
+#define has_word(name, patterns)                                               \
+    has_word_of(name, patterns, MCE_COUNT(patterns))
+
+static bool
+has_word_of(mce_str_t name, const char *const *patterns, size_t count)
+{
+    for (size_t start = 0, end = 0; start < name.len; start = ++end) {
+        while (end < name.len && mce_is_alnum(name.data[end])) {
+            end++;
         }
 
-        passes |= is_among(word, passing_words, MCE_COUNT(passing_words));
+        mce_str_t word = mce_str_slice(name, start, end);
+
+        for (size_t i = 0; i < count; i++) {
+            if (fits(word, patterns[i]) && !mce_str_ends(word, "account")) {
+                return true;
+            }
+        }
     }
 
-    return passes;
+    return false;
+}
+
+static bool
+names_credential(mce_str_t name)
+{
+    return has_word(name, stopping_words)
+           || (has_word(name, token_words)
+               && !mce_str_ends(name, "idempotency-key")
+               && (!has_word(name, paging_words)
+                   || has_word(name, login_words)));
+}
+
+static bool
+passes(mce_str_t name)
+{
+    return is_among(name, passing_names, MCE_COUNT(passing_names))
+           || (!names_credential(name)
+               && (has_word(name, paging_words)
+                   || has_word(name, passing_words)));
 }
 
 static void
@@ -208,7 +261,7 @@ put_header(mce_buf_t *out, rewriter_t *rewriter,
     bool is_length = mce_str_is(header->name, "content-length")
                      && mce_str_is(route->request.method, "HEAD");
 
-    if (!is_length && !mce_reply_passes_header(header->name)) {
+    if (!is_length && !passes(header->name)) {
         return;
     }
 

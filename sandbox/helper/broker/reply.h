@@ -6,13 +6,10 @@
 #include "helper/broker/route.h"
 #include "helper/broker/scrub.h"
 
-/* Whether a response header is about content, paging or rate limits. */
-bool mce_reply_passes_header(mce_str_t name);
-
 /*
- * Writes a "reply" frame: scrubbed, with only those headers, and with the
- * server's URLs as placeholders, which are added to "links".  The body is
- * "clean_body", which the caller has scrubbed.
+ * Writes a "reply" frame: scrubbed, with only the headers about content, paging
+ * or rate limits, and with the server's URLs as placeholders, which are added
+ * to "links".  The body is "clean_body", which the caller has scrubbed.
  */
 void mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
                    const mce_http_response_t *response, mce_str_t clean_body,
