@@ -239,11 +239,11 @@ put_body(const list_t *arguments, const mce_catalog_t *catalog,
 
     size_t count = 1;
 
+    /* Vendors also mark as required the body of a read, which takes none. */
     if (op->body_required && !param.required) {
         list_next(arguments);
-        mce_buf_puts(out, mce_catalog_needs_body(catalog, op, &param)
-                              ? "without_body=\"fail\""
-                              : "without_body=\"warn\"");
+        mce_buf_puts(out, op->write ? "without_body=\"fail\""
+                                    : "without_body=\"warn\"");
         count++;
     }
 

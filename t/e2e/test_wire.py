@@ -406,11 +406,15 @@ def test_json_is_not_sent_as_another_type(stack, api, expression, reason):
     assert not api.requests
 
 
-@pytest.mark.parametrize("name", ["pet", "pets", "one"])
-def test_a_body_with_something_required_cannot_be_omitted(stack, api, name):
+@pytest.mark.parametrize("name", ["pet", "pets", "one", "loose", "any_one"])
+def test_a_required_body_cannot_be_omitted(stack, api, name):
     message = raised(stack, f"api.{name}()", "TypeError")
     assert "missing the required argument 'json_body'" in message
     assert not api.requests
+
+
+def test_a_required_body_may_be_empty(sent):
+    assert sent("api.loose(json_body={})").body == b"{}"
 
 
 def test_nor_can_a_direct_tool_omit_it(stack, api):
@@ -420,9 +424,8 @@ def test_nor_can_a_direct_tool_omit_it(stack, api):
     assert not api.requests
 
 
-@pytest.mark.parametrize("name", ["loose", "any_one", "lookup"])
-def test_a_body_that_is_required_in_name_only_draws_a_warning(stack, api, name):
-    (warning,) = run(stack, f"[api.{name}(), api.{name}()]")["warnings"]
+def test_a_read_may_go_without_its_required_body(stack, api):
+    (warning,) = run(stack, "[api.lookup(), api.lookup()]")["warnings"]
     assert "no body was sent" in warning
     assert [request.body for request in api.requests] == [b"", b""]
 

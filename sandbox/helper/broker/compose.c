@@ -89,10 +89,9 @@ check_required(const mce_composition_t *source, mce_json_t body, mce_err_t *err)
     for (size_t i = 0; i < source->param_count; i++) {
         const mce_param_t *param = &source->params[i].param;
         bool in_body = param->in == MCE_IN_BODY || param->in == MCE_IN_FORM;
-        bool required =
-            param->required
-            || (param->in == MCE_IN_BODY
-                && mce_catalog_needs_body(source->catalog, source->op, param));
+        bool required = param->required
+                        || (param->in == MCE_IN_BODY
+                            && source->op->body_required && source->op->write);
 
         if (required && !param->credential
             && mce_json_is_unset(source->params[i].value)
