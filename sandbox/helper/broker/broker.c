@@ -101,6 +101,19 @@ mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
     return mce_call_start(broker, id, frame, err);
 }
 
+void
+mce_broker_withdraw(mce_broker_t *broker, int64_t id)
+{
+    for (mce_call_t *call = LIST_FIRST(&broker->calls); call != NULL;
+         call = LIST_NEXT(call, link))
+    {
+        if (call->id == id) {
+            mce_call_withdraw(call);
+            return;
+        }
+    }
+}
+
 size_t
 mce_broker_call_count(const mce_broker_t *broker)
 {

@@ -48,6 +48,9 @@ mce_broker_t *mce_broker_open(mce_helper_t *helper,
 int mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
                       mce_err_t *err);
 
+/* If the call has not left, it never will, and its fault is "cancelled". */
+void mce_broker_withdraw(mce_broker_t *broker, int64_t id);
+
 /* Calls submitted so far. */
 size_t mce_broker_call_count(const mce_broker_t *broker);
 

@@ -115,6 +115,7 @@ struct mce_call_s {
     int retry_count;
     int wait_count;
     bool held;
+    bool withdrawn;
     bool journalling;
     bool in_flight;
     bool token_rejected;
@@ -143,6 +144,12 @@ int mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
 
 /* For a broker that has closed. */
 void mce_call_abandon(mce_call_t *call);
+
+/* Marks a call that has not left, so that its next step refuses it. */
+void mce_call_withdraw(mce_call_t *call);
+
+/* Fills "fault" if the call was withdrawn. */
+bool mce_call_is_withdrawn(const mce_call_t *call, mce_fault_t *fault);
 
 /* The steps.  A later one that is scheduled replaces the earlier. */
 void mce_call_schedule(mce_call_t *call, void (*step)(mce_call_t *call),

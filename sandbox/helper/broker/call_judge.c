@@ -60,8 +60,10 @@ ask(mce_call_t *call)
     mce_auto_buf mce_buf_t user = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_fault_t fault = {0};
 
-    int rc = mce_approvals_ask(broker->helper, &petition, &call->hold, &user,
-                               &fault.err);
+    int rc = mce_call_is_withdrawn(call, &fault)
+                 ? MCE_ERROR
+                 : mce_approvals_ask(broker->helper, &petition, &call->hold,
+                                     &user, &fault.err);
 
     set_held(call, rc == MCE_AGAIN);
 
@@ -103,11 +105,42 @@ on_decided(void *data)
 }
 
 void
+mce_call_withdraw(mce_call_t *call)
+{
+    /* A call enters the ledger as it leaves. */
+    if (call->finished || call->entry != NULL) {
+        return;
+    }
+
+    call->withdrawn = true;
+
+    if (call->held) {
+        mce_call_schedule(call, ask, 0);
+    }
+}
+
+bool
+mce_call_is_withdrawn(const mce_call_t *call, mce_fault_t *fault)
+{
+    if (call->withdrawn) {
+        fault->kind = "cancelled";
+        mce_err_set(&fault->err, MCE_E_EXECUTION, "the script withdrew it");
+    }
+
+    return call->withdrawn;
+}
+
+void
 mce_call_judge(mce_call_t *call)
 {
     mce_fault_t fault;
 
     fault.kind = NULL;
+
+    if (mce_call_is_withdrawn(call, &fault)) {
+        mce_call_refuse(call, &fault);
+        return;
+    }
 
     switch (mce_route_judge(&call->route, &call->broker->router, &fault.err)) {
     case MCE_ACTION_ALLOW:

@@ -152,7 +152,8 @@ send_request(mce_call_t *call)
         fault.kind = "timeout";
         mce_err_set(&fault.err, MCE_E_TIMEOUT, "no time was left to send it");
 
-    } else if (mce_call_enter(call, &fault.err) == MCE_OK
+    } else if (!mce_call_is_withdrawn(call, &fault)
+               && mce_call_enter(call, &fault.err) == MCE_OK
                && mce_exchange_start(&call->exchange, &call->signed_request,
                                      &options, &fault.err)
                       == MCE_OK)

@@ -7,6 +7,7 @@ from mce._reply import Reply, fault_error
 from mce._unfetched import unfetched
 from mce._values import ArgumentConverter, is_plain
 from mce._wire import wire
+from mce._writes import READ_METHODS, check_withdrawn, submit_write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     import httpx
+
+    from mce._wire import Frame
 
     Arguments = dict[str, Any]
 
@@ -121,7 +124,13 @@ class Operation:
 
         return arguments
 
-    def submit(self, arguments: Arguments, query: str | None = None) -> int:
+    def submit(self, arguments: Arguments) -> int:
+        if self.method in READ_METHODS:
+            return wire.submit(*self.frame(arguments))
+
+        return submit_write(self.server, *self.frame(arguments))
+
+    def frame(self, arguments: Arguments, query: str | None = None) -> Frame:
         head: dict[str, object] = {
             "type": "call",
             "server": self.server,
@@ -133,19 +142,23 @@ class Operation:
             head["query"] = query
 
         if is_plain(arguments):
-            return wire.submit(head)
+            return head, b""
 
         converter = ArgumentConverter(self.__name__)
         head["args"] = converter.convert(arguments)
 
-        return wire.submit(head, bytes(converter.blob))
+        return head, bytes(converter.blob)
 
     def receive(self, number: int) -> Reply:
-        frame = wire.wait(number)
+        return self.reply(wire.wait(number))
+
+    def reply(self, frame: Frame) -> Reply:
         head = frame[0]
 
         if head["type"] == "reply":
             return Reply(frame, self.method)
+
+        check_withdrawn(head)
 
         if self.__name__ not in head["message"]:
             head["message"] = f"{self.title}: {head['message']}"
@@ -154,10 +167,13 @@ class Operation:
 
     def value(self, arguments: Arguments, reply: Reply) -> Any:
         reply.check(self.title)
-        value = reply.take_value()
+        value = self.decode(reply)
         unfetched.observe(self, arguments, reply, value)
 
         return value
+
+    def decode(self, reply: Reply) -> Any:
+        return reply.take_value()
 
     def body_name(self, arguments: Mapping[str, Any]) -> str:
         """The argument that holds, or would hold, the body of this call."""

@@ -86,7 +86,7 @@ class _Walk:
             return None
 
         reply.check(self._operation.title)
-        body = reply.take_value()
+        body = self._operation.decode(reply)
         page = Page(reply, body, self._path)
         self._page_url = reply.url
 
@@ -134,7 +134,9 @@ class _Walk:
         if not target.query:
             raise self._cannot_tell("how to reach the next page's address")
 
-        return operation.receive(operation.submit(self._arguments, target.query))
+        return operation.reply(
+            wire.ask(*operation.frame(self._arguments, target.query))
+        )
 
     def _is_repeat(self, page: Page) -> bool:
         ids = [item.get("id") if type(item) is dict else None for item in page.items]

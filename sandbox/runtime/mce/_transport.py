@@ -5,6 +5,7 @@ from __future__ import annotations
 from mce._reply import Reply, fault_error
 from mce._unfetched import unfetched
 from mce._wire import wire
+from mce._writes import READ_METHODS, check_withdrawn, submit_write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,9 +39,13 @@ def _exchange(request: httpx.Request, body: bytes) -> httpx.Response:
     if (seconds := request.extensions.get("timeout", {}).get("read")) is not None:
         head["timeout_ms"] = max(int(min(seconds, 86400) * 1000), 1)
 
-    frame = wire.ask(head, body)
+    if request.method in READ_METHODS:
+        frame = wire.ask(head, body)
+    else:
+        frame = wire.wait(submit_write(None, head, body))
 
     if frame[0]["type"] == "fault":
+        check_withdrawn(frame[0])
         raise fault_error(frame[0], request.method, url)
 
     unfetched.fetched(url)

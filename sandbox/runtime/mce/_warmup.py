@@ -53,6 +53,7 @@ def rehearse() -> None:
         "servers": ["rehearsal"],
         "imports": [{"server": "rehearsal", "names": ["get_thing"]}],
         "params": {"calls": _CALLS},
+        "max_parallel_calls": 1,
         "max_print_bytes": 4096,
         "max_request_bytes": 4096,
         "max_result_bytes": 4096,
