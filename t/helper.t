@@ -16,7 +16,7 @@ my $helper = listen_as_helper();
 my $client = Test::MCE::Client->post(execute('x = 1'), traceparent => $trace);
 my $call = $helper->next_call;
 
-is_deeply($call->{head}, { type => 'execute', version => 1, key => key(),
+is_deeply($call->{head}, { type => 'execute', version => 2, key => key(),
                            description => 'd', traceparent => $trace });
 is($call->{blob}, 'x = 1');
 
@@ -26,7 +26,7 @@ ok($call->is_closed, 'one connection is one call');
 
 $client->post(call('list_items', { q => 1 }), traceparent => 'nonsense');
 is_deeply($helper->next_call->{head},
-          { type => 'call', version => 1, key => key(), server => 'shop',
+          { type => 'call', version => 2, key => key(), server => 'shop',
             function => 'list_items', args => { q => 1 } });
 
 === a cached script is guarded again

@@ -80,3 +80,19 @@ mce_frame_end(mce_buf_t *out, size_t start, mce_str_t blob)
 
     memcpy(out->data + start, prefix, sizeof(prefix));
 }
+
+void
+mce_frame_extend(mce_buf_t *frame)
+{
+    uint32_t prefix[2];
+
+    if (frame->failed || frame->len > UINT32_MAX) {
+        frame->failed = true;
+        return;
+    }
+
+    memcpy(prefix, frame->data, sizeof(prefix));
+    prefix[1] =
+        htonl((uint32_t) (frame->len - sizeof(prefix)) - ntohl(prefix[0]));
+    memcpy(frame->data, prefix, sizeof(prefix));
+}

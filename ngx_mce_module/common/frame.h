@@ -36,4 +36,7 @@ int mce_frame_parse(mce_str_t input, size_t max_bytes, mce_frame_t *frame,
 size_t mce_frame_begin(mce_buf_t *out, const char *type);
 void mce_frame_end(mce_buf_t *out, size_t start, mce_str_t blob);
 
+/* Takes into the blob all that was appended after a buffer's only frame. */
+void mce_frame_extend(mce_buf_t *frame);
+
 #endif /* MCE_FRAME_H */

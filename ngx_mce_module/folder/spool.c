@@ -95,12 +95,9 @@ take_file(const char *path, mce_spool_take_pt take, void *data, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    if (take(data, &record, err) != MCE_OK) {
-        return mce_wrap(err, "%s", path);
-    }
+    take(data, &record, path);
 
-    return unlink(path) == 0 ? MCE_OK
-                             : mce_fail_errno(err, "remove \"%s\"", path);
+    return MCE_OK;
 }
 
 static int
@@ -110,8 +107,8 @@ is_record(const struct dirent *entry)
 }
 
 int
-mce_spool_drain(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
-                mce_err_t *err)
+mce_spool_read(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
+               mce_err_t *err)
 {
     char folder[PATH_MAX];
     struct dirent **entries = NULL;

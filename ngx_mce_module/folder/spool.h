@@ -22,15 +22,15 @@ int mce_spool_prepare(const mce_paths_t *paths, mce_err_t *err);
 int mce_spool_put(const mce_paths_t *paths, const mce_spool_record_t *record,
                   mce_err_t *err);
 
-/* Returns MCE_OK only once the record is safe elsewhere. */
-typedef int (*mce_spool_take_pt)(void *data, const mce_spool_record_t *record,
-                                 mce_err_t *err);
+/* It removes the file at "path", once the record is safe elsewhere. */
+typedef void (*mce_spool_take_pt)(void *data, const mce_spool_record_t *record,
+                                  const char *path);
 
 /*
- * Hands over the records, oldest first, and removes them.  One that is damaged,
- * of a later version or not taken stays, and fails the call after the rest.
+ * Hands over the records, oldest first.  One that is damaged or of a later
+ * version is passed over, and fails the call after the rest.
  */
-int mce_spool_drain(const mce_paths_t *paths, mce_spool_take_pt take,
-                    void *data, mce_err_t *err);
+int mce_spool_read(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
+                   mce_err_t *err);
 
 #endif /* MCE_SPOOL_H */

@@ -6,7 +6,8 @@
 #include "common/version.h"
 #include "guard/guard.h"
 
-#define MAX_RESULT_BYTES   (16 << 10)
+#define MAX_WRITES_BYTES   (4 << 20)
+#define MAX_RESULT_BYTES   (2 * MAX_WRITES_BYTES)
 #define MAX_PROGRESS_BYTES 512
 
 #define NO_MEMORY                                                              \
@@ -192,6 +193,43 @@ read_result(mce_job_t *job, const mce_frame_t *frame)
     job->step = MCE_JOB_DONE;
 }
 
+/* A later frame about the same write brings its status. */
+static void
+read_write(mce_job_t *job, const mce_frame_t *frame)
+{
+    mce_job_write_t write = {
+        .number = mce_json_int(mce_json_get(frame->head, "number"), 0),
+        .json = mce_json_get(frame->head, "entry").raw,
+    };
+    size_t end = job->write_count;
+
+    job->write_bytes += write.json.len;
+
+    if (job->write_bytes > MAX_WRITES_BYTES) {
+        return;
+    }
+
+    while (end > 0 && job->writes[end - 1].number != write.number) {
+        end--;
+    }
+
+    if (end == 0) {
+        mce_job_write_t *writes = mce_arena_grow(
+            job->arena, job->writes, job->write_count, sizeof(write));
+
+        if (writes == NULL) {
+            job->write_bytes = MAX_WRITES_BYTES + 1;
+            return;
+        }
+
+        job->writes = writes;
+        end = ++job->write_count;
+    }
+
+    write.json = mce_arena_copy(job->arena, write.json);
+    job->writes[end - 1] = write;
+}
+
 static bool
 may_have_run(const mce_job_t *job)
 {
@@ -219,6 +257,9 @@ mce_job_read(mce_job_t *job, const mce_frame_t *frame)
         job->progress = mce_utf8_head(mce_json_str(message, job->arena),
                                       MAX_PROGRESS_BYTES);
 
+    } else if (mce_json_is(type, "write") && job->accepted) {
+        read_write(job, frame);
+
     } else if (mce_json_is(type, "source") && job->frame == MCE_JOB_FETCH) {
         read_source(job, frame);
 
@@ -242,10 +283,13 @@ mce_job_fail(mce_job_t *job, const mce_err_t *err)
     } else if (may_have_run(job)) {
         message = mce_arena_printf(
             job->arena,
-            "%s. The call may have written already: check before repeating "
-            "it (\"mce audit\" lists every write%s%s)",
-            err->message, job->execution_id[0] ? " of execution " : "",
-            job->execution_id);
+            "%s. The call may have written already: \"calls\" lists %s writes "
+            "so far, and one whose status is \"unknown\" may have taken "
+            "effect. Check before repeating it (\"mce audit\" lists every "
+            "write%s%s)",
+            err->message,
+            job->write_bytes > MAX_WRITES_BYTES ? "the first of its" : "its",
+            job->execution_id[0] ? " of execution " : "", job->execution_id);
     }
 
     mce_json_begin_object(&json, NULL);
@@ -254,7 +298,13 @@ mce_job_fail(mce_job_t *job, const mce_err_t *err)
     mce_json_put_text(&json, "prints", "");
     mce_json_put_int(&json, "execution_time_ms", 0);
     mce_json_put_null(&json, "cache_id");
-    mce_json_put_raw(&json, "calls", MCE_STR("[]"));
+    mce_json_begin_array(&json, "calls");
+
+    for (size_t i = 0; i < job->write_count; i++) {
+        mce_json_put_raw(&json, NULL, job->writes[i].json);
+    }
+
+    mce_json_end_array(&json);
     mce_json_put_raw(&json, "warnings", MCE_STR("[]"));
     mce_json_put_str(&json, "error", message);
     mce_json_put_text(&json, "error_type", job->verdict);

@@ -27,6 +27,12 @@ typedef enum {
     MCE_JOB_REFUSED
 } mce_job_frame_t;
 
+/* One entry of "calls". */
+typedef struct {
+    int64_t number;
+    mce_str_t json;
+} mce_job_write_t;
+
 /* It borrows its inputs, and keeps what it makes in "arena". */
 typedef struct {
     mce_job_step_t step;
@@ -53,6 +59,11 @@ typedef struct {
     bool accepted;
     char execution_id[MCE_JOB_ID_SIZE];
     mce_str_t progress; /* the helper's latest word */
+
+    /* As far as the helper has told of them, in case it dies. */
+    mce_job_write_t *writes;
+    size_t write_count;
+    size_t write_bytes;
 
     const char *verdict; /* "success", or the error_type */
     mce_json_t result;   /* it may borrow the last frame */

@@ -7,7 +7,6 @@
 
 #include "common/clock.h"
 #include "helper/admin/admin.h"
-#include "helper/store/store.h"
 
 #define MAX_REQUEST_BYTES (256 * 1024 * 1024)
 #define LINT_TIMEOUT_MS   15000
@@ -20,49 +19,6 @@ set_stage(mce_execution_t *execution, mce_stage_t stage)
 {
     execution->stage = stage;
     mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
-}
-
-static void
-on_closed(uv_handle_t *handle)
-{
-    mce_execution_t *execution = handle->data;
-
-    mce_result_close(execution->result);
-    mce_generation_release(execution->generation);
-    mce_arena_free(&execution->arena);
-    free(execution);
-}
-
-static void
-end(mce_execution_t *execution, bool clean)
-{
-    mce_executions_t *executions = execution->helper->executions;
-
-    set_stage(execution, MCE_STAGE_ENDING);
-    TAILQ_REMOVE(&executions->live, execution, link);
-    executions->count--;
-
-    mce_report_end(execution);
-
-    if (execution->broker != NULL) {
-        mce_broker_close(execution->broker);
-    }
-
-    mce_pool_release(&execution->lease, clean);
-    uv_close((uv_handle_t *) &execution->timer, on_closed);
-
-    if (executions->count == 0 && executions->drained != NULL) {
-        executions->drained(executions->data);
-    }
-}
-
-void
-mce_execution_finish(mce_execution_t *execution)
-{
-    const mce_broker_t *broker = execution->broker;
-
-    end(execution, !execution->tainted && broker != NULL
-                       && execution->replies == mce_broker_call_count(broker));
 }
 
 void
@@ -80,17 +36,6 @@ mce_execution_note_calls(mce_execution_t *execution)
                          execution->first_call);
     mce_result_set_calls(execution->result, mce_buf_str(&calls));
     execution->first_call = mce_broker_call_count(execution->broker);
-}
-
-void
-mce_execution_fail(mce_execution_t *execution, const mce_err_t *why)
-{
-    if (!mce_result_is_complete(execution->result)) {
-        mce_execution_note_calls(execution);
-        mce_result_abort(execution->result, why);
-    }
-
-    end(execution, false);
 }
 
 static void
@@ -220,12 +165,44 @@ on_abort(void *data, const mce_err_t *why)
     mce_execution_stop(data, why);
 }
 
+static bool
+is_recorded(void *data)
+{
+    const mce_execution_t *execution = data;
+
+    return execution->recorded;
+}
+
+static void
+on_write(void *data, size_t number, mce_str_t entry)
+{
+    const mce_execution_t *execution = data;
+
+    if (execution->handler != NULL && execution->handler->write != NULL) {
+        execution->handler->write(execution->data, number, entry);
+    }
+}
+
+static void
+on_server(void *data, mce_str_t module)
+{
+    mce_execution_note_server(data, module);
+}
+
 /* Starts the clock of a script or a direct call, and gives it a broker. */
 static int
 begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
 {
-    static const mce_broker_handler_t handler = {on_reply, on_hold, on_abort,
-                                                 time_left_ms, backlog_bytes};
+    static const mce_broker_handler_t handler = {
+        .reply = on_reply,
+        .hold = on_hold,
+        .abort = on_abort,
+        .time_left_ms = time_left_ms,
+        .backlog_bytes = backlog_bytes,
+        .is_recorded = is_recorded,
+        .write = on_write,
+        .server = on_server,
+    };
     mce_broker_context_t context = {
         .generation = execution->generation,
         .caller = &execution->request.caller,
@@ -336,16 +313,6 @@ on_lost(void *data, const mce_err_t *why)
     mce_execution_fail(execution, &err);
 }
 
-static int
-keep_value(void *data, mce_str_t json, char id[MCE_ID_TEXT_SIZE],
-           mce_err_t *err)
-{
-    mce_execution_t *execution = data;
-
-    return mce_store_put_result(execution->helper->store,
-                                &execution->request.caller, json, id, err);
-}
-
 static mce_result_t *
 open_result(mce_execution_t *execution)
 {
@@ -355,9 +322,8 @@ open_result(mce_execution_t *execution)
     return mce_result_open(&(mce_result_options_t){
         .max_output_bytes = (size_t) settings->max_output_size_bytes,
         .max_print_bytes = (size_t) settings->max_print_size_bytes,
+        .max_stored_bytes = (size_t) settings->result_quota_bytes,
         .list_count = MCE_MIN(count, MCE_MAX_PARAMS_LIST),
-        .keep = keep_value,
-        .data = execution,
     });
 }
 
@@ -375,6 +341,9 @@ create(mce_helper_t *helper, const mce_execution_request_t *request)
     execution->helper = helper;
     execution->settings = mce_helper_settings(helper);
     execution->arena = MCE_ARENA(MAX_REQUEST_BYTES);
+    execution->value = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->servers = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->calls = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
     if (mce_request_copy(execution, request, &err) == MCE_OK) {
         execution->result = open_result(execution);
@@ -416,21 +385,26 @@ mce_execution_start(mce_helper_t *helper,
     execution->handler = handler;
     execution->data = data;
 
+    /* A refusal stands, whether or not it can be audited. */
     if (mce_request_check(execution, request, &err) != MCE_OK) {
         mce_execution_stop(execution, &err);
+    }
 
-    } else if (request->function.len == 0) {
+    if (mce_report_begin(execution, &err) != MCE_OK) {
+        mce_execution_stop(execution, &err);
+    }
+
+    if (execution->stage == MCE_STAGE_ENDING) {
+        return execution;
+    }
+
+    if (request->function.len == 0) {
         queue_for(execution, execution->settings->lint_enabled
                                  ? MCE_STAGE_LINT_QUEUE
                                  : MCE_STAGE_QUEUE);
-    }
 
-    /* The sandbox is at work by now, and can be heard only after this. */
-    mce_report_begin(execution);
-
-    if (request->function.len > 0 && execution->stage != MCE_STAGE_ENDING
-        && (begin(execution, MCE_STAGE_CALL, &err) != MCE_OK
-            || mce_direct_submit(execution, &err) != MCE_OK))
+    } else if (begin(execution, MCE_STAGE_CALL, &err) != MCE_OK
+               || mce_direct_submit(execution, &err) != MCE_OK)
     {
         mce_execution_stop(execution, &err);
     }

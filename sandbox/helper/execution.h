@@ -33,12 +33,15 @@ typedef struct {
 typedef struct {
     void (*progress)(void *data, mce_str_t message); /* may be NULL */
 
+    /* A write is about to leave, or has its answer: its entry of "calls". */
+    void (*write)(void *data, size_t number, mce_str_t entry); /* may be NULL */
+
     /* The last call.  "verdict" is "success" or the error_type. */
     void (*finished)(void *data, const char *verdict, mce_str_t result);
 } mce_execution_handler_t;
 
 /* NULL for want of memory. */
-mce_executions_t *mce_executions_open(void);
+mce_executions_t *mce_executions_open(uv_loop_t *loop);
 
 /* Every execution must have ended. */
 void mce_executions_close(mce_executions_t *executions);

@@ -5,11 +5,15 @@
 
 #include "helper/broker/broker.h"
 #include "helper/execution.h"
+#include "helper/lane.h"
 #include "helper/pool.h"
 #include "helper/result.h"
 
 #define MCE_STOPPING                                                           \
     "mce-helper is stopping, and nothing ran; try again in a moment"
+
+/* Values of more than this would keep the loop for over a millisecond. */
+#define MCE_MAX_BYTES_ON_LOOP (128 * 1024)
 
 /* Bits, so that a table can name several. */
 typedef enum {
@@ -39,6 +43,20 @@ struct mce_execution_s {
     mce_lease_t lease;
     mce_broker_t *broker;
     mce_result_t *result;
+    mce_buf_t value;   /* the parts of a long one that have come */
+    mce_buf_t servers; /* whose data it has seen; a comma follows each */
+
+    bool audited;  /* it has an audit entry, or one that waits to be written */
+    bool recorded; /* that entry is committed */
+
+    /* After its end, it waits until the store and the threads are done. */
+    bool ended;
+    size_t awaited;
+    mce_task_t task;
+    mce_buf_t calls;
+    size_t call_count;
+    int64_t time_ms;
+    bool unknown_write;
 
     /* The clock.  While it is held, "left_ms" stands in for the deadline. */
     uv_timer_t timer;
@@ -57,6 +75,7 @@ struct mce_execution_s {
     size_t first_call; /* of the entry that is running */
     size_t replies;
     size_t lookups; /* imports and loads */
+    size_t loading;
     size_t missing_names;
     uint64_t lookup_bytes;
 };
@@ -64,6 +83,7 @@ struct mce_execution_s {
 struct mce_executions_s {
     TAILQ_HEAD(, mce_execution_s) live; /* oldest first */
     size_t count;
+    mce_lane_t long_values;
     void (*drained)(void *data);
     void *data;
 };
@@ -72,10 +92,6 @@ struct mce_executions_s {
 
 /* Ends the execution on the loop's next turn, unless it is ending already. */
 void mce_execution_stop(mce_execution_t *execution, const mce_err_t *why);
-
-/* These two call the requester, so they are only for callbacks of the loop. */
-void mce_execution_fail(mce_execution_t *execution, const mce_err_t *why);
-void mce_execution_finish(mce_execution_t *execution);
 
 /* Moves on from the lint gate to the queue for a sandbox. */
 void mce_execution_pass_lint(mce_execution_t *execution);
@@ -103,13 +119,34 @@ void mce_monitor_send(mce_execution_t *execution, mce_buf_t *frame);
 
 /* lookup.c */
 
-/* Writes the frame that answers an "import" or a "load" into an empty "out". */
-int mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
-                      const mce_frame_t *frame, mce_err_t *err);
+/* Counts an import or a load against the execution's limits. */
+int mce_lookup_charge(mce_execution_t *execution, uint64_t bytes,
+                      mce_err_t *err);
+
+/* Answers an "import". */
+int mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
+                      mce_err_t *err);
 
 /* Appends an answer for each of the request's "imports", with ids from 1. */
 int mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution,
                         mce_err_t *err);
+
+/* load.c */
+
+/* Answers a "load", from the loop. */
+int mce_load_start(mce_execution_t *execution, const mce_frame_t *frame,
+                   mce_err_t *err);
+
+/* Adds to "servers". */
+void mce_execution_note_server(mce_execution_t *execution, mce_str_t module);
+
+/* ending.c: these call the requester, so are only for callbacks of the loop. */
+
+void mce_execution_fail(mce_execution_t *execution, const mce_err_t *why);
+void mce_execution_finish(mce_execution_t *execution);
+
+/* One of the things counted in "awaited" is done. */
+void mce_execution_resume(mce_execution_t *execution);
 
 /* direct.c */
 
@@ -120,7 +157,8 @@ void mce_direct_conclude(mce_execution_t *execution, mce_str_t answer);
 
 /* report.c */
 
-void mce_report_begin(const mce_execution_t *execution);
+/* Fails if the execution cannot be audited, and so must not run. */
+int mce_report_begin(mce_execution_t *execution, mce_err_t *err);
 
 /* Tells the requester first, then the audit trail, the metrics and the log. */
 void mce_report_end(mce_execution_t *execution);

@@ -9,12 +9,13 @@
 #define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 
 mce_executions_t *
-mce_executions_open(void)
+mce_executions_open(uv_loop_t *loop)
 {
     mce_executions_t *executions = calloc(1, sizeof(*executions));
 
     if (executions != NULL) {
         TAILQ_INIT(&executions->live);
+        mce_lane_init(&executions->long_values, loop);
     }
 
     return executions;
@@ -150,7 +151,8 @@ mce_executions_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
         mce_json_put_int(out, "started_ms", execution->started_ms);
         mce_json_put_text(out, "state", state_name(execution));
         mce_json_put_int(out, "calls",
-                         broker ? (int64_t) mce_broker_call_count(broker) : 0);
+                         (int64_t) (broker ? mce_broker_call_count(broker)
+                                           : execution->call_count));
         mce_json_end_object(out);
     }
 

@@ -1,11 +1,10 @@
-/* What a sandbox may ask of the helper itself: code, and stored results. */
+/* Answers a sandbox's imports, with Python for the functions that it names. */
 
 #include "helper/execution_private.h"
 
 #include "catalog/render.h"
 #include "common/nearest.h"
 #include "common/utf8.h"
-#include "helper/store/store.h"
 
 /* These are answered on the loop, so one execution's share of it is bounded. */
 #define MAX_LOOKUPS      10000
@@ -224,52 +223,9 @@ answer_import(const lookup_t *lookup, mce_err_t *err)
                          names, count);
 }
 
-static int
-answer_load(const lookup_t *lookup, mce_err_t *err)
+int
+mce_lookup_charge(mce_execution_t *execution, uint64_t bytes, mce_err_t *err)
 {
-    const mce_execution_t *execution = lookup->execution;
-    mce_json_t member = mce_json_get(lookup->head, "result_id");
-    mce_auto_buf mce_buf_t value = MCE_BUF(MAX_LOOKUP_BYTES);
-    mce_err_t failure;
-
-    if (mce_json_type(member) != MCE_JSON_STRING) {
-        return mce_fail(err, MCE_E_EXECUTION, "\"result_id\" is not text");
-    }
-
-    mce_str_t id =
-        is_name(member) ? mce_json_str(member, lookup->arena) : MCE_STR_EMPTY;
-
-    if (mce_store_get_result(execution->helper->store,
-                             &execution->request.caller, id, &value, &failure)
-        != MCE_OK)
-    {
-        return failure.code == MCE_E_NOT_FOUND
-                   ? answer_fault(lookup, "not_found",
-                                  MCE_STR("no stored result has this id: it "
-                                          "has expired, or newer ones took its "
-                                          "place (MCE_RESULT_QUOTA_BYTES); run "
-                                          "the script that made it again"))
-                   : answer_fault(lookup, "limit", mce_str(failure.message));
-    }
-
-    size_t start = begin_answer(lookup, "reply");
-
-    mce_json_put_int(lookup->out, "status", 200);
-    mce_json_put_raw(lookup->out, "headers", MCE_STR("[]"));
-    mce_json_put_text(lookup->out, "url", "");
-    mce_frame_end(lookup->out, start, mce_buf_str(&value));
-
-    return MCE_OK;
-}
-
-typedef int (*answer_pt)(const lookup_t *lookup, mce_err_t *err);
-
-static int
-look_up(lookup_t lookup, answer_pt answer, mce_err_t *err)
-{
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_ARENA_BYTES);
-    mce_execution_t *execution = lookup.execution;
-
     if (++execution->lookups > MAX_LOOKUPS
         || execution->lookup_bytes > MAX_LOOKUP_BYTES)
     {
@@ -279,28 +235,43 @@ look_up(lookup_t lookup, answer_pt answer, mce_err_t *err)
                         MAX_LOOKUPS, MAX_LOOKUP_BYTES / (1024 * 1024));
     }
 
+    execution->lookup_bytes += bytes;
+
+    return MCE_OK;
+}
+
+static int
+look_up(lookup_t lookup, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_ARENA_BYTES);
+
     lookup.arena = &arena;
 
-    int rc = answer(&lookup, err);
-
-    execution->lookup_bytes += lookup.out->len;
-
-    return rc;
+    return answer_import(&lookup, err) == MCE_OK
+               ? mce_lookup_charge(lookup.execution, lookup.out->len, err)
+               : MCE_ERROR;
 }
 
 int
-mce_lookup_answer(mce_buf_t *out, mce_execution_t *execution,
-                  const mce_frame_t *frame, mce_err_t *err)
+mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
+                  mce_err_t *err)
 {
+    mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
     int64_t id = mce_json_int(mce_json_get(frame->head, "id"), -1);
-    bool import = mce_json_is(frame->type, "import");
 
     if (id < 0) {
         return mce_fail(err, MCE_E_EXECUTION, "\"id\" is not a number");
     }
 
-    return look_up((lookup_t){out, execution, frame->head, id, NULL},
-                   import ? answer_import : answer_load, err);
+    if (look_up((lookup_t){&answer, execution, frame->head, id, NULL}, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_monitor_send(execution, &answer);
+
+    return MCE_OK;
 }
 
 int
@@ -312,8 +283,7 @@ mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution, mce_err_t *err)
     for (int64_t id = 1; mce_json_next(&iter, NULL, &import); id++) {
         mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
-        if (look_up((lookup_t){&answer, execution, import, id, NULL},
-                    answer_import, err)
+        if (look_up((lookup_t){&answer, execution, import, id, NULL}, err)
                 != MCE_OK
             || mce_buf_check(&answer, "its answer", err) != MCE_OK)
         {

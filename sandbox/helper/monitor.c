@@ -115,21 +115,6 @@ handle_call(mce_execution_t *execution, const mce_frame_t *frame,
 }
 
 static int
-handle_lookup(mce_execution_t *execution, const mce_frame_t *frame,
-              mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
-
-    if (mce_lookup_answer(&answer, execution, frame, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    mce_monitor_send(execution, &answer);
-
-    return MCE_OK;
-}
-
-static int
 handle_print(mce_execution_t *execution, const mce_frame_t *frame,
              mce_err_t *err)
 {
@@ -177,20 +162,42 @@ handle_warning(mce_execution_t *execution, const mce_frame_t *frame,
 }
 
 static int
-take_value(mce_execution_t *execution, mce_str_t blob, mce_err_t *err)
+handle_value(mce_execution_t *execution, const mce_frame_t *frame,
+             mce_err_t *err)
 {
     int64_t max_bytes = execution->settings->max_result_size_bytes;
-    mce_json_t value;
 
-    if (blob.len > (size_t) max_bytes) {
+    if (execution->value.len + frame->blob.len > (size_t) max_bytes) {
         return mce_fail(err, MCE_E_EXECUTION,
                         "its value is over MCE_MAX_RESULT_SIZE_BYTES (%" PRId64
                         ")",
                         max_bytes);
     }
 
-    if (mce_result_parse_value(blob.len > 0 ? blob : MCE_STR("null"), &value,
-                               err)
+    mce_buf_append(&execution->value, frame->blob);
+
+    return MCE_OK;
+}
+
+/* A long value is checked later, on a thread. */
+static int
+take_value(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
+{
+    mce_buf_t *text = &execution->value;
+    mce_json_t value;
+
+    if (handle_value(execution, frame, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (text->len > MCE_MAX_BYTES_ON_LOOP || text->failed) {
+        mce_execution_note_calls(execution);
+        mce_result_succeed_with_text(execution->result, text);
+        return MCE_OK;
+    }
+
+    if (mce_result_parse_value(
+            text->len > 0 ? mce_buf_str(text) : MCE_STR("null"), &value, err)
         != MCE_OK)
     {
         return mce_wrap(err, "its value");
@@ -262,12 +269,14 @@ handle_outcome(mce_execution_t *execution, const mce_frame_t *frame,
     bool success;
 
     if (read_success(frame, &success, err) != MCE_OK
-        || (success ? take_value(execution, frame->blob, err)
+        || (success ? take_value(execution, frame, err)
                     : take_failure(execution, frame, err))
                != MCE_OK)
     {
         return MCE_ERROR;
     }
+
+    mce_buf_free(&execution->value);
 
     if (mce_result_is_complete(execution->result)) {
         mce_execution_finish(execution);
@@ -302,10 +311,11 @@ handle_findings(mce_execution_t *execution, const mce_frame_t *frame,
 static const permit_t permits[] = {
     {"call", MCE_STAGE_SCRIPT, handle_call},
     {"request", MCE_STAGE_SCRIPT, handle_call},
-    {"import", MCE_STAGE_SCRIPT, handle_lookup},
-    {"load", MCE_STAGE_SCRIPT, handle_lookup},
+    {"import", MCE_STAGE_SCRIPT, mce_lookup_import},
+    {"load", MCE_STAGE_SCRIPT, mce_load_start},
     {"print", MCE_STAGE_SCRIPT, handle_print},
     {"warning", MCE_STAGE_SCRIPT, handle_warning},
+    {"value", MCE_STAGE_SCRIPT, handle_value},
     {"outcome", MCE_STAGE_SCRIPT, handle_outcome},
     {"outcome", MCE_STAGE_LINT, handle_findings},
 };

@@ -31,8 +31,32 @@ append_params(mce_buf_t *out, const char *name, mce_json_t params,
     mce_result_append_ends(out, mce_buf_str(&line), max_bytes);
 }
 
-void
-mce_report_begin(const mce_execution_t *execution)
+static void
+explain_unaudited(mce_err_t *err)
+{
+    mce_err_prefix(err, "MCE runs nothing that it cannot audit");
+}
+
+static void
+on_recorded(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_execution_t *execution = data;
+
+    (void) row;
+
+    if (failure != NULL) {
+        mce_err_t why = *failure;
+
+        explain_unaudited(&why);
+        mce_execution_stop(execution, &why);
+    }
+
+    execution->recorded = failure == NULL;
+    mce_execution_resume(execution);
+}
+
+int
+mce_report_begin(mce_execution_t *execution, mce_err_t *err)
 {
     const mce_execution_request_t *request = &execution->request;
     size_t max_bytes = (size_t) execution->settings->max_code_size_bytes;
@@ -50,8 +74,19 @@ mce_report_begin(const mce_execution_t *execution)
         append_params(&code, "params_list", request->params_list, max_bytes);
     }
 
-    mce_audit_begin(execution->helper->store, execution->id, &request->caller,
-                    request->description, mce_buf_str(&code));
+    if (mce_audit_begin(execution->helper->store, execution->id,
+                        &request->caller, request->description,
+                        mce_buf_str(&code), on_recorded, execution, err)
+        != MCE_OK)
+    {
+        explain_unaudited(err);
+        return MCE_ERROR;
+    }
+
+    execution->audited = true;
+    execution->awaited++;
+
+    return MCE_OK;
 }
 
 /* A script that fails keeps the id that it was run by. */
@@ -59,59 +94,44 @@ static void
 cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
 {
     const mce_execution_request_t *request = &execution->request;
-    mce_err_t err;
 
-    if (execution->settings->cache_enabled && request->function.len == 0
-        && mce_result_has_success(execution->result))
+    if (!execution->settings->cache_enabled || request->function.len > 0
+        || !mce_result_has_success(execution->result)
+        || mce_store_put_script(execution->helper->store, &request->caller,
+                                request->code, request->description, id)
+               != MCE_OK)
     {
-        if (mce_store_put_script(execution->helper->store, &request->caller,
-                                 request->code, request->description, id, &err)
-            == MCE_OK)
-        {
-            return;
-        }
-
-        mce_log(MCE_LOG_DEBUG, execution->id, "not cached: %s", err.message);
+        mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
     }
-
-    mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
 }
 
 static mce_str_t
-write_result(mce_buf_t *out, mce_execution_t *execution)
+write_result(mce_buf_t *out, const mce_execution_t *execution)
 {
-    const mce_broker_t *broker = execution->broker;
-    mce_auto_buf mce_buf_t calls = MCE_BUF(MCE_RESULT_MAX_BYTES);
     char cache_id[MCE_ID_TEXT_SIZE];
     mce_result_facts_t facts = {.execution_id = execution->id,
-                                .cache_id = cache_id};
+                                .cache_id = cache_id,
+                                .time_ms = execution->time_ms,
+                                .calls = mce_buf_str(&execution->calls),
+                                .unknown_write = execution->unknown_write};
 
     cache_script(execution, cache_id);
-
-    if (broker != NULL) {
-        mce_broker_put_calls(&calls, NULL, broker, 0);
-        facts.calls = mce_buf_str(&calls);
-        facts.time_ms = mce_clock_steady_ms() - execution->began_ms;
-        facts.unknown_write = mce_broker_has_unknown_write(broker);
-    }
-
     mce_result_write(out, execution->result, &facts);
 
-    return out->failed || calls.failed ? MCE_STR(OUT_OF_MEMORY)
-                                       : mce_buf_str(out);
+    return out->failed || execution->calls.failed ? MCE_STR(OUT_OF_MEMORY)
+                                                  : mce_buf_str(out);
 }
 
 /* A script's own error may quote an API's data, so it stays in the audit. */
 static void
-log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome,
-        size_t call_count)
+log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome)
 {
     char fields[256];
 
     (void) snprintf(fields, sizeof(fields),
                     "caller=%s verdict=%s duration_ms=%" PRId64 " calls=%zu",
                     execution->request.caller.name, outcome->verdict,
-                    outcome->duration_ms, call_count);
+                    outcome->duration_ms, execution->call_count);
 
     mce_log_fields(MCE_LOG_INFO, execution->id, fields, "execution ended");
 }
@@ -134,15 +154,15 @@ mce_report_end(mce_execution_t *execution)
                                      outcome.result);
     }
 
-    size_t call_count =
-        execution->broker ? mce_broker_call_count(execution->broker) : 0;
-
     mce_result_write_prints(&prints, execution->result);
     outcome.prints = mce_buf_str(&prints);
     outcome.duration_ms = mce_clock_steady_ms() - execution->arrived_ms;
 
-    mce_audit_end(helper->store, execution->id, &outcome);
+    if (execution->audited) {
+        mce_audit_end(helper->store, execution->id, &outcome);
+    }
+
     mce_metrics_count(helper->metrics, outcome.verdict, outcome.duration_ms,
-                      call_count, mce_clock_steady_ms());
-    log_end(execution, &outcome, call_count);
+                      execution->call_count, mce_clock_steady_ms());
+    log_end(execution, &outcome);
 }

@@ -15,12 +15,8 @@
 typedef struct {
     size_t max_output_bytes;
     size_t max_print_bytes;
-    size_t list_count; /* 0 without a params_list */
-
-    /* Stores a value that is too big to return, for load_result(). */
-    int (*keep)(void *data, mce_str_t json, char id[MCE_ID_TEXT_SIZE],
-                mce_err_t *err);
-    void *data;
+    size_t max_stored_bytes; /* of all entries together */
+    size_t list_count;       /* 0 without a params_list */
 } mce_result_options_t;
 
 typedef struct mce_result_s mce_result_t;
@@ -38,8 +34,7 @@ typedef struct {
 mce_result_t *mce_result_open(const mce_result_options_t *options);
 void mce_result_close(mce_result_t *result);
 
-/* As mce_json_parse(), but leaving levels for the object and reply around it.
- */
+/* As mce_json_parse(), but leaving levels for the reply around the value. */
 int mce_result_parse_value(mce_str_t text, mce_json_t *value, mce_err_t *err);
 
 /* These apply to the first entry that has not ended, and there must be one. */
@@ -48,6 +43,10 @@ void mce_result_print(mce_result_t *result, uint32_t skipped_bytes,
 void mce_result_warn(mce_result_t *result, mce_str_t text);
 void mce_result_set_calls(mce_result_t *result, mce_str_t calls);
 void mce_result_succeed(mce_result_t *result, mce_json_t value);
+
+/* For a long value that is not yet checked.  It takes the buffer's contents. */
+void mce_result_succeed_with_text(mce_result_t *result, mce_buf_t *text);
+
 void mce_result_fail(mce_result_t *result, mce_code_t code, mce_str_t error);
 
 /* After a failure: the remaining entries say that they did not run. */
@@ -62,10 +61,23 @@ bool mce_result_has_success(const mce_result_t *result);
 /* Everything printed so far, by all entries. */
 void mce_result_write_prints(mce_buf_t *out, const mce_result_t *result);
 
-/* These need a complete result. */
+/*
+ * Values that are too big to return are stored, in these steps.  First the
+ * biggest are replaced by previews until the rest fit, which takes time in
+ * proportion to mce_result_value_bytes() and may be done on a thread.
+ */
+size_t mce_result_value_bytes(const mce_result_t *result);
+void mce_result_fit_values(mce_result_t *result);
+
+/* Then each is stored under its id, until this gives false. */
+bool mce_result_next_value(mce_result_t *result, const char **id,
+                           mce_str_t *json);
+void mce_result_value_stored(mce_result_t *result, const mce_err_t *failure);
+
+/* These need a complete result, whose values have been through those steps. */
 const char *mce_result_verdict(const mce_result_t *result);
 mce_str_t mce_result_error(const mce_result_t *result);
-void mce_result_write(mce_buf_t *out, mce_result_t *result,
+void mce_result_write(mce_buf_t *out, const mce_result_t *result,
                       const mce_result_facts_t *facts);
 
 /* The result object of a request that never became an execution. */

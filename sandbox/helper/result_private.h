@@ -13,9 +13,16 @@
 
 typedef struct {
     bool failed;
-    bool previewed; /* "value" is only a preview of the real one */
+    bool unchecked; /* "value" is still as the sandbox sent it */
     mce_code_t code;
     mce_buf_t value;
+
+    /* Of a value that is too big to return. */
+    size_t size_bytes;
+    mce_buf_t preview; /* members of an object */
+    char id[MCE_ID_TEXT_SIZE];
+    mce_buf_t not_stored; /* why */
+
     mce_buf_t error;
     mce_buf_t calls;
     mce_buf_t warnings; /* JSON strings, with commas between them */
@@ -43,7 +50,14 @@ is_list(const mce_result_t *result)
 
 size_t mce_result_count_failures(const mce_result_t *result);
 
-/* Stores the biggest values until the rest fit together. */
-void mce_result_fit_values(mce_result_t *result);
+static inline bool
+is_too_big(const entry_t *entry)
+{
+    return entry->size_bytes > 0;
+}
+
+/* Turns an entry that has ended into a failure. */
+void mce_result_fail_entry(mce_result_t *result, entry_t *entry,
+                           mce_code_t code, mce_str_t error);
 
 #endif /* MCE_RESULT_PRIVATE_H */

@@ -52,12 +52,57 @@ put_calls(mce_buf_t *out, mce_str_t calls)
 }
 
 static void
-put_output(mce_buf_t *out, const entry_t *entry, size_t max_print_bytes)
+put_preview(mce_buf_t *out, const mce_result_t *result, const entry_t *entry)
+{
+    mce_auto_buf mce_buf_t hint = MCE_BUF(2 * MCE_ERR_MAX_BYTES);
+
+    mce_json_begin_object(out, "data");
+    mce_json_put_bool(out, "truncated", true);
+
+    if (entry->not_stored.len > 0) {
+        mce_json_put_null(out, "result_id");
+        mce_buf_printf(&hint, "Too big to return, and not stored: %s",
+                       entry->not_stored.data);
+
+    } else {
+        mce_json_put_text(out, "result_id", entry->id);
+    }
+
+    if (hint.len == 0 && !is_list(result)) {
+        mce_buf_printf(&hint,
+                       "The value is " TOO_BIG ", and was stored. Narrow it in "
+                       "a new script, without calling the API again: "
+                       "from mce import load_result; value = load_result('%s')",
+                       result->options.max_output_bytes, entry->id);
+    }
+
+    if (hint.len > 0) {
+        mce_json_put_str(out, "hint", mce_buf_str(&hint));
+    }
+
+    mce_json_put_int(out, "size_bytes", (int64_t) entry->size_bytes);
+
+    if (entry->preview.len > 0) {
+        mce_json_put_raw(out, NULL, mce_buf_str(&entry->preview));
+    }
+
+    mce_json_end_object(out);
+}
+
+static void
+put_output(mce_buf_t *out, const mce_result_t *result, const entry_t *entry,
+           size_t max_print_bytes)
 {
     mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
+    if (is_too_big(entry)) {
+        put_preview(out, result, entry);
+
+    } else {
+        mce_json_put_raw(out, "data", mce_buf_str(&entry->value));
+    }
+
     mce_prints_write(&prints, &entry->prints, max_print_bytes);
-    mce_json_put_raw(out, "data", mce_buf_str(&entry->value));
     mce_json_put_str(out, "prints", mce_buf_str(&prints));
 }
 
@@ -76,7 +121,7 @@ put_entries(mce_buf_t *out, const mce_result_t *result)
 
         mce_json_begin_object(out, NULL);
         mce_json_put_bool(out, "success", !entry->failed);
-        put_output(out, entry, max_print_bytes);
+        put_output(out, result, entry, max_print_bytes);
         put_calls(out, mce_buf_str(&entry->calls));
         mce_json_begin_array(out, "warnings");
         mce_buf_append(out, mce_buf_str(&entry->warnings));
@@ -96,34 +141,44 @@ put_entries(mce_buf_t *out, const mce_result_t *result)
     mce_json_end_array(out);
 }
 
-static bool
-has_preview(const mce_result_t *result)
+static const entry_t *
+find_too_big(const mce_result_t *result, bool stored)
 {
     for (size_t i = 0; i < result->count; i++) {
-        if (result->entries[i].previewed) {
-            return true;
+        const entry_t *entry = &result->entries[i];
+
+        if (is_too_big(entry) && stored == (entry->not_stored.len == 0)) {
+            return entry;
         }
     }
 
-    return false;
+    return NULL;
 }
 
 static void
 put_warnings(mce_buf_t *out, const mce_result_t *result, bool unknown_write)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MAX_WARNING_BYTES);
+    mce_auto_buf mce_buf_t text = MCE_BUF(2 * MAX_WARNING_BYTES);
+    const entry_t *lost = find_too_big(result, false);
 
     mce_json_begin_array(out, "warnings");
 
     if (!is_list(result)) {
         mce_buf_append(out, mce_buf_str(&result->entries[0].warnings));
 
-    } else if (has_preview(result)) {
+    } else if (find_too_big(result, true) != NULL) {
         mce_buf_printf(&text,
                        "Together the values are " TOO_BIG ", so the biggest "
                        "were stored. Narrow one in a new script: from mce "
                        "import load_result; value = load_result(result_id)",
                        result->options.max_output_bytes);
+        mce_json_put_str(out, NULL, mce_buf_str(&text));
+    }
+
+    if (lost != NULL) {
+        mce_buf_truncate(&text, 0);
+        mce_buf_printf(&text, "a value is " TOO_BIG " and was not stored: %s",
+                       result->options.max_output_bytes, lost->not_stored.data);
         mce_json_put_str(out, NULL, mce_buf_str(&text));
     }
 
@@ -165,13 +220,11 @@ put_error(mce_buf_t *out, const mce_result_t *result, bool listed,
 }
 
 void
-mce_result_write(mce_buf_t *out, mce_result_t *result,
+mce_result_write(mce_buf_t *out, const mce_result_t *result,
                  const mce_result_facts_t *facts)
 {
     static const entry_t no_output;
     bool listed = is_list(result) && facts->calls.len > 0;
-
-    mce_result_fit_values(result);
 
     mce_json_begin_object(out, NULL);
     mce_json_put_bool(out, "success", result->culprit == NULL);
@@ -180,7 +233,7 @@ mce_result_write(mce_buf_t *out, mce_result_t *result,
         put_error(out, result, listed, facts->unknown_write);
     }
 
-    put_output(out, is_list(result) ? &no_output : &result->entries[0],
+    put_output(out, result, is_list(result) ? &no_output : &result->entries[0],
                result->options.max_print_bytes);
 
     if (listed) {

@@ -216,7 +216,7 @@ open_parts(service_t *service, mce_err_t *err)
 {
     mce_helper_t *helper = &service->helper;
 
-    helper->executions = mce_executions_open();
+    helper->executions = mce_executions_open(helper->loop);
     helper->metrics = mce_metrics_open();
 
     if (helper->executions == NULL || helper->metrics == NULL) {

@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "helper/log.h"
 #include "helper/result.h"
+#include "helper/store/store.h"
 
 #define FIRST_FRAME_MS 10000
 
@@ -29,6 +30,7 @@ mce_worker_close(mce_worker_t *connection)
         mce_execution_cancel(connection->execution);
     }
 
+    mce_store_forget(connection->workers->helper->store, connection);
     connection->workers->strangers -= connection->stranger;
     LIST_REMOVE(connection, link);
     mce_generation_release(connection->generation);

@@ -50,6 +50,20 @@ on_progress(void *data, mce_str_t message)
     send_text(data, "progress", "message", message, MCE_STR_EMPTY);
 }
 
+/* Should the helper die, the worker can still tell the agent of its writes. */
+static void
+on_write(void *data, size_t number, mce_str_t entry)
+{
+    mce_worker_t *connection = data;
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    size_t start = mce_frame_begin(&out, "write");
+
+    mce_json_put_int(&out, "number", (int64_t) number);
+    mce_json_put_raw(&out, "entry", entry);
+    mce_frame_end(&out, start, MCE_STR_EMPTY);
+    mce_channel_send(connection->channel, &out);
+}
+
 static int
 read_text(const message_t *message, const char *name, mce_str_t *text,
           mce_err_t *err)
@@ -68,7 +82,7 @@ read_text(const message_t *message, const char *name, mce_str_t *text,
 static int
 start(message_t *message, mce_err_t *err)
 {
-    static const mce_execution_handler_t handler = {on_progress,
+    static const mce_execution_handler_t handler = {on_progress, on_write,
                                                     mce_worker_finish};
     mce_worker_t *connection = message->connection;
     mce_execution_request_t *request = &message->request;
@@ -194,36 +208,52 @@ explain_miss(const mce_helper_t *helper, mce_err_t *err)
     }
 }
 
+static void
+on_fetched(void *data, const mce_row_t *script, const mce_err_t *failure)
+{
+    mce_worker_t *connection = data;
+
+    if (failure == NULL) {
+        mce_str_copy(connection->cache_id, sizeof(connection->cache_id),
+                     mce_row_text(script, "id"));
+        mce_worker_await(connection, TURN_FETCHED, GUARD_MS);
+        send_text(connection, "source", "description",
+                  mce_row_text(script, "description"),
+                  mce_row_text(script, "code"));
+        return;
+    }
+
+    static const mce_frame_t empty;
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_HEAD_BYTES);
+    message_t message = {
+        .connection = connection, .frame = &empty, .arena = &arena};
+    mce_err_t miss = *failure;
+    mce_err_t err;
+
+    explain_miss(connection->workers->helper, &miss);
+
+    if (start_refused(&message, &miss, &err) != MCE_OK) {
+        mce_worker_close(connection);
+    }
+}
+
 static int
 handle_fetch(message_t *message, mce_err_t *err)
 {
     mce_worker_t *connection = message->connection;
     mce_helper_t *helper = connection->workers->helper;
-    mce_auto_buf mce_buf_t code = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_auto_buf mce_buf_t description = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_err_t miss = {0};
     mce_str_t id;
 
     if (read_text(message, "cache_id", &id, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    if (!mce_helper_settings(helper)->cache_enabled
-        || mce_store_get_script(helper->store, &connection->caller, id, &code,
-                                &description, &miss)
-               != MCE_OK)
-    {
-        explain_miss(helper, &miss);
-        return start_refused(message, &miss, err);
-    }
+    mce_worker_await(connection, TURN_RUNNING, GUARD_MS);
 
-    mce_str_copy(connection->cache_id, sizeof(connection->cache_id), id);
-    mce_worker_await(connection, TURN_FETCHED, GUARD_MS);
-
-    send_text(connection, "source", "description", mce_buf_str(&description),
-              mce_buf_str(&code));
-
-    return MCE_OK;
+    return mce_store_get_script(
+        helper->store, &connection->caller,
+        mce_helper_settings(helper)->cache_enabled ? id : MCE_STR_EMPTY,
+        on_fetched, connection, err);
 }
 
 static int

@@ -60,7 +60,7 @@ def load(stack, result_id, key=None):
 
 def call(stack, function, args, key=None):
     worker = stack.connect()
-    head = {"type": "call", "version": 1, "key": key or stack.key, "server": "shop"}
+    head = {"type": "call", "version": 2, "key": key or stack.key, "server": "shop"}
     worker.send(head | {"function": function, "args": args})
     return result_of(worker)
 
@@ -394,7 +394,7 @@ def test_a_direct_call_fails_clearly(warm, api):
 @pytest.mark.parametrize(
     ("change", "error_type", "words"),
     [
-        ({"version": 2}, "unavailable", "install both from one release"),
+        ({"version": 1}, "unavailable", "install both from one release"),
         ({"key": "mce_wrong"}, "security", "key"),
         ({"key": ""}, "security", "key"),
         ({"key": None}, "validation", '"key" must be text'),
@@ -410,7 +410,7 @@ def test_a_direct_call_fails_clearly(warm, api):
 )
 def test_a_workers_frame_is_validated(warm, api, change, error_type, words):
     worker = warm.connect()
-    head = {"type": "execute", "version": 1, "key": warm.key}
+    head = {"type": "execute", "version": 2, "key": warm.key}
     worker.send(head | change, BUSY_FIRST.encode())
 
     result = result_of(worker)

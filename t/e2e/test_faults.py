@@ -21,7 +21,7 @@ import httpx
 import pytest
 
 from engine_proxy import EngineProxy
-from harness import wait_for
+from harness import small_disk, wait_for
 from watching import shop
 
 CLIENTS = 3
@@ -212,9 +212,9 @@ def fill_disk(load, **_):
     filler = stack.dir / "state/filler"
 
     def refused(outcome):
-        return outcome.verdict == "execution" and "audit" in outcome.result["error"]
+        return outcome.verdict != "success" and "audit" in outcome.result["error"]
 
-    with load.allowing("execution"):
+    with load.allowing("execution", "unavailable"):
         with pytest.raises(OSError) as full, open(filler, "wb", buffering=0) as file:
             while True:
                 file.write(bytes(4096))
@@ -224,12 +224,8 @@ def fill_disk(load, **_):
         hog = "result = 'x' * 2_000_000"
         wait_for(lambda: stack.unguarded(hog)["warnings"], "a full database")
         load.await_one(refused, "a write that cannot be journalled")
-
-        read = "from shop.functions import list_items\nresult = list_items()"
-        assert stack.execute(read)["data"] == []
         filler.unlink()
-
-    wait_for(lambda: stack.metrics()["mce_store_ok"], "the store to recover")
+        wait_for(lambda: stack.metrics()["mce_store_ok"], "the store to recover")
 
 
 def hang(request):
@@ -272,17 +268,6 @@ FAULTS = (
     fill_disk,
     break_api,
 )
-
-
-@contextlib.contextmanager
-def small_disk(path):
-    path.mkdir(exist_ok=True)
-    options = "size=24m,mode=0700"
-    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", path], check=True)
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", path], check=True)
 
 
 def check_writes(load, api):

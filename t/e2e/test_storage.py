@@ -62,8 +62,9 @@ def test_a_write_that_cannot_be_journalled_is_not_sent(make_stack, recorder):
     stack = make_stack([shop], NO_ENGINE)
 
     stack.stop_helper()
+    write = "WHEN new.method = 'POST'"
     refuse = "BEGIN SELECT raise(ABORT, 'no room'); END"
-    change(stack, f"CREATE TRIGGER fault BEFORE INSERT ON calls {refuse}")
+    change(stack, f"CREATE TRIGGER fault BEFORE INSERT ON calls {write} {refuse}")
     stack.start_helper()
 
     result = stack.execute("""

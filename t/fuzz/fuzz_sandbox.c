@@ -24,7 +24,7 @@ has_word(mce_str_t line, const char *word)
 static void
 start(mce_str_t choice, unsigned *results)
 {
-    static const mce_execution_handler_t handler = {NULL, on_finished};
+    static const mce_execution_handler_t handler = {.finished = on_finished};
     mce_execution_request_t request = {
         .caller = {.id = "admin-0", .name = "fuzzer"},
         .code = MCE_STR("result = 1"),

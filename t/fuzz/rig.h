@@ -18,7 +18,7 @@
 #include "helper/http.h"
 #include "helper/metrics.h"
 #include "helper/pool_private.h"
-#include "helper/store/store.h"
+#include "helper/store/queue.h"
 #include "helper/watch.h"
 #include "helper/workers.h"
 
@@ -165,11 +165,17 @@ rig_say(mce_sandbox_t *sandbox, mce_str_t line)
     }
 }
 
-/* Runs the loop once, and has every new sandbox become ready. */
+/* Runs the loop until the store has answered, and has every new sandbox become
+ * ready. */
 static void
 rig_turn(void)
 {
-    uv_run(rig.loop, UV_RUN_NOWAIT);
+    const mce_store_t *store = rig.store;
+
+    do {
+        uv_run(rig.loop, UV_RUN_NOWAIT);
+    } while (store->urgent || !STAILQ_EMPTY(&store->commits.running));
+
     mce_pool_tend(rig.pool);
     mce_pool_tend(rig.lint_pool);
 
@@ -296,7 +302,7 @@ rig_open(mce_sandbox_kind_t kind)
     rig_make_folder();
     rig.loop = uv_default_loop();
 
-    rig_require((rig.executions = mce_executions_open()) != NULL
+    rig_require((rig.executions = mce_executions_open(rig.loop)) != NULL
                     && (rig.metrics = mce_metrics_open()) != NULL
                     && (rig.watch = mce_watch_open(&rig, &err)) != NULL
                     && (rig.store = mce_store_open(&rig, &err)) != NULL

@@ -1,5 +1,7 @@
 #include "scratch.h"
 
+#include <stdio.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -216,12 +218,17 @@ test_showing_waits_for_no_lock(void **state)
         mce_edit_show_server(&out, &scratch.paths, "b", &scratch.err), MCE_OK);
 }
 
-static int
-take_unless_full(void *data, const mce_spool_record_t *record, mce_err_t *err)
+static void
+take_the_second_time(void *data, const mce_spool_record_t *record,
+                     const char *path)
 {
-    mce_buf_puts(data, record->target);
+    mce_buf_t *trail = data;
 
-    return mce_buf_check(data, "the trail", err);
+    if (trail->len > 0) {
+        assert_int_equal(remove(path), 0);
+    }
+
+    mce_buf_puts(trail, record->target);
 }
 
 static void
@@ -229,7 +236,6 @@ test_a_spooled_record_stays_until_it_is_taken(void **state)
 {
     const mce_spool_record_t record = {1, "root", "key.add", "ci", ""};
     const mce_paths_t *paths = &scratch.paths;
-    mce_auto_buf mce_buf_t full = MCE_BUF(1);
     mce_auto_buf mce_buf_t trail = MCE_BUF(64);
     mce_err_t *err = &scratch.err;
 
@@ -237,14 +243,13 @@ test_a_spooled_record_stays_until_it_is_taken(void **state)
 
     assert_int_equal(mce_spool_prepare(paths, err), MCE_OK);
     assert_int_equal(mce_spool_put(paths, &record, err), MCE_OK);
-    assert_int_equal(mce_spool_drain(paths, take_unless_full, &full, err),
-                     MCE_ERROR);
 
-    for (int round = 0; round < 2; round++) {
-        assert_int_equal(mce_spool_drain(paths, take_unless_full, &trail, err),
-                         MCE_OK);
-        assert_string_equal(mce_buf_str(&trail).data, "ci");
+    for (int round = 0; round < 3; round++) {
+        assert_int_equal(
+            mce_spool_read(paths, take_the_second_time, &trail, err), MCE_OK);
     }
+
+    assert_string_equal(mce_buf_str(&trail).data, "cici");
 }
 
 static int

@@ -14,6 +14,7 @@
 typedef struct {
     size_t count;
     bool full;
+    char id[MCE_ID_TEXT_SIZE];
 } shelf_t;
 
 static mce_json_t
@@ -35,30 +36,36 @@ mentions(mce_json_t value, const char *text)
     return mce_str_find(value.raw, mce_str(text)) != MCE_NOT_FOUND;
 }
 
-static int
-keep(void *data, mce_str_t json, char id[MCE_ID_TEXT_SIZE], mce_err_t *err)
+static shelf_t shelf;
+
+static void
+store_values(mce_result_t *result)
 {
-    shelf_t *shelf = data;
+    const char *id;
+    mce_str_t json;
+    mce_err_t full;
 
-    if (shelf->full) {
-        return mce_fail(err, MCE_E_LIMIT, "the shelf is full");
+    mce_err_set(&full, MCE_E_LIMIT, "the shelf is full");
+    mce_result_fit_values(result);
+
+    while (mce_result_next_value(result, &id, &json)) {
+        assert_true(parse(json).raw.len > 0);
+        mce_str_copy(shelf.id, sizeof(shelf.id), mce_str(id));
+        shelf.count += !shelf.full;
+        mce_result_value_stored(result, shelf.full ? &full : NULL);
     }
-
-    assert_true(parse(json).raw.len > 0);
-    (void) snprintf(id, MCE_ID_TEXT_SIZE, "%016zu", ++shelf->count);
-
-    return MCE_OK;
 }
 
 static mce_result_t *
-open_result(size_t list_count, shelf_t *shelf)
+open_result(size_t list_count)
 {
+    shelf = (shelf_t){0};
+
     return mce_result_open(&(mce_result_options_t){
         .max_output_bytes = 32768,
         .max_print_bytes = 8192,
         .list_count = list_count,
-        .keep = keep,
-        .data = shelf,
+        .max_stored_bytes = 2000000,
     });
 }
 
@@ -74,6 +81,7 @@ conclude(mce_buf_t *out, mce_result_t *result, bool unknown_write)
     };
 
     assert_true(mce_result_is_complete(result));
+    store_values(result);
     mce_result_write(out, result, &facts);
     mce_result_close(result);
 
@@ -102,7 +110,7 @@ static void
 a_value_passes_exactly_and_on_one_line(void **state)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
-    mce_result_t *result = open_result(0, NULL);
+    mce_result_t *result = open_result(0);
 
     (void) state;
 
@@ -148,7 +156,7 @@ an_unknown_write_is_never_passed_over(void **state)
 
     for (int failed = 0; failed < 2; failed++) {
         mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
-        mce_result_t *result = open_result(0, NULL);
+        mce_result_t *result = open_result(0);
 
         if (failed) {
             mce_result_fail(result, MCE_E_TIMEOUT, MCE_STR("late"));
@@ -172,9 +180,9 @@ a_big_value_is_stored_or_said_to_be_lost(void **state)
 
     for (int full = 0; full < 2; full++) {
         mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
-        shelf_t shelf = {.full = full};
-        mce_result_t *result = open_result(0, &shelf);
+        mce_result_t *result = open_result(0);
 
+        shelf.full = full;
         succeed_with_rows(result, 5000);
 
         mce_json_t object = conclude(&out, result, false);
@@ -184,8 +192,10 @@ a_big_value_is_stored_or_said_to_be_lost(void **state)
         assert_true(mce_json_is(mce_json_get(data, "shape"),
                                 "list[5000] of {id: int, name: str}"));
         assert_int_equal(mce_json_count(mce_json_get(data, "sample")), 3);
-        assert_int_equal(mentions(data, "load_result('0000000000000001')"),
-                         !full);
+        assert_int_equal(
+            mentions(data, "load_result('")
+                && mce_json_is(mce_json_get(data, "result_id"), shelf.id),
+            !full);
         assert_int_equal(mentions(object, "the shelf is full"), full);
         assert_int_equal(mce_json_is_unset(mce_json_get(data, "result_id")),
                          full);
@@ -209,8 +219,7 @@ entries_share_the_output_limit(void **state)
 
     for (size_t i = 0; i < MCE_COUNT(rows); i++) {
         mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
-        shelf_t shelf = {0};
-        mce_result_t *result = open_result(rows[i].count, &shelf);
+        mce_result_t *result = open_result(rows[i].count);
 
         for (size_t k = 0; k < rows[i].count; k++) {
             succeed_with_rows(result,
@@ -237,7 +246,7 @@ static void
 an_abort_explains_the_whole_list(void **state)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
-    mce_result_t *result = open_result(4, NULL);
+    mce_result_t *result = open_result(4);
     mce_err_t why;
 
     (void) state;
@@ -261,7 +270,7 @@ errors_prints_and_warnings_are_bounded(void **state)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(MAX_TEXT_BYTES);
     mce_auto_buf mce_buf_t text = MCE_BUF(MAX_TEXT_BYTES);
-    mce_result_t *result = open_result(100, NULL);
+    mce_result_t *result = open_result(100);
 
     (void) state;
 

@@ -5,11 +5,12 @@
 
 #include <cmocka.h>
 #include <ftw.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
-#include "helper/store/db.h"
+#include "helper/store/queue.h"
 
 static const mce_caller_t one = {.id = "aaaaaaaaaaaaaaaa", .name = "one"};
 static const mce_caller_t two = {.id = "bbbbbbbbbbbbbbbb", .name = "two"};
@@ -24,10 +25,72 @@ static mce_buf_t text;
 static mce_buf_t more;
 static mce_err_t err;
 
+static mce_row_t *answer;
+static mce_code_t outcome;
+
+#define SUCCEEDED ((mce_code_t) -1)
+
+static void
+on_done(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    (void) data;
+
+    free(answer);
+    answer = row ? mce_row_copy(*row) : NULL;
+    outcome = failure ? failure->code : SUCCEEDED;
+
+    if (failure != NULL) {
+        err = *failure;
+    }
+}
+
+/* What became of the operation that was just submitted with on_done(). */
+static mce_code_t
+await(int submitted)
+{
+    assert_int_equal(submitted, MCE_OK);
+    outcome = MCE_E_INTERNAL;
+    uv_run(&loop, UV_RUN_DEFAULT);
+
+    return outcome;
+}
+
+static void
+settle(void)
+{
+    mce_store_job_t job = {.op = MCE_OP_NOTHING, .done = on_done};
+
+    await(mce_store_submit(store, &job, (mce_row_t){0}, &err));
+}
+
+/* By another connection.  Gives the first column of the first row. */
+static int64_t
+sql(const char *statement)
+{
+    sqlite3 *db;
+    sqlite3_stmt *stmt;
+
+    settle();
+    assert_int_equal(sqlite3_open(helper.paths.database, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_prepare_v2(db, statement, -1, &stmt, NULL),
+                     SQLITE_OK);
+    sqlite3_step(stmt);
+
+    int64_t number = sqlite3_column_int64(stmt, 0);
+
+    assert_int_equal(sqlite3_finalize(stmt), SQLITE_OK);
+    sqlite3_close(db);
+
+    return number;
+}
+
 static void
 close_store(void)
 {
-    mce_store_close(store);
+    if (store != NULL) {
+        mce_store_close(store);
+    }
+
     store = NULL;
     uv_run(&loop, UV_RUN_DEFAULT);
 }
@@ -83,6 +146,8 @@ tear_down(void **state)
 
     close_store();
     nftw(helper.paths.dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(answer);
+    answer = NULL;
     mce_arena_free(&arena);
     mce_buf_free(&text);
     mce_buf_free(&more);
@@ -124,22 +189,20 @@ first(mce_json_t rows)
 static bool
 has_script(const mce_caller_t *caller, const char *id)
 {
-    mce_buf_truncate(&text, 0);
-
-    return mce_store_get_script(store, caller, mce_str(id), &text, &more, &err)
-           == MCE_OK;
+    return await(mce_store_get_script(store, caller, mce_str(id), on_done, NULL,
+                                      &err))
+           == SUCCEEDED;
 }
 
 static void
 put_script(const mce_caller_t *caller, const char *code, char *id)
 {
-    assert_int_equal(mce_store_put_script(store, caller, mce_str(code),
-                                          MCE_STR("d"), id, &err),
-                     MCE_OK);
+    assert_int_equal(
+        mce_store_put_script(store, caller, mce_str(code), MCE_STR("d"), id),
+        MCE_OK);
 
     /* Ages all, so that the order of use does not hang on the clock. */
-    mce_db_change(store, "UPDATE scripts SET used_ms = used_ms - 1000",
-                  DB_NO_ARGS, NULL);
+    sql("UPDATE scripts SET used_ms = used_ms - 1000");
 }
 
 static void
@@ -163,44 +226,106 @@ scripts_belong_to_their_caller(void **state)
     assert_false(has_script(&one, id[2]));
     assert_true(has_script(&two, id[1]));
     assert_true(has_script(&one, id[0]));
-    assert_string_equal(text.data, "a");
+    assert_string_equal(mce_row_text(answer, "code").data, "a");
 
     settings->cache_ttl_seconds = 1;
     assert_false(has_script(&one, id[0]));
 }
 
 static void
-results_have_a_quota(void **state)
+upkeep(void)
 {
-    char id[4][MCE_ID_TEXT_SIZE];
+    int64_t last_ms = store->upkeep_ms = 0;
 
-    (void) state;
+    uv_ref((uv_handle_t *) &store->upkeep_timer);
 
-    for (size_t i = 0; i < 4; i++) {
-        assert_int_equal(mce_store_put_result(store, i ? &one : &two,
-                                              MCE_STR("1234"), id[i], &err),
-                         MCE_OK);
+    while (store->upkeep_ms == last_ms || store->in_upkeep) {
+        uv_run(&loop, UV_RUN_ONCE);
     }
 
-    for (size_t i = 0; i < 4; i++) {
-        assert_int_equal(
-            mce_store_get_result(store, &one, mce_str(id[i]), &text, &err),
-            i < 2 ? MCE_ERROR : MCE_OK);
-    }
-
-    assert_int_equal(
-        mce_store_get_result(store, &two, mce_str(id[0]), &text, &err), MCE_OK);
-    assert_int_equal(
-        mce_store_put_result(store, &one, MCE_STR("12345678901"), id[0], &err),
-        MCE_ERROR);
-    assert_non_null(strstr(err.message, "MCE_RESULT_QUOTA_BYTES"));
+    uv_unref((uv_handle_t *) &store->upkeep_timer);
 }
 
 static void
-journalled(void *data, const mce_err_t *failure)
+put_result(const mce_caller_t *caller, const char *id, mce_str_t json)
 {
-    assert_null(failure);
-    ++*(int *) data;
+    mce_stored_result_t result = {caller, id, MCE_STR("shop,"), json};
+
+    assert_int_equal(
+        await(mce_store_put_result(store, &result, on_done, NULL, &err)),
+        SUCCEEDED);
+}
+
+/* It leaves the value in "text". */
+static bool
+has_result(const mce_caller_t *caller, const char *id)
+{
+    mce_buf_truncate(&text, 0);
+
+    return await(mce_store_find_result(store, caller, mce_str(id), on_done,
+                                       NULL, &err))
+               == SUCCEEDED
+           && await(mce_store_read_result(store, answer, &text, on_done, NULL,
+                                          &err))
+                  == SUCCEEDED;
+}
+
+static void
+results_have_a_quota(void **state)
+{
+    (void) state;
+
+    put_result(&two, "0", MCE_STR("1234"));
+    put_result(&one, "1", MCE_STR("1234"));
+    put_result(&one, "2", MCE_STR("1234"));
+    put_result(&one, "3", MCE_STR("1234"));
+
+    assert_false(has_result(&one, "0") || has_result(&one, "1"));
+    assert_true(has_result(&one, "2") && has_result(&one, "3"));
+    assert_true(has_result(&two, "0"));
+
+    upkeep();
+    assert_int_equal(sql("SELECT count(*) FROM result_parts"), 3);
+    assert_int_equal(sql("SELECT count(*) FROM results"), 3);
+}
+
+static void
+a_long_result_comes_back_whole(void **state)
+{
+    (void) state;
+
+    settings->result_quota_bytes = 8 << 20;
+
+    for (int i = 0; i < 200000; i++) {
+        mce_buf_printf(&more, "%d\xc3\xa9", i);
+    }
+
+    put_result(&one, "long", mce_buf_str(&more));
+    assert_true(has_result(&one, "long"));
+    assert_true(mce_str_eq(mce_buf_str(&text), mce_buf_str(&more)));
+}
+
+static void
+begin(const char *id, const mce_caller_t *caller, const char *description,
+      mce_str_t code)
+{
+    assert_int_equal(mce_audit_begin(store, id, caller, mce_str(description),
+                                     code, NULL, NULL, &err),
+                     MCE_OK);
+}
+
+static mce_code_t
+journal(const mce_audit_call_t *call)
+{
+    return await(mce_audit_journal(store, call, true, on_done, NULL, &err));
+}
+
+static void
+admin(int64_t time_ms, const char *action, const char *target)
+{
+    mce_audit_admin_t record = {NULL, time_ms, "root", action, target, ""};
+
+    mce_audit_admin(store, &record, NULL, NULL);
 }
 
 static void
@@ -210,23 +335,15 @@ a_write_is_journalled_with_its_execution(void **state)
                              .server = MCE_STR("shop"),
                              .method = MCE_STR("POST"),
                              .fault = "unknown"};
-    int done = 0;
 
     (void) state;
 
-    assert_int_equal(mce_audit_journal(store, &call, journalled, &done, &err),
-                     MCE_ERROR);
-
-    mce_audit_begin(store, "e1", &one, MCE_STR("50% off"), MCE_STR("a\0'\xff"));
+    assert_int_equal(journal(&call), MCE_E_UNAVAILABLE);
+    begin("e1", &one, "50% off", MCE_STR("a\0'\xff"));
 
     for (call.number = 0; call.number < 5; call.number++) {
-        assert_int_equal(
-            mce_audit_journal(store, &call, journalled, &done, &err), MCE_OK);
+        assert_int_equal(journal(&call), SUCCEEDED);
     }
-
-    assert_int_equal(done, 0);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    assert_int_equal(done, 5);
 
     call.number = 0;
     call.status = 201;
@@ -267,12 +384,12 @@ filters_are_text(void **state)
 
     (void) state;
 
-    mce_audit_begin(store, "e1", &one, MCE_STR("50% off"), MCE_STR("x"));
-    mce_audit_begin(store, "e2", &two, MCE_STR("other"), MCE_STR("y"));
+    begin("e1", &one, "50% off", MCE_STR("x"));
+    begin("e2", &two, "other", MCE_STR("y"));
     mce_audit_end(store, "e2", &(mce_audit_outcome_t){.verdict = "timeout"});
     mce_audit_call(store, &(mce_audit_call_t){.execution_id = "e1",
                                               .server = MCE_STR("shop")});
-    mce_audit_admin(store, 5, "root", "key.add", MCE_STR("ci"), MCE_STR_EMPTY);
+    admin(5, "key.add", "ci");
 
     for (size_t i = 0; i < MCE_COUNT(cases); i++) {
         assert_int_equal(mce_json_count(ask(cases[i].query)), cases[i].count);
@@ -280,100 +397,162 @@ filters_are_text(void **state)
 }
 
 static const char *
-take(const mce_caller_t *caller, const char *digest)
+ask_admin(const mce_caller_t *caller, const char *digest)
 {
-    return mce_approval_take(store, caller, digest, &text, &more, &err)
-                   == MCE_OK
-               ? "granted"
-               : mce_code_name(err.code);
+    mce_approval_t approval = {.caller = caller,
+                               .execution_id = "e1",
+                               .digest = digest,
+                               .body = MCE_STR("{}")};
+
+    assert_int_equal(
+        await(mce_approval_ask(store, &approval, on_done, NULL, &err)),
+        SUCCEEDED);
+
+    return mce_row_text(answer, "state").data;
+}
+
+static mce_code_t
+decide(int64_t id, bool approve)
+{
+    return await(mce_approval_decide(store, id, approve, "root", MCE_STR("why"),
+                                     on_done, NULL, &err));
 }
 
 static void
 a_grant_has_one_use(void **state)
 {
-    mce_approval_t approval = {.caller = &one,
-                               .execution_id = "e1",
-                               .digest = "d1",
-                               .body = MCE_STR("{}")};
-    int64_t id;
-    int64_t again;
-
     (void) state;
 
-    assert_int_equal(mce_approval_add(store, &approval, &id, &err), MCE_OK);
-    assert_int_equal(mce_approval_add(store, &approval, &again, &err), MCE_OK);
-    assert_int_equal(id, again);
-    assert_string_equal(take(&one, "d1"), "not_found");
+    for (int i = 0; i < 2; i++) {
+        assert_string_equal(ask_admin(&one, "d1"), "pending");
+        assert_int_equal(mce_row_number(answer, "id"), 1);
+    }
+
     reopen();
 
     mce_json_t row = first(
         ask((mce_query_t){.kind = MCE_QUERY_APPROVALS, .id = MCE_STR("1")}));
 
     assert_true(mce_json_is(mce_json_get(row, "body"), "{}"));
-    assert_int_equal(
-        mce_approval_decide(store, id, true, "root", MCE_STR("ok"), &err),
-        MCE_OK);
-    assert_int_equal(
-        mce_approval_decide(store, id, true, "root", MCE_STR("ok"), &err),
-        MCE_ERROR);
+    assert_int_equal(mce_approval_pending_count(store), 1);
+    assert_int_equal(decide(1, true), SUCCEEDED);
+    assert_int_equal(decide(1, true), MCE_E_NOT_FOUND);
     assert_int_equal(mce_approval_pending_count(store), 0);
 
-    assert_string_equal(take(&two, "d1"), "not_found");
-    assert_string_equal(take(&one, "d2"), "not_found");
-    assert_string_equal(take(&one, "d1"), "granted");
-    assert_string_equal(text.data, "root");
-    assert_string_equal(take(&one, "d1"), "not_found");
+    assert_string_equal(ask_admin(&two, "d1"), "pending");
+    assert_string_equal(ask_admin(&one, "d2"), "pending");
+    assert_string_equal(ask_admin(&one, "d1"), "granted");
+    assert_string_equal(mce_row_text(answer, "decided_by").data, "root");
+    assert_string_equal(ask_admin(&one, "d1"), "pending");
 
-    mce_approval_add(store, &approval, &id, &err);
-    mce_approval_decide(store, id, false, "root", MCE_STR("no"), &err);
-    assert_string_equal(take(&one, "d1"), "denied");
+    decide(mce_row_number(answer, "id"), false);
+    assert_string_equal(ask_admin(&one, "d1"), "denied");
 
     settings->approval_grant_seconds = 0;
-    mce_approval_add(store, &approval, &id, &err);
-    mce_approval_decide(store, id, true, "root", MCE_STR("late"), &err);
-    assert_string_equal(take(&one, "d1"), "not_found");
+    ask_admin(&one, "d1");
+    decide(mce_row_number(answer, "id"), true);
+    assert_string_equal(ask_admin(&one, "d1"), "pending");
 }
 
-static int64_t
-count_after_upkeep(void)
-{
-    uv_ref((uv_handle_t *) &store->upkeep_timer);
-    store->pruned_ms = 0;
-
-    while (store->pruned_ms == 0
-           || uv_timer_get_due_in(&store->upkeep_timer) < 100) {
-        uv_run(&loop, UV_RUN_NOWAIT);
-        uv_sleep(1);
-    }
-
-    uv_unref((uv_handle_t *) &store->upkeep_timer);
-
-    return mce_db_number(store, "SELECT count(*) FROM audit", DB_NO_ARGS);
-}
-
-static void
-retention_is_bounded(void **state)
+/* Executions of 10 KB each.  Gives how many were refused their write. */
+static int
+run(const mce_caller_t *caller, int count, bool write)
 {
     char id[MCE_ID_TEXT_SIZE];
+    mce_audit_call_t call = {.execution_id = id, .method = MCE_STR("POST")};
+    int refused = 0;
 
-    (void) state;
-
-    mce_audit_admin(store, mce_clock_wall_ms() - 90000000, "root", "old",
-                    MCE_STR_EMPTY, MCE_STR_EMPTY);
-    mce_audit_admin(store, mce_clock_wall_ms() - 80000000, "root", "new",
-                    MCE_STR_EMPTY, MCE_STR_EMPTY);
-    assert_int_equal(count_after_upkeep(), 1);
-
+    mce_buf_truncate(&text, 0);
     mce_buf_printf(&text, "%10000s", "");
 
-    for (int i = 0; i < 500; i++) {
+    while (count-- > 0) {
         mce_random_text(id, sizeof(id));
-        mce_audit_begin(store, id, &one, MCE_STR("d"), mce_buf_str(&text));
+        begin(id, caller, write ? "write" : "read", mce_buf_str(&text));
+        refused += write && journal(&call) != SUCCEEDED;
         mce_audit_end(store, id, &(mce_audit_outcome_t){.verdict = "success"});
     }
 
-    assert_in_range(count_after_upkeep(), 70, 104);
-    assert_int_equal(mce_json_count(ask((mce_query_t){.id = mce_str(id)})), 1);
+    return refused;
+}
+
+#define ENTRIES(condition) sql("SELECT count(*) FROM audit WHERE " condition)
+
+static void
+entries_expire(void **state)
+{
+    (void) state;
+
+    admin(mce_clock_wall_ms() - 90000000, "old", "");
+    admin(mce_clock_wall_ms() - 80000000, "new", "");
+    run(&one, 1, true);
+    sql("UPDATE audit SET time_ms = 0 WHERE caller = 'one'");
+    upkeep();
+
+    assert_int_equal(ENTRIES("1"), 1);
+    assert_int_equal(ENTRIES("description = 'new'"), 1);
+    assert_int_equal(sql("SELECT count(*) FROM calls"), 0);
+    assert_int_equal(sql("SELECT sum(entries) FROM audit_owners"), 1);
+}
+
+static void
+a_flood_evicts_only_its_own_callers_reads(void **state)
+{
+    (void) state;
+
+    run(&two, 45, false);
+    run(&one, 3, true);
+    upkeep();
+    run(&one, 500, false);
+    upkeep();
+
+    assert_int_equal(ENTRIES("caller = 'two'"), 45);
+    assert_int_equal(ENTRIES("description = 'write'"), 3);
+    assert_in_range(ENTRIES("caller = 'one' AND description = 'read'"), 25, 28);
+    assert_int_equal(ENTRIES("seq = 548"), 1);
+}
+
+static void
+writes_stay_and_are_refused_once_they_fill_the_trail(void **state)
+{
+    (void) state;
+
+    run(&two, 45, false);
+    assert_int_equal(run(&one, 110, true), 7);
+    assert_non_null(strstr(err.message, "MCE_AUDIT_MAX_SIZE_BYTES"));
+    upkeep();
+
+    assert_int_equal(sql("SELECT count(*) FROM calls"), 103);
+    assert_int_equal(ENTRIES("caller = 'two'"), 6);
+
+    settings->audit_max_size_bytes *= 2;
+    assert_int_equal(run(&one, 1, true), 0);
+}
+
+static void
+records_wait_out_a_fault(void **state)
+{
+    mce_audit_call_t call = {.execution_id = "e1", .method = MCE_STR("GET")};
+
+    (void) state;
+
+    begin("e1", &one, "d", MCE_STR("x"));
+    sql("CREATE TRIGGER fault BEFORE INSERT ON calls"
+        " BEGIN SELECT raise(ABORT, 'the disk is full'); END");
+    mce_audit_call(store, &call);
+    mce_audit_end(store, "e1", &(mce_audit_outcome_t){.verdict = "success"});
+    put_result(&one, "1", MCE_STR("1234"));
+
+    assert_non_null(strstr(mce_store_fault(store), "the disk is full"));
+    assert_int_equal(mce_audit_begin(store, "e2", &one, MCE_STR("d"),
+                                     MCE_STR("x"), NULL, NULL, &err),
+                     MCE_ERROR);
+
+    sql("DROP TRIGGER fault");
+    upkeep();
+
+    assert_string_equal(mce_store_fault(store), "");
+    assert_int_equal(sql("SELECT count(*) FROM calls"), 1);
+    assert_int_equal(ENTRIES("verdict = 'success'"), 1);
 }
 
 static void
@@ -398,7 +577,7 @@ a_bad_database_is_refused_untouched(void **state)
     close_store();
     assert_int_equal(mce_file_read(helper.paths.database, &text, &err), MCE_OK);
 
-    text.data[63] = 2; /* user_version */
+    text.data[63] = 100; /* user_version */
     refused_untouched("later version");
 
     text.data[63] = 1;
@@ -424,10 +603,14 @@ main(void)
     const struct CMUnitTest tests[] = {
         TEST(scripts_belong_to_their_caller),
         TEST(results_have_a_quota),
+        TEST(a_long_result_comes_back_whole),
         TEST(a_write_is_journalled_with_its_execution),
         TEST(filters_are_text),
         TEST(a_grant_has_one_use),
-        TEST(retention_is_bounded),
+        TEST(entries_expire),
+        TEST(a_flood_evicts_only_its_own_callers_reads),
+        TEST(writes_stay_and_are_refused_once_they_fill_the_trail),
+        TEST(records_wait_out_a_fault),
         TEST(a_bad_database_is_refused_untouched),
     };
 

@@ -1,7 +1,5 @@
 /* What the helper is doing and has done: executions, approvals, the store. */
 
-#include <inttypes.h>
-
 #include "common/clock.h"
 #include "helper/admin/admin.h"
 #include "helper/admin/page.h"
@@ -312,6 +310,26 @@ mce_admin_approval_list(mce_admin_request_t *request, mce_err_t *err)
     return query(request, MCE_QUERY_APPROVALS, on_rows, err);
 }
 
+static void
+on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_str_t id = mce_admin_text(request, "id");
+    mce_err_t err;
+
+    if (failure != NULL) {
+        err = *failure;
+        mce_err_prefix(&err, "approval %s", id.data);
+        mce_admin_finish(request, &err);
+        return;
+    }
+
+    mce_approvals_wake(request->helper, mce_row_number(row, "id"));
+    mce_admin_say(request, "request %s is %s", id.data,
+                  mce_row_number(row, "approved") ? "approved" : "denied");
+    mce_admin_finish(request, NULL);
+}
+
 static int
 decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
 {
@@ -324,17 +342,12 @@ decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
                         text.data);
     }
 
-    if (mce_approvals_decide(request->helper, id, approve, request->peer.user,
-                             mce_admin_text(request, "reason"), err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    mce_admin_notify(request->helper, MCE_TOPIC_APPROVALS);
-
-    return mce_admin_say(request, "request %" PRId64 " is %s", id,
-                         approve ? "approved" : "denied");
+    return mce_approval_decide(
+               request->helper->store, id, approve, request->peer.user,
+               mce_admin_text(request, "reason"), on_decided, request,
+               err) == MCE_OK
+               ? MCE_AGAIN
+               : MCE_ERROR;
 }
 
 int
@@ -364,6 +377,26 @@ mce_admin_cache_list(mce_admin_request_t *request, mce_err_t *err)
     return query(request, MCE_QUERY_SCRIPTS, on_rows, err);
 }
 
+static void
+on_dropped(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_str_t id = mce_admin_text(request, "id");
+
+    (void) row;
+
+    if (failure == NULL && id.len > 0) {
+        mce_admin_audit(request, id.data, "");
+        mce_admin_say(request, "script %s is removed", id.data);
+
+    } else if (failure == NULL) {
+        mce_admin_audit(request, "all", "");
+        mce_admin_say(request, "the script cache is empty");
+    }
+
+    mce_admin_finish(request, failure);
+}
+
 int
 mce_admin_cache_remove(mce_admin_request_t *request, mce_err_t *err)
 {
@@ -374,12 +407,9 @@ mce_admin_cache_remove(mce_admin_request_t *request, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "give one script's id, or all");
     }
 
-    if (mce_store_drop_scripts(request->helper->store, id, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    mce_admin_audit(request, all ? "all" : id.data, "");
-
-    return all ? mce_admin_say(request, "the script cache is empty")
-               : mce_admin_say(request, "script %s is removed", id.data);
+    return mce_store_drop_scripts(request->helper->store, id, on_dropped,
+                                  request, err)
+                   == MCE_OK
+               ? MCE_AGAIN
+               : MCE_ERROR;
 }

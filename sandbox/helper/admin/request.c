@@ -1,6 +1,7 @@
 #include "helper/admin/request.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/version.h"
@@ -191,9 +192,10 @@ mce_admin_audit(mce_admin_request_t *request, const char *target,
 {
     const char *action = mce_admin_text(request, "type").data;
 
-    mce_audit_admin(request->helper->store, mce_clock_wall_ms(),
-                    request->peer.user, action, mce_str(target),
-                    mce_str(detail));
+    mce_audit_admin_t record = {
+        NULL, mce_clock_wall_ms(), request->peer.user, action, target, detail};
+
+    mce_audit_admin(request->helper->store, &record, NULL, NULL);
     mce_log(MCE_LOG_INFO, NULL, "admin %s: %s %s", request->peer.user, action,
             target);
     mce_admin_notify(request->helper, MCE_TOPIC_EXECUTIONS);
@@ -244,16 +246,38 @@ mce_admin_put_members(mce_buf_t *out, mce_json_t object)
     }
 }
 
-static int
-audit_spooled(void *data, const mce_spool_record_t *record, mce_err_t *err)
+static void
+on_audited(void *path, const mce_row_t *row, const mce_err_t *failure)
 {
-    mce_audit_admin(data, record->time_ms, record->user, record->action,
-                    mce_str(record->target), mce_str(record->detail));
+    (void) row;
 
-    const char *fault = mce_store_fault(data);
+    if (failure == NULL) {
+        (void) unlink(path);
+    }
 
-    return fault[0] == '\0' ? MCE_OK
-                            : mce_fail(err, MCE_E_UNAVAILABLE, "%s", fault);
+    free(path);
+}
+
+/* The id comes from the file's name, so reading it twice adds one entry. */
+static void
+audit_spooled(void *store, const mce_spool_record_t *spooled, const char *path)
+{
+    char id[MCE_HASH_TEXT_SIZE];
+    char *copy = strdup(path);
+    mce_audit_admin_t record = {id,
+                                spooled->time_ms,
+                                spooled->user,
+                                spooled->action,
+                                spooled->target,
+                                spooled->detail};
+
+    mce_sha256_text(id, mce_str(strrchr(path, '/')));
+    id[MCE_ID_TEXT_SIZE - 1] = '\0';
+
+    if (copy != NULL
+        && mce_audit_admin(store, &record, on_audited, copy) != MCE_OK) {
+        free(copy);
+    }
 }
 
 void
@@ -262,7 +286,7 @@ mce_admin_take_spool(mce_helper_t *helper)
     mce_err_t err;
 
     if (mce_store_fault(helper->store)[0] == '\0'
-        && mce_spool_drain(&helper->paths, audit_spooled, helper->store, &err)
+        && mce_spool_read(&helper->paths, audit_spooled, helper->store, &err)
                != MCE_OK)
     {
         mce_log(MCE_LOG_WARNING, NULL, "audit spool: %s", err.message);

@@ -5,10 +5,8 @@
 #include "helper/admin/admin.h"
 #include "helper/broker/broker.h"
 #include "helper/broker/vault.h"
-#include "helper/store/store.h"
 
-#define MAX_HEAD_BYTES   (4 * MCE_URL_MAX_BYTES)
-#define MAX_REASON_BYTES (64 << 10)
+#define MAX_HEAD_BYTES (4 * MCE_URL_MAX_BYTES)
 
 struct mce_approvals_s {
     TAILQ_HEAD(, mce_hold_s) holds; /* oldest first */
@@ -61,31 +59,36 @@ make_digest(char digest[MCE_HASH_TEXT_SIZE], const mce_route_t *route,
     return mce_buf_check(&text, "the request", err);
 }
 
-static int
-add_pending(mce_helper_t *helper, const mce_petition_t *petition,
-            const char *digest, int64_t *id, mce_err_t *err)
+int
+mce_approvals_ask(mce_helper_t *helper, const mce_approval_request_t *asked,
+                  mce_stored_pt done, void *data, mce_err_t *err)
 {
     const mce_scrubber_t *scrubber = mce_vault_scrubber(helper->vault);
-    const mce_route_t *route = petition->route;
+    const mce_route_t *route = asked->route;
     const mce_http_request_t *request = &route->request;
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t headers = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t clean_url = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t clean_headers = MCE_BUF(MAX_HEAD_BYTES);
+    char digest[MCE_HASH_TEXT_SIZE];
+
+    if (make_digest(digest, route, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
 
     mce_url_put(&url, &request->url);
     put_headers(&headers, &request->headers);
 
     mce_approval_t approval = {
-        .caller = petition->caller,
-        .execution_id = petition->execution_id,
+        .caller = asked->caller,
+        .execution_id = asked->execution_id,
         .digest = digest,
         .server = mce_str(route->server->module),
         .function = route->function,
         .method = request->method,
         .url = mce_buf_str(&url),
         .headers = mce_buf_str(&headers),
-        .body = petition->clean_body,
+        .body = asked->clean_body,
     };
 
     if (url.failed || headers.failed
@@ -95,44 +98,16 @@ add_pending(mce_helper_t *helper, const mce_petition_t *petition,
         return mce_fail_memory(err);
     }
 
-    return mce_approval_add(helper->store, &approval, id, err);
+    return mce_approval_ask(helper->store, &approval, done, data, err);
 }
 
-int
-mce_approvals_ask(mce_helper_t *helper, const mce_petition_t *petition,
-                  mce_hold_t *hold, mce_buf_t *user, mce_err_t *err)
+void
+mce_approvals_wait(mce_helper_t *helper, mce_hold_t *hold, int64_t id)
 {
-    mce_auto_buf mce_buf_t reason = MCE_BUF(MAX_REASON_BYTES);
-    char digest[MCE_HASH_TEXT_SIZE];
-
-    if (make_digest(digest, petition->route, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    if (mce_approval_take(helper->store, petition->caller, digest, user,
-                          &reason, err)
-        == MCE_OK)
-    {
-        return MCE_OK;
-    }
-
-    if (err->code == MCE_E_DENIED) {
-        return mce_fail(err, MCE_E_DENIED, "denied by the admin %s%s%s",
-                        mce_buf_str(user).data, reason.len > 0 ? ": " : "",
-                        mce_buf_str(&reason).data);
-    }
-
-    if (err->code != MCE_E_NOT_FOUND
-        || add_pending(helper, petition, digest, &hold->id, err) != MCE_OK)
-    {
-        return mce_wrap(err, "ask an admin for approval");
-    }
-
     TAILQ_INSERT_TAIL(&helper->approvals->holds, hold, link);
+    hold->id = id;
     hold->waiting = true;
     mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
-
-    return MCE_AGAIN;
 }
 
 void
@@ -145,16 +120,9 @@ mce_approvals_withdraw(mce_helper_t *helper, mce_hold_t *hold)
 }
 
 /* Of several holds of one request, the first gets the answer; the rest ask. */
-int
-mce_approvals_decide(mce_helper_t *helper, int64_t id, bool approve,
-                     const char *user, mce_str_t reason, mce_err_t *err)
+void
+mce_approvals_wake(mce_helper_t *helper, int64_t id)
 {
-    if (mce_approval_decide(helper->store, id, approve, user, reason, err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
     mce_hold_t *hold =
         helper->approvals ? TAILQ_FIRST(&helper->approvals->holds) : NULL;
 
@@ -168,6 +136,4 @@ mce_approvals_decide(mce_helper_t *helper, int64_t id, bool approve,
     }
 
     mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
-
-    return MCE_OK;
 }

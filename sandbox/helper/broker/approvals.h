@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "helper/broker/route.h"
+#include "helper/store/store.h"
 
 typedef struct mce_hold_s mce_hold_t;
 
@@ -25,19 +26,18 @@ typedef struct {
     const char *execution_id;
     const mce_route_t *route;
     mce_str_t clean_body; /* the request's, scrubbed */
-} mce_petition_t;
+} mce_approval_request_t;
 
 /* NULL for want of memory.  No hold may be waiting when it is closed. */
 mce_approvals_t *mce_approvals_open(void);
 void mce_approvals_close(mce_approvals_t *approvals);
 
-/*
- * Uses up an admin's answer to this very request: MCE_OK with the admin's name
- * in "user", or MCE_E_DENIED with the reason.  Without one it asks, lets "hold"
- * wait, and gives MCE_AGAIN.
- */
-int mce_approvals_ask(mce_helper_t *helper, const mce_petition_t *petition,
-                      mce_hold_t *hold, mce_buf_t *user, mce_err_t *err);
+/* Calls mce_approval_ask() for this very request, with its secrets masked. */
+int mce_approvals_ask(mce_helper_t *helper, const mce_approval_request_t *asked,
+                      mce_stored_pt done, void *data, mce_err_t *err);
+
+/* Lets "hold" wait for the answer to the pending approval "id". */
+void mce_approvals_wait(mce_helper_t *helper, mce_hold_t *hold, int64_t id);
 
 /* The approval stays pending.  The hold need not be waiting. */
 void mce_approvals_withdraw(mce_helper_t *helper, mce_hold_t *hold);

@@ -27,6 +27,17 @@ typedef struct {
 
     /* Of the frames taken, what has yet to leave.  NULL if none are kept. */
     size_t (*backlog_bytes)(void *data);
+
+    /* The rest are for executions, and not for probes. */
+
+    /* Whether the execution's audit entry is committed. */
+    bool (*is_recorded)(void *data);
+
+    /* A write is about to leave, or has its answer: its entry of "calls". */
+    void (*write)(void *data, size_t number, mce_str_t entry);
+
+    /* A call is about to leave for this server. */
+    void (*server)(void *data, mce_str_t module);
 } mce_broker_handler_t;
 
 /* All of it is copied or retained. */
@@ -81,9 +92,8 @@ void mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data),
 
 /* For admins. */
 
-/* Decides a pending approval, and audits that.  Fails with MCE_E_NOT_FOUND. */
-int mce_approvals_decide(mce_helper_t *helper, int64_t id, bool approve,
-                         const char *user, mce_str_t reason, mce_err_t *err);
+/* Lets the calls that wait for this approval learn its answer. */
+void mce_approvals_wake(mce_helper_t *helper, int64_t id);
 
 /* When the server's token expires, since the epoch; 0 if unknown. */
 int64_t mce_vault_expires_ms(const mce_helper_t *helper,

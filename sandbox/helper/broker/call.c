@@ -279,7 +279,7 @@ mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
 void
 mce_call_abandon(mce_call_t *call)
 {
-    if (call->finished || call->journalling
+    if (call->finished || call->storing
         || (call->in_flight && mce_call_writes(call) && call->exchange.sent))
     {
         return;

@@ -116,7 +116,7 @@ struct mce_call_s {
     int wait_count;
     bool held;
     bool withdrawn;
-    bool journalling;
+    bool storing; /* the store has yet to call back */
     bool in_flight;
     bool token_rejected;
     bool renewed_token;
@@ -187,12 +187,21 @@ void mce_call_finish(mce_call_t *call); /* without a word to the script */
 /* Enters the call in the ledger, unless it is there. */
 int mce_call_enter(mce_call_t *call, mce_err_t *err);
 
+/* Sets a write's status in the ledger, and tells the broker's owner. */
+void mce_call_set_status(mce_call_t *call, int status);
+
 /*
  * Each request that is sent or refused has an audit number of its own.  A
  * "fault" stands for the lack of a status.
  */
 void mce_call_number_request(mce_call_t *call);
 void mce_call_audit(mce_call_t *call, int status, const char *fault);
-int mce_call_journal(mce_call_t *call, mce_journalled_pt done, mce_err_t *err);
+
+/*
+ * Whether its record must be committed before it is sent: always for a write,
+ * and for a read unless the audit trail is known to take records.
+ */
+bool mce_call_needs_journal(const mce_call_t *call);
+int mce_call_journal(mce_call_t *call, mce_stored_pt done, mce_err_t *err);
 
 #endif /* MCE_BROKER_CALL_H */

@@ -51,19 +51,52 @@ set_held(mce_call_t *call, bool held)
     }
 }
 
-static void
-ask(mce_call_t *call)
+static int
+read_answer(mce_call_t *call, const mce_row_t *row, mce_err_t *err)
 {
-    mce_broker_t *broker = call->broker;
-    mce_petition_t petition = {&broker->caller, broker->execution_id,
-                               &call->route, call->clean_body};
-    mce_auto_buf mce_buf_t user = MCE_BUF(MCE_ERR_MAX_BYTES);
-    mce_fault_t fault = {0};
+    mce_str_t state = mce_row_text(row, "state");
+    mce_str_t user = mce_row_text(row, "decided_by");
+    mce_str_t reason = mce_row_text(row, "reason");
 
-    int rc = mce_call_is_withdrawn(call, &fault)
-                 ? MCE_ERROR
-                 : mce_approvals_ask(broker->helper, &petition, &call->hold,
-                                     &user, &fault.err);
+    if (mce_str_is(state, "pending")) {
+        mce_approvals_wait(call->broker->helper, &call->hold,
+                           mce_row_number(row, "id"));
+        return MCE_AGAIN;
+    }
+
+    if (!mce_str_is(state, "granted")) {
+        return mce_fail(err, MCE_E_DENIED, "denied by the admin %s%s%s",
+                        user.data, reason.len > 0 ? ": " : "", reason.data);
+    }
+
+    call->approved_by = mce_arena_copy(&call->arena, user);
+
+    return MCE_OK;
+}
+
+static void
+on_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_call_t *call = data;
+    mce_broker_t *broker = call->broker;
+    mce_fault_t fault = {0};
+    int rc = MCE_ERROR;
+
+    call->storing = false;
+
+    if (broker->closed) {
+        call->held = true;
+        mce_call_abandon(call);
+        return;
+    }
+
+    if (failure != NULL) {
+        fault.err = *failure;
+        mce_err_prefix(&fault.err, "ask an admin for approval");
+
+    } else if (!mce_call_is_withdrawn(call, &fault)) {
+        rc = read_answer(call, row, &fault.err);
+    }
 
     set_held(call, rc == MCE_AGAIN);
 
@@ -78,12 +111,31 @@ ask(mce_call_t *call)
                           broker->arrived_ms + wait_ms - mce_clock_steady_ms());
 
     } else if (rc == MCE_OK) {
-        call->approved_by = mce_arena_copy(&call->arena, mce_buf_str(&user));
         mce_call_drop_response(call);
         mce_call_send_anew(call);
 
     } else {
         mce_call_refuse(call, &fault);
+    }
+}
+
+static void
+ask(mce_call_t *call)
+{
+    mce_broker_t *broker = call->broker;
+    mce_approval_request_t request = {&broker->caller, broker->execution_id,
+                                      &call->route, call->clean_body};
+    mce_err_t err;
+
+    call->storing = true;
+
+    if (call->withdrawn) {
+        on_asked(call, NULL, NULL);
+
+    } else if (mce_approvals_ask(broker->helper, &request, on_asked, call, &err)
+               != MCE_OK)
+    {
+        on_asked(call, NULL, &err);
     }
 }
 
@@ -114,7 +166,7 @@ mce_call_withdraw(mce_call_t *call)
 
     call->withdrawn = true;
 
-    if (call->held) {
+    if (call->held && !call->storing) {
         mce_call_schedule(call, ask, 0);
     }
 }

@@ -49,10 +49,33 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
         }
     }
 
+    if (route->server != NULL && call->broker->handler.server != NULL) {
+        call->broker->handler.server(call->broker->data,
+                                     mce_str(route->server->module));
+    }
+
     call->entry = mce_ledger_add(&call->broker->ledger, &entry);
 
     return mce_arena_check(&call->broker->ledger.arena, "the list of calls",
                            err);
+}
+
+void
+mce_call_set_status(mce_call_t *call, int status)
+{
+    mce_broker_t *broker = call->broker;
+    mce_auto_buf mce_buf_t entry = MCE_BUF(MAX_URL_BYTES);
+
+    if (!mce_call_writes(call)) {
+        return;
+    }
+
+    call->entry->status = status;
+    mce_ledger_put_write(&entry, call->entry);
+
+    if (!broker->closed && !entry.failed) {
+        broker->handler.write(broker->data, call->number, mce_buf_str(&entry));
+    }
 }
 
 void
@@ -78,16 +101,27 @@ describe(const mce_call_t *call, mce_buf_t *url)
     };
 }
 
+bool
+mce_call_needs_journal(const mce_call_t *call)
+{
+    const mce_broker_t *broker = call->broker;
+
+    return mce_call_writes(call)
+           || (broker->execution_id[0] != '\0'
+               && (!broker->handler.is_recorded(broker->data)
+                   || mce_store_fault(broker->helper->store)[0] != '\0'));
+}
+
 int
-mce_call_journal(mce_call_t *call, mce_journalled_pt done, mce_err_t *err)
+mce_call_journal(mce_call_t *call, mce_stored_pt done, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
     mce_audit_call_t record = describe(call, &url);
 
     record.fault = "unknown";
 
-    return mce_audit_journal(call->broker->helper->store, &record, done, call,
-                             err);
+    return mce_audit_journal(call->broker->helper->store, &record,
+                             mce_call_writes(call), done, call, err);
 }
 
 void

@@ -94,7 +94,8 @@ on_response(void *data, const mce_fault_t *fault)
     call->in_flight = false;
 
     if (mce_call_writes(call)) {
-        call->entry->status = exchange->sent ? status : MCE_STATUS_NOT_SENT;
+        mce_call_set_status(call,
+                            exchange->sent ? status : MCE_STATUS_NOT_SENT);
         outcome = exchange->sent ? "unknown" : outcome;
     }
 
@@ -160,11 +161,7 @@ send_request(mce_call_t *call)
     {
         call->in_flight = true;
         call->sent_ms = mce_clock_steady_ms();
-
-        if (mce_call_writes(call)) {
-            call->entry->status = MCE_STATUS_UNKNOWN;
-        }
-
+        mce_call_set_status(call, MCE_STATUS_UNKNOWN);
         return;
     }
 
@@ -173,11 +170,13 @@ send_request(mce_call_t *call)
 }
 
 static void
-on_journalled(void *data, const mce_err_t *failure)
+on_journalled(void *data, const mce_row_t *row, const mce_err_t *failure)
 {
     mce_call_t *call = data;
 
-    call->journalling = false;
+    (void) row;
+
+    call->storing = false;
 
     if (call->broker->closed) {
         mce_call_audit(call, 0, "cancelled");
@@ -186,11 +185,12 @@ on_journalled(void *data, const mce_err_t *failure)
     } else if (failure != NULL) {
         mce_fault_t fault = {0};
 
-        mce_log(MCE_LOG_ERROR, call->broker->execution_id,
-                "journal a write: %s", failure->message);
+        mce_log(MCE_LOG_ERROR, call->broker->execution_id, "journal a call: %s",
+                failure->message);
         mce_err_set(&fault.err, MCE_E_UNAVAILABLE,
-                    "the write was not sent, since the audit trail cannot be "
-                    "written; its operator should see \"mce status\"");
+                    "it was not sent, since the audit trail cannot be "
+                    "written: %s",
+                    failure->message);
         mce_call_audit(call, 0, "not_sent");
         mce_call_fail(call, &fault);
 
@@ -254,15 +254,15 @@ on_token(void *data, mce_str_t token, const mce_fault_t *failure)
 
     mce_call_number_request(call);
 
-    if (!mce_call_writes(call)) {
+    if (!mce_call_needs_journal(call)) {
         send_request(call);
         return;
     }
 
-    call->journalling = true;
+    call->storing = true;
 
     if (mce_call_journal(call, on_journalled, &fault.err) != MCE_OK) {
-        on_journalled(call, &fault.err);
+        on_journalled(call, NULL, &fault.err);
     }
 }
 

@@ -61,8 +61,8 @@ mce_ledger_add(mce_ledger_t *ledger, const mce_ledger_entry_t *entry)
     return &line->entry;
 }
 
-static void
-put_write(mce_buf_t *out, const mce_ledger_entry_t *entry)
+void
+mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry)
 {
     mce_json_begin_object(out, NULL);
     mce_json_put_str(out, "function", entry->label);
@@ -111,7 +111,7 @@ mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,
         }
 
         if (line->entry.method.len > 0) {
-            put_write(out, &line->entry);
+            mce_ledger_put_write(out, &line->entry);
 
         } else if (reads[line->label_index] > 0) {
             mce_json_begin_object(out, NULL);

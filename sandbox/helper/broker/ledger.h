@@ -34,6 +34,8 @@ typedef struct {
 mce_ledger_entry_t *mce_ledger_add(mce_ledger_t *ledger,
                                    const mce_ledger_entry_t *entry);
 
+void mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry);
+
 /* As mce_broker_put_calls(). */
 void mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,
                     size_t first);

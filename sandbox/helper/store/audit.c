@@ -1,10 +1,6 @@
 /* Writing the audit trail. */
 
-#include "helper/store/db.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "helper/store/queue.h"
 
 #include "common/clock.h"
 #include "common/utf8.h"
@@ -13,22 +9,10 @@
 #define MAX_NAME_BYTES    256
 #define MAX_URL_BYTES     8192
 
-typedef struct waiter_s waiter_t;
-
-struct waiter_s {
-    waiter_t *next;
-    mce_journalled_pt done;
-    void *data;
-};
-
-/* One sync of the log, for all who committed before it began. */
-typedef struct {
-    mce_lane_job_t job;
-    waiter_t *first;
-    waiter_t **tail;
-    int status;
-    mce_err_t err;
-} sync_job_t;
+#define FULL_OF_WRITES                                                         \
+    "it is full of records of writes, which stay for "                         \
+    "MCE_AUDIT_RETENTION_DAYS; the operator must raise "                       \
+    "MCE_AUDIT_MAX_SIZE_BYTES, or keep them for fewer days"
 
 static mce_str_t
 excerpt(mce_str_t text)
@@ -36,167 +20,113 @@ excerpt(mce_str_t text)
     return mce_utf8_head(text, MAX_EXCERPT_BYTES);
 }
 
-void
+static int
+record(mce_store_t *store, mce_store_op_t op, mce_row_t args,
+       mce_stored_pt done, void *data, mce_err_t *err)
+{
+    mce_store_job_t job = {
+        .op = op, .audit = true, .retry = true, .done = done, .data = data};
+
+    return mce_store_submit(store, &job, args, err);
+}
+
+int
 mce_audit_begin(mce_store_t *store, const char *execution_id,
                 const mce_caller_t *caller, mce_str_t description,
-                mce_str_t code)
+                mce_str_t code, mce_stored_pt done, void *data, mce_err_t *err)
 {
-    int64_t now_ms = mce_clock_wall_ms();
+    /* Records that cannot be written wait in memory, so let no more come. */
+    if (store->fault.message[0] != '\0') {
+        *err = store->fault;
+        return MCE_ERROR;
+    }
 
-    mce_db_change(store,
-                  "INSERT INTO audit (id, kind, time_ms, caller, caller_id,"
-                  " verdict, description, code)"
-                  " VALUES (?, 'execution', ?, ?, ?, 'running', ?, ?)",
-                  DB_ARGS(DB_TEXT(execution_id), DB_INT(now_ms),
-                          DB_TEXT(caller->name), DB_TEXT(caller->id),
-                          DB_STR(excerpt(description)), DB_STR(code)),
-                  NULL);
-
-    mce_db_change(store, "REPLACE INTO key_use VALUES (?, ?)",
-                  DB_ARGS(DB_TEXT(caller->id), DB_INT(now_ms)), NULL);
+    return record(store, MCE_OP_AUDIT_BEGIN,
+                  MCE_ROW(MCE_TEXT("id", mce_str(execution_id)),
+                          MCE_NUMBER("now", mce_clock_wall_ms()),
+                          MCE_TEXT("caller", mce_str(caller->name)),
+                          MCE_TEXT("caller_id", mce_str(caller->id)),
+                          MCE_TEXT("description", excerpt(description)),
+                          MCE_TEXT("code", code)),
+                  done, data, err);
 }
 
 void
 mce_audit_end(mce_store_t *store, const char *execution_id,
               const mce_audit_outcome_t *outcome)
 {
-    mce_db_change(
-        store,
-        "UPDATE audit SET verdict = ?, duration_ms = ?, error = ?,"
-        " prints = ?, result = ? WHERE id = ?",
-        DB_ARGS(DB_TEXT(outcome->verdict), DB_INT(outcome->duration_ms),
-                DB_STR(excerpt(outcome->error)),
-                DB_STR(excerpt(outcome->prints)),
-                DB_STR(excerpt(outcome->result)), DB_TEXT(execution_id)),
-        NULL);
+    record(store, MCE_OP_AUDIT_END,
+           MCE_ROW(MCE_TEXT("id", mce_str(execution_id)),
+                   MCE_TEXT("verdict", mce_str(outcome->verdict)),
+                   MCE_NUMBER("duration_ms", outcome->duration_ms),
+                   MCE_TEXT("error", excerpt(outcome->error)),
+                   MCE_TEXT("prints", excerpt(outcome->prints)),
+                   MCE_TEXT("result", excerpt(outcome->result))),
+           NULL, NULL, NULL);
 }
 
-/* It adds no row if the execution's own was lost to a full disk. */
 static int
-record_call(mce_store_t *store, const mce_audit_call_t *call, mce_err_t *err)
+submit_call(mce_store_t *store, const mce_store_job_t *job,
+            const mce_audit_call_t *call, mce_err_t *err)
 {
-    return mce_db_change(
-        store,
-        "REPLACE INTO calls (seq, number, time_ms, server, function, method,"
-        " status, fault, approved_by, duration_ms, url)"
-        " SELECT seq, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM audit WHERE id = ?",
-        DB_ARGS(DB_INT(call->number),
-                DB_INT(mce_clock_wall_ms() - call->duration_ms),
-                DB_STR(mce_utf8_head(call->server, MAX_NAME_BYTES)),
-                DB_STR(mce_utf8_head(call->function, MAX_NAME_BYTES)),
-                DB_STR(mce_utf8_head(call->method, MAX_NAME_BYTES)),
-                DB_INT(call->status), DB_TEXT(call->fault),
-                DB_STR(call->approved_by), DB_INT(call->duration_ms),
-                DB_STR(mce_utf8_head(call->url, MAX_URL_BYTES)),
-                DB_TEXT(call->execution_id)),
-        err);
+    mce_row_t args = MCE_ROW(
+        MCE_TEXT("id", mce_str(call->execution_id)),
+        MCE_NUMBER("number", call->number),
+        MCE_NUMBER("time_ms", mce_clock_wall_ms() - call->duration_ms),
+        MCE_TEXT("server", mce_utf8_head(call->server, MAX_NAME_BYTES)),
+        MCE_TEXT("function", mce_utf8_head(call->function, MAX_NAME_BYTES)),
+        MCE_TEXT("method", mce_utf8_head(call->method, MAX_NAME_BYTES)),
+        MCE_NUMBER("status", call->status),
+        MCE_TEXT("fault", mce_str(call->fault)),
+        MCE_TEXT("approved_by", call->approved_by),
+        MCE_NUMBER("duration_ms", call->duration_ms),
+        MCE_TEXT("url", mce_utf8_head(call->url, MAX_URL_BYTES)),
+        MCE_NUMBER("max_bytes",
+                   mce_store_settings(store)->audit_max_size_bytes));
+
+    return mce_store_submit(store, job, args, err);
 }
 
 void
 mce_audit_call(mce_store_t *store, const mce_audit_call_t *call)
 {
-    record_call(store, call, NULL);
-}
+    mce_store_job_t job = {
+        .op = MCE_OP_AUDIT_CALL, .audit = true, .retry = true};
 
-/* SQLite takes no lock on the log, so closing this descriptor drops none. */
-static void
-sync_run(mce_lane_job_t *job, const char *database)
-{
-    sync_job_t *sync = (sync_job_t *) job;
-    char path[PATH_MAX];
-
-    sync->status = mce_path_format(path, &sync->err, "%s-wal", database);
-
-    if (sync->status == MCE_OK) {
-        mce_auto_close int fd = open(path, O_RDWR | O_CLOEXEC);
-
-        if (fd == -1 || fdatasync(fd) == -1) {
-            sync->status = mce_fail_errno(&sync->err, "sync the audit trail");
-        }
-    }
-}
-
-static void
-sync_finish(mce_lane_job_t *job)
-{
-    sync_job_t *sync = (sync_job_t *) job;
-
-    while (sync->first != NULL) {
-        waiter_t *waiter = sync->first;
-
-        sync->first = waiter->next;
-        waiter->done(waiter->data, sync->status == MCE_OK ? NULL : &sync->err);
-        free(waiter);
-    }
-
-    free(sync);
-}
-
-/* A sync that is running may have missed the latest commit. */
-static sync_job_t *
-next_sync(mce_lane_t *lane)
-{
-    if (lane->length > 1) {
-        return (sync_job_t *) lane->last;
-    }
-
-    sync_job_t *sync = calloc(1, sizeof(*sync));
-
-    if (sync != NULL) {
-        sync->job = (mce_lane_job_t){.run = sync_run, .finish = sync_finish};
-        sync->tail = &sync->first;
-        mce_lane_add(lane, &sync->job);
-    }
-
-    return sync;
+    submit_call(store, &job, call, NULL);
 }
 
 int
-mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call,
-                  mce_journalled_pt done, void *data, mce_err_t *err)
+mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call, bool write,
+                  mce_stored_pt done, void *data, mce_err_t *err)
 {
-    if (record_call(store, call, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
+    mce_store_job_t job = {
+        .op = write ? MCE_OP_AUDIT_WRITE : MCE_OP_AUDIT_CALL,
+        .audit = true,
+        .durable = write,
+        .refusal_code = MCE_E_UNAVAILABLE,
+        .refusal = write ? FULL_OF_WRITES : NULL,
+        .done = done,
+        .data = data,
+    };
 
-    if (sqlite3_changes(store->db) == 0) {
-        return mce_fail(err, MCE_E_UNAVAILABLE,
-                        "this execution could not be put in the audit trail; "
-                        "check the space in MCE's state folder");
-    }
-
-    if (mce_db_commit(store, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    sync_job_t *sync = next_sync(&store->syncs);
-    waiter_t *waiter = sync ? malloc(sizeof(*waiter)) : NULL;
-
-    if (waiter == NULL) {
-        return mce_fail_memory(err);
-    }
-
-    *waiter = (waiter_t){.done = done, .data = data};
-    *sync->tail = waiter;
-    sync->tail = &waiter->next;
-
-    return MCE_OK;
+    return submit_call(store, &job, call, err);
 }
 
-void
-mce_audit_admin(mce_store_t *store, int64_t time_ms, const char *user,
-                const char *action, mce_str_t target, mce_str_t detail)
+int
+mce_audit_admin(mce_store_t *store, const mce_audit_admin_t *action,
+                mce_stored_pt done, void *data)
 {
     char id[MCE_ID_TEXT_SIZE];
 
     mce_random_text(id, sizeof(id));
-    mce_db_change(store,
-                  "INSERT INTO audit (id, kind, time_ms, caller, verdict,"
-                  " description) VALUES (?1, 'admin', ?2, ?3, 'success',"
-                  " trim(?4 || ' ' || ?5) || iif(?6 = '', '', ': ' || ?6))",
-                  DB_ARGS(DB_TEXT(id), DB_INT(time_ms), DB_TEXT(user),
-                          DB_TEXT(action), DB_STR(excerpt(target)),
-                          DB_STR(excerpt(detail))),
-                  NULL);
-    mce_db_commit(store, NULL);
+
+    return record(store, MCE_OP_AUDIT_ADMIN,
+                  MCE_ROW(MCE_TEXT("id", mce_str(action->id ? action->id : id)),
+                          MCE_NUMBER("time_ms", action->time_ms),
+                          MCE_TEXT("user", mce_str(action->user)),
+                          MCE_TEXT("action", mce_str(action->action)),
+                          MCE_TEXT("target", excerpt(mce_str(action->target))),
+                          MCE_TEXT("detail", excerpt(mce_str(action->detail)))),
+                  done, data, NULL);
 }

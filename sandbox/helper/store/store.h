@@ -1,7 +1,10 @@
 /*
- * The helper's SQLite database: script cache, stored results, approvals and
- * the audit trail.  Changes are grouped into one transaction every few
- * milliseconds.  Times are milliseconds since the epoch.
+ * The helper's database: script cache, stored results, approvals and the audit
+ * trail.  The loop never waits for it.  Operations take effect in the order in
+ * which they were asked for.  Times are milliseconds since the epoch.
+ *
+ * A function that takes "done" either fails at once, or calls it exactly once,
+ * from the loop, when the change is committed or has failed.
  */
 
 #ifndef MCE_STORE_H
@@ -10,38 +13,66 @@
 #include "common/encode.h"
 #include "common/json.h"
 #include "helper/helper.h"
+#include "helper/store/row.h"
+
+/* "row" has the values that the operation names, unless it has failed. */
+typedef void (*mce_stored_pt)(void *data, const mce_row_t *row,
+                              const mce_err_t *failure);
 
 /* A damaged database, or one of a later version, is refused and not touched. */
 mce_store_t *mce_store_open(mce_helper_t *helper, mce_err_t *err);
 
-/* Commits; pending callbacks still come, as the loop runs to its end. */
+/* What is under way is finished, as the loop runs to its end. */
 void mce_store_close(mce_store_t *store);
 
-/* Why the latest change could not be written, or "". */
+/* Why the audit trail cannot be written, or "". */
 const char *mce_store_fault(const mce_store_t *store);
+
+/* For an owner that goes before its script has been fetched. */
+void mce_store_forget(mce_store_t *store, const void *data);
 
 /* Scripts and results.  Another caller's is MCE_E_NOT_FOUND, as is none. */
 
 int mce_store_put_script(mce_store_t *store, const mce_caller_t *caller,
                          mce_str_t code, mce_str_t description,
-                         char id[MCE_ID_TEXT_SIZE], mce_err_t *err);
+                         char id[MCE_ID_TEXT_SIZE]);
+
+/* Gives "id", "code" and "description". */
 int mce_store_get_script(mce_store_t *store, const mce_caller_t *caller,
-                         mce_str_t id, mce_buf_t *code, mce_buf_t *description,
+                         mce_str_t id, mce_stored_pt done, void *data,
                          mce_err_t *err);
 
 /* An admin's removal of one script, or of all for an empty id. */
-int mce_store_drop_scripts(mce_store_t *store, mce_str_t id, mce_err_t *err);
+int mce_store_drop_scripts(mce_store_t *store, mce_str_t id, mce_stored_pt done,
+                           void *data, mce_err_t *err);
 
-/* The caller's oldest results make room; MCE_E_LIMIT if that cannot help. */
-int mce_store_put_result(mce_store_t *store, const mce_caller_t *caller,
-                         mce_str_t json, char id[MCE_ID_TEXT_SIZE],
-                         mce_err_t *err);
-int mce_store_get_result(mce_store_t *store, const mce_caller_t *caller,
-                         mce_str_t id, mce_buf_t *json, mce_err_t *err);
+/* The "servers" of a result that was stored before they were recorded. */
+#define MCE_UNKNOWN_SERVERS "*"
+
+typedef struct {
+    const mce_caller_t *caller;
+    const char *id;
+    mce_str_t servers; /* whose data it may hold; a comma follows each */
+    mce_str_t json;    /* borrowed until "done" */
+} mce_stored_result_t;
+
+/* The caller's oldest results give way, to keep it within its quota. */
+int mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
+                         mce_stored_pt done, void *data, mce_err_t *err);
+
+/* Gives "bytes" and "servers", in a row for the next function. */
+int mce_store_find_result(mce_store_t *store, const mce_caller_t *caller,
+                          mce_str_t id, mce_stored_pt done, void *data,
+                          mce_err_t *err);
+
+/* Appends the value to "out", which must last until "done". */
+int mce_store_read_result(mce_store_t *store, const mce_row_t *found,
+                          mce_buf_t *out, mce_stored_pt done, void *data,
+                          mce_err_t *err);
 
 /*
- * The audit trail.  A failure to write it shows in mce_store_fault(), and
- * stops no read; only mce_audit_journal() makes anything wait for the disk.
+ * The audit trail.  A record that cannot be written waits in memory until it
+ * can.  Meanwhile mce_store_fault() says why, and no execution can begin.
  */
 
 typedef struct {
@@ -65,32 +96,38 @@ typedef struct {
     int64_t duration_ms;
 } mce_audit_call_t;
 
-typedef void (*mce_journalled_pt)(void *data, const mce_err_t *failure);
+typedef struct {
+    const char *id; /* a second record of one id is ignored; may be NULL */
+    int64_t time_ms;
+    const char *user;
+    const char *action; /* such as "key.add" */
+    const char *target;
+    const char *detail;
+} mce_audit_admin_t;
 
-void mce_audit_begin(mce_store_t *store, const char *execution_id,
-                     const mce_caller_t *caller, mce_str_t description,
-                     mce_str_t code);
+int mce_audit_begin(mce_store_t *store, const char *execution_id,
+                    const mce_caller_t *caller, mce_str_t description,
+                    mce_str_t code, mce_stored_pt done, void *data,
+                    mce_err_t *err);
 void mce_audit_end(mce_store_t *store, const char *execution_id,
                    const mce_audit_outcome_t *outcome);
 
-/* Records a call, in place of an earlier record of the same number. */
+/* Records a call, or the outcome of one that was journalled. */
 void mce_audit_call(mce_store_t *store, const mce_audit_call_t *call);
 
 /*
- * Records a write before it is sent.  Unless this fails, "done" is called
- * once, from the loop, when the record is on disk or cannot be put there.
+ * Records a call before it is sent.  A write is then on the disk, and its
+ * execution's entry stays until its retention ends.
  */
 int mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call,
-                      mce_journalled_pt done, void *data, mce_err_t *err);
+                      bool write, mce_stored_pt done, void *data,
+                      mce_err_t *err);
 
-/* An admin's action, such as "key.add" on "ci". */
-void mce_audit_admin(mce_store_t *store, int64_t time_ms, const char *user,
-                     const char *action, mce_str_t target, mce_str_t detail);
+/* "done" may be NULL. */
+int mce_audit_admin(mce_store_t *store, const mce_audit_admin_t *action,
+                    mce_stored_pt done, void *data);
 
-/*
- * An approval goes from pending to denied or granted, and is then used up.
- * Each change is committed before it returns.
- */
+/* An approval goes from pending to denied or granted, and is then used up. */
 
 typedef struct {
     const mce_caller_t *caller;
@@ -104,24 +141,22 @@ typedef struct {
     mce_str_t body;
 } mce_approval_t;
 
-/* The caller's pending approval of the same digest is renewed, not doubled. */
-int mce_approval_add(mce_store_t *store, const mce_approval_t *approval,
-                     int64_t *id, mce_err_t *err);
-
-/* MCE_E_NOT_FOUND unless it is pending and has not expired.  It is audited. */
-int mce_approval_decide(mce_store_t *store, int64_t id, bool approve,
-                        const char *user, mce_str_t reason, mce_err_t *err);
-
 /*
- * Uses up the answer to this caller and digest, giving the admin's name and
- * reason: MCE_OK for a grant, MCE_E_DENIED for a refusal, and MCE_E_NOT_FOUND
- * if there is neither.
+ * Uses up an admin's answer to this caller and digest, and gives its "state"
+ * ("granted" or "denied"), "decided_by" and "reason".  If there is none, the
+ * request is put to the admins, once however often it is asked: then it gives
+ * "id", and the "state" is "pending".
  */
-int mce_approval_take(mce_store_t *store, const mce_caller_t *caller,
-                      const char *digest, mce_buf_t *user, mce_buf_t *reason,
-                      mce_err_t *err);
+int mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
+                     mce_stored_pt done, void *data, mce_err_t *err);
 
-size_t mce_approval_pending_count(mce_store_t *store);
+/* Gives "id" and "approved".  MCE_E_NOT_FOUND unless it is pending. */
+int mce_approval_decide(mce_store_t *store, int64_t id, bool approve,
+                        const char *user, mce_str_t reason, mce_stored_pt done,
+                        void *data, mce_err_t *err);
+
+/* It may be a second out of date. */
+size_t mce_approval_pending_count(const mce_store_t *store);
 
 /* Questions from admins, answered on a thread so that they slow no script. */
 

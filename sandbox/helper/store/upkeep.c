@@ -1,161 +1,107 @@
-/* Expiry, retention and checkpoints, in steps too short to stall the loop. */
+/* Expiry and retention, in short steps, so that other jobs get their turn. */
 
-#include "helper/store/db.h"
+#include "helper/store/queue.h"
 
 #include <stdlib.h>
 
 #include "common/clock.h"
 
-#define TICK_MS       1000
-#define CATCH_UP_MS   5
-#define IDLE_PRUNE_MS 60000
-#define DAY_MS        86400000
-#define PRUNE_ROWS    200
+#define TICK_MS        1000
+#define IDLE_UPKEEP_MS 60000
+#define DAY_MS         86400000
 
-/* An older entry that says "running" lost its end to a full disk. */
-#define MAX_RUN_MS 3600000
+/* What a caller may keep of its audit entries, however full the trail is. */
+#define RESERVED_BYTES    (1024 * 1024)
+#define RESERVED_FRACTION 16
+
+static void take_step(mce_store_t *store);
 
 static void
-expire(mce_store_t *store, int64_t now_ms)
+tidy_in_thread(void *data)
 {
-    int64_t oldest_ms =
-        now_ms - mce_helper_settings(store->helper)->cache_ttl_seconds * 1000;
+    const mce_store_t *store = data;
 
-    mce_db_change(store, "DELETE FROM scripts WHERE used_ms <= ?",
-                  DB_ARGS(DB_INT(oldest_ms)), NULL);
-    mce_db_change(store, "DELETE FROM results WHERE created_ms <= ?",
-                  DB_ARGS(DB_INT(oldest_ms)), NULL);
-    mce_db_change(store, "DELETE FROM approvals WHERE expires_ms <= ?",
-                  DB_ARGS(DB_INT(now_ms)), NULL);
-}
-
-/* The pages in use, less what the tables with bounds of their own hold. */
-static int64_t
-audit_bytes(mce_store_t *store)
-{
-    return mce_db_number(
-        store,
-        "SELECT (page_count - freelist_count) * page_size"
-        " - (SELECT total(bytes) + 300 * count(*) FROM scripts)"
-        " - (SELECT total(bytes) * 1.01 FROM results)"
-        " - (SELECT total(bytes) * 1.01 FROM approvals)"
-        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-        DB_NO_ARGS);
-}
-
-/* Removes the oldest entries that are past a bound; true if it found any. */
-static bool
-prune_audit(mce_store_t *store, int64_t now_ms)
-{
-    const mce_settings_t *settings = mce_helper_settings(store->helper);
-    int64_t oldest_ms = now_ms - settings->audit_retention_days * DAY_MS;
-
-    if (audit_bytes(store) > settings->audit_max_size_bytes) {
-        oldest_ms = INT64_MAX;
-    }
-
-    /* A step takes a tenth of a short trail, and stops at a running script. */
-    int64_t end = mce_db_number(
-        store,
-        "WITH oldest AS (SELECT seq, verdict, time_ms FROM audit ORDER BY seq"
-        " LIMIT min(?2, coalesce(1 + ((SELECT max(seq) FROM audit)"
-        "                  - (SELECT min(seq) FROM audit)) / 10, 0)))"
-        " SELECT iif(stop = first, 0, stop) FROM (SELECT min(seq) AS first,"
-        "  coalesce(min(seq) FILTER (WHERE time_ms >= ?1"
-        "   OR (verdict = 'running' AND time_ms > ?3)), max(seq) + 1) AS stop"
-        "  FROM oldest)",
-        DB_ARGS(DB_INT(oldest_ms), DB_INT(PRUNE_ROWS),
-                DB_INT(now_ms - MAX_RUN_MS)));
-
-    return end > 0
-           && mce_db_change(store, "DELETE FROM calls WHERE seq < ?",
-                            DB_ARGS(DB_INT(end)), NULL)
-                  == MCE_OK
-           && mce_db_change(store, "DELETE FROM audit WHERE seq < ?",
-                            DB_ARGS(DB_INT(end)), NULL)
-                  == MCE_OK;
-}
-
-/* A failure is harmless: the log stays until the next attempt. */
-static void
-checkpoint_run(mce_lane_job_t *job, const char *database)
-{
-    sqlite3 *db = NULL;
-
-    (void) job;
-
-    if (sqlite3_open_v2(database, &db, SQLITE_OPEN_READWRITE, NULL)
-        == SQLITE_OK) {
-        sqlite3_exec(db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-    }
-
-    sqlite3_close(db);
+    store->driver->tidy(store->db);
 }
 
 static void
-checkpoint_finish(mce_lane_job_t *job)
+on_tidied(void *data)
 {
-    free(job);
+    mce_store_t *store = data;
+
+    store->in_upkeep = false;
+    mce_store_release(store);
 }
 
 static void
-checkpoint(mce_store_t *store)
+on_step(void *data, const mce_row_t *row, const mce_err_t *failure)
 {
-    mce_lane_job_t *job =
-        store->checkpoints.length ? NULL : malloc(sizeof(*job));
+    mce_store_t *store = data;
 
-    if (job != NULL) {
-        *job = (mce_lane_job_t){.run = checkpoint_run,
-                                .finish = checkpoint_finish};
-        mce_lane_add(&store->checkpoints, job);
-        store->changed = false;
-    }
-}
-
-static void
-catch_up_due(uv_timer_t *timer)
-{
-    mce_store_t *store = timer->data;
-
-    if (prune_audit(store, mce_clock_wall_ms())) {
-        uv_timer_start(timer, catch_up_due, CATCH_UP_MS, 0);
+    if (row != NULL && failure == NULL && !store->closing) {
+        take_step(store);
         return;
     }
 
-    mce_db_commit(store, NULL);
-
-    if (store->changed) {
-        checkpoint(store);
-    }
-
-    mce_upkeep_start(store);
+    store->references++;
+    store->tidy =
+        (mce_task_t){.run = tidy_in_thread, .done = on_tidied, .data = store};
+    mce_lane_add(&store->readers, &store->tidy);
 }
 
 static void
-upkeep_due(uv_timer_t *timer)
+take_step(mce_store_t *store)
+{
+    const mce_settings_t *settings = mce_store_settings(store);
+    int64_t max_bytes = settings->audit_max_size_bytes;
+    int64_t now_ms = mce_clock_wall_ms();
+    mce_store_job_t job = {.op = MCE_OP_UPKEEP, .done = on_step, .data = store};
+    mce_row_t args =
+        MCE_ROW(MCE_NUMBER("now", now_ms),
+                MCE_NUMBER("oldest", mce_store_oldest_ms(store)),
+                MCE_NUMBER("oldest_entry",
+                           now_ms - settings->audit_retention_days * DAY_MS),
+                MCE_NUMBER("max_bytes", max_bytes),
+                MCE_NUMBER("reserved", MCE_MIN(max_bytes / RESERVED_FRACTION,
+                                               RESERVED_BYTES)));
+
+    store->in_upkeep = mce_store_submit(store, &job, args, NULL) == MCE_OK;
+}
+
+static void
+on_tick(uv_timer_t *timer)
 {
     mce_store_t *store = timer->data;
     int64_t now_ms = mce_clock_wall_ms();
 
-    /* A write that tells whether the disk has room again. */
-    if (store->fault.message[0] != '\0') {
-        mce_db_change(store, "REPLACE INTO key_use VALUES ('', ?)",
-                      DB_ARGS(DB_INT(now_ms)), NULL);
-        store->changed = true;
-    }
-
-    if (!store->changed && llabs(now_ms - store->pruned_ms) < IDLE_PRUNE_MS) {
-        mce_upkeep_start(store);
+    if (store->closing) {
         return;
     }
 
-    store->pruned_ms = now_ms;
-    expire(store, now_ms);
-    catch_up_due(timer);
+    /* A write that tells whether the disk has space again. */
+    if (store->fault.message[0] != '\0') {
+        mce_store_submit(
+            store, &(mce_store_job_t){.op = MCE_OP_TEST_WRITE, .audit = true},
+            MCE_ROW(MCE_NUMBER("now", now_ms)), NULL);
+        store->changed = true;
+    }
+
+    if (store->approval_count > 0) {
+        mce_approvals_recount(store);
+    }
+
+    if (!store->in_upkeep
+        && (store->changed
+            || llabs(now_ms - store->upkeep_ms) >= IDLE_UPKEEP_MS))
+    {
+        store->changed = false;
+        store->upkeep_ms = now_ms;
+        take_step(store);
+    }
 }
 
 void
 mce_upkeep_start(mce_store_t *store)
 {
-    uv_timer_start(&store->upkeep_timer, upkeep_due, TICK_MS, 0);
+    uv_timer_start(&store->upkeep_timer, on_tick, TICK_MS, TICK_MS);
 }

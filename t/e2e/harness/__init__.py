@@ -14,6 +14,7 @@ from harness.system import (
     free_port,
     image_tag,
     make_certificate,
+    small_disk,
     wait_for,
 )
 
@@ -37,6 +38,7 @@ __all__ = [
     "image_tag",
     "make_certificate",
     "operation",
+    "small_disk",
     "start_alertmanager",
     "start_prometheus",
     "wait_for",

@@ -20,6 +20,7 @@ from harness.frames import FrameSocket
 from harness.system import (
     BUILD,
     NGINX,
+    ROOT,
     SANITIZED,
     clean_environment,
     docker,
@@ -60,6 +61,9 @@ http {{
     }}
 }}
 """
+
+_VERSIONS = next(ROOT.glob("*/*/version.h")).read_text()
+WORKER_PROTOCOL = int(re.findall(r"WORKER_PROTOCOL +(\d+)", _VERSIONS)[0])
 
 TROUBLE = re.compile(r"\[(alert|emerg)\]|Sanitizer|runtime error:")
 
@@ -337,7 +341,7 @@ class Stack:
         """The head of a health frame, with "metrics"; None if nobody answers."""
         try:
             with self.connect() as worker:
-                worker.send({"type": "status", "version": 1})
+                worker.send({"type": "status", "version": WORKER_PROTOCOL})
                 head, blob = worker.receive()
         except (OSError, EOFError):
             return None
@@ -359,7 +363,7 @@ class Stack:
     def submit(self, code: str, key: str | None = None, **more: Any) -> FrameSocket:
         """Start a script; the caller reads the frames and closes the socket."""
         worker = self.connect()
-        head = {"type": "execute", "version": 1, "description": "a test"}
+        head = {"type": "execute", "version": WORKER_PROTOCOL, "description": "a test"}
         head["key"] = self.key if key is None else key
         worker.send(head | more, textwrap.dedent(code).encode())
         return worker

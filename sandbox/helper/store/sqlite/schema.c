@@ -1,6 +1,6 @@
 /* The database's format, and the checks before an existing one is used. */
 
-#include "helper/store/db.h"
+#include "helper/store/sqlite/sqlite.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -53,15 +53,71 @@ static const char *const migrations[] = {
     " function TEXT NOT NULL, method TEXT NOT NULL, url TEXT NOT NULL,"
     " headers TEXT NOT NULL, body TEXT NOT NULL);"
     "CREATE INDEX approvals_by_request ON approvals (caller_id, digest);",
+
+    /* Results are kept in parts, with the servers that they came from. */
+    "CREATE TABLE result_parts ("
+    " id TEXT NOT NULL, number INTEGER NOT NULL, part BLOB NOT NULL,"
+    " PRIMARY KEY (id, number));"
+    "INSERT INTO result_parts SELECT id, 0, CAST(json AS BLOB) FROM results;"
+    "ALTER TABLE results DROP COLUMN json;"
+    "ALTER TABLE results ADD COLUMN servers TEXT NOT NULL DEFAULT '*';"
+    "CREATE UNIQUE INDEX results_by_id ON results (id);"
+    "CREATE INDEX results_by_age ON results (created_ms);"
+    "CREATE INDEX scripts_by_age ON scripts (used_ms);"
+    "ALTER TABLE approvals DROP COLUMN bytes;"
+
+    /*
+     * Each audit entry that has ended counts against an owner: its caller, or
+     * '' if it must stay, as a write or an admin's action must.
+     */
+    "ALTER TABLE calls ADD COLUMN journalled INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE calls SET journalled = 1 WHERE method NOT IN ('', 'GET', 'HEAD')"
+    " AND (status > 0 OR fault = 'unknown');"
+
+    "CREATE VIEW audit_measures AS SELECT seq,"
+    " iif(EXISTS (SELECT 1 FROM calls WHERE seq = a.seq AND journalled),"
+    "  '', caller_id) AS owner,"
+    " 200 + length(CAST(description || error || prints || result || code"
+    "  AS BLOB)) + (SELECT CAST(total(50 + length(server || function || url))"
+    "  AS INTEGER) FROM calls WHERE seq = a.seq) AS bytes"
+    " FROM audit a WHERE verdict <> 'running';"
+
+    "CREATE TABLE audit_sizes ("
+    " seq INTEGER PRIMARY KEY, owner TEXT NOT NULL, bytes INTEGER NOT NULL);"
+    "CREATE INDEX audit_sizes_by_owner ON audit_sizes (owner);"
+    "CREATE TABLE audit_owners ("
+    " owner TEXT PRIMARY KEY, entries INTEGER NOT NULL,"
+    " bytes INTEGER NOT NULL, grew INTEGER NOT NULL) WITHOUT ROWID;"
+
+    "CREATE TRIGGER size_added AFTER INSERT ON audit_sizes BEGIN"
+    " INSERT INTO audit_owners VALUES (new.owner, 1, new.bytes, 1)"
+    " ON CONFLICT DO UPDATE"
+    " SET entries = entries + 1, bytes = bytes + new.bytes, grew = 1; END;"
+    "CREATE TRIGGER size_removed AFTER DELETE ON audit_sizes BEGIN"
+    " UPDATE audit_owners SET entries = entries - 1, bytes = bytes - old.bytes"
+    " WHERE owner = old.owner;"
+    " DELETE FROM audit_owners WHERE owner = old.owner AND entries = 0; END;"
+    "CREATE TRIGGER entry_added AFTER INSERT ON audit"
+    " WHEN new.verdict <> 'running' BEGIN INSERT INTO audit_sizes"
+    " SELECT * FROM audit_measures WHERE seq = new.seq; END;"
+    "CREATE TRIGGER entry_ended AFTER UPDATE OF verdict ON audit"
+    " WHEN old.verdict = 'running' BEGIN INSERT INTO audit_sizes"
+    " SELECT * FROM audit_measures WHERE seq = new.seq; END;"
+    "CREATE TRIGGER entry_removed AFTER DELETE ON audit BEGIN"
+    " DELETE FROM calls WHERE seq = old.seq;"
+    " DELETE FROM audit_sizes WHERE seq = old.seq; END;"
+
+    "INSERT INTO audit_sizes SELECT * FROM audit_measures;"
+    "UPDATE audit_owners SET grew = 0;",
 };
 
 /*
- * NORMAL leaves syncing to checkpoints and to mce_audit_journal().  Checkpoints
- * run on a thread (upkeep.c); the automatic one only bounds the log.
+ * NORMAL leaves syncing to checkpoints and to the driver's "sync".  Checkpoints
+ * have a thread of their own; the automatic one only bounds the log.
  */
 static const char pragmas[] = "PRAGMA journal_mode = WAL;"
                               "PRAGMA synchronous = NORMAL;"
-                              "PRAGMA wal_autocheckpoint = 8192;"
+                              "PRAGMA wal_autocheckpoint = 16384;"
                               "PRAGMA journal_size_limit = 8388608;"
                               "PRAGMA cache_size = -1024;"
                               "PRAGMA secure_delete = FAST;"
@@ -83,7 +139,7 @@ ask(sqlite3 *db, const char *sql, mce_buf_t *answer)
                     && sqlite3_step(stmt) == SQLITE_ROW;
 
     mce_buf_truncate(answer, 0);
-    mce_buf_append(answer, answered ? mce_db_column(stmt, 0)
+    mce_buf_append(answer, answered ? mce_sqlite_column(stmt, 0)
                                     : mce_str(sqlite3_errmsg(db)));
     sqlite3_finalize(stmt);
 

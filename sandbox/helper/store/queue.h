@@ -1,0 +1,64 @@
+/* What the files of the store share: its state, and its queue of jobs. */
+
+#ifndef MCE_STORE_QUEUE_H
+#define MCE_STORE_QUEUE_H
+
+#include "helper/lane.h"
+#include "helper/store/driver.h"
+
+typedef STAILQ_HEAD(, mce_store_job_s) mce_store_jobs_t;
+
+/* Jobs that go to a thread together.  Those that come meanwhile wait. */
+typedef struct {
+    mce_store_jobs_t waiting;
+    mce_store_jobs_t running;
+    mce_lane_t lane;
+    mce_task_t task;
+    mce_err_t err;
+} mce_store_batch_t;
+
+struct mce_store_s {
+    mce_helper_t *helper;
+    const mce_store_driver_t *driver;
+    void *db;
+
+    mce_store_batch_t commits;
+    mce_store_batch_t syncs;
+    mce_store_jobs_t retries;
+    uv_timer_t commit_timer;
+    bool urgent; /* a waiting job has a callback */
+
+    mce_lane_t readers; /* admins' queries, and the driver's housekeeping */
+    size_t query_count;
+
+    uv_timer_t upkeep_timer;
+    mce_task_t tidy;
+    int64_t upkeep_ms;
+    bool in_upkeep;
+    bool changed; /* since the last upkeep */
+
+    mce_err_t fault;
+    size_t approval_count;
+    size_t references; /* the owner, and all that is under way */
+    bool closing;
+};
+
+static inline const mce_settings_t *
+mce_store_settings(const mce_store_t *store)
+{
+    return mce_helper_settings(store->helper);
+}
+
+/* Scripts and results that are not newer than this have expired. */
+int64_t mce_store_oldest_ms(const mce_store_t *store);
+
+/* Copies both.  It fails only for want of memory; "err" may be NULL. */
+int mce_store_submit(mce_store_t *store, const mce_store_job_t *job,
+                     mce_row_t args, mce_err_t *err);
+
+void mce_store_release(mce_store_t *store);
+
+void mce_approvals_recount(mce_store_t *store);
+void mce_upkeep_start(mce_store_t *store);
+
+#endif /* MCE_STORE_QUEUE_H */

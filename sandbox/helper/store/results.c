@@ -1,0 +1,166 @@
+/*
+ * Stored results.  Each belongs to one caller.  A value is written and read in
+ * parts, a job for each, so that a long one keeps no other job waiting.
+ */
+
+#include "helper/store/queue.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+
+#define PART_BYTES (256 * 1024)
+
+#define NO_RESULT                                                              \
+    "no stored result has this id: it has expired, or newer ones took its "    \
+    "place (MCE_RESULT_QUOTA_BYTES); run the script that made it again"
+
+typedef struct {
+    mce_store_t *store;
+    char id[MCE_ID_TEXT_SIZE];
+    int64_t number;    /* of the next part */
+    size_t left_bytes; /* 0 after the last part */
+    const char *from;  /* when writing */
+    mce_buf_t *to;     /* when reading */
+    mce_stored_pt done;
+    void *data;
+} transfer_t;
+
+static void on_part(void *data, const mce_row_t *row, const mce_err_t *failure);
+
+static int
+submit_part(transfer_t *transfer, mce_err_t *err)
+{
+    mce_str_t part = MCE_STR_EMPTY;
+    mce_store_job_t job = {
+        .op = transfer->to ? MCE_OP_PART_GET : MCE_OP_PART_PUT,
+        .refusal_code = MCE_E_NOT_FOUND,
+        .refusal = transfer->to ? NO_RESULT
+                                : "newer results took its place at once "
+                                  "(MCE_RESULT_QUOTA_BYTES)",
+        .done = on_part,
+        .data = transfer,
+    };
+
+    if (transfer->to == NULL) {
+        part = (mce_str_t){transfer->from,
+                           MCE_MIN(transfer->left_bytes, PART_BYTES)};
+        transfer->from += part.len;
+        transfer->left_bytes -= part.len;
+    }
+
+    int64_t number = transfer->number++;
+
+    return mce_store_submit(transfer->store, &job,
+                            MCE_ROW(MCE_TEXT("id", mce_str(transfer->id)),
+                                    MCE_NUMBER("number", number),
+                                    MCE_BYTES("part", part)),
+                            err);
+}
+
+static void
+on_part(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    transfer_t *transfer = data;
+    mce_err_t err;
+
+    if (failure == NULL && transfer->to != NULL) {
+        mce_str_t part = mce_row_text(row, "part");
+
+        mce_buf_append(transfer->to, part);
+        transfer->left_bytes -= MCE_MIN(part.len, transfer->left_bytes);
+    }
+
+    if (failure == NULL && transfer->left_bytes > 0) {
+        if (submit_part(transfer, &err) == MCE_OK) {
+            return;
+        }
+
+        failure = &err;
+    }
+
+    transfer->done(transfer->data, NULL, failure);
+    free(transfer);
+}
+
+static transfer_t *
+new_transfer(transfer_t model, mce_str_t id, mce_err_t *err)
+{
+    transfer_t *transfer = malloc(sizeof(*transfer));
+
+    if (transfer == NULL) {
+        (void) mce_fail_memory(err);
+        return NULL;
+    }
+
+    *transfer = model;
+    mce_str_copy(transfer->id, sizeof(transfer->id), id);
+
+    return transfer;
+}
+
+int
+mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
+                     mce_stored_pt done, void *data, mce_err_t *err)
+{
+    int64_t quota = mce_store_settings(store)->result_quota_bytes;
+    transfer_t model = {.store = store,
+                        .left_bytes = result->json.len,
+                        .from = result->json.data,
+                        .done = done,
+                        .data = data};
+    mce_store_job_t job = {.op = MCE_OP_RESULT_ADD, .done = on_part};
+    mce_row_t args = MCE_ROW(MCE_TEXT("caller_id", mce_str(result->caller->id)),
+                             MCE_TEXT("id", mce_str(result->id)),
+                             MCE_NUMBER("now", mce_clock_wall_ms()),
+                             MCE_NUMBER("bytes", result->json.len),
+                             MCE_TEXT("servers", result->servers),
+                             MCE_NUMBER("quota", quota));
+
+    job.data = new_transfer(model, mce_str(result->id), err);
+
+    if (job.data == NULL || mce_store_submit(store, &job, args, err) != MCE_OK)
+    {
+        free(job.data);
+        return MCE_ERROR;
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_store_find_result(mce_store_t *store, const mce_caller_t *caller,
+                      mce_str_t id, mce_stored_pt done, void *data,
+                      mce_err_t *err)
+{
+    mce_store_job_t job = {.op = MCE_OP_RESULT_FIND,
+                           .refusal_code = MCE_E_NOT_FOUND,
+                           .refusal = NO_RESULT,
+                           .done = done,
+                           .data = data};
+    mce_row_t args =
+        MCE_ROW(MCE_TEXT("caller_id", mce_str(caller->id)), MCE_TEXT("id", id),
+                MCE_NUMBER("oldest", mce_store_oldest_ms(store)));
+
+    return mce_store_submit(store, &job, args, err);
+}
+
+int
+mce_store_read_result(mce_store_t *store, const mce_row_t *found,
+                      mce_buf_t *out, mce_stored_pt done, void *data,
+                      mce_err_t *err)
+{
+    transfer_t model = {.store = store,
+                        .left_bytes = (size_t) mce_row_number(found, "bytes"),
+                        .to = out,
+                        .done = done,
+                        .data = data};
+    transfer_t *transfer = new_transfer(model, mce_row_text(found, "id"), err);
+
+    if (transfer == NULL || submit_part(transfer, err) != MCE_OK) {
+        free(transfer);
+        return MCE_ERROR;
+    }
+
+    return MCE_OK;
+}

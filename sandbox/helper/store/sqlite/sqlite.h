@@ -1,0 +1,27 @@
+/* What the files of the SQLite driver share. */
+
+#ifndef MCE_SQLITE_H
+#define MCE_SQLITE_H
+
+#include <sqlite3.h>
+
+#include "helper/store/driver.h"
+
+#define MCE_SQLITE_MAX_STEPS 8
+
+/* operations.c */
+extern const char *const mce_sqlite_operations[][MCE_SQLITE_MAX_STEPS];
+
+/* schema.c: opens a database that it has found sound, or makes a new one. */
+int mce_schema_open(const char *path, sqlite3 **db, mce_err_t *err);
+
+/* query.c */
+int mce_sqlite_query(const char *path, const mce_query_t *query,
+                     const mce_row_t *filters, mce_buf_t *out, mce_err_t *err);
+
+/* Gives each ":name" its value, which is borrowed until the next reset. */
+bool mce_sqlite_bind(sqlite3_stmt *stmt, const mce_row_t *args);
+
+mce_str_t mce_sqlite_column(sqlite3_stmt *stmt, int column);
+
+#endif /* MCE_SQLITE_H */
