@@ -1,6 +1,7 @@
 /* The checks of the machine: nginx, the sandbox, the helper and its sockets. */
 
 #include <string.h>
+#include <unistd.h>
 
 #include "catalog/view.h"
 #include "cli/doctor.h"
@@ -9,6 +10,7 @@
 #include "cli/user.h"
 #include "common/encode.h"
 #include "common/version.h"
+#include "folder/engine.h"
 #include "folder/lock.h"
 
 #define MODULE_MAX_BYTES (128 << 20)
@@ -70,22 +72,45 @@ mce_doctor_check_module(mce_doctor_t *d)
     }
 }
 
+/* Root's sandboxes run as nobody, whom AppArmor may stop though root passes. */
+static int
+try_bubblewrap(const char *program, mce_buf_t *output, mce_err_t *err)
+{
+    /* clang-format off */
+    const char *argv[] = {
+        "/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+        program, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc",
+        "python3", "-I", "-V", NULL};
+    /* clang-format on */
+
+    if (geteuid() == 0 && mce_probe_output(argv, output, err) != MCE_OK
+        && mce_bubblewrap_apparmor_hint(mce_buf_str(output)) != NULL)
+    {
+        return mce_fail(err, MCE_E_DENIED, "as nobody: %.*s",
+                        MCE_STR_ARG(mce_str_trim(mce_buf_str(output))));
+    }
+
+    mce_buf_truncate(output, 0);
+
+    return mce_probe_output(argv + 4, output, err);
+}
+
 static void
 check_bubblewrap(mce_doctor_t *d)
 {
     mce_auto_buf mce_buf_t output = MCE_BUF(ANSWER_MAX_BYTES);
     char program[PATH_MAX];
-    const char *argv[] = {program,  "--unshare-all", "--ro-bind", "/",  "/",
-                          "--proc", "/proc",         "python3",   "-I", "-V",
-                          NULL};
     mce_err_t err;
 
     if (mce_probe_program(program, "bwrap", &err) != MCE_OK
-        || mce_probe_output(argv, &output, &err) != MCE_OK)
+        || try_bubblewrap(program, &output, &err) != MCE_OK)
     {
+        const char *hint = mce_bubblewrap_apparmor_hint(mce_buf_str(&output));
+
         mce_doctor_note(d, "engine", MCE_BROKEN,
-                        "install bubblewrap and python3, and allow user "
-                        "namespaces; or use Docker",
+                        hint != NULL ? hint
+                                     : "install bubblewrap and python3, and "
+                                       "allow user namespaces; or use Docker",
                         "%s", err.message);
         return;
     }
@@ -126,17 +151,17 @@ check_engine_facts(mce_doctor_t *d, mce_json_t info)
 {
     const mce_settings_t *settings = &d->config->settings;
     const char *runtime = settings->docker_runtime;
+    mce_err_t err;
 
     mce_doctor_note(
         d, "engine", MCE_FINE, NULL, "version %s at %s",
         mce_json_str(mce_json_get(info, "ServerVersion"), d->arena).data,
         settings->docker_host);
 
-    if (mce_str_is(mce_json_get(info, "MemoryLimit").raw, "false")) {
+    if (mce_engine_check_limits(info, &err) != MCE_OK) {
         mce_doctor_note(d, "engine", MCE_BROKEN,
-                        "enable the kernel's memory cgroup; for a rootless "
-                        "engine, delegate it to the user",
-                        "it cannot limit a container's memory");
+                        "sandboxes.md has what an engine needs", "%s",
+                        err.message);
     }
 
     if (runtime[0] != '\0'
@@ -196,8 +221,12 @@ check_workers(mce_doctor_t *d, mce_finding_t gravity)
 
         if (obstacle != NULL) {
             mce_doctor_note(d, "sockets", gravity,
-                            "open it to that user, as with \"chmod o+x\" for a "
-                            "folder; \"mce up\" does not need that",
+                            strcmp(obstacle, d->paths->view) == 0
+                                ? "start the helper; if the file system has "
+                                  "no ACLs, first give that folder the user's "
+                                  "group with chgrp"
+                                : "open it to that user, as with \"chmod o+x\" "
+                                  "for a folder; \"mce up\" does not need that",
                             "nginx's user %s is stopped by %s", user->pw_name,
                             obstacle);
 

@@ -12,6 +12,7 @@
 #include "compile/pipe.h"
 
 #define TIMEOUT_SECONDS  5
+#define ENGINE_SECONDS   15 /* Podman starts at the first request */
 #define ANSWER_MAX_BYTES (1 << 20)
 
 int
@@ -152,6 +153,8 @@ mce_probe_engine(const mce_settings_t *settings, const char *path,
     if (curl == NULL) {
         return mce_fail_memory(err);
     }
+
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) ENGINE_SECONDS);
 
     CURLcode result = aim(curl, settings, path, &arena);
 

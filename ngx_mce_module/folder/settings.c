@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/nearest.h"
+#include "folder/engine.h"
 #include "folder/keys.h"
 #include "folder/loader.h"
 
@@ -286,13 +287,15 @@ mce_settings_read(mce_loader_t *l, mce_settings_t *settings)
     settings->backend_is_set =
         mce_variable_read(l, "MCE_SANDBOX_BACKEND", 0).present;
 
-    /* Rootless Docker and Podman announce their sockets this way. */
-    mce_value_t host = mce_variable_read(l, "DOCKER_HOST", 0);
+    /* The local engine that the docker command would use, and build on. */
+    if (!mce_variable_read(l, "MCE_DOCKER_HOST", 0).present) {
+        mce_value_t variable = mce_variable_read(l, "DOCKER_HOST", 0);
+        const char *host = variable.present ? variable.text
+                                            : mce_engine_context_host(l->arena);
 
-    if (!mce_variable_read(l, "MCE_DOCKER_HOST", 0).present
-        && mce_str_starts(mce_str(host.text), "unix://"))
-    {
-        settings->docker_host = host.text;
+        if (mce_str_starts(mce_str(host), "unix://")) {
+            settings->docker_host = host;
+        }
     }
 
     return MCE_OK;

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, docker, free_port
+from harness import BUILD, ROOT, docker, free_port
 
 
 def run_demo(folder, **environment):
@@ -53,3 +53,29 @@ def test_without_an_engine_it_says_so_and_can_be_repeated(tmp_path):
     output, headers_again = run_demo(tmp_path, **hosts)
     assert "Installing" not in output
     assert headers_again == headers
+
+
+def test_the_demo_and_the_doctor_name_apparmor(root, tmp_path):
+    # What bwrap says on Ubuntu 24.04.
+    fake = tmp_path / "bwrap"
+    fake.write_text(
+        "#!/bin/sh\n"
+        "echo 'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted' >&2\n"
+        "exit 1\n"
+    )
+    fake.chmod(0o755)
+
+    def run(*command):
+        script = 'mount --bind "$0" /usr/bin/bwrap && exec "$@"'
+        done = subprocess.run(
+            ["unshare", "--mount", "sh", "-c", script, fake, "timeout", "90", *command]
+            + ["--dir", tmp_path / "demo"],
+            env=os.environ | {"MCE_SANDBOX_BACKEND": "bubblewrap"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 1
+        assert re.search("AppArmor.*bwrap-userns-restrict", done.stdout + done.stderr)
+
+    run(ROOT / "scripts/demo", "--once", "--port", str(free_port()))
+    run(BUILD / "mce", "doctor")

@@ -8,14 +8,16 @@ import signal
 import socket
 import socketserver
 import ssl
+import subprocess
 import threading
 
 import pytest
 
 import confinement
-from harness import make_certificate
+from engine_proxy import EngineProxy
+from harness import ROOT, make_certificate
 from harness.recorder import describe
-from harness.system import docker, free_port, image_tag, wait_for
+from harness.system import clean_environment, docker, free_port, image_tag, wait_for
 
 ENGINE_SOCKET = "/var/run/docker.sock"
 
@@ -37,14 +39,17 @@ class Connection(socketserver.BaseRequestHandler):
             self.relay(client, engine)
 
     def relay(self, client, engine):
-        lose_answer = False
+        lose_answer, ends = False, [client, engine]
         while True:
-            for source in select.select([client, engine], [], [])[0]:
+            for source in select.select(ends, [], [])[0]:
                 data = source.recv(1 << 20)
-                if not data or (source is engine and lose_answer):
+                if source is engine and (not data or lose_answer):
                     return
 
-                if source is engine:
+                if not data:
+                    engine.shutdown(socket.SHUT_WR)
+                    ends.remove(client)
+                elif source is engine:
                     client.sendall(data)
                 elif (verdict := self.server.judge(data)) in (None, "lose"):
                     lose_answer = verdict == "lose"
@@ -63,6 +68,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.host = f"tcp://127.0.0.1:{self.server_address[1]}"
         self.tls, self.rules, self.lines, self.clients = tls, {}, [], set()
         self.is_cut = False
+        self.sent = b""
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -76,6 +82,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         return self.tls.wrap_socket(client, server_side=True) if self.tls else client
 
     def judge(self, data):
+        self.sent = (self.sent + data)[-100_000:]
         if not (match := re.match(rb"(GET|POST|DELETE) /\S*", data)):
             return None
         self.lines.append(line := match[0].decode())
@@ -200,6 +207,98 @@ def test_an_engine_that_refuses_leaves_nothing(
 ):
     proxy.rules[pattern] = reply
     assert words in refusal(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+
+
+PODMAN_VERSION = {"ApiVersion": "1.41", "Components": [{"Name": "Podman Engine"}]}
+
+# Podman 5 says this of a machine on which every limit works.
+PODMAN_INFO = {
+    "BuildahVersion": "1.39.3",
+    "CgroupDriver": "systemd",
+    "CgroupVersion": "2",
+    "CpuCfsQuota": False,
+    "MemoryLimit": True,
+    "PidsLimit": True,
+    "Rootless": False,
+}
+
+
+def test_podman_is_asked_for_what_it_accepts(proxy, make_stack):
+    proxy.rules["/version"] = answer(200, PODMAN_VERSION)
+    proxy.rules["/info"] = answer(200, PODMAN_INFO)
+    proxy.rules["/create"] = answer(403, {"message": "not today"})
+    assert "not today" in refusal(make_stack, env={"MCE_DOCKER_HOST": proxy.host})
+
+    folders = json.loads(re.search(rb'"Tmpfs":(\{.*?\})', proxy.sent)[1])
+    assert "nr_inodes" not in folders["/tmp"] and "size=" in folders["/tmp"]
+    assert all("ro" in folders[path].split(",") for path in ("/run", "/var/tmp"))
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"MemoryLimit": False}, "lacks the memory control group"),
+        ({"PidsLimit": False}, "lacks the pids control group"),
+        ({"CgroupVersion": "1"}, "lacks the cpu control group"),
+        ({"BuildahVersion": None}, "lacks the cpu control group"),
+        ({"Rootless": True, "CgroupDriver": "cgroupfs"}, "needs cgroup v2 and systemd"),
+    ],
+    ids=["memory", "pids", "cpu-v1", "cpu-docker", "rootless"],
+)
+def test_a_limit_that_is_dropped_without_a_warning(proxy, make_stack, facts, words):
+    proxy.rules["/info"] = answer(200, PODMAN_INFO | facts)
+    stack = helper(make_stack, healthy=False, env={"MCE_DOCKER_HOST": proxy.host})
+
+    assert words in stack.unguarded("result = 1")["error"]
+    assert words in stack.mce("doctor", check=False).stdout
+    assert not any("/create" in line for line in proxy.lines)
+
+
+def test_the_image_is_built_on_the_helpers_engine_even_an_amd64_one(proxy):
+    tag = image_tag()
+    proxy.rules["/info"] = answer(200, PODMAN_INFO | {"Architecture": "amd64"})
+    proxy.rules["/build"] = answer(500, {"message": "not today"})
+
+    done = subprocess.run(
+        [ROOT / "scripts/image", "--tag", tag],
+        env=clean_environment() | {"MCE_DOCKER_HOST": proxy.host},
+        capture_output=True,
+        text=True,
+    )
+    assert "not today" in done.stderr
+
+
+def test_the_helper_follows_the_docker_context(make_stack, tmp_path):
+    engine = EngineProxy(tmp_path / "desktop.sock")
+    config = {"DOCKER_CONFIG": str(tmp_path / ".docker")}
+    for words in (f"create desktop --docker host={engine.url}", "use desktop"):
+        command = ["docker", "context", *words.split()]
+        subprocess.run(command, env=clean_environment() | config, check=True)
+
+    def engine_for(**environment):
+        stack.environment = base | environment
+        report = stack.mce("doctor", check=False).stdout
+        return engine.url in report
+
+    stack = make_stack(start=False)
+    stack.environment.pop("DOCKER_HOST", None)
+    base = stack.environment | {"HOME": str(tmp_path)}
+    default = f"unix://{ENGINE_SOCKET}"
+
+    assert engine_for(HOME="/nonexistent", **config)
+    assert not engine_for(DOCKER_CONTEXT="default")
+    assert not engine_for(DOCKER_HOST=default)
+    assert not engine_for(MCE_DOCKER_HOST=default)
+    assert engine_for()
+
+    stack.start_helper(healthy=False)
+    assert engine.url in stack.unguarded("result = 1")["error"]
+    engine.connect()
+    try:
+        wait_for(lambda: stack.unguarded("result = 1")["success"], "service")
+        assert stack.stop_helper() == 0
+    finally:
+        engine.cut()
 
 
 def test_wrong_settings_are_named(make_stack, tmp_path):

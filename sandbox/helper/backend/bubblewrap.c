@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "folder/engine.h"
 #include "helper/backend/jail.h"
 #include "helper/channel.h"
 
@@ -122,9 +123,14 @@ on_stream_ended(void *data, const mce_err_t *why)
         mce_sandbox_fail_framing(&bubble->sandbox, why);
     }
 
+    const char *hint = mce_bubblewrap_apparmor_hint((mce_str_t){
+        bubble->sandbox.last_words, bubble->sandbox.last_words_len});
+
     mce_sandbox_fail_ended(&bubble->sandbox,
-                           "bubblewrap needs Python 3.10 or later, and leave "
-                           "to make user namespaces");
+                           hint != NULL
+                               ? hint
+                               : "bubblewrap needs Python 3.10 or later, and "
+                                 "permission to make user namespaces");
 }
 
 static int

@@ -250,8 +250,9 @@ explain_refusal(const mce_container_t *container, long status, mce_str_t reply,
 
     if (status == 404) {
         mce_err_set(err, MCE_E_UNAVAILABLE,
-                    "the Docker engine has no image \"%s\"; build it with "
-                    "\"make image\" or mce-image, or correct %s",
+                    "the Docker engine at %s has no image \"%s\"; build it "
+                    "with \"make image\" or mce-image, or correct %s",
+                    docker->engine.host,
                     lint ? docker->lint_image : docker->image,
                     lint ? "MCE_LINT_IMAGE" : "MCE_DOCKER_IMAGE");
         return;

@@ -5,8 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VERSION_TIMEOUT_MS 5000
+#include "folder/engine.h"
+
+#define VERSION_TIMEOUT_MS 15000
 #define RETRY_MS           1000
+
+static bool
+is_podman(mce_json_t version)
+{
+    mce_json_iter_t parts = mce_json_iter(mce_json_get(version, "Components"));
+
+    for (mce_json_t part; mce_json_next(&parts, NULL, &part);) {
+        if (mce_json_is(mce_json_get(part, "Name"), "Podman Engine")) {
+            return true;
+        }
+    }
+
+    return false;
+}
 
 static int
 read_version(mce_docker_t *docker, long status, mce_str_t reply, mce_err_t *err)
@@ -28,15 +44,17 @@ read_version(mce_docker_t *docker, long status, mce_str_t reply, mce_err_t *err)
         return MCE_ERROR;
     }
 
+    docker->podman = is_podman(version);
+
     (void) snprintf(backend->description, sizeof(backend->description),
-                    "Docker %.40s, API 1.%" PRId64,
+                    "%s %.40s, API 1.%" PRId64,
+                    docker->podman ? "Podman" : "Docker",
                     mce_json_str(mce_json_get(version, "Version"), &arena).data,
                     docker->engine.api);
 
     return MCE_OK;
 }
 
-/* Such an engine accepts every limit without a warning, and sets none. */
 static int
 check_cgroups(long status, mce_str_t reply, mce_err_t *err)
 {
@@ -47,14 +65,7 @@ check_cgroups(long status, mce_str_t reply, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    if (mce_json_is(mce_json_get(info, "CgroupDriver"), "none")) {
-        return mce_fail(err, MCE_E_UNAVAILABLE,
-                        "the Docker engine cannot limit a sandbox: it runs "
-                        "without control groups; a rootless one needs cgroup "
-                        "v2 and systemd");
-    }
-
-    return MCE_OK;
+    return mce_engine_check_limits(info, err);
 }
 
 static void

@@ -52,6 +52,7 @@ typedef struct {
     char installation[MCE_ID_TEXT_SIZE];
 
     bool in_touch; /* the engine has answered since it last failed to */
+    bool podman;
     bool warned;
     mce_engine_call_t greeting;
 

@@ -244,14 +244,16 @@ mce_link_open(uv_loop_t *loop, const mce_engine_t *engine,
     link->work.data = link;
     STAILQ_INIT(&link->writes);
 
-    mce_buf_printf(&request,
-                   "POST /v1.%" PRId64 "/containers/%s/attach"
-                   "?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\n"
-                   "Host: %s\r\n"
-                   "Connection: Upgrade\r\n"
-                   "Upgrade: tcp\r\n"
-                   "Content-Length: 0\r\n\r\n",
-                   engine->api, container, engine->authority);
+    /* Podman looks for keys that detach, even where there is no terminal. */
+    mce_buf_printf(
+        &request,
+        "POST /v1.%" PRId64 "/containers/%s/attach"
+        "?stream=1&stdin=1&stdout=1&stderr=1&detachKeys= HTTP/1.1\r\n"
+        "Host: %s\r\n"
+        "Connection: Upgrade\r\n"
+        "Upgrade: tcp\r\n"
+        "Content-Length: 0\r\n\r\n",
+        engine->api, container, engine->authority);
 
     if (link->easy == NULL || !mce_link_send(link, &request)
         || curl_easy_setopt(link->easy, CURLOPT_CONNECT_ONLY, 1L) != CURLE_OK

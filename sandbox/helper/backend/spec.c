@@ -65,7 +65,6 @@ static void
 put_resources(mce_buf_t *out, const mce_docker_t *docker)
 {
     int64_t memory_bytes = docker->backend.memory_mb << 20;
-    char options[96];
 
     /* "MemorySwap" counts memory too, so this leaves no swap. */
     mce_json_put_int(out, "Memory", memory_bytes);
@@ -76,13 +75,27 @@ put_resources(mce_buf_t *out, const mce_docker_t *docker)
 
     /* If the machine runs short, a sandbox goes before nginx does. */
     mce_json_put_int(out, "OomScoreAdj", 1000);
+}
 
-    (void) snprintf(options, sizeof(options),
-                    "rw,noexec,nosuid,nodev,mode=1777,size=%d,nr_inodes=4096",
-                    MCE_SANDBOX_TMP_BYTES);
+static void
+put_folders(mce_buf_t *out, const mce_docker_t *docker)
+{
+    char options[96];
+
+    /* Podman refuses "nr_inodes"; files still count as memory. */
+    (void) snprintf(
+        options, sizeof(options), "rw,noexec,nosuid,nodev,mode=1777,size=%d%s",
+        MCE_SANDBOX_TMP_BYTES, docker->podman ? "" : ",nr_inodes=4096");
 
     mce_json_begin_object(out, "Tmpfs");
     mce_json_put_text(out, "/tmp", options);
+
+    /* Under a read-only root, Podman would mount these as writable. */
+    if (docker->podman) {
+        mce_json_put_text(out, "/run", "ro,notmpcopyup");
+        mce_json_put_text(out, "/var/tmp", "ro,notmpcopyup");
+    }
+
     mce_json_end_object(out);
 }
 
@@ -133,6 +146,7 @@ mce_container_put_spec(mce_buf_t *out, const mce_container_t *container)
     mce_json_begin_object(out, "HostConfig");
     mce_json_put_bool(out, "AutoRemove", true);
     put_resources(out, docker);
+    put_folders(out, docker);
     put_isolation(out, docker);
     mce_json_end_object(out);
 
