@@ -17,6 +17,7 @@
 #include "cli/nginx.h"
 #include "cli/probe.h"
 #include "common/clock.h"
+#include "folder/access.h"
 #include "folder/lock.h"
 
 #define POLL_MS        10
@@ -83,23 +84,17 @@ spawn(pid_t *pid, const char *const *argv, char *const *env, mce_err_t *err)
 }
 
 static int
-choose_backend(mce_stack_t *stack, mce_err_t *err)
+choose_backend(mce_stack_t *stack, const mce_settings_t *settings,
+               mce_err_t *err)
 {
     mce_auto_buf mce_buf_t answer = MCE_BUF(PING_MAX_BYTES);
-    mce_auto_config mce_config_t config;
     char bwrap[PATH_MAX];
     mce_err_t why;
 
-    if (mce_config_load(&config, stack->paths, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
+    stack->bubblewrap = settings->sandbox_backend == MCE_BACKEND_BUBBLEWRAP;
 
-    stack->bubblewrap =
-        config.settings.sandbox_backend == MCE_BACKEND_BUBBLEWRAP;
-
-    if (config.settings.backend_is_set
-        || mce_probe_engine(&config.settings, "/_ping", &answer, &why)
-               == MCE_OK)
+    if (settings->backend_is_set
+        || mce_probe_engine(settings, "/_ping", &answer, &why) == MCE_OK)
     {
         return MCE_OK;
     }
@@ -134,7 +129,12 @@ mce_stack_start_helper(mce_stack_t *stack, mce_err_t *err)
                               stack->paths->dir);
     }
 
-    if (choose_backend(stack, err) != MCE_OK
+    mce_auto_config mce_config_t config;
+
+    /* nginx's user is chosen by who can read the view, so settle that first. */
+    if (mce_config_load(&config, stack->paths, err) != MCE_OK
+        || choose_backend(stack, &config.settings, err) != MCE_OK
+        || mce_access_restrict(stack->paths, &config.settings, err) != MCE_OK
         || mce_paths_locate(program, "mce-helper", "../sbin", err) != MCE_OK)
     {
         return MCE_ERROR;
@@ -227,7 +227,18 @@ start_nginx(mce_stack_t *stack, const mce_nginx_t *nginx, mce_err_t *err)
     const char *argv[] = {nginx->program, "-p", stack->home, "-c",
                           "nginx.conf",   "-e", "stderr",    NULL};
 
-    return spawn(&stack->nginx, argv, env, err);
+    if (spawn(&stack->nginx, argv, env, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    /* Only root's nginx has workers of another user. */
+    if (geteuid() != 0) {
+        return MCE_OK;
+    }
+
+    stack->session = mce_folder_add_session(stack->paths, stack->nginx, err);
+
+    return stack->session != -1 ? MCE_OK : MCE_ERROR;
 }
 
 int
@@ -236,6 +247,7 @@ mce_stack_start(mce_stack_t *stack, mce_err_t *err)
     mce_nginx_t nginx;
 
     stack->signals = -1;
+    stack->session = -1;
 
     if (catch_signals(stack, err) != MCE_OK
         || mce_folder_require(stack->paths, err) != MCE_OK
@@ -363,6 +375,7 @@ mce_stack_stop(mce_stack_t *stack)
     mce_err_t err;
 
     stop_child(stack, &stack->nginx, NGINX_STOP_MS);
+    mce_fd_close(&stack->session);
     stop_child(stack, &stack->helper, HELPER_STOP_MS);
     mce_fd_close(&stack->signals);
 

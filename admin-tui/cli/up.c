@@ -81,7 +81,7 @@ const mce_command_t mce_command_up = {
     .summary = "serve /mcp on 127.0.0.1 from a private nginx and helper",
     .help = "It prints a line that starts with \"ready\" once a call would "
             "succeed, and runs until Ctrl-C or SIGTERM. Until the first \"mce "
-            "key add\", any user of this machine can call it without a key. If "
+            "key add\", the user who started it needs no key. If "
             "MCE_SANDBOX_BACKEND is not set and no Docker engine answers, "
             "scripts run under bubblewrap.",
     .options =

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "catalog/view_format.h"
+#include "folder/access.h"
 
 #define MAX_GROUPS 256
 
@@ -49,10 +50,11 @@ mce_user_find_obstacle(const struct passwd *user, const char *path,
         len += 1 + strcspn(path + len + 1, "/");
 
         const char *part = mce_arena_copy(arena, (mce_str_t){path, len}).data;
+        mode_t needed = path[len] != '\0' ? S_IXOTH : wanted;
         struct stat st;
 
-        if (stat(part, &st) == 0
-            && !permits(&st, user, path[len] != '\0' ? S_IXOTH : wanted))
+        if (stat(part, &st) == 0 && !permits(&st, user, needed)
+            && !mce_access_is_granted(part, user->pw_uid, needed))
         {
             return part;
         }

@@ -15,7 +15,7 @@
 const struct passwd *mce_user_next(mce_str_t *list, mce_arena_t *arena);
 
 /*
- * The first part of the path that exists and, by its mode alone, keeps the user
+ * The first part of the path that exists and whose permissions keep the user
  * out; or NULL.  "wanted" is S_IROTH, S_IWOTH or S_IXOTH.
  */
 const char *mce_user_find_obstacle(const struct passwd *user, const char *path,

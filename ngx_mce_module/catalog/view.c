@@ -205,6 +205,9 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
 
     p->view.generation = (uint64_t) get_int(frame.head, "generation");
     p->view.trial = mce_json_is_true(mce_json_get(content, "trial"));
+    p->view.owner_only = p->anonymous_scope.len > 0
+                         && get_str(p, content, "anonymous_scope").len == 0;
+    p->view.owner_uid = mce_json_int(mce_json_get(content, "owner_uid"), -1);
     p->view.limits = (mce_view_limits_t){
         .max_code_bytes = get_int(limits, "max_code_bytes"),
         .max_output_bytes = get_int(limits, "max_output_bytes"),

@@ -61,6 +61,11 @@ typedef struct {
     size_t server_count;
     mce_view_limits_t limits;
     bool trial; /* published under "mce up" */
+
+    /* Until the first key, "mce up" admits its own user alone without one. */
+    bool owner_only;
+    int64_t owner_uid;
+
     mce_view_private_t *private;
 } mce_view_t;
 

@@ -65,3 +65,32 @@ mce_folder_has_helper(const mce_paths_t *paths)
     return fd != -1 && flock(fd, LOCK_SH | LOCK_NB) == -1
            && errno == EWOULDBLOCK;
 }
+
+/* Locks the byte of that number; the lock ends even if we are killed. */
+int
+mce_folder_add_session(const mce_paths_t *paths, pid_t session, mce_err_t *err)
+{
+    struct flock byte = {.l_type = F_RDLCK, .l_start = session, .l_len = 1};
+
+    if (mce_dir_make(paths->state, 0700, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_auto_close int fd = open(paths->state, O_RDONLY | O_CLOEXEC);
+
+    if (fd == -1 || fcntl(fd, F_OFD_SETLK, &byte) == -1) {
+        return mce_fail_errno(err, "lock \"%s\"", paths->state);
+    }
+
+    return mce_fd_take(&fd);
+}
+
+bool
+mce_folder_has_session(const mce_paths_t *paths, pid_t session)
+{
+    struct flock byte = {.l_type = F_WRLCK, .l_start = session, .l_len = 1};
+    mce_auto_close int fd = open(paths->state, O_RDONLY | O_CLOEXEC);
+
+    return fd != -1 && fcntl(fd, F_OFD_GETLK, &byte) == 0
+           && byte.l_type != F_UNLCK;
+}

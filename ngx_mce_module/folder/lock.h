@@ -22,4 +22,12 @@ int mce_folder_rewrite(const char *path, mce_str_t bytes, mode_t mode,
 /* Whether a helper is running on this folder. */
 bool mce_folder_has_helper(const mce_paths_t *paths);
 
+/*
+ * Tells the helper that a session, that of a private nginx, is the operator's.
+ * Gives a descriptor whose closing takes that back, or -1.
+ */
+int mce_folder_add_session(const mce_paths_t *paths, pid_t session,
+                           mce_err_t *err);
+bool mce_folder_has_session(const mce_paths_t *paths, pid_t session);
+
 #endif /* MCE_LOCK_H */

@@ -8,6 +8,7 @@
 #include "catalog/view_format.h"
 #include "common/frame.h"
 #include "compiler/naming.h"
+#include "folder/access.h"
 #include "folder/keys.h"
 #include "folder/loader.h"
 #include "folder/lock.h"
@@ -304,6 +305,10 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
     mce_json_put_bool(out, "trial", trial);
     mce_json_put_text(out, "anonymous_scope", s->anonymous_scope);
 
+    if (trial) {
+        mce_json_put_int(out, "owner_uid", geteuid());
+    }
+
     mce_json_begin_object(out, "limits");
     mce_json_put_int(out, "max_code_bytes", s->max_code_size_bytes);
     mce_json_put_int(out, "max_output_bytes", s->max_output_size_bytes);
@@ -401,6 +406,7 @@ mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
     mce_auto_buf mce_buf_t content = MCE_BUF(MCE_VIEW_MAX_BYTES);
 
     if (publisher_open(&p, paths, err) != MCE_OK
+        || mce_access_restrict(paths, &config->settings, err) != MCE_OK
         || mce_record_prepare(paths, err) != MCE_OK
         || put_content(&p, &content, config, trial, err) != MCE_OK
         || write_generation(&p, (mce_json_t){mce_buf_str(&content)}, err)

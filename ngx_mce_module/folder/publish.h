@@ -29,7 +29,8 @@ int mce_build_read(mce_build_t *build, const mce_paths_t *paths,
 /*
  * Publishes a generation, unless it would equal the current one, and removes
  * files that no generation needs.  An unreadable key list is published as
- * such.  "trial" admits anonymous callers until the first key, for "mce up".
+ * such.  "trial", for "mce up", admits this user without a key until the
+ * first is made.
  */
 int mce_publish(const mce_paths_t *paths, const mce_config_t *config,
                 bool trial, mce_err_t *err);

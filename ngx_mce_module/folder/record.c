@@ -173,7 +173,7 @@ mce_record_prepare(const mce_paths_t *paths, mce_err_t *err)
         || mce_path_format(objects, err, "%s/" MCE_VIEW_OBJECTS, paths->view)
                != MCE_OK
         || mce_dir_make(builds, 0700, err) != MCE_OK
-        || mce_dir_make(paths->view, 0755, err) != MCE_OK)
+        || mce_dir_make(paths->view, 0700, err) != MCE_OK)
     {
         return MCE_ERROR;
     }

@@ -3,6 +3,7 @@
 #include "http/ngx_http_mce_module.h"
 
 #include "common/clock.h"
+#include "common/peer.h"
 
 
 /* In milliseconds: between looks, and between attempts that a client forces. */
@@ -15,6 +16,9 @@ static void ngx_http_mce_folder_open(ngx_http_mce_folder_t *folder,
 static mce_toolset_t *
 ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
                          mce_str_t key, mce_caller_t *caller, mce_err_t *err);
+static ngx_int_t ngx_http_mce_check_owner(ngx_http_request_t *r,
+                                          const mce_view_t   *view,
+                                          mce_err_t          *err);
 
 
 ngx_http_mce_folder_t *
@@ -158,6 +162,13 @@ ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
                               mce_clock_wall_ms(), caller, err)
         == MCE_OK)
     {
+        if (key.len == 0
+            && ngx_http_mce_check_owner(r, mce_toolset_view(toolset), err)
+                   != NGX_OK)
+        {
+            return NULL;
+        }
+
         return toolset;
     }
 
@@ -179,4 +190,33 @@ ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
     }
 
     return NULL;
+}
+
+
+static ngx_int_t
+ngx_http_mce_check_owner(ngx_http_request_t *r, const mce_view_t *view,
+                         mce_err_t *err)
+{
+    uid_t     uid;
+    mce_err_t why;
+
+    if (!view->owner_only) {
+        return NGX_OK;
+    }
+
+    if (mce_peer_uid(r->connection->fd, &uid, &why) == MCE_OK) {
+        if (uid == view->owner_uid) {
+            return NGX_OK;
+        }
+
+        mce_err_set(&why, MCE_E_DENIED, "this client is another user's");
+    }
+
+    mce_err_set(err, MCE_E_DENIED,
+                "send \"Authorization: Bearer KEY\"; the operator makes a key "
+                "with \"mce key add NAME\" (only the user who started MCE "
+                "needs none; %s)",
+                why.message);
+
+    return NGX_ERROR;
 }

@@ -26,7 +26,7 @@ static const char usage[] =
     "\n"
     "  --dir DIR   the folder with swaggers.yaml and .env\n"
     "              (default: $MCE_DIR, or else " MCE_DEFAULT_DIR ")\n"
-    "  --trial     as under \"mce up\": admit callers without a key until the\n"
+    "  --trial     as under \"mce up\": admit this user without a key until the\n"
     "              first one is made, and cancel running scripts on SIGTERM\n"
     "  --help      print this and exit\n"
     "  --version   print the version and exit\n"
@@ -71,7 +71,7 @@ make_folders(const mce_paths_t *paths, mce_err_t *err)
 
     if (mce_dir_make(paths->var, 0755, err) != MCE_OK
         || mce_dir_make(paths->run, 0755, err) != MCE_OK
-        || mce_dir_make(paths->view, 0755, err) != MCE_OK)
+        || mce_dir_make(paths->view, 0700, err) != MCE_OK)
     {
         return MCE_ERROR;
     }

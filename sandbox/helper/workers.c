@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "folder/lock.h"
 #include "helper/log.h"
 #include "helper/result.h"
 #include "helper/store/store.h"
@@ -59,10 +60,13 @@ mce_worker_finish(void *data, const char *verdict, mce_str_t result)
 void
 mce_worker_explain_stranger(const mce_worker_t *connection, mce_err_t *err)
 {
-    mce_err_set(err, MCE_E_UNAVAILABLE,
-                "mce-helper does not serve uid %ju; add the user of nginx's "
-                "workers to MCE_WORKER_USERS in .env",
-                (uintmax_t) connection->uid);
+    mce_err_set(err, MCE_E_UNAVAILABLE, "mce-helper does not serve uid %ju; %s",
+                (uintmax_t) connection->uid,
+                connection->workers->helper->generation->view->owner_only
+                    ? "until the first \"mce key add\", it serves only the "
+                      "user who started it"
+                    : "add the user of nginx's workers to MCE_WORKER_USERS in "
+                      ".env");
 }
 
 /* Ends a connection that has broken the rules, and says why if it still can. */
@@ -128,18 +132,27 @@ on_ended(void *data, const mce_err_t *why)
     refuse(data, &err);
 }
 
+/*
+ * While no key is needed, the workers' user is not proof enough: other programs
+ * run as that user too.  The process must be of the private nginx.
+ */
 static bool
-is_worker(const mce_helper_t *helper, uid_t uid)
+is_worker(const mce_helper_t *helper, const struct ucred *peer)
 {
     const mce_generation_t *generation = helper->generation;
 
+    if (peer->uid == 0 || peer->uid == geteuid()) {
+        return true;
+    }
+
     for (size_t i = 0; i < generation->worker_uid_count; i++) {
-        if (generation->worker_uids[i] == uid) {
-            return true;
+        if (generation->worker_uids[i] == peer->uid) {
+            return !generation->view->owner_only
+                   || mce_folder_has_session(&helper->paths, getsid(peer->pid));
         }
     }
 
-    return uid == 0 || uid == geteuid();
+    return false;
 }
 
 static void
@@ -163,7 +176,7 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
 {
     static const mce_channel_handler_t handler = {on_frame, on_ended};
     mce_helper_t *helper = workers->helper;
-    bool stranger = !is_worker(helper, peer->uid);
+    bool stranger = !is_worker(helper, peer);
     size_t max_bytes = (size_t) mce_helper_settings(helper)->max_code_size_bytes
                        + MAX_HEAD_BYTES;
     mce_worker_t *connection = stranger && workers->strangers >= MAX_STRANGERS

@@ -294,6 +294,7 @@ def test_up_falls_back_to_bubblewrap_and_dies_whole(make_stack, root):
     nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
 
     with up(stack, stack.dir / "bin/mce", **nobody) as process:
+        stack.key = stack.add_key("root")
         assert stack.execute("result = 6 * 7")["data"] == 42
         assert "so scripts run under bubblewrap" in stack.helper_log()
         assert f"there is no {stack.dir}/swaggers.yaml" in stack.helper_log()

@@ -58,4 +58,9 @@ main_job() {
         [ -s $secret ]
         runuser -u www-data -- test ! -r $secret
     done
+
+    for compiled in /var/lib/mce/{view/current,compiled/shop/manifest.json}; do
+        [ -s "$compiled" ]
+        runuser -u nobody -- test ! -r "$compiled"
+    done
 }

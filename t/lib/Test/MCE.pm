@@ -36,6 +36,7 @@ BEGIN {
     umask 022;
     $root = tempdir('mce-XXXXXX', TMPDIR => 1, CLEANUP => 1);
     chmod 0755, $root;
+    $ENV{MCE_WORKER_USERS} = 'nobody';
 
     $ENV{TEST_NGINX_SERVROOT} = "$root/nginx";
     $ENV{TEST_NGINX_DIR} = "$root/mce";
