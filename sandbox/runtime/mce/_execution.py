@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # What the runtime's own frames take of the recursion limit.
 RUNTIME_DEPTH = 12
 
+VALUE_PART_BYTES = 256 << 10
+
 OUT_OF_MEMORY = (
     "MemoryError: the script passed the sandbox's memory limit "
     "(MCE_SANDBOX_MEMORY_MB); hold less at once"
@@ -70,7 +72,18 @@ def execute(run: Head, source: bytes) -> None:
         sys.stdout = sys.stderr = prints
         prints.drain()
         unfetched.report()
-        wire.send(head, value)
+        _send_outcome(head, value)
+
+
+def _send_outcome(head: Head, value: bytes) -> None:
+    """A long value goes in parts, so that no frame keeps the helper's loop."""
+    start = 0
+
+    while len(value) - start > VALUE_PART_BYTES:
+        wire.send({"type": "value"}, value[start : start + VALUE_PART_BYTES])
+        start += VALUE_PART_BYTES
+
+    wire.send(head, value[start:])
 
 
 def _failure(error_type: str, error: str) -> Frame:
