@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mce._codec import dump, load
+from mce._codec import dump, json_text, load
 from mce._reply import Reply, fault_error
 from mce._unfetched import unfetched
 from mce._values import ArgumentConverter, is_plain
@@ -326,7 +326,7 @@ def load_result(id: str) -> Any:
     if head["type"] == "fault":
         raise fault_error(head)
 
-    text = body.decode()
+    text = json_text(body)
     del body
 
     return load(text)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import _warnings
 import builtins
+import errno
 import mmap
 import os
 import sys
 
 from mce._api import forget_warnings
-from mce._codec import dump_text
+from mce._codec import dump_narrow, dump_text
 from mce._errors import describe, describe_syntax
 from mce._imports import importer
 from mce._prints import prints
@@ -36,7 +37,8 @@ OUT_OF_MEMORY = (
 )
 
 # Given up on MemoryError, so that there is room to describe it.
-_reserve = mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE)
+RESERVE_BYTES = 4 << 20
+_reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
 
 
 def prepare() -> None:
@@ -109,11 +111,14 @@ def _attempt(script: Script, params: dict[str, Any], max_bytes: int) -> Frame:
 
     try:
         text = _encode(script.run(code, params))
-    except MemoryError as error:
-        _reserve.close()
-        return _failure("memory", describe(error, script.source, OUT_OF_MEMORY))
     except BaseException as error:
-        return _failure("execution", describe(error, script.source))
+        if not is_out_of_memory(error):
+            return _failure("execution", describe(error, script.source))
+
+        _reserve.close()
+        _release_previous()
+
+        return _failure("memory", describe(error, script.source, OUT_OF_MEMORY))
 
     if len(text) > max_bytes:
         return _failure(
@@ -123,6 +128,30 @@ def _attempt(script: Script, params: dict[str, Any], max_bytes: int) -> Frame:
         )
 
     return {"type": "outcome", "success": True}, text
+
+
+def is_out_of_memory(error: BaseException | None, depth: int = 0) -> bool:
+    """Libraries wrap a MemoryError, or fail in their own words."""
+    if error is None or isinstance(error, MemoryError) or depth > 8:
+        return isinstance(error, MemoryError)
+
+    if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+        return True
+
+    if type(error).__name__ == "JSONDecodeError" and "enough memory" in str(error):
+        return True
+
+    try:
+        # As when a library cannot be mapped, or a thread's stack.
+        if isinstance(error, (ImportError, RuntimeError, SystemError)):
+            mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE).close()
+
+        if isinstance(error, BaseExceptionGroup):
+            return any(is_out_of_memory(each, depth + 1) for each in error.exceptions)
+    except (MemoryError, OSError):
+        return True
+
+    return is_out_of_memory(error.__cause__ or error.__context__, depth + 1)
 
 
 def _release_previous() -> None:
@@ -149,7 +178,12 @@ def _encode(value: Any) -> bytes:
         for warning in converter.warnings.values():
             wire.warn(warning)
 
-    return _well_formed(dump_text(value))
+    try:
+        return _well_formed(dump_text(value))
+    except MemoryError:
+        pass
+
+    return dump_narrow(value, _well_formed)
 
 
 def _well_formed(text: str) -> bytes:

@@ -34,6 +34,9 @@ PROOF_BYTES = 16
 # A child's exit status when it has sent its last outcome.
 FINISHED = 64
 
+# And when it had no memory left even to say so.
+EXHAUSTED = 65
+
 # The backend looks for these last words on standard error.
 OUT_OF_MEMORY = "out of memory"
 
@@ -126,6 +129,7 @@ class Supervisor:
         # A little under the container's limit, so that most scripts get a
         # MemoryError, with its line, before the kernel kills them.
         _limit(resource.RLIMIT_DATA, (memory_mb << 20) * 15 // 16)
+        self._nearly_full_kb = (memory_mb << 10) * 7 // 8
 
         # A walk from the root can cost a trip to the engine's file system.
         self._dev = os.open("/dev", os.O_PATH)
@@ -189,7 +193,8 @@ class Supervisor:
         ours.close()
 
         _kill_all_others()
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        _, ending, usage = os.wait4(pid, 0)
+        status = os.waitstatus_to_exitcode(ending)
 
         try:
             while True:
@@ -197,7 +202,10 @@ class Supervisor:
         except ChildProcessError:
             pass
 
-        if self._oom.read() > 0:
+        # Native code aborts or crashes when it is refused memory.
+        crashed_full = status < 0 and usage.ru_maxrss > self._nearly_full_kb
+
+        if status == EXHAUSTED or crashed_full or self._oom.read() > 0:
             _leave(OUT_OF_MEMORY)
 
         if status < 0:
@@ -212,6 +220,10 @@ class Supervisor:
         try:
             self._run(self._isolate(stream))
             status = FINISHED
+        except BaseException as error:
+            # The question itself may find no memory.
+            status = EXHAUSTED
+            status = status if _execution.is_out_of_memory(error) else 1
         finally:
             # Processes that the script left would hold the socket open.
             _kill_all_others()
