@@ -20,11 +20,13 @@ _OF_RESPONSES = (
     "text",
 )
 
+_NOT_ASYNC = "an API's functions are not async: call without await"
+
 # By a part of CPython's message.
 _CURES = {
-    "'await' outside function": "put it in async def main(), which is awaited for you",
+    "'await' outside": f"{_NOT_ASYNC}; for anything else, put it in async def main()",
     "'return' outside function": "assign to result instead",
-    "in 'await' expression": "an API's functions are not async: call without await",
+    "in 'await' expression": _NOT_ASYNC,
     "main() missing": "write result = main(...), or give its arguments defaults",
     "name 'null' is not": "write None",
 }
