@@ -134,8 +134,9 @@ on_start_overdue(uv_timer_t *timer)
 static size_t
 max_frame_bytes(const mce_settings_t *settings)
 {
+    /* A body of text travels as a JSON string, where a line end takes two. */
     return FRAME_HEAD_ROOM_BYTES
-           + (size_t) MCE_MAX(settings->max_request_size_bytes,
+           + (size_t) MCE_MAX(2 * settings->max_request_size_bytes,
                               settings->max_result_size_bytes);
 }
 

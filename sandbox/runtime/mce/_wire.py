@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 PROTOCOL = 1
 PREFIX = struct.Struct(">II")
 
+# What the helper allows a frame beyond its body.
+HEAD_BYTES = 65536
+
 
 def pack(head: Head, blob: bytes = b"") -> bytes:
     text = dump(head)
@@ -89,11 +92,14 @@ class Wire:
         with self.writing:
             head["id"] = number = self._last_id = self._last_id + 1
             frame = pack(head, blob)
+            limit = self.max_request_bytes
 
-            if len(frame) > self.max_request_bytes:
+            # The helper measures the body itself.  Here text is a JSON string,
+            # which its escapes may make twice as long.
+            if len(frame) > 2 * limit + HEAD_BYTES:
                 raise RuntimeError(
                     f"a request of {len(frame)} bytes is over the limit of "
-                    f"{self.max_request_bytes} (MCE_MAX_REQUEST_SIZE_BYTES)"
+                    f"{limit} (MCE_MAX_REQUEST_SIZE_BYTES)"
                 )
 
             self.write(frame)
