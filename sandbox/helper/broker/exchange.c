@@ -60,73 +60,87 @@ on_before_send(void *data, char *peer, char *local, int peer_port,
     return CURL_PREREQFUNC_OK;
 }
 
+/* libcurl keeps the headers.  This only bounds them. */
 static size_t
 on_header(char *bytes, size_t size, size_t count, void *data)
 {
     mce_exchange_t *exchange = data;
     mce_str_t line = {bytes, size * count};
 
-    /* What came before was an interim response. */
-    if (mce_str_starts(line, "HTTP/")) {
-        mce_buf_truncate(&exchange->head, 0);
-
-    } else {
-        mce_buf_append(&exchange->head, line);
-    }
-
     exchange->head_bytes += line.len;
-    exchange->head.failed |=
-        exchange->head_bytes > MCE_RESPONSE_HEADERS_MAX_BYTES;
+    exchange->header_count += mce_str_find_char(line, ':') != MCE_NOT_FOUND;
+    exchange->head_too_big |=
+        exchange->head_bytes > MCE_RESPONSE_HEADERS_MAX_BYTES
+        || exchange->header_count > MAX_HEADER_COUNT;
 
-    return exchange->head.failed ? 0 : line.len;
+    return exchange->head_too_big ? 0 : line.len;
 }
 
-/* libcurl has decompressed it, so the limits count what is really held. */
-static size_t
-on_body(char *bytes, size_t size, size_t count, void *data)
+/* Once, when they have all come.  Names are put in lower case. */
+static bool
+read_headers(mce_exchange_t *exchange)
+{
+    mce_arena_t *arena = &exchange->arena;
+    struct curl_header *header = NULL;
+
+    while (!exchange->has_headers
+           && (header = curl_easy_nextheader(exchange->transfer.easy,
+                                             CURLH_HEADER, -1, header))
+                  != NULL)
+    {
+        mce_str_t name = mce_arena_copy(arena, mce_str(header->name));
+        mce_str_t value =
+            mce_arena_copy(arena, mce_str_trim(mce_str(header->value)));
+
+        for (size_t i = 0; i < name.len; i++) {
+            ((char *) name.data)[i] = mce_to_lower(name.data[i]);
+        }
+
+        if (mce_str_is(name, "content-encoding")) {
+            mce_gzip_declare(&exchange->gzip, value);
+        }
+
+        if (mce_str_is_token(name)) {
+            mce_headers_add(&exchange->response.headers, name, value, arena);
+        }
+    }
+
+    exchange->has_headers = true;
+    exchange->head_too_big |= arena->failed;
+
+    return !exchange->head_too_big;
+}
+
+/* These bytes are decompressed, so the limits count what is really held. */
+static bool
+keep_body(void *data, mce_str_t bytes)
 {
     mce_exchange_t *exchange = data;
     const mce_exchange_options_t *options = &exchange->options;
     mce_buf_t *body = &exchange->response.body;
-    size_t len = size * count;
 
-    if (options->admit != NULL && len <= body->max_bytes - body->len
-        && !options->admit(options->data, body->len + len))
+    if (options->admit != NULL && bytes.len <= body->max_bytes - body->len
+        && !options->admit(options->data, body->len + bytes.len))
     {
         exchange->out_of_room = true;
-        return 0;
+        return false;
     }
 
-    mce_buf_append(body, (mce_str_t){bytes, len});
+    mce_buf_append(body, bytes);
 
-    return body->failed ? 0 : len;
+    return !body->failed;
 }
 
-/* Names are put in lower case, in place. */
-static void
-parse_headers(mce_exchange_t *exchange)
+static size_t
+on_body(char *bytes, size_t size, size_t count, void *data)
 {
-    mce_http_headers_t *headers = &exchange->response.headers;
-    mce_str_t rest = mce_buf_str(&exchange->head);
-    mce_str_t line;
+    mce_exchange_t *exchange = data;
+    mce_str_t part = {bytes, size * count};
 
-    while (headers->count < MAX_HEADER_COUNT
-           && mce_str_next(&rest, '\n', &line)) {
-        mce_str_t name = mce_str_slice(line, 0, mce_str_find_char(line, ':'));
-        mce_str_t value = mce_str_slice(line, name.len + 1, line.len);
+    bool kept = read_headers(exchange)
+                && mce_gzip_feed(&exchange->gzip, part, keep_body, exchange);
 
-        if (!mce_str_is_token(name)) {
-            continue;
-        }
-
-        char *letters = exchange->head.data + (name.data - exchange->head.data);
-
-        for (size_t i = 0; i < name.len; i++) {
-            letters[i] = mce_to_lower(letters[i]);
-        }
-
-        mce_headers_add(headers, name, mce_str_trim(value), &exchange->arena);
-    }
+    return kept ? part.len : 0;
 }
 
 static bool
@@ -140,10 +154,10 @@ explain_refusal(const mce_exchange_t *exchange, mce_err_t *err)
                     "(MCE_MAX_RESPONSE_SIZE_BYTES); ask for less at a time",
                     max_bytes);
 
-    } else if (exchange->head.failed) {
+    } else if (exchange->head_too_big) {
         mce_err_set(err, MCE_E_LIMIT,
-                    "the response's headers are over %d bytes",
-                    MCE_RESPONSE_HEADERS_MAX_BYTES);
+                    "the response's headers are over %d lines or %d bytes",
+                    MAX_HEADER_COUNT, MCE_RESPONSE_HEADERS_MAX_BYTES);
 
     } else if (exchange->refused_address && !exchange->dialled) {
         mce_err_set(err, MCE_E_DENIED,
@@ -199,6 +213,13 @@ explain(const mce_exchange_t *exchange, CURLcode code, mce_fault_t *fault)
         return;
     }
 
+    if (exchange->gzip.fault != NULL) {
+        fault->kind = "transport";
+        mce_err_set(&fault->err, MCE_E_UNAVAILABLE, "the response (HTTP %d) %s",
+                    exchange->response.status, exchange->gzip.fault);
+        return;
+    }
+
     if (code == CURLE_OPERATION_TIMEDOUT) {
         fault->kind = exchange->sent ? "timeout" : "connect_timeout";
         mce_err_set(&fault->err, MCE_E_TIMEOUT, "%s",
@@ -209,6 +230,11 @@ explain(const mce_exchange_t *exchange, CURLcode code, mce_fault_t *fault)
 
     fault->kind = exchange->sent ? "transport" : "connect";
     mce_err_set(&fault->err, MCE_E_UNAVAILABLE, "%s", describe(code));
+
+    if (exchange->response.status != 0) {
+        mce_err_prefix(&fault->err, "the response (HTTP %d) is cut off",
+                       exchange->response.status);
+    }
 }
 
 static void
@@ -224,7 +250,10 @@ on_done(mce_transfer_t *transfer, CURLcode code)
     (void) curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
 
     response->status = status >= 200 ? (int) status : 0;
-    parse_headers(exchange);
+
+    if (!read_headers(exchange)) {
+        code = CURLE_WRITE_ERROR;
+    }
 
     if (mce_headers_get(&response->headers, "Retry-After").len > 0) {
         exchange->retry_after_seconds = MCE_MAX(seconds, 0);
@@ -232,6 +261,10 @@ on_done(mce_transfer_t *transfer, CURLcode code)
 
     if (code == CURLE_OK && response->status == 0) {
         code = CURLE_WEIRD_SERVER_REPLY;
+    }
+
+    if (code == CURLE_OK && !mce_gzip_finish(&exchange->gzip)) {
+        code = CURLE_BAD_CONTENT_ENCODING;
     }
 
     if (code != CURLE_OK) {
@@ -353,8 +386,10 @@ set_manners(CURL *easy, mce_exchange_t *exchange)
 
     return SET(TIMEOUT_MS, timeout_ms)
            && SET(CONNECTTIMEOUT_MS, MCE_MIN(timeout_ms, MAX_CONNECT_MS))
-           && SET(USERAGENT, "mce/" MCE_VERSION) && SET(ACCEPT_ENCODING, "")
-           && SET(TCP_KEEPALIVE, 1L) && SET(ERRORBUFFER, exchange->detail)
+           && SET(USERAGENT, "mce/" MCE_VERSION)
+           && SET(ACCEPT_ENCODING, "gzip, deflate")
+           && SET(HTTP_CONTENT_DECODING, 0L) && SET(TCP_KEEPALIVE, 1L)
+           && SET(ERRORBUFFER, exchange->detail)
            && SET(OPENSOCKETFUNCTION, on_dial) && SET(OPENSOCKETDATA, exchange)
            && SET(PREREQFUNCTION, on_before_send) && SET(PREREQDATA, exchange)
            && SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, exchange)
@@ -373,8 +408,7 @@ mce_exchange_start(mce_exchange_t *exchange, const mce_http_request_t *request,
         .retry_after_seconds = -1,
         .options = *options,
         .transfer = {.easy = easy, .data = exchange, .done = on_done},
-        .head = MCE_BUF_SECRET(MCE_RESPONSE_HEADERS_MAX_BYTES),
-        .arena = MCE_ARENA(MCE_RESPONSE_HEADERS_MAX_BYTES),
+        .arena = MCE_ARENA(4 * (size_t) MCE_RESPONSE_HEADERS_MAX_BYTES),
         .write = mce_method_writes(request->method),
     };
     exchange->response.body.secret = options->secret;
@@ -407,7 +441,7 @@ mce_exchange_end(mce_exchange_t *exchange)
 
     curl_slist_free_all(exchange->header_list);
     mce_buf_free(&exchange->response.body);
-    mce_buf_free(&exchange->head);
+    mce_gzip_free(&exchange->gzip);
     mce_arena_free(&exchange->arena);
     *exchange = (mce_exchange_t){0};
 }

@@ -4,6 +4,7 @@
 #define MCE_BROKER_EXCHANGE_H
 
 #include "helper/broker/fault.h"
+#include "helper/broker/gzip.h"
 #include "helper/broker/message.h"
 #include "helper/http.h"
 
@@ -46,9 +47,12 @@ struct mce_exchange_s {
     mce_exchange_options_t options;
     mce_transfer_t transfer;
     struct curl_slist *header_list;
-    mce_buf_t head;
     mce_arena_t arena;
+    mce_gzip_t gzip;
     size_t head_bytes;
+    size_t header_count;
+    bool has_headers;
+    bool head_too_big;
     bool write;
     bool dialled;
     bool refused_address;
