@@ -143,6 +143,7 @@ mce_catalog_op(const mce_catalog_t *catalog, size_t index, mce_op_t *op)
         .returns = record.returns,
         .deprecated = record.flags & MCE_FLAG_DEPRECATED,
         .body_required = record.flags & MCE_FLAG_REQUIRED,
+        .has_response_headers = record.flags & MCE_FLAG_HEADERS,
 
         /* Not stored, so that no image can pass a write off as a read. */
         .write = !mce_str_is(method, "GET") && !mce_str_is(method, "HEAD"),
@@ -211,6 +212,17 @@ mce_catalog_field(const mce_catalog_t *catalog, const mce_op_t *op,
     return index < op->field_count
            && read_param(catalog, op->first_param + op->param_count + index,
                          field);
+}
+
+mce_str_t
+mce_catalog_response_headers(const mce_catalog_t *catalog, const mce_op_t *op)
+{
+    size_t index = op->first_param + op->param_count + op->field_count;
+    mce_param_t list;
+
+    return op->has_response_headers && read_param(catalog, index, &list)
+               ? list.name
+               : MCE_STR_EMPTY;
 }
 
 size_t

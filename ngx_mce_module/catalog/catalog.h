@@ -79,6 +79,7 @@ typedef struct {
 
     bool body_required; /* json_body itself is always optional */
     uint32_t returns;   /* for catalog/schema.h */
+    bool has_response_headers;
     size_t first_param; /* the catalog's own */
 } mce_op_t;
 
@@ -105,5 +106,9 @@ bool mce_catalog_param(const mce_catalog_t *catalog, const mce_op_t *op,
                        size_t index, mce_param_t *param);
 bool mce_catalog_field(const mce_catalog_t *catalog, const mce_op_t *op,
                        size_t index, mce_param_t *field);
+
+/* The names of those that the description declares, separated by LF. */
+mce_str_t mce_catalog_response_headers(const mce_catalog_t *catalog,
+                                       const mce_op_t *op);
 
 #endif /* MCE_CATALOG_H */

@@ -1,7 +1,8 @@
 /*
  * The layout of a catalog, shared by its writer and its reader: a header, then
  * sections of fixed-size records and one of text.  Numbers are in the host's
- * byte order, and no record has padding.  Any change needs a new version.
+ * byte order, and no record has padding.  A change needs a new version, unless
+ * it only adds a flag that a reader may ignore.
  */
 
 #ifndef MCE_IMAGE_H
@@ -14,7 +15,7 @@
 
 typedef enum {
     MCE_SECTION_OPS,
-    MCE_SECTION_PARAMS, /* each operation's arguments, then its fields */
+    MCE_SECTION_PARAMS, /* each operation's arguments, fields, headers */
     MCE_SECTION_TYPES,
     MCE_SECTION_MEMBERS,
     MCE_SECTION_SYMBOLS, /* sorted by name */
@@ -29,7 +30,10 @@ enum {
     MCE_FLAG_EXPLODE = 1 << 3,
     MCE_FLAG_ALLOW_RESERVED = 1 << 4,
     MCE_FLAG_CREDENTIAL = 1 << 5,
-    MCE_FLAG_OPEN = 1 << 6
+    MCE_FLAG_OPEN = 1 << 6,
+
+    /* One more record follows the fields; its name lists response headers. */
+    MCE_FLAG_HEADERS = 1 << 7
 };
 
 /* Bytes: of the image for a section, and of the text section for a string. */

@@ -2,8 +2,9 @@
 
 #include "compiler/unit.h"
 
-#define MEDIA_TYPE_MAX_BYTES 256
-#define MAX_MEDIA_TYPES      32
+#define MEDIA_TYPE_MAX_BYTES   256
+#define MAX_MEDIA_TYPES        32
+#define HEADER_NAMES_MAX_BYTES (16 << 10)
 
 #define JSON      "application/json"
 #define FORM      "application/x-www-form-urlencoded"
@@ -232,13 +233,18 @@ read_encodings(mce_unit_t *unit, const mce_node_t *encodings)
 
 /* The type of what is declared without a schema. */
 static uint32_t
-implied_type(media_t media)
+implied_type(const choice_t *choice)
 {
-    if (media == MEDIA_TEXT) {
+    if (choice->media == MEDIA_TEXT) {
         return MCE_TYPE_STR;
     }
 
-    return media == MEDIA_OTHER ? MCE_TYPE_BYTES : MCE_TYPE_ANY;
+    /* JSON Lines and application/x-amz-json-1.1 are no opaque bytes. */
+    bool has_json =
+        mce_str_find(choice->name, MCE_STR("json")) != MCE_NOT_FOUND;
+
+    return choice->media == MEDIA_OTHER && !has_json ? MCE_TYPE_BYTES
+                                                     : MCE_TYPE_ANY;
 }
 
 /* Some generators give every read a body that can hold nothing. */
@@ -286,7 +292,7 @@ body_type(mce_unit_t *unit, mce_node_t *entry, const choice_t *choice)
 
     uint32_t type = mce_schema_type(unit, schema, origin);
 
-    return type == MCE_TYPE_ANY ? implied_type(choice->media) : type;
+    return type == MCE_TYPE_ANY ? implied_type(choice) : type;
 }
 
 static int
@@ -461,12 +467,52 @@ accept_header(mce_unit_t *unit, const choice_t *choice)
     return mce_unit_take(unit);
 }
 
+/* Those of every status, each once. */
+static mce_str_t
+list_headers(mce_unit_t *unit, const mce_node_t *responses)
+{
+    mce_auto_arena mce_arena_t slots = MCE_ARENA(unit->arena->max_bytes);
+    mce_table_t seen = {0};
+    size_t count = 0;
+
+    for (const mce_entry_t *status = mce_node_members(responses); status->value;
+         status++)
+    {
+        mce_node_t *response = mce_ref_follow(&unit->documents, status->value);
+
+        for (const mce_entry_t *header =
+                 mce_node_members(mce_unit_get(unit, response, "headers"));
+             header->value; header++)
+        {
+            if (unit->scratch.len + header->key.len > HEADER_NAMES_MAX_BYTES) {
+                mce_str_t names = mce_unit_take(unit);
+
+                mce_unit_repair(
+                    unit,
+                    "its response headers' names pass %d bytes, so the rest are not passed on",
+                    HEADER_NAMES_MAX_BYTES);
+                return names;
+            }
+
+            if (mce_str_is_token(header->key)
+                && mce_table_add(&seen, &slots, header->key, count) == count)
+            {
+                mce_buf_puts(&unit->scratch, count++ ? "\n" : "");
+                mce_buf_append(&unit->scratch, header->key);
+            }
+        }
+    }
+
+    return mce_unit_take(unit);
+}
+
 void
 mce_response_compile(mce_unit_t *unit)
 {
     mce_op_t *op = &unit->current->op;
-    const mce_entry_t *success =
-        find_success(mce_unit_get(unit, unit->current->node, "responses"));
+    mce_node_t *responses =
+        mce_unit_get(unit, unit->current->node, "responses");
+    const mce_entry_t *success = find_success(responses);
     mce_node_t *response =
         success ? mce_ref_follow(&unit->documents, success->value) : NULL;
 
@@ -486,6 +532,7 @@ mce_response_compile(mce_unit_t *unit)
         schema = success->value;
     }
 
+    unit->current->response_headers = list_headers(unit, responses);
     op->accept = accept_header(unit, &choice);
     op->returns = mce_schema_type(
         unit, schema, mce_operation_origin(unit, MCE_STR("Response")));
@@ -494,6 +541,6 @@ mce_response_compile(mce_unit_t *unit)
         op->returns = MCE_TYPE_NONE;
 
     } else if (content != NULL && op->returns == MCE_TYPE_ANY) {
-        op->returns = implied_type(choice.media);
+        op->returns = implied_type(&choice);
     }
 }

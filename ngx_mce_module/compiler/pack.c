@@ -77,7 +77,8 @@ put_operation(packer_t *packer, const mce_operation_t *operation)
         .field_count = (uint32_t) op->field_count,
         .returns = op->returns,
         .flags = FLAG(op->deprecated, DEPRECATED)
-                 | FLAG(op->body_required, REQUIRED),
+                 | FLAG(op->body_required, REQUIRED)
+                 | FLAG(operation->response_headers.len > 0, HEADERS),
     };
 
     record.name = put_text(packer, op->name);
@@ -94,6 +95,8 @@ put_operation(packer_t *packer, const mce_operation_t *operation)
     put_record(packer, MCE_SECTION_OPS, &record, sizeof(record));
     put_params(packer, operation->params, op->param_count);
     put_params(packer, operation->fields, op->field_count);
+    put_params(packer, &(mce_param_t){.name = operation->response_headers},
+               operation->response_headers.len > 0);
 }
 
 static void

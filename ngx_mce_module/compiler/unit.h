@@ -19,6 +19,7 @@ typedef struct {
     mce_op_t op;
     mce_param_t *params;
     mce_param_t *fields;
+    mce_str_t response_headers; /* their names, separated by LF */
     mce_str_t class_name; /* "ListPets", with which its types' names start */
     mce_str_t route;      /* the key under "paths" */
     mce_node_t *item;     /* the Path Item Object; NULL if it is broken */

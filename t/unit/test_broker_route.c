@@ -243,7 +243,10 @@ response_headers_pass_by_allowlist(void **state)
         {"link", "</v1/a?key=marker-123456&p=2>; rel=next, </outside>; rel=up",
          "<https://api.mce.invalid/a?p=2>; rel=next, "
          "<https://api.mce.invalid/outside>; rel=up"},
-        {"warning", "see https://described.test/docs", ""},
+        {"warning", "see https://described.test/v1/docs now",
+         "see https://api.mce.invalid/docs now"},
+        {"warning", "see //described.test/docs",
+         "[withheld: it shows the API's address]"},
         {"set-cookie", "a=b", ""},
         {"www-authenticate", "Basic", ""},
         {"x-session-count", "1", ""},

@@ -1,63 +1,42 @@
 #include "helper/broker/reply.h"
 
+#include "common/utf8.h"
 #include "helper/broker/credentials.h"
+#include "helper/broker/form.h"
+#include "helper/broker/wildcard.h"
 
 #define MAX_VALUE_BYTES   (2 * MCE_URL_MAX_BYTES)
 #define MAX_SCRATCH_BYTES (4 << 20)
 
-static const char *const passing_names[] = {
-    "accept-ranges",
-    "age",
-    "allow",
-    "cache-control",
-    "content-disposition",
-    "content-language",
-    "content-type",
-    "date",
-    "deprecation",
-    "etag",
-    "expires",
-    "last-modified",
-    "preference-applied",
-    "request-id",
-    "retry-after",
-    "sunset",
-    "vary",
-    "warning",
-    "x-request-id",
-};
+#define WITHHELD "[withheld: it shows the API's address]"
+
+static const char passing_names[] =
+    "content-type date accept-ranges age allow cache-control "
+    "content-disposition content-language deprecation etag expires "
+    "last-modified preference-applied request-id retry-after sunset vary "
+    "warning x-request-id";
+
+/* These describe bytes on a connection that the script never sees. */
+static const char framing_names[] =
+    "connection content-encoding keep-alive transfer-encoding";
 
 /*
- * Each API has its own names, such as X-Total-Count and X-Next-Page.  These
- * are patterns for one word of a name, so "*" also finds X-WP-TotalPages.
+ * Each API has its own names, such as X-Total-Count and X-Next-Page.  The
+ * lists below are for one word of a name, which may be several run together.
  */
-static const char *const paging_words[] = {
-    "*bookmark*", "*continu*", "*cursor*", "*locator*", "*marker*", "*next*",
-    "*offset*",   "*page*",    "*pagin*",  "*scroll*",  "after",    "before",
-    "prev",       "previous*", "resum*",   "skip*",
-};
+static const char paging_words[] =
+    "*bookmark* *continu* *cursor* *locator* *marker* *next* *offset* *page* "
+    "*pagin* *scroll* after before prev previous* resum* skip*";
 
-static const char *const passing_words[] = {
-    "*count",  "*limit*",    "*more",     "*records",    "*results",
-    "*total*", "*truncated", "first",     "incomplete*", "items",
-    "last",    "link",       "links",     "location",    "quota",
-    "range",   "rate",       "remaining",
-};
+static const char passing_words[] =
+    "count *itemcount *recordcount *resultcount *rowcount *limit* *more "
+    "*records *results *total* *truncated first incomplete* items last link "
+    "links location quota range rate remaining";
 
-static const char *const stopping_words[] = {
-    "*accesstoken*", "*apikey*",    "*auth",    "*authenticat*",
-    "*authoriz*",    "*authtoken*", "*cookie*", "*credential*",
-    "*csrf*",        "*jwt*",       "*passw*",  "*refreshtoken*",
-    "*secret*",      "*session*",   "*xsrf*",   "bearer",
-    "otp",
-};
-
-/* These name a credential too, unless it is the key to a page. */
-static const char *const token_words[] = {"*key", "*signature", "*token"};
-
-/* What makes them a credential even then. */
-static const char *const login_words[] = {"access", "api", "refresh",
-                                          "security"};
+static const char credential_words[] =
+    "*accesstoken* *apikey* *auth *authenticat* *authoriz* *authtoken* "
+    "*cookie* *credential* *csrf* *jwt* *passw* *refreshtoken* *secret* "
+    "*session* *xsrf* bearer otp";
 
 typedef struct {
     const mce_route_t *route;
@@ -65,11 +44,28 @@ typedef struct {
     mce_arena_t arena;
 } rewriter_t;
 
+/* A token or a key is one too, unless it only leads to a page. */
 static bool
-is_among(mce_str_t word, const char *const *words, size_t count)
+names_credential(mce_str_t name)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (mce_str_is_nocase(word, words[i])) {
+    if (mce_wildcard_fits_word(name, credential_words)) {
+        return true;
+    }
+
+    return mce_wildcard_fits_word(name, "*key *signature *token")
+           && !mce_wildcard_fits(name, "*idempotency-key")
+           && (!mce_wildcard_fits_word(name, paging_words)
+               || mce_wildcard_fits_word(name, "access api refresh security"));
+}
+
+static bool
+is_declared(const mce_route_t *route, mce_str_t name)
+{
+    mce_str_t rest = route->response_headers;
+    mce_str_t declared;
+
+    while (mce_str_next(&rest, '\n', &declared)) {
+        if (mce_str_eq_nocase(name, declared)) {
             return true;
         }
     }
@@ -78,64 +74,22 @@ is_among(mce_str_t word, const char *const *words, size_t count)
 }
 
 static bool
-fits(mce_str_t word, const char *text)
+passes(const mce_route_t *route, mce_str_t name)
 {
-    mce_str_t pattern = mce_str(text);
-    bool any_start = mce_str_starts(pattern, "*");
-    bool any_end = mce_str_ends(pattern, "*");
-    mce_str_t stem = mce_str_slice(pattern, any_start, pattern.len - any_end);
-
-    if (any_start && any_end) {
-        return mce_str_find(word, stem) != MCE_NOT_FOUND;
+    if (mce_wildcard_fits(name, passing_names)) {
+        return true;
     }
 
-    if (any_start) {
-        return mce_str_ends(word, stem.data);
+    if (mce_str_is(name, "content-length")) {
+        return mce_str_is(route->request.method, "HEAD")
+               || is_declared(route, name);
     }
 
-    return mce_str_eq(any_end ? mce_str_slice(word, 0, stem.len) : word, stem);
-}
-
-#define has_word(name, patterns)                                               \
-    has_word_of(name, patterns, MCE_COUNT(patterns))
-
-static bool
-has_word_of(mce_str_t name, const char *const *patterns, size_t count)
-{
-    for (size_t start = 0, end = 0; start < name.len; start = ++end) {
-        while (end < name.len && mce_is_alnum(name.data[end])) {
-            end++;
-        }
-
-        mce_str_t word = mce_str_slice(name, start, end);
-
-        for (size_t i = 0; i < count; i++) {
-            if (fits(word, patterns[i]) && !mce_str_ends(word, "account")) {
-                return true;
-            }
-        }
-    }
-
-    return false;
-}
-
-static bool
-names_credential(mce_str_t name)
-{
-    return has_word(name, stopping_words)
-           || (has_word(name, token_words)
-               && !mce_str_ends(name, "idempotency-key")
-               && (!has_word(name, paging_words)
-                   || has_word(name, login_words)));
-}
-
-static bool
-passes(mce_str_t name)
-{
-    return is_among(name, passing_names, MCE_COUNT(passing_names))
-           || (!names_credential(name)
-               && (has_word(name, paging_words)
-                   || has_word(name, passing_words)));
+    return !mce_wildcard_fits(name, framing_names)
+           && (is_declared(route, name)
+               || mce_wildcard_fits_word(name, paging_words)
+               || mce_wildcard_fits_word(name, passing_words))
+           && !names_credential(name);
 }
 
 static void
@@ -205,6 +159,30 @@ put_link_list(mce_buf_t *out, rewriter_t *rewriter, mce_str_t list)
     }
 }
 
+/* Text that may have absolute URLs in it. */
+static void
+put_text(mce_buf_t *out, rewriter_t *rewriter, mce_str_t text)
+{
+    size_t done = 0;
+
+    for (size_t at = 0; at < text.len; at++) {
+        mce_str_t rest = mce_str_slice(text, at, text.len);
+
+        if (mce_str_starts_nocase(rest, "http://")
+            || mce_str_starts_nocase(rest, "https://"))
+        {
+            size_t len = MCE_MAX(mce_str_plain_length(rest, ' ', '"', '>'), 1);
+
+            mce_buf_append(out, mce_str_slice(text, done, at));
+            put_link(out, rewriter, mce_str_slice(rest, 0, len));
+            done = at + len;
+            at = done - 1;
+        }
+    }
+
+    mce_buf_append(out, mce_str_slice(text, done, text.len));
+}
+
 /* False if the value would still show the server's origin. */
 static bool
 rewrite(mce_buf_t *out, rewriter_t *rewriter, mce_str_t name, mce_str_t value)
@@ -219,14 +197,14 @@ rewrite(mce_buf_t *out, rewriter_t *rewriter, mce_str_t name, mce_str_t value)
         put_link(out, rewriter, value);
 
     } else {
-        mce_buf_append(out, value);
+        put_text(out, rewriter, value);
     }
 
     mce_auto_buf mce_buf_t origin = MCE_BUF(MAX_VALUE_BYTES);
     mce_str_t text = mce_buf_str(out);
 
     if (mce_str_find(text, MCE_STR("//")) == MCE_NOT_FOUND) {
-        return !out->failed;
+        return true;
     }
 
     mce_buf_puts(&origin, "//");
@@ -235,8 +213,7 @@ rewrite(mce_buf_t *out, rewriter_t *rewriter, mce_str_t name, mce_str_t value)
     size_t at = mce_str_find(text, mce_buf_str(&origin));
 
     /* A host "api" is also the start of its own placeholder. */
-    return !out->failed
-           && (at == MCE_NOT_FOUND || text.data[at + origin.len] == '.');
+    return at == MCE_NOT_FOUND || text.data[at + origin.len] == '.';
 }
 
 static void
@@ -244,35 +221,50 @@ put_scrubbed(mce_buf_t *out, const char *key, mce_str_t text,
              const mce_scrubber_t *scrubber)
 {
     mce_auto_buf mce_buf_t copy = MCE_BUF(out->max_bytes);
+    mce_auto_buf mce_buf_t wide = MCE_BUF(out->max_bytes);
 
     out->failed |= !mce_scrub(scrubber, &text, &copy);
+
+    /* A header that is not UTF-8 is Latin-1, as it is to httpx. */
+    if (mce_utf8_find_invalid(text) != MCE_NOT_FOUND) {
+        for (size_t i = 0; i < text.len; i++) {
+            mce_utf8_append(&wide, (unsigned char) text.data[i]);
+        }
+
+        out->failed |= wide.failed;
+        text = mce_buf_str(&wide);
+    }
+
     mce_json_put_str(out, key, text);
 }
 
 static void
 put_header(mce_buf_t *out, rewriter_t *rewriter,
-           const mce_http_header_t *header, const mce_scrubber_t *scrubber)
+           const mce_http_header_t *header, size_t body_len,
+           const mce_scrubber_t *scrubber)
 {
     const mce_route_t *route = rewriter->route;
     mce_auto_buf mce_buf_t rewritten = MCE_BUF(MAX_VALUE_BYTES);
     mce_str_t value = header->value;
 
-    /* Any other length is that of a body since decompressed and scrubbed. */
-    bool is_length = mce_str_is(header->name, "content-length")
-                     && mce_str_is(route->request.method, "HEAD");
-
-    if (!is_length && !passes(header->name)) {
+    if (!passes(route, header->name)) {
         return;
     }
 
-    if (!route->plain) {
-        if (!rewrite(&rewritten, rewriter, header->name, value)) {
-            return;
-        }
-
+    /* The body has since been decompressed and scrubbed. */
+    if (mce_str_is(header->name, "content-length")
+        && !mce_str_is(route->request.method, "HEAD"))
+    {
+        mce_buf_printf(&rewritten, "%zu", body_len);
         value = mce_buf_str(&rewritten);
+
+    } else if (!route->plain) {
+        value = rewrite(&rewritten, rewriter, header->name, value)
+                    ? mce_buf_str(&rewritten)
+                    : MCE_STR(WITHHELD);
     }
 
+    out->failed |= rewritten.failed;
     mce_json_begin_array(out, NULL);
     put_scrubbed(out, NULL, header->name, scrubber);
     put_scrubbed(out, NULL, value, scrubber);
@@ -293,10 +285,12 @@ mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
     mce_json_begin_array(out, "headers");
 
     for (size_t i = 0; i < response->headers.count; i++) {
-        put_header(out, &rewriter, &response->headers.items[i], scrubber);
+        put_header(out, &rewriter, &response->headers.items[i], clean_body.len,
+                   scrubber);
     }
 
     mce_json_end_array(out);
+    mce_form_put(out, route, response, clean_body);
 
     if (route->plain) {
         mce_url_put(&url, &route->request.url);

@@ -7,9 +7,11 @@
 #include "helper/broker/scrub.h"
 
 /*
- * Writes a "reply" frame: scrubbed, with only the headers about content, paging
- * or rate limits, and with the server's URLs as placeholders, which are added
- * to "links".  The body is "clean_body", which the caller has scrubbed.
+ * Writes a "reply" frame: scrubbed, and with the server's URLs as placeholders,
+ * which are added to "links".  It has only the headers that the description
+ * declares and those about content, paging or rate limits, and none that is
+ * named like a credential.  The body is "clean_body", which the caller has
+ * scrubbed.
  */
 void mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
                    const mce_http_response_t *response, mce_str_t clean_body,

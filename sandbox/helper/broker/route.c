@@ -116,6 +116,15 @@ load_params(mce_composition_t *source, const mce_catalog_t *catalog,
     return MCE_OK;
 }
 
+static void
+expect_response(mce_route_t *route, const mce_catalog_t *catalog,
+                const mce_op_t *op)
+{
+    route->returns = mce_catalog_type_not_none(catalog, op->returns).kind;
+    route->accept = op->accept;
+    route->response_headers = mce_catalog_response_headers(catalog, op);
+}
+
 static int
 route_call(mce_route_t *route, const mce_router_t *router,
            const mce_frame_t *frame, mce_arena_t *arena, mce_err_t *err)
@@ -160,6 +169,7 @@ route_call(mce_route_t *route, const mce_router_t *router,
     }
 
     route->request.url = route->base;
+    expect_response(route, &compiled->catalog, &op);
 
     if (mce_compose(&route->request, &route->path_args, &source, arena, err)
         != MCE_OK)
@@ -230,6 +240,7 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     bool is_compiled = find_read(&compiled->catalog, placeholder.path, &op);
 
     if (is_compiled) {
+        expect_response(route, &compiled->catalog, &op);
         route->function = op.name;
         route->label = mce_arena_printf(arena, "%s.%.*s", route->server->module,
                                         MCE_STR_ARG(op.name));

@@ -6,6 +6,7 @@
 #ifndef MCE_BROKER_ROUTE_H
 #define MCE_BROKER_ROUTE_H
 
+#include "catalog/schema.h"
 #include "common/frame.h"
 #include "helper/broker/links.h"
 #include "helper/broker/message.h"
@@ -25,6 +26,11 @@ typedef struct {
     mce_str_t label;    /* for the agent: "server.function", or "httpx" */
     mce_str_t function; /* empty unless it is a compiled one */
     mce_str_t path_args;
+
+    /* What that function's description says of the response. */
+    mce_type_kind_t returns;
+    mce_str_t accept;
+    mce_str_t response_headers;
 
     /* NULL for an origin that is no configured server's. */
     const mce_server_t *server;

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mce._codec import load
+from mce._codec import json_text, load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mce._wire import Frame, Head
 
 ERROR_BODY_BYTES = 2048
+QUOTED_BYTES = 200
 
 _FAULTS = {
     "denied": PermissionError,
@@ -30,7 +31,8 @@ _TRANSPORT_FAULTS = {
     "redirects": "TooManyRedirects",
 }
 
-_TEXT_MARKS = ("text/", "json", "+xml", "/xml", "yaml", "script", "urlencoded")
+_BLANKS = " \t\r\n"
+_BOM = b"\xef\xbb\xbf"
 
 
 def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
@@ -49,7 +51,7 @@ def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
 class Reply:
     """httpx is slow to import, so only `response` and `check` may need it."""
 
-    __slots__ = ("body", "headers", "method", "status", "url")
+    __slots__ = ("body", "charset", "form", "headers", "method", "status", "url")
 
     def __init__(self, frame: Frame, method: str) -> None:
         head, self.body = frame
@@ -57,6 +59,8 @@ class Reply:
         self.status: int = head["status"]
         self.headers: list[list[str]] = head["headers"]
         self.url: str = head["url"]
+        self.form: str = head.get("form", "")
+        self.charset: str = head.get("charset", "")
 
     def header(self, wanted: str) -> str:
         return ", ".join([value for name, value in self.headers if name == wanted])
@@ -101,36 +105,51 @@ class Reply:
         )
 
     def take_value(self) -> Any:
-        """Parsed JSON, else text, else bytes.  It lets go of the body."""
+        """The body in the form that the helper names.  It lets go of the bytes."""
+        if self.form == "json":
+            return self._take_json()
+
         body, self.body = self.body, b""
+
+        if self.form == "bytes":
+            return body
 
         if not body:
             return None
 
-        media = self.header("content-type").lower()
-        textual = not media or "json" in media
+        try:
+            if not self.form:
+                return load(self._json_text(body))
+        except (LookupError, ValueError, RecursionError):
+            pass
 
         try:
-            text = body.decode(_charset(media))
+            return body.decode(self.charset or "utf-8").removeprefix("\ufeff")
         except (LookupError, UnicodeError):
-            return body.decode("utf-8", "replace") if _is_text(media) else body
+            return body
 
-        # Many APIs give their JSON the wrong media type.
-        if textual or text[:64].lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
-            kept = None if textual or _is_text(media) else body
-            del body
+    def _json_text(self, body: bytes) -> str:
+        if self.charset:
+            return body.decode(self.charset).removeprefix("\ufeff").lstrip(_BLANKS)
 
-            try:
-                return load(text.lstrip("\ufeff \t\r\n"))
-            except (ValueError, RecursionError):
-                return text if kept is None else kept
+        return json_text(body.removeprefix(_BOM).lstrip(_BLANKS.encode()))
 
-        return text if _is_text(media) else body
+    def _take_json(self) -> Any:
+        start = self.body[:QUOTED_BYTES]
 
+        try:
+            text = self._json_text(self.body)
+            self.body = b""
 
-def _charset(media: str) -> str:
-    return media.partition("charset=")[2].partition(";")[0].strip('" ') or "utf-8"
+            return load(text) if text else None
+        except (LookupError, ValueError, RecursionError) as error:
+            cause = str(error)
 
+        import httpx
 
-def _is_text(media: str) -> bool:
-    return "charset=" in media or any(mark in media for mark in _TEXT_MARKS)
+        raise httpx.DecodingError(
+            f"{self.method} {self.url.partition('?')[0]} answered {self.status}, but "
+            f"its JSON is cut off or invalid ({cause}). It starts with {start!r}; "
+            "fn.raw(...).content has the bytes",
+            request=httpx.Request(self.method, self.url),
+        )
