@@ -40,7 +40,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes \
 INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ingx_mce_module -Isandbox -Iadmin-tui \
             -isystem $(PARSER)/include
 
-LIBS := $(PARSER)/libtree-sitter-python.a -Wl,--as-needed -lcurl -luv \
+LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -luv \
         -lsqlite3 -lsodium -lyaml -lcjson -lz \
         -lncursesw -ltinfo -lm -pthread
 
@@ -59,9 +59,9 @@ MODULE_FILES := $(wildcard $(foreach part,http mcp guard catalog search common,\
 
 all: $(B)/ngx_http_mce_module.so $(B)/mce-helper $(B)/mce $(B)/runtime
 
-deps: $(PARSER)/libtree-sitter-python.a
+deps: $(PARSER)/libparser.a
 
-$(PARSER)/libtree-sitter-python.a:
+$(PARSER)/libparser.a:
 	scripts/fetch-parser $(PARSER)
 
 image:

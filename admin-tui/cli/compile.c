@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/local.h"
@@ -222,7 +223,8 @@ print_summary(const mce_invocation_t *call, const batch_t *batch, size_t failed)
     }
 
     if (batch->count == 0) {
-        mce_say(stdout, "%s lists no server.", call->paths.swaggers);
+        mce_say(stdout, "%s lists no%s server.", call->paths.swaggers,
+                mce_option(call, "only") ? " such" : "");
         return;
     }
 
@@ -244,7 +246,12 @@ is_named(const mce_invocation_t *call, const mce_config_t *config,
         }
     }
 
-    return call->operand_count == 0;
+    const char *only = mce_option(call, "only");
+
+    return call->operand_count == 0
+           && (only == NULL
+               || mce_server_is_remote(server)
+                      == (strcmp(only, "remote") == 0));
 }
 
 static int
@@ -424,6 +431,16 @@ run(const mce_invocation_t *call)
         return mce_command_usage(call, "--inspect takes no SERVER");
     }
 
+    const char *only = mce_option(call, "only");
+
+    if (only != NULL
+        && (call->operand_count > 0
+            || (strcmp(only, "local") != 0 && strcmp(only, "remote") != 0)))
+    {
+        return mce_command_usage(call,
+                                 "--only takes local or remote, and no SERVER");
+    }
+
     mce_heap_prepare();
     (void) signal(SIGPIPE, SIG_IGN);
     (void) signal(SIGCHLD, SIG_DFL);
@@ -445,6 +462,7 @@ const mce_command_t mce_command_compile = {
             {"dry-run", NULL, "report, but write nothing"},
             {"json", NULL, "print the report as JSON"},
             {"force", NULL, "compile even what is unchanged, or damaged"},
+            {"only", "KIND", "local: servers from files; remote: from URLs"},
             {"llm-enhance", NULL,
              "have the model at MCE_LLM_BASE_URL improve thin descriptions"},
             {"inspect", "PATH_OR_URL",

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -188,6 +189,7 @@ mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err)
 {
     const char *lists[] = {getenv("PATH"), "/usr/local/sbin:/usr/sbin:/usr/bin:"
                                            "/usr/local/nginx/sbin"};
+    struct stat status;
 
     for (size_t i = 0; i < MCE_COUNT(lists); i++) {
         mce_str_t rest = mce_str(lists[i]);
@@ -197,6 +199,7 @@ mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err)
                 && mce_path_format(path, err, "%.*s/%s", MCE_STR_ARG(folder),
                                    name)
                        == MCE_OK
+                && stat(path, &status) == 0 && S_ISREG(status.st_mode)
                 && access(path, X_OK) == 0)
             {
                 return MCE_OK;

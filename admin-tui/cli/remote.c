@@ -1,6 +1,7 @@
 #include "cli/remote.h"
 
 #include "cli/local.h"
+#include "folder/lock.h"
 #include "tui/console.h"
 
 /* Longer than any compile or script that the helper lets run. */
@@ -47,13 +48,35 @@ timeout_ms(const mce_command_t *command)
     return slow ? SLOW_TIMEOUT_MS : MCE_REMOTE_TIMEOUT_MS;
 }
 
+/* The commands that set a folder up need no running helper. */
+static int
+connect_helper(mce_client_t *client, const mce_invocation_t *call,
+               mce_err_t *err)
+{
+    mce_str_t command = mce_str(call->command->name);
+
+    if (mce_client_open(client, &call->paths, err) == MCE_OK) {
+        return MCE_OK;
+    }
+
+    if (err->code != MCE_E_UNAVAILABLE || mce_folder_has_helper(&call->paths)
+        || !(mce_str_starts(command, "server ")
+             || mce_str_starts(command, "secret "))
+        || mce_folder_require(&call->paths, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_client_start_helper(client, &call->paths, err);
+}
+
 int
 mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
                 mce_str_t blob, mce_json_t *answer, mce_err_t *err)
 {
     mce_auto_client mce_client_t client = MCE_CLIENT;
 
-    if (mce_client_open(&client, &call->paths, err) != MCE_OK
+    if (connect_helper(&client, call, err) != MCE_OK
         || mce_client_call(&client, request, blob, timeout_ms(call->command),
                            answer, err)
                != MCE_OK)

@@ -112,6 +112,9 @@ run_script(const mce_invocation_t *call)
     mce_json_put_text(&request, "description",
                       description != NULL ? description : call->operands[0]);
 
+    mce_json_put_bool(&request, "whole_value",
+                      mce_option(call, "json") == NULL);
+
     if (given != NULL) {
         mce_json_put_compact(&request, "params", params);
     }

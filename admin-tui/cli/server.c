@@ -1,14 +1,21 @@
 /* mce server: the entries of swaggers.yaml, and their functions. */
 
+#include <string.h>
+
+#include "cli/local.h"
 #include "cli/remote.h"
 #include "client/functions.h"
+#include "folder/uri.h"
 
 /* The options that give a member of the server's form as they are. */
 static const char *const form_options[][2] = {
-    {"base-url", "base_url"},     {"ref-root", "ref_root"},
-    {"writes", "writes"},         {"auth", "auth"},
-    {"auth-in", "auth_in"},       {"auth-name", "auth_name"},
-    {"auth-url", "auth_url"},     {"auth-realm", "auth_realm"},
+    {"ref-root", "ref_root"},
+    {"writes", "writes"},
+    {"auth", "auth"},
+    {"auth-in", "auth_in"},
+    {"auth-name", "auth_name"},
+    {"auth-url", "auth_url"},
+    {"auth-realm", "auth_realm"},
     {"auth-scope", "auth_scope"},
 };
 
@@ -31,6 +38,37 @@ put_form(mce_buf_t *request, const mce_invocation_t *call, mce_json_t proposal)
     if (mce_option(call, "read-only") != NULL) {
         mce_json_put_bool(request, "is_read_only", true);
     }
+}
+
+/* What follows the host; all of a URL that has none. */
+static const char *
+path_of(const char *url)
+{
+    const char *host = mce_uri_is_http(url) ? strstr(url, "//") + 2 : NULL;
+
+    return host != NULL ? host + strcspn(host, "/") : url;
+}
+
+/* A --base-url that names only a host keeps the path of the one it replaces. */
+static void
+put_base_url(mce_buf_t *request, const mce_invocation_t *call, mce_str_t old)
+{
+    const char *url = mce_option(call, "base-url");
+
+    if (url == NULL) {
+        url = old.data;
+
+    } else if (mce_uri_is_http(url) && strlen(path_of(url)) <= 1
+               && strlen(path_of(old.data)) > 1 && path_of(old.data)[0] == '/')
+    {
+        url =
+            mce_arena_printf(call->arena, "%.*s%s", (int) (path_of(url) - url),
+                             url, path_of(old.data))
+                .data;
+        mce_say(stderr, "mce: --base-url has no path, so calls go to %s", url);
+    }
+
+    mce_json_put_text(request, "base_url", url);
 }
 
 /* Sends the form, and then waits until the server's functions are served. */
@@ -74,8 +112,20 @@ run_add(const mce_invocation_t *call)
     }
 
     mce_json_t proposal = mce_json_get(answer, "form");
+    mce_str_t base_url =
+        mce_json_str(mce_json_get(proposal, "base_url"), call->arena);
+
+    if (readable && !mce_uri_is_http(base_url.data)
+        && mce_option(call, "base-url") == NULL)
+    {
+        mce_err_set(&err, MCE_E_VALIDATION,
+                    "the description does not say which host serves the API; "
+                    "give --base-url");
+        return mce_command_fail(&err);
+    }
 
     mce_json_put_str(&request, "swagger_url", location);
+    put_base_url(&request, call, base_url);
     put_form(&request, call, proposal);
 
     return save(call, &request,
@@ -103,6 +153,22 @@ run_edit(const mce_invocation_t *call)
         mce_json_put_str(
             &request, "swagger_url",
             mce_client_locate(&call->paths, mce_str(location), call->arena));
+    }
+
+    if (mce_option(call, "base-url") != NULL) {
+        mce_auto_buf mce_buf_t show =
+            mce_remote_request(call, "server.show", "name");
+        mce_json_t server;
+        mce_err_t err;
+
+        if (mce_remote_call(call, &show, MCE_STR_EMPTY, &server, &err)
+            != MCE_OK) {
+            return mce_command_fail(&err);
+        }
+
+        put_base_url(
+            &request, call,
+            mce_json_str(mce_json_get(server, "base_url"), call->arena));
     }
 
     put_form(&request, call, (mce_json_t){0});
@@ -315,7 +381,7 @@ const mce_command_t mce_server_test_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "test a server and its credentials with one read",
-    .help = "It fails if there is no answer, or one of 401, 403 or 5xx.",
+    .help = "It fails if there is no answer, or one of 401, 403, 404 or 5xx.",
     .run = run_test,
 };
 

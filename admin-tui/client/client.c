@@ -1,10 +1,13 @@
 #include "client/client.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -14,15 +17,55 @@
 #define FRAME_MAX_BYTES   (256 << 20)
 #define READ_BYTES        (256 * 1024)
 
-int
-mce_client_open(mce_client_t *client, const mce_paths_t *paths, mce_err_t *err)
+static void
+begin(mce_client_t *client, int fd)
 {
     *client = (mce_client_t){
-        .fd = mce_unix_connect(paths->admin_socket, err),
+        .fd = fd,
         .last_tag = client->last_tag,
         .input = MCE_BUF_SECRET(FRAME_MAX_BYTES + READ_BYTES),
         .output = MCE_BUF_SECRET(2 * REQUEST_MAX_BYTES),
     };
+}
+
+int
+mce_client_start_helper(mce_client_t *client, const mce_paths_t *paths,
+                        mce_err_t *err)
+{
+    const char *argv[] = {"mce-helper", "--admin-only", "--dir", paths->dir,
+                          NULL};
+    posix_spawn_file_actions_t actions;
+    char program[PATH_MAX];
+    int ends[2];
+
+    if (mce_paths_locate(program, argv[0], "../sbin", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends)
+        == -1)
+    {
+        return mce_fail_errno(err, "make a socket for %s", program);
+    }
+
+    mce_auto_close int theirs = ends[1];
+
+    begin(client, ends[0]);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
+                                     O_WRONLY, 0);
+    errno = posix_spawn(&client->helper, program, &actions, NULL,
+                        (char **) argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+
+    return errno == 0 ? MCE_OK : mce_fail_errno(err, "run %s", program);
+}
+
+int
+mce_client_open(mce_client_t *client, const mce_paths_t *paths, mce_err_t *err)
+{
+    begin(client, mce_unix_connect(paths->admin_socket, err));
 
     if (client->fd != -1) {
         return MCE_OK;
@@ -53,6 +96,12 @@ void
 mce_client_close(mce_client_t *client)
 {
     mce_fd_close(&client->fd);
+
+    if (client->helper > 0) {
+        waitpid(client->helper, NULL, 0);
+        client->helper = 0;
+    }
+
     mce_buf_free(&client->input);
     mce_buf_free(&client->output);
     client->taken_bytes = 0;

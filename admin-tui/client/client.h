@@ -7,7 +7,8 @@
 #include "common/paths.h"
 
 typedef struct {
-    int fd; /* -1 when not connected */
+    pid_t helper; /* if it was started for this connection */
+    int fd;       /* -1 when not connected */
     bool welcomed;
     int64_t last_tag;
     mce_buf_t input;
@@ -42,6 +43,14 @@ typedef struct {
  */
 int mce_client_open(mce_client_t *client, const mce_paths_t *paths,
                     mce_err_t *err);
+
+/*
+ * Connects to a helper of its own, which serves only "server.*" and "secret.*"
+ * and ends with the connection.
+ */
+int mce_client_start_helper(mce_client_t *client, const mce_paths_t *paths,
+                            mce_err_t *err);
+
 void mce_client_close(mce_client_t *client);
 
 /* The start of a request, to which the caller adds JSON members. */

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/text.h"
@@ -105,9 +108,26 @@ mce_path_format(char path[PATH_MAX], mce_err_t *err, const char *fmt, ...)
     return MCE_OK;
 }
 
-int
-mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
-                 mce_err_t *err)
+/*
+ * The kernel grants a read lease only while nobody has the file open for
+ * writing, and keeps new writers waiting until we close it.  It announces them
+ * by a signal, for which SIGURG is harmless.  A network file system refuses
+ * leases for reasons of its own, so its refusal says nothing.
+ */
+static bool
+has_writer(int fd)
+{
+    struct statfs fs;
+
+    return fcntl(fd, F_SETSIG, SIGURG) == 0
+           && fcntl(fd, F_SETLEASE, F_RDLCK) == -1 && errno == EAGAIN
+           && fstatfs(fd, &fs) == 0 && fs.f_type != NFS_SUPER_MAGIC
+           && fs.f_type != CIFS_SUPER_MAGIC && fs.f_type != SMB2_SUPER_MAGIC;
+}
+
+static int
+read_file(const char *path, const char *name, bool closed_only, mce_buf_t *out,
+          mce_err_t *err)
 {
     struct stat st;
 
@@ -123,6 +143,10 @@ mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
     if (!S_ISREG(st.st_mode)) {
         return mce_fail(err, MCE_E_VALIDATION, "\"%s\" is not a regular file",
                         name);
+    }
+
+    if (closed_only && has_writer(fd)) {
+        return mce_fail(err, MCE_E_BUSY, "%s is still open for writing", name);
     }
 
     size_t room = out->max_bytes - out->len;
@@ -147,7 +171,20 @@ mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
 int
 mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err)
 {
-    return mce_file_read_as(path, path, out, err);
+    return read_file(path, path, false, out, err);
+}
+
+int
+mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
+                 mce_err_t *err)
+{
+    return read_file(path, name, false, out, err);
+}
+
+int
+mce_file_read_closed(const char *path, mce_buf_t *out, mce_err_t *err)
+{
+    return read_file(path, path, true, out, err);
 }
 
 int
@@ -226,7 +263,8 @@ mce_file_replace(const char *path, mce_str_t bytes, mode_t mode, bool durable,
     }
 
     if (fchmod(fd, mode) == -1 || inherit_owner(fd, path, true) == -1
-        || (durable && fsync(fd) == -1) || rename(temporary, path) == -1)
+        || (durable && fsync(fd) == -1) || close(mce_fd_take(&fd)) == -1
+        || rename(temporary, path) == -1)
     {
         mce_err_set_errno(err, "write \"%s\"", path);
         unlink(temporary);

@@ -34,6 +34,12 @@ int mce_file_read(const char *path, mce_buf_t *out, mce_err_t *err);
 int mce_file_read_as(const char *path, const char *name, mce_buf_t *out,
                      mce_err_t *err);
 
+/*
+ * The same, but MCE_E_BUSY while a program has the file open for writing.  Only
+ * its owner, or a process with CAP_LEASE, can tell.
+ */
+int mce_file_read_closed(const char *path, mce_buf_t *out, mce_err_t *err);
+
 /* mce_file_read() into an empty buffer, then mce_text_normalize(). */
 int mce_file_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/nearest.h"
 #include "common/text.h"
@@ -15,7 +16,7 @@ mce_config_read_text(const char *path, mce_buf_t *out, mce_err_t *err)
 {
     struct stat st;
 
-    if (mce_file_read(path, out, err) != MCE_OK) {
+    if (mce_file_read_closed(path, out, err) != MCE_OK) {
         if (err->code != MCE_E_NOT_FOUND) {
             return MCE_ERROR;
         }
@@ -168,6 +169,17 @@ mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
         || mce_settings_check_unused(&l, config) != MCE_OK)
     {
         return MCE_ERROR;
+    }
+
+    if (l.unclosed.code != 0) {
+        *err = l.unclosed;
+        return MCE_ERROR;
+    }
+
+    if (root.kind == MCE_TREE_NULL && access(paths->swaggers, F_OK) == 0) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is empty; for no servers, write \"servers: []\"",
+                        paths->swaggers);
     }
 
     config->http_proxy =

@@ -92,8 +92,26 @@ editor_save(editor_t *e, mce_err_t *err)
 
     mce_config_free(&config);
 
-    return rc == MCE_OK ? mce_revision_save(&e->revision, 0640, err)
-                        : MCE_ERROR;
+    if (rc == MCE_OK) {
+        return mce_revision_save(&e->revision, 0640, err);
+    }
+
+    /* If the change is at fault, the line is one that the file never had. */
+    mce_err_t why = *err;
+    size_t len = strlen(e->paths->swaggers);
+
+    if (mce_config_load(&config, e->paths, err) == MCE_OK
+        && strncmp(why.message, e->paths->swaggers, len) == 0)
+    {
+        len += strspn(why.message + len, ":0123456789 ");
+
+    } else {
+        len = 0;
+    }
+
+    mce_config_free(&config);
+
+    return mce_fail(err, why.code, "%s", why.message + len);
 }
 
 static void

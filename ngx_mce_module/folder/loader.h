@@ -23,7 +23,8 @@ typedef struct {
     mce_names_t used; /* the MCE_* variables that something has read */
     mce_names_t warnings;
     mce_names_t secret_files;
-    size_t references; /* to variables, so far */
+    mce_err_t unclosed; /* set if one of those is still being written */
+    size_t references;  /* to variables, so far */
 
     /* The server being read, if any, and its variables. */
     mce_server_t *server;

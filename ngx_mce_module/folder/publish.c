@@ -124,6 +124,12 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_VIEW_MAX_BYTES);
     mce_keys_t keys;
     bool readable = mce_keys_read(&keys, p->paths, &p->arena, err) == MCE_OK;
+
+    /* While the file is being written, the keys that were published stay. */
+    if (!readable && err->code == MCE_E_BUSY) {
+        return MCE_ERROR;
+    }
+
     size_t count = readable ? append_keys(&table, &keys) : 0;
     mce_str_t anonymous =
         mce_json_str(mce_json_get(content, "anonymous_scope"), &p->arena);
@@ -429,7 +435,8 @@ mce_publish_keys(const mce_paths_t *paths, mce_err_t *err)
         || (p.current.size > 0
             && write_generation(&p, mce_json_get(p.current.head, "content"),
                                 err)
-                   != MCE_OK))
+                   != MCE_OK
+            && err->code != MCE_E_BUSY))
     {
         return mce_wrap(err, "publish the keys");
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "folder/loader.h"
 
 #define MAX_DEPTH      8
@@ -51,8 +52,12 @@ read_secret_file(mce_loader_t *l, const char *path, found_t *found)
     found->variable.file = path;
     found->variable.source = MCE_SOURCE_FILE;
 
-    if (mce_file_read_text(path, &text, &err) != MCE_OK) {
+    if (mce_file_read_closed(path, &text, &err) != MCE_OK
+        || (mce_text_normalize(&text, &err) != MCE_OK
+            && mce_wrap(&err, "%s", path) != MCE_OK))
+    {
         found->trouble = mce_arena_copy(l->arena, mce_str(err.message)).data;
+        l->unclosed = err.code == MCE_E_BUSY ? err : l->unclosed;
         return;
     }
 

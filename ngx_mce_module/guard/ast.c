@@ -9,6 +9,14 @@
 /* Reading a thread's clock is a system call, which short scripts are spared. */
 #define REPORTS_PER_CLOCK_READ 4
 
+/* Enough for the densest scripts: see t/e2e/test_guard_memory.py. */
+#define PARSER_BYTES(code_bytes) ((2 << 20) + 1024 * (code_bytes))
+
+typedef struct {
+    mce_script_t *script;
+    int64_t budget_ms;
+} job_t;
+
 typedef struct {
     int64_t budget_ms;
     int64_t start_ms;
@@ -271,8 +279,10 @@ copy_tree(mce_script_t *script, TSNode root)
 }
 
 static int
-parse(mce_script_t *script, int64_t budget_ms)
+parse(void *data)
 {
+    mce_script_t *script = ((job_t *) data)->script;
+    int64_t budget_ms = ((job_t *) data)->budget_ms;
     TSParser *parser = ts_parser_new();
 
     if (!ts_parser_set_language(parser, mce_grammar_language())) {
@@ -305,13 +315,6 @@ parse(mce_script_t *script, int64_t budget_ms)
 int
 mce_ast_parse(mce_script_t *script, int64_t budget_ms)
 {
-    mce_parser_heap_t heap;
-
-    mce_parser_heap_enter(&heap);
-
-    int rc = parse(script, budget_ms);
-
-    mce_parser_heap_leave(&heap);
-
-    return rc;
+    return mce_parser_run(parse, &(job_t){script, budget_ms},
+                          PARSER_BYTES(script->code.len), script->err);
 }

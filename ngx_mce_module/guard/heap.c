@@ -1,127 +1,143 @@
 #include "guard/heap.h"
 
-#include <pthread.h>
-#include <stdlib.h>
+#include <setjmp.h>
 #include <string.h>
-#include <tree_sitter/api.h>
 
-/* Each rank of blocks has twice the room of the one before. */
-#define ROOM_BYTES(rank) ((uint64_t) 24 << (rank))
+#include "common/arena.h"
 
-struct mce_parser_block_s {
+/* Blocks come in sizes that double.  A freed one is kept for its size. */
+#define SIZE_CLASSES       32
+#define CLASS_BYTES(class) ((uint64_t) 24 << (class))
+
+typedef struct block_s {
     union {
-        size_t rank;              /* while it is in use */
-        mce_parser_block_t *next; /* while it is not */
+        size_t size_class;    /* while it is in use */
+        struct block_s *next; /* while it is not */
         uint64_t alignment;
     };
     char data[];
-};
+} block_t;
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
+typedef struct {
+    mce_arena_t arena;
+    block_t *unused[SIZE_CLASSES];
+    jmp_buf escape;
+} heap_t;
 
 /* tree-sitter passes its allocator no context. */
-static _Thread_local mce_parser_heap_t *current;
+static _Thread_local heap_t *current;
 
-static mce_parser_block_t *
+static block_t *
 block_of(void *data)
 {
-    return (mce_parser_block_t *) data - 1;
+    return (block_t *) data - 1;
 }
 
-/* tree-sitter cannot take a refusal: its own allocator aborts as well. */
-static void *
-allocate(size_t size)
+void
+mce_parser_abort(void)
 {
-    size_t rank = 0;
+    longjmp(current->escape, 1);
+}
 
-    while (ROOM_BYTES(rank) < size) {
-        if (++rank == MCE_PARSER_HEAP_RANKS) {
-            abort();
+void *
+mce_parser_malloc(size_t size)
+{
+    size_t size_class = 0;
+
+    while (CLASS_BYTES(size_class) < size) {
+        if (++size_class == SIZE_CLASSES) {
+            mce_parser_abort();
         }
     }
 
-    mce_parser_block_t **unused = &current->unused[rank];
-    mce_parser_block_t *block = *unused;
+    block_t *block = current->unused[size_class];
 
     if (block != NULL) {
-        *unused = block->next;
+        current->unused[size_class] = block->next;
 
     } else {
-        block =
-            mce_arena_alloc(&current->arena, sizeof(*block) + ROOM_BYTES(rank));
+        block = mce_arena_alloc(&current->arena,
+                                sizeof(*block) + CLASS_BYTES(size_class));
     }
 
     if (block == NULL) {
-        abort();
+        mce_parser_abort();
     }
 
-    block->rank = rank;
+    block->size_class = size_class;
 
     return block->data;
 }
 
-static void
-release(void *data)
+void
+mce_parser_free(void *data)
 {
     if (data != NULL) {
-        mce_parser_block_t *block = block_of(data);
-        mce_parser_block_t **unused = &current->unused[block->rank];
+        block_t *block = block_of(data);
+        block_t **unused = &current->unused[block->size_class];
 
         block->next = *unused;
         *unused = block;
     }
 }
 
-static void *
-allocate_zeroed(size_t count, size_t size)
+void *
+mce_parser_calloc(size_t count, size_t size)
 {
     size_t total;
 
     if (__builtin_mul_overflow(count, size, &total)) {
-        abort();
+        mce_parser_abort();
     }
 
-    return memset(allocate(total), 0, total);
+    return memset(mce_parser_malloc(total), 0, total);
 }
 
-static void *
-reallocate(void *data, size_t size)
+void *
+mce_parser_realloc(void *data, size_t size)
 {
     if (data == NULL) {
-        return allocate(size);
+        return mce_parser_malloc(size);
     }
 
-    size_t room = ROOM_BYTES(block_of(data)->rank);
+    size_t capacity = CLASS_BYTES(block_of(data)->size_class);
 
-    if (size <= room) {
+    if (size <= capacity) {
         return data;
     }
 
-    void *larger = memcpy(allocate(size), data, room);
+    void *larger = memcpy(mce_parser_malloc(size), data, capacity);
 
-    release(data);
+    mce_parser_free(data);
 
     return larger;
 }
 
-static void
-install(void)
+static int
+run(int (*parse)(void *data), void *data, mce_err_t *err)
 {
-    ts_set_allocator(allocate, allocate_zeroed, reallocate, release);
+    if (setjmp(current->escape) == 0) {
+        return parse(data);
+    }
+
+    return mce_fail(err, MCE_E_SECURITY,
+                    "SecurityViolationError: the guard %s while it parsed the "
+                    "script; send a shorter or simpler one",
+                    current->arena.failed ? "ran out of memory" : "failed");
 }
 
-void
-mce_parser_heap_enter(mce_parser_heap_t *heap)
+int
+mce_parser_run(int (*parse)(void *data), void *data, size_t max_bytes,
+               mce_err_t *err)
 {
-    pthread_once(&once, install);
+    heap_t heap = {.arena = MCE_ARENA(max_bytes)};
 
-    *heap = (mce_parser_heap_t){.arena = MCE_ARENA(SIZE_MAX)};
-    current = heap;
-}
+    current = &heap;
 
-void
-mce_parser_heap_leave(mce_parser_heap_t *heap)
-{
+    int rc = run(parse, data, err);
+
     current = NULL;
-    mce_arena_free(&heap->arena);
+    mce_arena_free(&heap.arena);
+
+    return rc;
 }

@@ -320,7 +320,11 @@ open_result(mce_execution_t *execution)
     size_t count = mce_json_count(execution->request.params_list);
 
     return mce_result_open(&(mce_result_options_t){
-        .max_output_bytes = (size_t) settings->max_output_size_bytes,
+        .max_output_bytes =
+            (size_t) (execution->request.whole_value
+                          ? MCE_MAX(settings->max_result_size_bytes,
+                                    settings->max_output_size_bytes)
+                          : settings->max_output_size_bytes),
         .max_print_bytes = (size_t) settings->max_print_size_bytes,
         .max_stored_bytes = (size_t) settings->result_quota_bytes,
         .list_count = MCE_MIN(count, MCE_MAX_PARAMS_LIST),

@@ -25,6 +25,7 @@ typedef struct {
     mce_str_t function;
     mce_json_t args;
 
+    bool whole_value;         /* however long: it is for no model */
     mce_str_t cache_id;       /* where the script came from, if it did */
     const mce_err_t *refusal; /* nothing runs: it is only audited */
 } mce_execution_request_t;

@@ -61,7 +61,8 @@ typedef struct {
     mce_admin_t *admin;
 
     int64_t started_ms;
-    bool trial; /* under "mce up" */
+    bool trial;      /* under "mce up" */
+    bool admin_only; /* for one command: no sockets, store or sandboxes */
     bool stopping;
 } mce_helper_t;
 

@@ -9,7 +9,9 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/frame.h"
 #include "common/version.h"
 #include "helper/log.h"
 #include "helper/service.h"
@@ -28,6 +30,8 @@ static const char usage[] =
     "              (default: $MCE_DIR, or else " MCE_DEFAULT_DIR ")\n"
     "  --trial     as under \"mce up\": admit this user without a key until the\n"
     "              first one is made, and cancel running scripts on SIGTERM\n"
+    "  --admin-only  for the mce command: serve \"mce server\" and \"mce secret\"\n"
+    "              on standard input, and run no script\n"
     "  --help      print this and exit\n"
     "  --version   print the version and exit\n"
     "\n"
@@ -50,6 +54,8 @@ prepare_process(mce_err_t *err)
         (void) setrlimit(RLIMIT_NOFILE, &files);
     }
 
+    /* The unit's CAP_LEASE is for the helper, and not for what it starts. */
+    (void) prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     (void) signal(SIGPIPE, SIG_IGN);
 
     if (sodium_init() < 0) {
@@ -104,8 +110,22 @@ take_lock(const mce_paths_t *paths, int *fd, mce_err_t *err)
     return mce_fail_errno(err, "lock \"%s\"", paths->helper_lock);
 }
 
+/* The command that started this helper reads no log. */
+static void
+tell_command(const mce_err_t *why)
+{
+    mce_auto_buf mce_buf_t frame = MCE_BUF(8 * MCE_ERR_MAX_BYTES);
+    size_t start = mce_frame_begin(&frame, "error");
+    mce_err_t ignored;
+
+    mce_json_put_text(&frame, "code", mce_code_name(why->code));
+    mce_json_put_text(&frame, "message", why->message);
+    mce_frame_end(&frame, start, MCE_STR_EMPTY);
+    (void) mce_fd_write_all(STDIN_FILENO, mce_buf_str(&frame), &ignored);
+}
+
 static int
-serve(const char *dir, bool trial)
+serve(const char *dir, mce_service_mode_t mode)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(1024 * 1024);
     mce_auto_close int lock = -1;
@@ -114,10 +134,15 @@ serve(const char *dir, bool trial)
 
     if (prepare_process(&err) != MCE_OK
         || mce_paths_init(&paths, dir, &arena, &err) != MCE_OK
-        || make_folders(&paths, &err) != MCE_OK
-        || take_lock(&paths, &lock, &err) != MCE_OK
-        || mce_service_run(&paths, trial, &err) != MCE_OK)
+        || (mode != MCE_SERVICE_ADMIN_ONLY
+            && (make_folders(&paths, &err) != MCE_OK
+                || take_lock(&paths, &lock, &err) != MCE_OK))
+        || mce_service_run(&paths, mode, &err) != MCE_OK)
     {
+        if (mode == MCE_SERVICE_ADMIN_ONLY) {
+            tell_command(&err);
+        }
+
         mce_log(MCE_LOG_ERROR, NULL, "mce-helper cannot start: %s",
                 err.message);
         return EXIT_FAILURE;
@@ -134,12 +159,13 @@ main(int argc, char **argv)
     static const struct option options[] = {
         {"dir", required_argument, NULL, 'd'},
         {"trial", no_argument, NULL, 't'},
+        {"admin-only", no_argument, NULL, 'a'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
     };
     const char *dir = NULL;
-    bool trial = false;
+    mce_service_mode_t mode = MCE_SERVICE_NORMAL;
     int option;
 
     while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
@@ -149,7 +175,11 @@ main(int argc, char **argv)
             break;
 
         case 't':
-            trial = true;
+            mode = MCE_SERVICE_TRIAL;
+            break;
+
+        case 'a':
+            mode = MCE_SERVICE_ADMIN_ONLY;
             break;
 
         case 'h':
@@ -173,7 +203,7 @@ main(int argc, char **argv)
         return EXIT_USAGE;
     }
 
-    int status = serve(dir, trial);
+    int status = serve(dir, mode);
 
     mce_log_flush();
 

@@ -35,7 +35,9 @@ mce_pool_schedule(mce_pool_t *pool, int64_t delay_ms)
 void
 mce_pool_wake(mce_pool_t *pool)
 {
-    mce_pool_schedule(pool, 0);
+    if (pool != NULL) {
+        mce_pool_schedule(pool, 0);
+    }
 }
 
 mce_pool_t *

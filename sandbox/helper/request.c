@@ -39,6 +39,7 @@ mce_request_copy(mce_execution_t *execution,
 
     execution->request = (mce_execution_request_t){
         .caller = request->caller,
+        .whole_value = request->whole_value,
         .description =
             copy_head(arena, request->description, MAX_DESCRIPTION_BYTES),
         .traceparent = copy_head(arena, request->traceparent, MAX_NAME_BYTES),

@@ -224,7 +224,8 @@ open_parts(service_t *service, mce_err_t *err)
     }
 
     if ((helper->watch = mce_watch_open(helper, err)) == NULL
-        || (helper->store = mce_store_open(helper, err)) == NULL
+        || (!helper->admin_only
+            && (helper->store = mce_store_open(helper, err)) == NULL)
         || (helper->http = mce_http_open(helper->loop, err)) == NULL
         || mce_brokers_start(helper, err) != MCE_OK)
     {
@@ -232,6 +233,11 @@ open_parts(service_t *service, mce_err_t *err)
     }
 
     service->brokers_started = true;
+
+    if (helper->admin_only) {
+        helper->admin = mce_admin_open(helper, err);
+        return helper->admin != NULL ? MCE_OK : MCE_ERROR;
+    }
 
     if (open_sandboxes(helper, err) != MCE_OK
         || (helper->admin = mce_admin_open(helper, err)) == NULL
@@ -257,7 +263,8 @@ open_handles(service_t *service, uv_loop_t *loop)
 }
 
 int
-mce_service_run(const mce_paths_t *paths, bool trial, mce_err_t *err)
+mce_service_run(const mce_paths_t *paths, mce_service_mode_t mode,
+                mce_err_t *err)
 {
     uv_loop_t loop;
     int status = uv_loop_init(&loop);
@@ -271,7 +278,8 @@ mce_service_run(const mce_paths_t *paths, bool trial, mce_err_t *err)
         .helper = {.loop = &loop,
                    .paths = *paths,
                    .started_ms = mce_clock_wall_ms(),
-                   .trial = trial},
+                   .trial = mode == MCE_SERVICE_TRIAL,
+                   .admin_only = mode == MCE_SERVICE_ADMIN_ONLY},
         .ready_deadline_ms = mce_clock_steady_ms() + READY_DEADLINE_MS,
     };
 
@@ -280,12 +288,12 @@ mce_service_run(const mce_paths_t *paths, bool trial, mce_err_t *err)
 
     int rc = open_parts(&service, err);
 
-    if (rc == MCE_OK) {
+    if (rc != MCE_OK) {
+        close_parts(&service);
+
+    } else if (mode != MCE_SERVICE_ADMIN_ONLY) {
         uv_timer_start(&service.timer, announce_when_ready, READY_POLL_MS,
                        READY_POLL_MS);
-
-    } else {
-        close_parts(&service);
     }
 
     uv_run(&loop, UV_RUN_DEFAULT);

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "folder/publish.h"
+#include "folder/record.h"
+#include "folder/uri.h"
 #include "helper/admin/admin.h"
 #include "helper/execution.h"
 #include "helper/spawn.h"
@@ -22,10 +24,24 @@
 
 #define MAX_TASKS 64
 
+/*
+ * Compiles run one at a time in each of two queues, so that a host that hangs
+ * holds up no server whose description is a file.
+ */
+typedef struct {
+    TAILQ_HEAD(, task_s) tasks;
+    bool remote;
+    uint64_t sources_stamp;
+    int64_t compiled_ms; /* when all its servers last were; 0 until then */
+    int64_t retry_ms;    /* how soon to try again; 0 if nothing failed */
+    uint64_t failure_hash;
+} queue_t;
+
 /* One run of "mce compile", wanted or under way. */
 typedef struct task_s {
     TAILQ_ENTRY(task_s) link;
     mce_watch_t *watch;
+    queue_t *queue;
     mce_spawn_t *child;
     mce_compiled_pt done; /* NULL for the watch's own */
     void *data;
@@ -42,12 +58,9 @@ struct mce_watch_s {
     mce_err_t fault;
     mce_err_t key_fault;
 
-    TAILQ_HEAD(, task_s) tasks;
+    queue_t local;
+    queue_t remote;
     size_t task_count;
-    uint64_t sources_stamp;
-    int64_t compiled_ms; /* when all servers last were; 0 until then */
-    int64_t retry_ms;    /* how soon to try again; 0 if nothing failed */
-    uint64_t failure_hash;
 };
 
 static void on_timer(uv_timer_t *timer);
@@ -121,7 +134,10 @@ keep_last_good(mce_watch_t *watch, const mce_err_t *why)
     mce_err_t err;
 
     set_fault(&watch->fault, "the last good configuration stays", why);
-    watch->reload_due_ms = mce_clock_steady_ms() + RELOAD_RETRY_MS;
+
+    /* Closing a file changes nothing that stat() shows. */
+    watch->reload_due_ms =
+        mce_clock_steady_ms() + (why->code == MCE_E_BUSY ? 0 : RELOAD_RETRY_MS);
 
     mce_generation_t *generation =
         mce_generation_rekey(helper->generation, &helper->paths, &err);
@@ -145,8 +161,17 @@ mce_watch_reload(mce_helper_t *helper, mce_err_t *err)
     watch->folder_stamp =
         mce_folder_stamp(&helper->paths, &helper->generation->config);
 
-    mce_generation_t *generation =
-        mce_generation_load(&helper->paths, helper->trial, err);
+    mce_generation_t *generation = NULL;
+
+    /* An editor may remove the file before it writes the new one. */
+    if (helper->generation->config.server_count > 0
+        && access(helper->paths.swaggers, F_OK) == -1)
+    {
+        mce_err_set_errno(err, "%s", helper->paths.swaggers);
+
+    } else {
+        generation = mce_generation_load(&helper->paths, helper->trial, err);
+    }
 
     if (generation != NULL) {
         adopt(helper, generation);
@@ -195,12 +220,12 @@ mce_watch_key_fault(const mce_helper_t *helper)
     return helper->watch->key_fault.message;
 }
 
-bool
-mce_watch_is_compiling(const mce_helper_t *helper)
+static bool
+is_compiling(const queue_t *queue)
 {
     const task_t *task;
 
-    TAILQ_FOREACH (task, &helper->watch->tasks, link) {
+    TAILQ_FOREACH (task, &queue->tasks, link) {
         if (!task->inspects) {
             return true;
         }
@@ -210,48 +235,33 @@ mce_watch_is_compiling(const mce_helper_t *helper)
 }
 
 bool
-mce_watch_has_compiled(const mce_helper_t *helper)
+mce_watch_is_compiling(const mce_helper_t *helper)
 {
-    return helper->watch->compiled_ms != 0;
+    return is_compiling(&helper->watch->local)
+           || is_compiling(&helper->watch->remote);
 }
 
-static uint64_t
-mix_file(uint64_t stamp, const char *path)
+bool
+mce_watch_has_compiled(const mce_helper_t *helper)
 {
-    struct stat status = {0};
-
-    (void) stat(path, &status);
-
-    uint64_t facts[] = {stamp, status.st_ino, (uint64_t) status.st_size,
-                        (uint64_t) status.st_ctim.tv_sec,
-                        (uint64_t) status.st_ctim.tv_nsec};
-
-    return mce_str_hash((mce_str_t){(const char *) facts, sizeof(facts)});
+    return helper->watch->local.compiled_ms != 0
+           && helper->watch->remote.compiled_ms != 0;
 }
 
 /* .env counts, since a source's place may be written with a variable. */
 static uint64_t
 stamp_sources(const mce_helper_t *helper)
 {
-    uint64_t stamp =
-        mce_sources_stamp(&helper->paths, &helper->generation->config);
-
-    return mix_file(mix_file(stamp, helper->paths.swaggers), helper->paths.env);
-}
-
-static bool
-is_url(const char *location)
-{
-    return location[0] != '\0' && location[0] != '/';
+    return mce_sources_stamp(&helper->paths, &helper->generation->config)
+           + (uint64_t) mce_file_stamp(helper->paths.swaggers)
+           + (uint64_t) mce_file_stamp(helper->paths.env);
 }
 
 static bool
 has_remote_source(const mce_config_t *config)
 {
     for (size_t i = 0; i < config->server_count; i++) {
-        const mce_server_t *server = &config->servers[i];
-
-        if (is_url(server->swagger_url) || is_url(server->skills_url)) {
+        if (mce_server_is_remote(&config->servers[i])) {
             return true;
         }
     }
@@ -266,7 +276,7 @@ lacks_remote_server(const mce_generation_t *generation)
     for (size_t i = 0; i < generation->config.server_count; i++) {
         const mce_server_t *server = &generation->config.servers[i];
 
-        if (is_url(server->swagger_url)
+        if (mce_uri_is_http(server->swagger_url)
             && mce_view_find(generation->view, mce_str(server->module)) == NULL)
         {
             return true;
@@ -278,30 +288,32 @@ lacks_remote_server(const mce_generation_t *generation)
 
 /* A server's own failure is logged as a note of the generation. */
 static void
-note_compile(mce_watch_t *watch, const mce_err_t *failure)
+note_compile(mce_watch_t *watch, queue_t *queue, const mce_err_t *failure)
 {
     uint64_t hash = failure ? mce_str_hash(mce_str(failure->message)) : 0;
 
-    if (failure != NULL && hash != watch->failure_hash) {
+    if (failure != NULL && hash != queue->failure_hash) {
         mce_log(MCE_LOG_ERROR, NULL, "compile: %s", failure->message);
     }
 
-    watch->failure_hash = hash;
-    watch->compiled_ms = mce_clock_steady_ms();
+    queue->failure_hash = hash;
+    queue->compiled_ms = mce_clock_steady_ms();
 
-    if (failure != NULL || lacks_remote_server(watch->helper->generation)) {
-        watch->retry_ms = MCE_MAX(2 * watch->retry_ms, MIN_COMPILE_RETRY_MS);
-        watch->retry_ms = MCE_MIN(watch->retry_ms, MAX_COMPILE_RETRY_MS);
+    if (failure != NULL
+        || (queue->remote && lacks_remote_server(watch->helper->generation)))
+    {
+        queue->retry_ms = MCE_MAX(2 * queue->retry_ms, MIN_COMPILE_RETRY_MS);
+        queue->retry_ms = MCE_MIN(queue->retry_ms, MAX_COMPILE_RETRY_MS);
 
     } else {
-        watch->retry_ms = 0;
+        queue->retry_ms = 0;
     }
 }
 
 static void
 end_task(task_t *task, mce_json_t report, const mce_err_t *failure)
 {
-    TAILQ_REMOVE(&task->watch->tasks, task, link);
+    TAILQ_REMOVE(&task->queue->tasks, task, link);
     task->watch->task_count--;
 
     if (task->done != NULL) {
@@ -328,7 +340,12 @@ on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
         mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
 
         if (task->argument[0] == '\0') {
-            note_compile(watch, failure);
+            note_compile(watch, task->queue, failure);
+        }
+
+        /* This may have overwritten a newer compile from the other queue. */
+        if (task->argument[0] == '\0' && task->done != NULL) {
+            watch->local.sources_stamp = 0;
         }
     }
 
@@ -341,16 +358,16 @@ start_task(task_t *task)
 {
     mce_watch_t *watch = task->watch;
     const char *all[] = {"--json", NULL};
+    const char *own[] = {"--json", "--only",
+                         task->queue->remote ? "remote" : "local", NULL};
     const char *one[] = {"--json", "--", task->argument, NULL};
     const char *inspect[] = {"--inspect", task->argument, NULL};
-    const char **arguments = task->argument[0] != '\0' ? one : all;
+    const char **arguments = task->inspects ? inspect : one;
     mce_err_t err;
 
-    if (task->inspects) {
-        arguments = inspect;
-
-    } else if (arguments == all) {
-        watch->sources_stamp = stamp_sources(watch->helper);
+    if (task->argument[0] == '\0') {
+        arguments = task->done != NULL ? all : own;
+        task->queue->sources_stamp = stamp_sources(watch->helper);
     }
 
     mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
@@ -363,8 +380,8 @@ start_task(task_t *task)
 }
 
 static void
-add_task(mce_watch_t *watch, bool inspects, const char *argument,
-         mce_compiled_pt done, void *data)
+add_task(mce_watch_t *watch, queue_t *queue, bool inspects,
+         const char *argument, mce_compiled_pt done, void *data)
 {
     mce_str_t text = mce_str(argument);
     task_t *task = watch->task_count < MAX_TASKS
@@ -373,10 +390,13 @@ add_task(mce_watch_t *watch, bool inspects, const char *argument,
     mce_err_t err;
 
     if (task != NULL) {
-        *task = (task_t){
-            .watch = watch, .done = done, .data = data, .inspects = inspects};
+        *task = (task_t){.watch = watch,
+                         .queue = queue,
+                         .done = done,
+                         .data = data,
+                         .inspects = inspects};
         mce_str_copy(task->argument, text.len + 1, text);
-        TAILQ_INSERT_TAIL(&watch->tasks, task, link);
+        TAILQ_INSERT_TAIL(&queue->tasks, task, link);
         watch->task_count++;
         tick_soon(watch);
 
@@ -390,36 +410,66 @@ void
 mce_watch_compile(mce_helper_t *helper, const char *server,
                   mce_compiled_pt done, void *data)
 {
-    add_task(helper->watch, false, server, done, data);
+    mce_watch_t *watch = helper->watch;
+    const mce_server_t *one =
+        mce_config_find(&helper->generation->config, mce_str(server));
+    bool local = one != NULL && !mce_server_is_remote(one);
+
+    if (done == NULL) {
+        add_task(watch, &watch->local, false, NULL, NULL, NULL);
+    }
+
+    add_task(watch, local ? &watch->local : &watch->remote, false, server, done,
+             data);
 }
 
 void
-mce_watch_inspect(mce_helper_t *helper, const char *location,
+mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
                   mce_compiled_pt done, void *data)
 {
-    add_task(helper->watch, true, location, done, data);
+    mce_watch_t *watch = helper->watch;
+
+    add_task(watch, remote ? &watch->remote : &watch->local, true, argument,
+             done, data);
 }
 
 static bool
-is_compile_due(const mce_watch_t *watch)
+is_compile_due(const mce_watch_t *watch, const queue_t *queue)
 {
-    const mce_config_t *config = &watch->helper->generation->config;
-    int64_t age_ms = mce_clock_steady_ms() - watch->compiled_ms;
-    int64_t refresh_ms = 1000 * config->settings.refresh_seconds;
+    const mce_helper_t *helper = watch->helper;
+    int64_t age_ms = mce_clock_steady_ms() - queue->compiled_ms;
+    int64_t refresh_ms = 1000 * mce_helper_settings(helper)->refresh_seconds;
 
-    if (watch->helper->stopping || mce_watch_is_compiling(watch->helper)) {
+    if (helper->stopping || helper->admin_only || is_compiling(queue)) {
         return false;
     }
 
-    if (watch->compiled_ms == 0) {
+    if (queue->compiled_ms == 0) {
         return true;
     }
 
     return watch->fault.message[0] == '\0'
-           && (stamp_sources(watch->helper) != watch->sources_stamp
-               || (watch->retry_ms > 0 && age_ms >= watch->retry_ms)
-               || (refresh_ms > 0 && age_ms >= refresh_ms
-                   && has_remote_source(config)));
+           && (stamp_sources(helper) != queue->sources_stamp
+               || (queue->retry_ms > 0 && age_ms >= queue->retry_ms)
+               || (queue->remote && refresh_ms > 0 && age_ms >= refresh_ms));
+}
+
+static void
+advance(mce_watch_t *watch, queue_t *queue)
+{
+    if (queue->remote && !has_remote_source(&watch->helper->generation->config))
+    {
+        queue->compiled_ms = mce_clock_steady_ms();
+
+    } else if (is_compile_due(watch, queue)) {
+        add_task(watch, queue, false, NULL, NULL, NULL);
+    }
+
+    task_t *first = TAILQ_FIRST(&queue->tasks);
+
+    if (first != NULL && first->child == NULL) {
+        start_task(first);
+    }
 }
 
 static void
@@ -432,15 +482,8 @@ on_timer(uv_timer_t *timer)
     /* A key expires without any file changing. */
     mce_executions_review(watch->helper);
 
-    if (is_compile_due(watch)) {
-        mce_watch_compile(watch->helper, NULL, NULL, NULL);
-    }
-
-    task_t *first = TAILQ_FIRST(&watch->tasks);
-
-    if (first != NULL && first->child == NULL) {
-        start_task(first);
-    }
+    advance(watch, &watch->local);
+    advance(watch, &watch->remote);
 }
 
 mce_watch_t *
@@ -465,7 +508,9 @@ mce_watch_open(mce_helper_t *helper, mce_err_t *err)
 
     watch->helper = helper;
     watch->folder_stamp = stamp;
-    TAILQ_INIT(&watch->tasks);
+    watch->remote.remote = true;
+    TAILQ_INIT(&watch->local.tasks);
+    TAILQ_INIT(&watch->remote.tasks);
 
     uv_timer_init(helper->loop, &watch->timer);
     watch->timer.data = watch;
@@ -488,7 +533,9 @@ mce_watch_close(mce_watch_t *watch)
 
     mce_err_set(&why, MCE_E_UNAVAILABLE, "mce-helper is stopping");
 
-    while ((task = TAILQ_FIRST(&watch->tasks)) != NULL) {
+    while ((task = TAILQ_FIRST(&watch->local.tasks)) != NULL
+           || (task = TAILQ_FIRST(&watch->remote.tasks)) != NULL)
+    {
         if (task->child != NULL) {
             mce_spawn_cancel(task->child);
         }

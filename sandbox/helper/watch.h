@@ -44,8 +44,8 @@ typedef void (*mce_compiled_pt)(void *data, mce_json_t report,
 void mce_watch_compile(mce_helper_t *helper, const char *server,
                        mce_compiled_pt done, void *data);
 
-/* The same for "mce compile --inspect LOCATION", which changes nothing. */
-void mce_watch_inspect(mce_helper_t *helper, const char *location,
+/* The same for "mce compile --inspect ARGUMENT", which changes nothing. */
+void mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
                        mce_compiled_pt done, void *data);
 
 #endif /* MCE_WATCH_H */

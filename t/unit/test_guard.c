@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "guard/guard.h"
+#include "guard/heap.h"
 #include "small_api.h"
 
 #define BUDGET_MS 20000
@@ -557,6 +558,30 @@ size_depth_and_time_are_bounded(void **state)
     }
 }
 
+static int
+allocate_without_end(void *count)
+{
+    for (;; ++*(size_t *) count) {
+        mce_parser_malloc(1000);
+    }
+
+    return MCE_OK;
+}
+
+static void
+the_parser_is_stopped_at_its_ceiling(void **state)
+{
+    size_t count = 0;
+    mce_err_t err;
+
+    (void) state;
+
+    assert_int_equal(
+        mce_parser_run(allocate_without_end, &count, 1 << 20, &err), MCE_ERROR);
+    assert_non_null(strstr(err.message, "ran out of memory"));
+    assert_in_range(count, 500, 1048);
+}
+
 static void
 imports_of_functions_are_foreseen(void **state)
 {
@@ -605,6 +630,7 @@ main(void)
         cmocka_unit_test(functions_are_checked_against_the_view),
         cmocka_unit_test(a_caller_sees_only_its_own_scope),
         cmocka_unit_test(imports_of_functions_are_foreseen),
+        cmocka_unit_test(the_parser_is_stopped_at_its_ceiling),
         cmocka_unit_test(size_depth_and_time_are_bounded),
     };
 

@@ -1,5 +1,6 @@
 #include "helper/admin/admin.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -80,6 +81,10 @@ drop(connection_t *connection, bool flush)
     }
 
     free(connection);
+
+    if (admin->helper->admin_only) {
+        (void) raise(SIGTERM);
+    }
 }
 
 static void
@@ -332,18 +337,24 @@ mce_admin_open(mce_helper_t *helper, mce_err_t *err)
     }
 
     admin->helper = helper;
-    admin->listener = mce_listener_open(
-        helper->loop, helper->paths.admin_socket, on_accepted, admin, err);
 
-    if (admin->listener == NULL) {
-        free(admin);
-        return NULL;
+    if (helper->admin_only) {
+        on_accepted(admin, STDIN_FILENO, &(struct ucred){.uid = geteuid()});
+
+    } else {
+        admin->listener = mce_listener_open(
+            helper->loop, helper->paths.admin_socket, on_accepted, admin, err);
+
+        if (admin->listener == NULL) {
+            free(admin);
+            return NULL;
+        }
+
+        mce_admin_take_spool(helper);
     }
 
     uv_timer_init(helper->loop, &admin->timer);
     admin->timer.data = admin;
-
-    mce_admin_take_spool(helper);
 
     return admin;
 }
@@ -358,7 +369,10 @@ void
 mce_admin_close(mce_admin_t *admin)
 {
     admin->helper->admin = NULL;
-    mce_listener_close(admin->listener);
+
+    if (admin->listener != NULL) {
+        mce_listener_close(admin->listener);
+    }
 
     while (admin->connections != NULL) {
         connection_t *connection = admin->connections;

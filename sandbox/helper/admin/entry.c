@@ -216,14 +216,18 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
                          ? base_url
                          : MCE_STR_EMPTY);
 
-    mce_json_iter_t schemes = mce_json_iter(mce_json_get(report, "security"));
-    mce_json_t scheme;
+    /* A key in the URL ends up in logs, so it is the last choice. */
+    for (int in_url = 0; in_url <= 1; in_url++) {
+        mce_json_iter_t schemes =
+            mce_json_iter(mce_json_get(report, "security"));
 
-    while (mce_json_next(&schemes, NULL, &scheme)) {
-        if (mce_str_find(scheme.raw, MCE_STR("${")) == MCE_NOT_FOUND
-            && propose_auth(out, scheme, arena))
-        {
-            return;
+        for (mce_json_t scheme; mce_json_next(&schemes, NULL, &scheme);) {
+            if (mce_json_is(mce_json_get(scheme, "in"), "query") == in_url
+                && mce_str_find(scheme.raw, MCE_STR("${")) == MCE_NOT_FOUND
+                && propose_auth(out, scheme, arena))
+            {
+                return;
+            }
         }
     }
 

@@ -134,6 +134,19 @@ start(mce_admin_request_t *request, mce_err_t *err)
                         mce_admin_text(request, "type").data);
     }
 
+    if (request->helper->admin_only
+        && !mce_str_starts(mce_str(operation->name), "server.")
+        && !mce_str_starts(mce_str(operation->name), "secret."))
+    {
+        return mce_fail(err, MCE_E_UNAVAILABLE, "the helper is not running");
+    }
+
+    if (request->helper->admin_only
+        && mce_spool_prepare(&request->helper->paths, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
     if (has_nul(request) || (request->blob.len > 0 && !operation->takes_blob)) {
         return mce_fail(err, MCE_E_VALIDATION, "the request is malformed");
     }
@@ -194,8 +207,18 @@ mce_admin_audit(mce_admin_request_t *request, const char *target,
 
     mce_audit_admin_t record = {
         NULL, mce_clock_wall_ms(), request->peer.user, action, target, detail};
+    mce_spool_record_t spooled = {record.time_ms, request->peer.user, action,
+                                  target, detail};
+    mce_err_t err;
 
-    mce_audit_admin(request->helper->store, &record, NULL, NULL);
+    if (!request->helper->admin_only) {
+        mce_audit_admin(request->helper->store, &record, NULL, NULL);
+
+    } else if (mce_spool_put(&request->helper->paths, &spooled, &err) != MCE_OK)
+    {
+        mce_log(MCE_LOG_ERROR, NULL, "audit spool: %s", err.message);
+    }
+
     mce_log(MCE_LOG_INFO, NULL, "admin %s: %s %s", request->peer.user, action,
             target);
     mce_admin_notify(request->helper, MCE_TOPIC_EXECUTIONS);

@@ -44,6 +44,8 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         .code =
             refusal ? mce_utf8_head(request->blob, max_bytes) : request->blob,
         .params = mce_json_get(request->args, "params"),
+        .whole_value =
+            mce_json_is_true(mce_json_get(request->args, "whole_value")),
         .refusal = refusal,
     };
 

@@ -6,6 +6,7 @@
 
 #include "folder/edit.h"
 #include "folder/publish.h"
+#include "folder/uri.h"
 #include "helper/admin/entry.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
@@ -260,7 +261,8 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    mce_watch_inspect(request->helper, argument.data, on_inspected, inspection);
+    mce_watch_inspect(request->helper, argument.data,
+                      mce_uri_is_http(location.data), on_inspected, inspection);
 
     return MCE_AGAIN;
 }
@@ -481,13 +483,18 @@ on_probed(void *data, int status, int64_t duration_ms, const mce_err_t *failure)
         mce_err_set(&err, MCE_E_EXECUTION,
                     "%s answered %d; check its credentials", name, status);
 
+    } else if (status == 404) {
+        mce_err_set(&err, MCE_E_EXECUTION,
+                    "%s answered 404; check its base URL, or try one of its "
+                    "functions with \"mce run\"",
+                    name);
+
     } else if (status >= 500) {
         mce_err_set(&err, MCE_E_EXECUTION, "%s answered %d", name, status);
 
     } else {
-        mce_admin_say(request, "%s answered %d in %" PRId64 " ms%s", name,
-                      status, duration_ms,
-                      status == 404 ? "; check its base URL" : "");
+        mce_admin_say(request, "%s answered %d in %" PRId64 " ms", name, status,
+                      duration_ms);
         mce_admin_finish(request, NULL);
         return;
     }
