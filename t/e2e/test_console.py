@@ -40,8 +40,8 @@ VALUES (:caller, :id, :caller, :ms, 1, 1, '', '1')
 
 ADD_APPROVAL = """
 INSERT INTO approvals (state, caller_id, digest, caller, execution_id, created_ms,
-    expires_ms, body_bytes, bytes, server, function, method, url, headers, body)
-VALUES ('pending', :caller, :id, :caller, '', :ms, :ms + 3600000, 0, 0, '', '',
+    expires_ms, body_bytes, server, function, method, url, headers, body)
+VALUES ('pending', :caller, :id, :caller, '', :ms, :ms + 3600000, 0, '', '',
     'POST', '', '', :body)
 """
 
