@@ -115,7 +115,7 @@ for (
 
     is($got->{error_type}, $type, "it $name");
     like($got->{error}, $error);
-    like($got->{error}, qr/check before repeating/);
+    like($got->{error}, qr/Check before repeating/);
 }
 
 === a helper that says nothing
@@ -125,7 +125,7 @@ my $helper = listen_as_helper();
 my $result = Test::MCE::Client->post(execute('x = 1'))->result;
 
 is($result->{error_type}, 'unavailable');
-like($result->{error}, qr/no answer in 0.1 s.*check before repeating/);
+like($result->{error}, qr/no answer in 0.1 s.*Check before repeating/);
 
 === a helper that accepts a script and then hangs
 --- location: mce_helper_timeout 50ms;
