@@ -1,5 +1,6 @@
 #include "mcp/exchange.h"
 
+#include "common/utf8.h"
 #include "mcp/methods.h"
 
 #define MAX_ARENA_BYTES       (4 * MCE_MCP_MAX_BODY_BYTES)
@@ -216,6 +217,34 @@ mce_mcp_missed(const mce_mcp_t *x)
     return !x->is_batch && (x->missed || x->job.frame == MCE_JOB_REFUSED);
 }
 
+/* Some clients end a line at these too.  JSON has them only in strings. */
+static void
+put_event(mce_buf_t *out, mce_json_t message)
+{
+    mce_str_t text = message.raw;
+    size_t done = 0;
+
+    mce_buf_puts(out, EVENT_HEAD);
+
+    for (size_t at = 0; at < text.len; at++) {
+        if (text.data[at] != '\xc2' && text.data[at] != '\xe2') {
+            continue;
+        }
+
+        uint32_t c;
+        size_t len = mce_utf8_decode(mce_str_slice(text, at, text.len), &c);
+
+        if (len > 0 && (c == 0x85 || c == 0x2028 || c == 0x2029)) {
+            mce_buf_append(out, mce_str_slice(text, done, at));
+            mce_buf_printf(out, "\\u%04x", c);
+            done = at + len;
+        }
+    }
+
+    mce_buf_append(out, mce_str_slice(text, done, text.len));
+    mce_buf_puts(out, EVENT_TAIL);
+}
+
 void
 mce_mcp_put_keepalive(mce_mcp_t *x, mce_buf_t *out)
 {
@@ -226,23 +255,18 @@ mce_mcp_put_keepalive(mce_mcp_t *x, mce_buf_t *out)
         return;
     }
 
-    mce_buf_puts(out, EVENT_HEAD);
-    mce_rpc_begin_notice(out, "notifications/progress");
-    mce_json_put_raw(out, "progressToken", x->rpc.progress_token.raw);
-    mce_json_put_int(out, "progress", ++x->progress);
-    mce_json_put_str(out, "message",
-                     job->progress.len ? job->progress : MCE_STR("running"));
-    mce_json_end_object(out);
-    mce_json_end_object(out);
-    mce_buf_puts(out, EVENT_TAIL);
-}
+    mce_auto_buf mce_buf_t notice = MCE_BUF(out->max_bytes);
 
-static void
-put_event(mce_buf_t *out, mce_json_t message)
-{
-    mce_buf_puts(out, EVENT_HEAD);
-    mce_buf_append(out, message.raw);
-    mce_buf_puts(out, EVENT_TAIL);
+    mce_rpc_begin_notice(&notice, "notifications/progress");
+    mce_json_put_raw(&notice, "progressToken", x->rpc.progress_token.raw);
+    mce_json_put_int(&notice, "progress", ++x->progress);
+    mce_json_put_str(&notice, "message",
+                     job->progress.len ? job->progress : MCE_STR("running"));
+    mce_json_end_object(&notice);
+    mce_json_end_object(&notice);
+
+    out->failed |= notice.failed;
+    put_event(out, (mce_json_t){mce_buf_str(&notice)});
 }
 
 void
