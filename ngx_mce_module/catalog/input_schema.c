@@ -2,11 +2,16 @@
 
 #include "catalog/render.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "catalog/python.h"
 
 #define SCHEMA_MAX_BYTES 6000
 #define NOTE_MAX_BYTES   4096
 #define UNION_MAX_SHOWN  8
+
+#define BYTES_NOTE "Text, or bytes as {\"$base64\": \"...\"}."
 
 typedef struct {
     size_t depth; /* of types that are spelled out */
@@ -59,6 +64,12 @@ put_property(writer_t *writer, const mce_member_t *property, size_t depth)
                         writer->detail->note_bytes);
     }
 
+    if (mce_catalog_type_not_none(writer->catalog, property->type).kind
+        == MCE_TYPE_BYTES)
+    {
+        mce_buf_puts(&note, note.len > 0 ? " " BYTES_NOTE : BYTES_NOTE);
+    }
+
     if (note.len > 0) {
         mce_json_put_str(out, "description", mce_buf_str(&note));
     }
@@ -93,22 +104,81 @@ put_keys(writer_t *writer, const mce_type_t *type, size_t depth)
 }
 
 static void
-put_choices(writer_t *writer, const mce_type_t *type, size_t depth)
+put_alternatives(writer_t *writer, const mce_type_t *type, size_t depth)
 {
-    bool values = type->kind == MCE_TYPE_LITERAL;
     mce_buf_t *out = &writer->out;
     mce_member_t member;
 
-    mce_json_begin_array(out, values ? "enum" : "anyOf");
+    mce_json_begin_array(out, "anyOf");
 
     for (size_t i = 0; next_member(writer, type, i, &member); i++) {
-        if (values) {
-            mce_buf_puts(out, i ? "," : "");
-            mce_annotation_value(out, member.type, member.name, true);
+        mce_json_begin_object(out, NULL);
+        put_type(writer, member.type, depth + 1);
+        mce_json_end_object(out);
+    }
 
-        } else {
+    mce_json_end_array(out);
+}
+
+/* As mce_annotation_value() writes it, whatever a catalog says. */
+static uint32_t
+value_kind(const mce_member_t *value)
+{
+    bool is_scalar = value->type > MCE_TYPE_STR && value->type <= MCE_TYPE_BOOL;
+
+    return is_scalar ? value->type : MCE_TYPE_STR;
+}
+
+static void
+put_values(writer_t *writer, const mce_type_t *type, uint32_t kind, bool listed)
+{
+    mce_buf_t *out = &writer->out;
+    mce_member_t member;
+    size_t count = 0;
+
+    mce_json_put_text(out, "type", type_names[kind]);
+
+    if (!listed) {
+        return;
+    }
+
+    mce_json_begin_array(out, "enum");
+
+    for (size_t i = 0; next_member(writer, type, i, &member); i++) {
+        if (value_kind(&member) == kind) {
+            mce_buf_puts(out, count++ ? "," : "");
+            mce_annotation_value(out, kind, member.name, true);
+        }
+    }
+
+    mce_json_end_array(out);
+}
+
+/* Gemini refuses an enum without a type, so a mixed one is split by type. */
+static void
+put_enum(writer_t *writer, const mce_type_t *type, bool listed)
+{
+    mce_buf_t *out = &writer->out;
+    mce_member_t member;
+    uint32_t kind = MCE_TYPE_STR;
+    unsigned kinds = 0;
+
+    for (size_t i = 0; next_member(writer, type, i, &member); i++) {
+        kind = value_kind(&member);
+        kinds |= 1U << kind;
+    }
+
+    if ((kinds & ~(1U << kind)) == 0) {
+        put_values(writer, type, kind, listed);
+        return;
+    }
+
+    mce_json_begin_array(out, "anyOf");
+
+    for (kind = MCE_TYPE_STR; kind <= MCE_TYPE_BOOL; kind++) {
+        if (kinds & (1U << kind)) {
             mce_json_begin_object(out, NULL);
-            put_type(writer, member.type, depth + 1);
+            put_values(writer, type, kind, listed);
             mce_json_end_object(out);
         }
     }
@@ -139,12 +209,29 @@ put_type(writer_t *writer, uint32_t id, size_t depth)
     } else if (deeper && type.kind == MCE_TYPE_OBJECT) {
         put_keys(writer, &type, depth);
 
+    } else if (type.kind == MCE_TYPE_LITERAL) {
+        put_enum(writer, &type, deeper);
+
     } else if (deeper && type.member_count > 0
-               && (type.kind == MCE_TYPE_LITERAL
-                   || type.member_count <= UNION_MAX_SHOWN))
+               && type.member_count <= UNION_MAX_SHOWN)
     {
-        put_choices(writer, &type, depth);
+        put_alternatives(writer, &type, depth);
     }
+}
+
+mce_str_t
+mce_render_argument_name(char buffer[MCE_TOOL_ARGUMENT_SIZE], mce_str_t name)
+{
+    if (name.len < MCE_TOOL_ARGUMENT_SIZE) {
+        return name;
+    }
+
+    /* Long names differ mostly at their ends. */
+    (void) snprintf(buffer, MCE_TOOL_ARGUMENT_SIZE, "%.24s_%08" PRIx32 "_%.30s",
+                    name.data, (uint32_t) mce_str_hash(name),
+                    name.data + name.len - 30);
+
+    return mce_str(buffer);
 }
 
 static void
@@ -161,13 +248,15 @@ put_arguments(writer_t *writer, const mce_op_t *op)
     for (size_t i = 0;
          !out->failed && mce_catalog_param(writer->catalog, op, i, &param); i++)
     {
-        mce_member_t property = {param.name, param.description, param.facts,
+        char name[MCE_TOOL_ARGUMENT_SIZE];
+        mce_member_t property = {mce_render_argument_name(name, param.name),
+                                 param.description, param.facts,
                                  .type = param.type};
         bool needed =
             param.required || (param.in == MCE_IN_BODY && op->body_required);
 
         if (needed) {
-            mce_json_put_str(&required, NULL, param.name);
+            mce_json_put_str(&required, NULL, property.name);
         }
 
         if (needed || (writer->detail->optional && !param.credential)) {

@@ -43,4 +43,11 @@ int mce_render_docs(mce_buf_t *out, const mce_catalog_t *catalog,
 void mce_render_input_schema(mce_buf_t *out, const char *key,
                              const mce_catalog_t *catalog, const mce_op_t *op);
 
+/* Models' APIs refuse a tool with a longer name for an argument. */
+#define MCE_TOOL_ARGUMENT_SIZE (64 + 1)
+
+/* An argument's name in that schema: its own, or a short one in "buffer". */
+mce_str_t mce_render_argument_name(char buffer[MCE_TOOL_ARGUMENT_SIZE],
+                                   mce_str_t name);
+
 #endif /* MCE_RENDER_H */

@@ -132,7 +132,8 @@ test_texts(void **state)
         out.data,
         "{\"type\":\"object\",\"properties\":{\"id\":{\"type\":\"integer\"},"
         "\"json_body\":{\"type\":\"object\",\"properties\":{\"name\":{\"type\":"
-        "\"string\"},\"kind\":{\"enum\":[\"cat\",\"dog\"]}},\"required\":["
+        "\"string\"},\"kind\":{\"type\":\"string\","
+        "\"enum\":[\"cat\",\"dog\"]}},\"required\":["
         "\"kind\"]}},\"required\":[\"id\",\"json_body\"]}");
 
     assert_null(strstr(compiled.python.data, ".example"));
