@@ -374,7 +374,7 @@ report_unused(mce_unit_t *unit)
         if (param->in == MCE_IN_PATH && !param->required) {
             mce_unit_repair(unit,
                             "the path has no {%.*s}, so that parameter is "
-                            "optional and not sent",
+                            "optional, and a value for it is refused",
                             MCE_STR_ARG(param->wire_name));
         }
     }

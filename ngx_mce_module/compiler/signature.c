@@ -53,19 +53,15 @@ carries_a_token(mce_json_t credential, mce_arena_t *arena)
 }
 
 /*
- * An API may declare a "token" parameter and take the same token as a bearer.
- * But a token may also be data, such as one to verify: the text tells which.
+ * An API may declare a "token" parameter and take the same token as a bearer,
+ * so a script need not give one.  One that it gives is sent: it may be data.
  */
-static void
-apply_token(mce_param_t *param)
+static bool
+may_be_the_servers_token(const mce_param_t *param)
 {
-    mce_str_t text = param->description;
-
-    param->credential |=
-        param->in == MCE_IN_HEADER
-        || mce_str_find(text, MCE_STR("uthenticat")) != MCE_NOT_FOUND;
-
-    param->required &= text.len > 0;
+    return param->in == MCE_IN_HEADER || param->description.len == 0
+           || mce_str_find(param->description, MCE_STR("uthenticat"))
+                  != MCE_NOT_FOUND;
 }
 
 static void
@@ -85,7 +81,7 @@ apply_credentials(mce_unit_t *unit, mce_param_t *param)
         } else if (is_token_name(param->wire_name)
                    && carries_a_token(credential, unit->arena))
         {
-            apply_token(param);
+            param->required &= !may_be_the_servers_token(param);
         }
     }
 

@@ -307,7 +307,7 @@ def test_every_style(stack, api, number):
         ("api.moded()", "/s?mode=a&$v=1"),
         ("api.moded('b')", "/s?$v=1&mode=b"),
         ("api.moded(['b', 'c'], 2)", "/s?mode=b&mode=c&%24v=2"),
-        ("api.moded(more={'mode': 'b', 'n': 1})", "/s?mode=a&$v=1&n=1"),
+        ("api.moded(more={'mode': 'a', 'n': 1})", "/s?mode=a&$v=1&n=1"),
         ("api.marked('<a/>')", "/marked?m=%3Ca%2F%3E"),
         ("api.filtered({'a': [1]})", "/filtered?where=%7B%22a%22%3A%5B1%5D%7D"),
         ("api.whole({'a': 1, 'b': ['x', 'y']})", "/whole?a=1&b=x&b=y"),
@@ -480,10 +480,12 @@ def test_a_file_makes_a_body_multipart(sent, expression):
     assert parts_of(sent(expression)) == [wanted]
 
 
-def test_a_credential_is_never_taken_from_the_script(sent):
-    for expression in ("api.guarded(q=1)", "api.guarded(authorization='Bearer mine')"):
-        headers = sent(expression).headers
-        assert headers.get_all("Authorization") == ["Bearer the-real-token"]
+def test_a_credential_is_never_taken_from_the_script(stack, sent):
+    headers = sent("api.guarded(q=1)").headers
+    assert headers.get_all("Authorization") == ["Bearer the-real-token"]
+
+    given = "api.guarded(authorization='Bearer mine')"
+    assert "leave it out" in raised(stack, given, "ValueError")
 
 
 @pytest.mark.parametrize(

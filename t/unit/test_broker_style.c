@@ -122,7 +122,7 @@ values_cannot_leave_their_place(void **state)
          "p=18446744073709551617"},
         {MCE_IN_QUERY, MCE_STYLE_FORM, false, "1e+22", "p=1e%2B22"},
         {MCE_IN_QUERY, MCE_STYLE_FORM, false, "[\"a,b\",null,1]", "p=a%2Cb,1"},
-        {MCE_IN_QUERY, MCE_STYLE_FORM, false, "[]", ""},
+        {MCE_IN_QUERY, MCE_STYLE_FORM, false, "[]", "refused"},
         {MCE_IN_QUERY, MCE_STYLE_FORM, false, "\"a&b=\\u00e9#\\n\"",
          "p=a%26b%3D%C3%A9%23%0A"},
         {MCE_IN_QUERY, MCE_STYLE_FORM, false, "{\"$mce.bytes\":[0,2]}",

@@ -548,7 +548,7 @@ test_credentials_are_optional(void **state)
         check(&source, MCE_OK,
               EXPECT("def f(access_token, authorization=None, token=None)",
                      "\"header\",\"type\":\"str\",\"credential\":true",
-                     "\"query\",\"type\":\"str\",\"credential\":true")));
+                     "\"query\",\"type\":\"str\",\"style\"")));
 }
 
 static void

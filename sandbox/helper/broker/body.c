@@ -202,6 +202,10 @@ put_parts(const form_t *form, const mce_param_t *field, mce_json_t value,
     mce_json_iter_t iter = mce_json_iter(value);
     mce_json_t item;
 
+    if (mce_style_check_items(value, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
     while (!form->out->failed && mce_json_next(&iter, NULL, &item)) {
         if (!mce_json_is_unset(item)
             && put_part(form, field, item, err) != MCE_OK) {
@@ -216,8 +220,15 @@ static int
 put_field(const form_t *form, const mce_param_t *field, mce_json_t value,
           mce_err_t *err)
 {
-    if (field->credential || mce_json_is_unset(value)) {
+    if (mce_json_is_unset(value)) {
         return MCE_OK;
+    }
+
+    if (field->credential) {
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "the field \"%.*s\" cannot be sent, since the server's configuration fills it; leave it out",
+            MCE_STR_ARG(mce_utf8_head(field->wire_name, 64)));
     }
 
     int rc = form->boundary

@@ -83,6 +83,51 @@ bind_arguments(const mce_composition_t *source, mce_json_t *body,
     return mce_argument_check(source->args, source->blob, err);
 }
 
+static bool
+is_in_path(mce_str_t path, mce_str_t name)
+{
+    for (mce_str_t part; mce_str_next(&path, '{', &part);) {
+        if (mce_str_eq(mce_str_slice(path, 0, mce_str_find_char(path, '}')),
+                       name)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* An argument is sent or refused, never dropped. */
+static int
+check_sendable(const mce_composition_t *source, mce_err_t *err)
+{
+    for (size_t i = 0; i < source->param_count; i++) {
+        const mce_param_t *param = &source->params[i].param;
+        const char *why = NULL;
+
+        if (mce_json_is_unset(source->params[i].value)) {
+            continue;
+        }
+
+        if (param->credential) {
+            why = "the server's configuration fills it";
+
+        } else if (param->in == MCE_IN_PATH
+                   && !is_in_path(source->op->path, param->wire_name))
+        {
+            why = "the description's path has no place for it";
+        }
+
+        if (why != NULL) {
+            return mce_fail(
+                err, MCE_E_VALIDATION,
+                "the argument \"%.*s\" cannot be sent, since %s; leave it out",
+                MCE_STR_ARG(param->name), why);
+        }
+    }
+
+    return MCE_OK;
+}
+
 static int
 check_required(const mce_composition_t *source, mce_json_t body, mce_err_t *err)
 {
@@ -266,8 +311,7 @@ put_querystring(mce_buf_t *query, const mce_bound_param_t *bound,
 static bool
 is_sent(const mce_bound_param_t *bound, mce_param_in_t in)
 {
-    return bound->param.in == in && !bound->param.credential
-           && !mce_json_is_unset(bound->value);
+    return bound->param.in == in && !mce_json_is_unset(bound->value);
 }
 
 /* Whether a query has a pair with the name of "pair", however it is encoded. */
@@ -311,6 +355,35 @@ merge_query(mce_buf_t *query, mce_str_t pairs, mce_str_t rival)
     }
 }
 
+static bool
+has_pair(mce_str_t query, mce_str_t pair)
+{
+    for (mce_str_t other; mce_str_next(&query, '&', &other);) {
+        if (mce_str_eq(other, pair)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* A script may repeat a pair that is fixed, but not change it. */
+static int
+check_unfixed(mce_str_t given, mce_str_t fixed, mce_err_t *err)
+{
+    for (mce_str_t pair; mce_str_next(&given, '&', &pair);) {
+        if (has_name(fixed, pair) && !has_pair(fixed, pair)) {
+            return mce_fail(
+                err, MCE_E_VALIDATION,
+                "the query parameter \"%.*s\" cannot be sent, since the base URL or the function's path sets it; leave it out",
+                MCE_STR_ARG(
+                    mce_utf8_head(mce_pair_split(pair).name, MAX_NAME_BYTES)));
+        }
+    }
+
+    return MCE_OK;
+}
+
 /* The names of the query parameters that have a value, as a query. */
 static void
 put_given_names(mce_buf_t *names, const mce_composition_t *source)
@@ -341,6 +414,11 @@ put_fixed_query(mce_buf_t *query, mce_str_t base, mce_str_t fixed,
     *query = MCE_BUF(MCE_URL_MAX_BYTES);
     mce_buf_append(query, base);
     merge_query(query, mce_buf_str(&own), mce_buf_str(&names));
+
+    if (rc == MCE_OK) {
+        rc = check_unfixed(mce_buf_str(&given), mce_buf_str(query), err);
+    }
+
     merge_query(query, mce_buf_str(&given), MCE_STR_EMPTY);
     query->failed |= given.failed || own.failed || names.failed;
 
@@ -509,6 +587,7 @@ mce_compose(mce_http_request_t *request, mce_str_t *path_args,
     (void) mce_str_next(&fixed, '?', &path);
 
     if (bind_arguments(source, &body.value, err) != MCE_OK
+        || check_sendable(source, err) != MCE_OK
         || (source->strict && check_required(source, body.value, err) != MCE_OK)
         || compose_path(&request->url, source, path, arena, err) != MCE_OK
         || compose_query(&request->url, source, fixed, arena, err) != MCE_OK

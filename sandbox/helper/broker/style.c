@@ -120,6 +120,22 @@ next_item(const writer_t *w, mce_json_iter_t *iter, mce_json_t *key,
     return false;
 }
 
+int
+mce_style_check_items(mce_json_t container, mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(container);
+
+    for (mce_json_t item; mce_json_next(&iter, NULL, &item);) {
+        if (!mce_json_is_unset(item)) {
+            return MCE_OK;
+        }
+    }
+
+    return mce_fail(
+        err, MCE_E_VALIDATION,
+        "an empty list or dict cannot be sent here, and the API would act as if it had not been given; leave it out, or pass \"\" for an empty value");
+}
+
 /* A list is joined by the first of "delimiters", and its lists by the rest. */
 static void
 put_nested(writer_t *w, mce_json_t value, bool json, mce_str_t delimiters)
@@ -184,8 +200,8 @@ put_single(writer_t *w, mce_json_t value, bool json)
     }
 }
 
-static void
-put_exploded(writer_t *w, mce_json_t value)
+static int
+put_exploded(writer_t *w, mce_json_t value, mce_err_t *err)
 {
     mce_json_iter_t iter = mce_json_iter(value);
     mce_json_t key;
@@ -203,12 +219,17 @@ put_exploded(writer_t *w, mce_json_t value)
 
         if (!repeated) {
             put_pair(w, text_of(w, key, false), item, false);
+
+        } else if (mce_style_check_items(item, err) != MCE_OK) {
+            return MCE_ERROR;
         }
 
         while (repeated && next_item(w, &list, NULL, &item)) {
             put_pair(w, text_of(w, key, false), item, false);
         }
     }
+
+    return MCE_OK;
 }
 
 static void
@@ -246,6 +267,10 @@ put_deep(writer_t *w, mce_buf_t *name, mce_json_t value, size_t depth,
     if (!mce_argument_is_container(value)) {
         put_pair(w, mce_buf_str(name), value, false);
         return MCE_OK;
+    }
+
+    if (mce_style_check_items(value, err) != MCE_OK) {
+        return MCE_ERROR;
     }
 
     if (depth == MCE_STYLE_MAX_DEPTH) {
@@ -291,6 +316,10 @@ put_content(writer_t *w, mce_json_t value, mce_err_t *err)
 
     /* A form's encoding applies to each item; by default, it is JSON. */
     if (param->in == MCE_IN_FORM && !iter.object) {
+        if (mce_style_check_items(value, err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+
         while (next_item(w, &iter, NULL, &item)) {
             if (param->media_type.len > 0
                 && mce_media_check(param->media_type, item, err) != MCE_OK)
@@ -331,8 +360,11 @@ put_styled(writer_t *w, mce_json_t value, mce_err_t *err)
     } else if (content) {
         return put_content(w, value, err);
 
+    } else if (mce_style_check_items(value, err) != MCE_OK) {
+        return MCE_ERROR;
+
     } else if (param->explode) {
-        put_exploded(w, value);
+        return put_exploded(w, value, err);
 
     } else {
         put_joined(w, value);

@@ -15,4 +15,7 @@
 int mce_style_put(mce_buf_t *out, const mce_param_t *param, mce_json_t value,
                   mce_str_t blob, mce_err_t *err);
 
+/* Refuses a list or a dict of which nothing would be written. */
+int mce_style_check_items(mce_json_t container, mce_err_t *err);
+
 #endif /* MCE_BROKER_STYLE_H */
