@@ -73,6 +73,7 @@ mce_monitor_run(mce_execution_t *execution)
     mce_json_put_int(&out, "max_request_bytes",
                      settings->max_request_size_bytes);
     mce_json_put_int(&out, "max_print_bytes", settings->max_print_size_bytes);
+    mce_json_put_int(&out, "max_parallel_calls", settings->max_parallel_calls);
     mce_frame_end(&out, start, request->code);
 
     if (script && mce_lookup_foreseen(&out, execution, &err) != MCE_OK) {
@@ -112,6 +113,21 @@ handle_call(mce_execution_t *execution, const mce_frame_t *frame,
     mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
 
     return mce_broker_submit(execution->broker, frame, err);
+}
+
+static int
+handle_withdraw(mce_execution_t *execution, const mce_frame_t *frame,
+                mce_err_t *err)
+{
+    int64_t id = mce_json_int(mce_json_get(frame->head, "id"), -1);
+
+    if (id < 0) {
+        return mce_fail(err, MCE_E_EXECUTION, "it has no id");
+    }
+
+    mce_broker_withdraw(execution->broker, id);
+
+    return MCE_OK;
 }
 
 static int
@@ -311,6 +327,7 @@ handle_findings(mce_execution_t *execution, const mce_frame_t *frame,
 static const permit_t permits[] = {
     {"call", MCE_STAGE_SCRIPT, handle_call},
     {"request", MCE_STAGE_SCRIPT, handle_call},
+    {"withdraw", MCE_STAGE_SCRIPT, handle_withdraw},
     {"import", MCE_STAGE_SCRIPT, mce_lookup_import},
     {"load", MCE_STAGE_SCRIPT, mce_load_start},
     {"print", MCE_STAGE_SCRIPT, handle_print},

@@ -58,6 +58,7 @@ def prepare() -> None:
 
 def execute(run: Head, source: bytes) -> None:
     wire.max_request_bytes = run["max_request_bytes"]
+    wire.max_parallel_calls = run["max_parallel_calls"]
     importer.begin(run["servers"], run.get("imports", ()))
     script = Script(source)
     pid = os.getpid()

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from _collections_abc import Mapping
+from _thread import allocate_lock, get_ident
 
 from mce._api import Operation
+from mce._wire import wire
+from mce._writes import READ_METHODS, Withdrawn, senders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,9 +15,11 @@ if TYPE_CHECKING:
     from typing import Any
 
     from mce._api import Arguments
+    from mce._wire import Head
 
 MAX_IN_FLIGHT = 128
 MAX_THREADS = 32
+MAX_SHOWN_CHARS = 200
 THREAD_STACK_BYTES = 1 << 20
 
 
@@ -25,8 +30,8 @@ def parallel(
 ) -> list[Any]:
     """Calls fn(**kwargs) for each entry, at once, and returns the values in order.
 
-    After a failure no more calls start; those in flight finish, and the first
-    failure is raised.  With return_exceptions it takes its value's place.
+    After a failure the calls that have not left are withdrawn; the others finish,
+    and the failure is raised.  With return_exceptions it takes its value's place.
     """
     entries = list(calls)
 
@@ -44,7 +49,7 @@ def parallel(
         batch.spread(fn)
 
     if batch.failed:
-        raise batch.values[min(batch.failed)]
+        raise batch.failure()
 
     return batch.values
 
@@ -53,19 +58,58 @@ class _Batch:
     def __init__(self, entries: list[Mapping[str, Any]], tolerant: bool) -> None:
         self.values: list[Any] = [None] * len(entries)
         self.failed: list[int] = []
+        self._done: list[int] = []
         self._entries = entries
         self._tolerant = tolerant
+        self._lock = allocate_lock()
+
+        # By entry: the id of the call that a failure withdraws.
+        self._pending: dict[int, int] = {}
+
+    def failure(self) -> BaseException:
+        """The first entry's error, with a note of what has happened to the rest."""
+        failed = [n for n in self.failed if type(self.values[n]) is not Withdrawn]
+        first = min(failed or self.failed)
+        error: BaseException = self.values[first]
+        entry = repr(self._entries[first])
+
+        if len(entry) > MAX_SHOWN_CHARS:
+            entry = entry[:MAX_SHOWN_CHARS] + "..."
+
+        error.add_note(
+            f"parallel: entry {first} failed: {entry}. Counting from 0, succeeded: "
+            f"{_ranges(self._done)}; failed: {_ranges(failed)}; any others were "
+            "not sent"
+        )
+
+        return error
+
+    def _succeed(self, index: int, value: Any) -> None:
+        self.values[index] = value
+        self._done.append(index)
 
     def _fail(self, index: int, error: BaseException) -> None:
         self.values[index] = error
 
-        if not self._tolerant or not isinstance(error, Exception):
+        if self._tolerant and isinstance(error, Exception):
+            return
+
+        with self._lock:
             self.failed.append(index)
+
+            # The newest first, or each would make way for the next in line.
+            while self._pending:
+                wire.send({"type": "withdraw", "id": self._pending.popitem()[1]})
 
     def pipeline(self, operation: Operation) -> None:
         """An API's function needs no thread: its frames go out ahead."""
         waiting: list[tuple[int, Arguments]] = []
-        sent: list[tuple[int, Arguments, int]] = []
+        sent: dict[int, tuple[int, Arguments]] = {}
+        window = MAX_IN_FLIGHT
+
+        # A write queued in the helper would leave before a failure is read here.
+        if operation.method not in READ_METHODS and not self._tolerant:
+            window = min(window, wire.max_parallel_calls)
 
         # A mistake in any entry is found before the first is sent.
         for index, entry in enumerate(self._entries):
@@ -76,31 +120,63 @@ class _Batch:
 
         while sent or (waiting and not self.failed):
             try:
-                if waiting and not self.failed and len(sent) < MAX_IN_FLIGHT:
+                if waiting and not self.failed and len(sent) < window:
                     index, arguments = waiting.pop(0)
-                    sent.append((index, arguments, operation.submit(arguments)))
+                    number = self._pending[index] = operation.submit(arguments)
+                    sent[number] = index, arguments
                 else:
-                    index, arguments, number = sent.pop(0)
-                    reply = operation.receive(number)
-                    self.values[index] = operation.value(arguments, reply)
+                    frame = wire.wait_any(sent)
+                    index, arguments = sent.pop(frame[0]["id"])
+                    self._pending.pop(index, None)
+                    reply = operation.reply(frame)
+                    del frame  # so that the reply can let go of its body
+                    self._succeed(index, operation.value(arguments, reply))
             except MemoryError:
                 raise
-            except Exception as error:
+            except (Exception, Withdrawn) as error:
                 self._fail(index, error)
+
+    def _run(self, fn: Callable[..., Any], index: int) -> None:
+        """An entry whose first write has left goes on, so as not to be half done."""
+        thread = get_ident()
+        outer = senders.pop(thread, None)
+
+        def send_first(head: Head, blob: bytes) -> int:
+            with self._lock:
+                if self.failed:
+                    raise Withdrawn
+
+                number = self._pending[index] = wire.submit(head, blob)
+
+            del senders[thread]
+
+            return number
+
+        senders[thread] = send_first
+
+        try:
+            self._succeed(index, settle(fn(**self._entries[index])))
+        except BaseException as error:
+            self._fail(index, error)
+
+        with self._lock:
+            self._pending.pop(index, None)
+
+        senders.pop(thread, None)
+
+        if outer is not None:
+            senders[thread] = outer
 
     def spread(self, fn: Callable[..., Any]) -> None:
         """Any other function blocks in its calls, so each gets a thread."""
         import threading
         from contextvars import copy_context
 
-        waiting = iter(list(enumerate(self._entries)))
+        waiting = iter(range(len(self._entries)))
 
         def work() -> None:
-            while not self.failed and (job := next(waiting, None)):
-                try:
-                    self.values[job[0]] = settle(fn(**job[1]))
-                except BaseException as error:
-                    self._fail(job[0], error)
+            while not self.failed and (index := next(waiting, None)) is not None:
+                self._run(fn, index)
 
         threads = []
         threading.stack_size(THREAD_STACK_BYTES)
@@ -122,6 +198,16 @@ class _Batch:
 
         for thread in threads:
             thread.join()
+
+
+def _ranges(numbers: list[int]) -> str:
+    """Such as "0-3, 7"."""
+    members = set(numbers)
+    starts = sorted(n for n in members if n - 1 not in members)
+    ends = sorted(n for n in members if n + 1 not in members)
+    pairs = zip(starts, ends, strict=True)
+
+    return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in pairs) or "none"
 
 
 def settle(value: Any) -> Any:

@@ -11,6 +11,7 @@ from mce._codec import dump, load
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _thread import LockType
+    from collections.abc import Container
     from typing import Any, BinaryIO
 
     Head = dict[str, Any]
@@ -36,6 +37,7 @@ class Wire:
     def __init__(self) -> None:
         self.writing = allocate_lock()
         self.max_request_bytes = 0
+        self.max_parallel_calls = 1
         self._fd = -1
         self._state = allocate_lock()
         self._last_id = 0
@@ -107,11 +109,16 @@ class Wire:
         return number
 
     def wait(self, number: int) -> Frame:
+        return self.wait_any((number,))
+
+    def wait_any(self, numbers: Container[int]) -> Frame:
         """One thread reads for all; the others sleep until it has a frame."""
         while True:
             with self._state:
-                if number in self._answers:
-                    return self._answers.pop(number)
+                # A copy, since the reader adds to them without the lock.
+                for number in [*self._answers]:
+                    if number in numbers:
+                        return self._answers.pop(number)
 
                 gate = None
 
