@@ -239,6 +239,12 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     mce_str_t handed = mce_links_find(&router->links, &placeholder);
     bool is_compiled = find_read(&compiled->catalog, placeholder.path, &op);
 
+    /* A link in a body may start with the base path, which no script knows. */
+    if (!is_compiled && mce_urlpath_strip(&placeholder.path, route->base.path))
+    {
+        is_compiled = find_read(&compiled->catalog, placeholder.path, &op);
+    }
+
     if (is_compiled) {
         expect_response(route, &compiled->catalog, &op);
         route->function = op.name;

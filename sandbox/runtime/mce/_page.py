@@ -1,93 +1,58 @@
-"""Reads one page of a listing: its items, and what it says of the next."""
+"""Reads what one page of a listing says of itself and of the next."""
 
 from __future__ import annotations
+
+from mce._items import dig
+from mce._words import (
+    HOLDERS,
+    LAST_FLAGS,
+    MORE_FLAGS,
+    NEXT_TOKENS,
+    NEXT_URLS,
+    PAGE_TOTALS,
+    TOTALS,
+    VAGUE_NEXT,
+    fold,
+    words,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+    from mce._items import Path
     from mce._reply import Reply
 
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-# All names are as fold() gives them, and in order of trust.
-NEXT_URLS = _words("""nextpageurl nextpageuri nexturl nexturi nextlink odatanextlink
-    nextpagelink nexthref nextrecordsurl next nextpage""")
-NEXT_TOKENS = _words("""nextcursor nextpagetoken nexttoken nextpagecursor continue
-    continuationtoken nextcontinuationtoken continuation nextmarker nextpagekey
-    paginationtoken aftercursor endcursor nextoffset nextpage next""")
-LOOSE_TOKENS = _words("cursor after offset scrollid bookmark")
-MORE_FLAGS = _words("hasmore hasnextpage hasnext hasmorepages more istruncated")
-LAST_FLAGS = _words("islast islastpage last endofstream")
-TOTALS = _words("""totalcount total totalresults totalitems totalelements
-    totalentries totalrecords totalsize totalhits""")
-PAGE_TOTALS = _words("totalpages pagecount pages lastpage numpages nbpages")
-
-# Objects in which APIs keep these facts.
-HOLDERS = frozenset(
-    _words("""meta metadata responsemetadata pagination paging pageinfo links pages
-    page cursor cursors next nextpage resultinfo info additionaldata""")
-)
-
-SIGNS = HOLDERS.union(NEXT_URLS, NEXT_TOKENS, MORE_FLAGS, LAST_FLAGS, TOTALS)
-SIGNS |= {*PAGE_TOTALS, "link", "cursor", "offset"}
-
 _PAGING_RELATIONS = ('"prev', '"first"', '"last"', '"next"', "=prev", "=first")
-_ITEM_KEYS = _words("items data results value values records entries hits resources")
-_NOT_ITEMS = frozenset(
-    _words("errors warnings infos links link included includes schemas facets")
-)
+_HEADER_FACTS = NEXT_URLS + NEXT_TOKENS + MORE_FLAGS + TOTALS + PAGE_TOTALS[:2]
+_UNMISTAKABLE = frozenset(NEXT_URLS + NEXT_TOKENS + MORE_FLAGS) - {"next", "more"}
+_FLAG_VALUES = {"true": True, "1": True, "false": False, "0": False}
 
+# Each has this value when the API knows that it has left items out.
+_GAVE_UP = {
+    "incompleteresults": True,
+    "incompletesearch": True,
+    "timedout": True,
+    "jobcomplete": False,
+}
 
-def fold(name: str) -> str:
-    """One spelling for nextPageToken, next_page_token and page[next]."""
-    return "".join(filter(str.isalnum, name)).lower()
+_CURSOR_WORDS = words("next cursor token marker continu resume scroll bookmark")
+_NOT_FORWARD = words("prev before backward start first current sync delta csrf access")
 
 
 def _is_url(value: object) -> bool:
     return isinstance(value, str) and (
-        value.startswith(("http://", "https://", "?"))
-        or (value.startswith("/") and ("?" in value or value.count("/") > 2))
+        value.startswith(("http://", "https://", "?", "./", "../"))
+        or "=" in value.partition("?")[2]
+        or (value.startswith("/") and value.count("/") > 2)
     )
 
 
-def _find_items(body: Any, depth: int = 0) -> tuple[str, ...] | None:
-    """The keys that lead to the listing, if there is just one."""
-    if isinstance(body, list):
-        return ()
-
-    if not isinstance(body, dict) or depth > 2:
-        return None
-
-    lists = {
-        fold(key): key
-        for key, value in body.items()
-        if isinstance(value, list) and fold(key) not in _NOT_ITEMS
-    }
-
-    for name in _ITEM_KEYS:
-        if name in lists:
-            return (lists[name],)
-
-    keys = list(lists.values())
-    keys = [key for key in keys if body[key]] or keys
-    keys = [key for key in keys if body[key] and type(body[key][0]) is dict] or keys
-
-    if keys:
-        return (keys[0],) if len(keys) == 1 or not body[keys[0]] else None
-
-    paths = [
-        (key, *path)
-        for key, value in body.items()
-        if isinstance(value, dict) and fold(key) not in HOLDERS
-        if (path := _find_items(value, depth + 1)) is not None
-    ]
-
-    return paths[0] if len(paths) == 1 else None
+def is_cursor(value: object) -> bool:
+    return (
+        bool(value) and type(value) in (str, int, dict) and value not in (-1, "-1", "0")
+    )
 
 
 def _next_link(header: str) -> str:
@@ -105,59 +70,89 @@ def _next_link(header: str) -> str:
 
 
 class Page:
-    def __init__(self, reply: Reply, body: Any, path: tuple[str, ...] | None) -> None:
-        """`path` is where earlier pages had their items, if that is known."""
-        self.url = reply.url
+    def __init__(self, reply: Reply, body: Any, path: Path | None) -> None:
+        self.reply = reply
+        self.body = body
+        self.path = path
         self.link = reply.header("link")
-        self.path = _find_items(body) if path is None else path
+
+        # By folded name: what stands beside the list, and where.
         self.facts: dict[str, Any] = {}
+        self.places: dict[str, str] = {}
 
-        holder = body
+        # Of {"next": {"after": ...}}, which names the parameters itself.
+        self.next_fields: dict[str, Any] = {}
 
-        for key in self.path or ():
-            self._gather(holder)
-            holder = holder.get(key) if isinstance(holder, dict) else None
+        items = None if path is None else dig(body, path)
+        self.items: list[Any] = items if isinstance(items, list) else []
 
-        if self.path is None:
-            self._gather(body)
-
-        self.items: list[Any] = holder if isinstance(holder, list) else []
+        for depth in range(len(path or ("",))):
+            above = (path or ())[:depth]
+            self._gather(dig(body, above), above)
 
         for name, value in reply.headers:
-            if name.startswith("x-") and "limit" not in name:
-                self.facts.setdefault(fold(name[2:]).removeprefix("pagination"), value)
+            self._gather_header(name, value)
 
-    def _gather(self, holder: Any, depth: int = 0) -> None:
-        if not isinstance(holder, dict) or depth > 2:
+    def headers_only(self) -> Page:
+        return Page(self.reply, self.items, ())
+
+    def _note(self, name: str, value: Any, place: Path) -> None:
+        if self.facts.get(name) is None:
+            self.facts[name] = value
+            self.places[name] = ".".join(place)
+
+    def _gather(self, holder: Any, path: Path) -> None:
+        if not isinstance(holder, dict) or len(path) > 4:
             return
 
         for key, value in holder.items():
-            name = fold(key)
+            name, place = fold(key), (*path, key)
 
-            if name in ("links", "link") and isinstance(value, list):
-                self._gather_links(value)
-            elif not isinstance(value, (dict, list)):
-                if self.facts.get(name) is None:
-                    self.facts[name] = value
-            elif isinstance(value, dict) and name in ("next", "nextpage"):
-                self._gather_next(value)
-            elif name in HOLDERS:
-                self._gather(value, depth + 1)
+            if isinstance(value, list):
+                for link in value if name in ("links", "link") else ():
+                    if "next" in (dig(link, ("rel",)), dig(link, ("relation",))):
+                        self._gather_next(link, place)
+            elif not isinstance(value, dict):
+                self._note(name, value, place)
+            elif name in VAGUE_NEXT or name in NEXT_URLS:
+                self._gather_next(value, place)
+            elif name in NEXT_TOKENS:
+                self._note(name, value, place)
+            elif name in TOTALS:
+                self._note(name, value.get("value"), place)
+            elif name in HOLDERS or name.startswith("pagi") or name.endswith("meta"):
+                self._gather(value, place)
+            elif list not in map(type, value.values()):
+                facts = {k: v for k, v in value.items() if fold(k) in _UNMISTAKABLE}
+                self._gather(facts, place)
 
-    def _gather_links(self, links: list[Any]) -> None:
-        for link in links:
-            if isinstance(link, dict) and "next" in (
-                link.get("rel"),
-                link.get("relation"),
-            ):
-                self._gather_next(link)
-
-    def _gather_next(self, target: dict[str, Any]) -> None:
+    def _gather_next(self, target: dict[str, Any], place: Path) -> None:
         for key, value in target.items():
-            if _is_url(value):
-                self.facts["nexturl"] = value
-            elif isinstance(value, (str, int)):
-                self.facts["next" + fold(key)] = self.facts["next"] = value
+            if _is_url(value) or (fold(key) in ("href", "url", "uri") and value):
+                self._note("nexturl", value, (*place, key))
+            elif is_cursor(value) and key not in ("rel", "relation", "method", "title"):
+                self.next_fields[key] = value
+
+        self._note("next", self.next_fields or None, place)
+
+    def _gather_header(self, name: str, value: str) -> None:
+        parts = name.removeprefix("x-").removeprefix("pagination-").split("-")
+
+        if name == "content-range" and not value.startswith("bytes"):
+            span, _, total = value.rpartition(" ")[2].partition("/")
+            self._note("total", total, (name,))
+            start, _, end = span.partition("-")
+            self._note("rangestart", start, (name,))
+
+            if end.isdecimal() and total.isdecimal() and int(end) + 1 < int(total):
+                self._note("hasmore", True, (name,))
+        elif "rate" not in name and "quota" not in name and "prev" not in name:
+            # Vendors put their own name first, as in X-WP-Total.
+            endings = [fold("".join(parts[at:])) for at in range(len(parts))]
+            known = [ending for ending in endings if ending in _HEADER_FACTS]
+
+            if known or name.startswith(("x-", "pagination-")) or "next" in parts:
+                self._note((known or endings)[0], value, (name,))
 
     def number(self, names: Iterable[str]) -> int | None:
         for name in names:
@@ -170,27 +165,55 @@ class Page:
 
     def next_url(self) -> str:
         urls = [self.facts.get(name) for name in NEXT_URLS]
+        urls += filter(_is_url, map(self.facts.get, VAGUE_NEXT))
 
-        return _next_link(self.link) or next((str(u) for u in urls if _is_url(u)), "")
+        return _next_link(self.link) or next(
+            (u for u in urls if u and type(u) is str), ""
+        )
 
-    def token(self, names: Iterable[str]) -> tuple[str, str | int] | None:
-        """The first of these facts that holds a cursor, and its name."""
+    def token(self, names: Iterable[str]) -> str:
+        """The first of these facts that holds a cursor."""
         for name in names:
-            value = self.facts.get(name)
+            if is_cursor(value := self.facts.get(name)) and not _is_url(value):
+                return name
 
-            if value and type(value) in (str, int) and value not in (-1, "-1", "0"):
-                if type(value) is str or name in NEXT_TOKENS:
-                    return name, value
+        return ""
 
-        return None
+    def likely_cursors(self) -> list[str]:
+        """The facts that look like a way to go on, by their names."""
+        return [
+            name
+            for name, value in self.facts.items()
+            if is_cursor(value) and any(word in name for word in _CURSOR_WORDS)
+            if name.startswith("next") or type(value) is not int
+            if not name.removeprefix("next").startswith(("sync", "delta"))
+            if name.startswith("next") or not any(w in name for w in _NOT_FORWARD)
+        ]
+
+    def _truth(self, name: str) -> bool | None:
+        value = self.facts.get(name)
+
+        if type(value) is str or (type(value) is int and name.startswith("has")):
+            is_count = str(value).isdecimal() and not name.startswith("has")
+            return None if is_count else _FLAG_VALUES.get(str(value).lower())
+
+        return value if type(value) is bool else None
 
     def flag(self) -> bool | None:
         """What "has_more", or its like, says."""
-        for name in MORE_FLAGS + LAST_FLAGS:
-            if isinstance(flag := self.facts.get(name), bool):
-                return flag == (name in MORE_FLAGS)
+        for name in MORE_FLAGS + VAGUE_NEXT + LAST_FLAGS:
+            if (flag := self._truth(name)) is not None:
+                return flag != (name in LAST_FLAGS)
 
-        return None
+        # The other value of each of these can be about something else.
+        if self._truth("truncated") or self._truth("done") is False:
+            return True
+
+        for name in self.facts:
+            if name.startswith(("hasmore", "more")) and self._truth(name):
+                return True
+
+        return True if self.number(("remaining", "remainingitemcount")) else None
 
     def says_more(self) -> bool | None:
         """None if the page does not say, in so many words, either way."""
@@ -207,3 +230,15 @@ class Page:
             return False
 
         return None
+
+    def gave_up(self) -> str:
+        """The fact, if any, by which the API admits to a part of the list."""
+        for name, value in _GAVE_UP.items():
+            if self.facts.get(name) is value:
+                return f"{self.places[name]}: {value}"
+
+        for key in ("unreachable", "unreachables"):
+            if dig(self.body, (key,)):
+                return f"{key}: {str(self.body[key])[:200]}"
+
+        return ""

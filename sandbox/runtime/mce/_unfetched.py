@@ -2,30 +2,47 @@
 
 from __future__ import annotations
 
-from mce._page import SIGNS, Page, fold
-from mce._steps import POSITIONS, SIZES, Parameters, by_cursor, counted_more
+from mce import _words as words
 from mce._wire import wire
+from mce._words import POSITIONS, SIZES, fold
+from mce._writes import listings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from mce._api import Arguments, Operation
+    from mce._page import Page
     from mce._reply import Reply
 
 MAX_KEYS = 64
+MAX_WRAPPER_KEYS = 4
 
-_PAGING_HEADERS = ("link", "x-next", "x-total")
+_SIGNS = words.HOLDERS.union(
+    words.NEXT_URLS,
+    words.NEXT_TOKENS,
+    words.LOOSE_TOKENS,
+    words.MORE_FLAGS,
+    words.LAST_FLAGS,
+    words.TOTALS,
+    words.PAGE_TOTALS,
+    ("link", "truncated", "incompleteresults"),
+)
+_HEADER_SIGNS = ("link", "next", "total", "range", "continuation", "cursor", "more")
 
 
 class _Signs(dict[str, bool]):
-    """Whether a key has to do with paging.  Replies repeat their keys."""
+    """Whether a key or a header has to do with paging.  Replies repeat their keys."""
 
     def __missing__(self, key: str) -> bool:
         if len(self) > 4096:
             self.clear()
 
-        return self.setdefault(key, fold(key) in SIGNS)
+        name = fold(key)
+        is_header = "-" in key and key != "accept-ranges"
+        has_word = is_header and any(word in name for word in _HEADER_SIGNS)
+
+        return self.setdefault(key, has_word or name in _SIGNS or name[:4] == "next")
 
 
 _is_sign = _Signs().__getitem__
@@ -34,14 +51,16 @@ _is_sign = _Signs().__getitem__
 def _may_be_paged(reply: Reply, body: Any) -> bool:
     """A quick test, since every call comes through here."""
     if type(body) is dict and 0 < len(body) <= MAX_KEYS:
-        only = next(iter(body.values())) if len(body) == 1 else None
-        keys = only if type(only) is dict and len(only) <= MAX_KEYS else body
-
-        if any(map(_is_sign, keys)):
+        if any(map(_is_sign, body)):
             return True
 
+        for inner in body.values() if len(body) <= MAX_WRAPPER_KEYS else ():
+            if type(inner) is dict and len(inner) <= MAX_KEYS:
+                if any(map(_is_sign, inner)):
+                    return True
+
     for name, _ in reply.headers:
-        if name.startswith(_PAGING_HEADERS):
+        if _is_sign(name):
             return True
 
     return False
@@ -70,22 +89,35 @@ class Unfetched:
         self, operation: Operation, arguments: Arguments, reply: Reply, body: Any
     ) -> None:
         if _may_be_paged(reply, body):
-            page = Page(reply, body, None)
+            from mce._items import best_paths, find_lists
+            from mce._page import Page
 
-            if page.path is not None and self._has_next(operation, arguments, page):
-                self.open(operation, arguments, page.next_url())
-                return
+            # With no list in the body, as in CSV, the headers may still tell.
+            for path in best_paths(find_lists(body), "")[:MAX_KEYS] or [None]:
+                page = Page(reply, None if path is None else body, path)
+
+                if self._has_next(operation, arguments, page):
+                    self.open(operation, arguments, page.next_url())
+                    return
 
         self.close(operation, arguments)
 
     def _has_next(self, operation: Operation, arguments: Arguments, page: Page) -> bool:
+        from mce._steps import Parameters, by_cursor, counted_more
+
         parameters = Parameters(operation, arguments)
         size = max(self._full_sizes.get(operation.title, 0), len(page.items))
         self._full_sizes[operation.title] = size
 
-        # In a reply that cannot be paged, "next" and "total" mean other things.
+        if page.gave_up():
+            return True
+
+        # In a body that cannot be paged, "next" and "total" mean other things.
         if not parameters.find((*POSITIONS, *SIZES)):
-            return bool(page.next_url() or page.flag())
+            if page.next_url() or page.flag():
+                return True
+
+            page = page.headers_only()
 
         more = page.says_more()
 
@@ -116,6 +148,7 @@ class Unfetched:
 
         self._open.clear()
         self._full_sizes.clear()
+        listings.clear()
 
 
 unfetched = Unfetched()

@@ -267,7 +267,11 @@ class ResultConverter(Converter):
         return None
 
     def _compound(self, value: Any) -> object:
-        if isinstance(value, GeneratorType) and value.gi_frame is None:
+        is_listing = type(value).__module__ == "mce._listing"
+
+        if (is_listing and value.used_up) or (
+            isinstance(value, GeneratorType) and value.gi_frame is None
+        ):
             self._warn("is a generator that was already used up; keep list(...) of it")
 
         return super()._compound(value)
