@@ -194,6 +194,11 @@ read_param(const mce_catalog_t *catalog, size_t index, mce_param_t *param)
         .credential = record.flags & MCE_FLAG_CREDENTIAL,
     };
 
+    if (record.flags & MCE_FLAG_SHAPE) {
+        param->shape = param->delimiters;
+        param->delimiters = MCE_STR_EMPTY;
+    }
+
     return true;
 }
 

@@ -33,7 +33,10 @@ enum {
     MCE_FLAG_OPEN = 1 << 6,
 
     /* One more record follows the fields; its name lists response headers. */
-    MCE_FLAG_HEADERS = 1 << 7
+    MCE_FLAG_HEADERS = 1 << 7,
+
+    /* A parameter's "delimiters" holds its shape instead. */
+    MCE_FLAG_SHAPE = 1 << 8
 };
 
 /* Bytes: of the image for a section, and of the text section for a string. */

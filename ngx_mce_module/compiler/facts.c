@@ -53,6 +53,12 @@ mce_schema_description(mce_unit_t *unit, mce_node_t *schema)
                           MCE_ITEM_TEXT_MAX_BYTES);
 }
 
+mce_str_t
+mce_schema_pattern(mce_unit_t *unit, mce_node_t *schema)
+{
+    return mce_node_text(inherited(unit, schema, MCE_STR("pattern")));
+}
+
 static void
 add_fact(mce_buf_t *out, const char *label, mce_str_t value)
 {

@@ -82,6 +82,7 @@ put_param(writer_t *writer, const mce_param_t *param)
         mce_json_put_text(out, "style", mce_parameter_style(param->style));
         put_unless_empty(out, "media_type", param->media_type);
         put_unless_empty(out, "delimiters", param->delimiters);
+        put_unless_empty(out, "shape", param->shape);
     }
 
     if (param->explode && param->in != MCE_IN_BODY) {

@@ -51,7 +51,8 @@ put_params(packer_t *packer, const mce_param_t *params, size_t count)
             .flags = FLAG(param->required, REQUIRED)
                      | FLAG(param->explode, EXPLODE)
                      | FLAG(param->allow_reserved, ALLOW_RESERVED)
-                     | FLAG(param->credential, CREDENTIAL),
+                     | FLAG(param->credential, CREDENTIAL)
+                     | FLAG(param->shape.len > 0, SHAPE),
         };
 
         record.name = put_text(packer, param->name);
@@ -60,7 +61,8 @@ put_params(packer_t *packer, const mce_param_t *params, size_t count)
         record.media_type = put_text(packer, param->media_type);
         record.facts = put_text(packer, param->facts);
         record.example = put_text(packer, param->example);
-        record.delimiters = put_text(packer, param->delimiters);
+        record.delimiters = put_text(
+            packer, param->shape.len ? param->shape : param->delimiters);
 
         put_record(packer, MCE_SECTION_PARAMS, &record, sizeof(record));
     }

@@ -1,5 +1,6 @@
 /* Parameter Objects: which apply to an operation, and how each is sent. */
 
+#include "compiler/shape.h"
 #include "compiler/unit.h"
 
 #define MAX_LIST_DEPTH 16
@@ -186,6 +187,42 @@ find_schema(mce_unit_t *unit, mce_node_t *node, mce_param_t *param)
     return schema ? schema : node;
 }
 
+/* Whether a path parameter keeps its slashes, and where they may stand. */
+static void
+read_shape(mce_unit_t *unit, mce_node_t *node, mce_node_t *schema,
+           mce_param_t *param)
+{
+    mce_str_t pattern = mce_schema_pattern(unit, schema);
+    bool reserved =
+        mce_node_flag(mce_node_get(node, "x-reservedExpansion"), false)
+        || mce_node_flag(mce_node_get(schema, "x-reservedExpansion"), false);
+
+    /* Amazon wants the slashes of its resource names encoded. */
+    if (mce_str_find(mce_str_slice(pattern, 0, 8), MCE_STR("arn:"))
+            != MCE_NOT_FOUND
+        && !reserved)
+    {
+        return;
+    }
+
+    param->shape =
+        reserved && pattern.len == 0
+            ? MCE_STR("*")
+            : mce_shape_from_pattern(pattern, !reserved, unit->arena);
+
+    if (reserved && param->shape.len == 0) {
+        param->shape = MCE_STR("{}");
+        mce_unit_repair(
+            unit,
+            "the pattern of \"%.*s\" does not make plain where slashes may stand, so they are refused",
+            MCE_STR_ARG(param->wire_name));
+
+    } else if (mce_str_find_char(param->shape, '/') != MCE_NOT_FOUND) {
+        param->facts = mce_arena_printf(unit->arena, "like %.*s",
+                                        MCE_STR_ARG(param->shape));
+    }
+}
+
 static void
 read_parameter(mce_unit_t *unit, mce_node_t *entry, mce_node_t *node,
                mce_param_t *param)
@@ -201,6 +238,10 @@ read_parameter(mce_unit_t *unit, mce_node_t *entry, mce_node_t *node,
     param->example = mce_schema_example(unit, node, schema);
     param->type =
         mce_schema_type(unit, schema, mce_operation_origin(unit, word));
+
+    if (param->in == MCE_IN_PATH && param->style == MCE_STYLE_SIMPLE) {
+        read_shape(unit, node, schema, param);
+    }
 
     /* The path says which of its parameters are required. */
     param->required = param->in != MCE_IN_PATH

@@ -6,6 +6,7 @@
 
 #include "common/encode.h"
 #include "compiler/naming.h"
+#include "compiler/shape.h"
 #include "compiler/unit.h"
 
 #define ROUTE_MAX_BYTES 4096
@@ -72,6 +73,24 @@ bare_name(mce_str_t text, bool *many_segments)
     return mce_str_trim(mce_str_slice(text, start, end));
 }
 
+/* Google's "{name=SEGMENTS}" has its pattern in the path. */
+static mce_str_t
+read_inline_shape(mce_unit_t *unit, mce_str_t text)
+{
+    mce_str_t rest =
+        mce_str_slice(text, length_before(text, "=") + 1, text.len);
+
+    for (mce_str_t segment; mce_str_next(&rest, '/', &segment);) {
+        mce_buf_append(&unit->scratch, mce_str_is(segment, "**") ? MCE_STR(".+")
+                                       : mce_str_is(segment, "*")
+                                           ? MCE_STR("[^/]+")
+                                           : segment);
+        mce_buf_puts(&unit->scratch, rest.len > 0 ? "/" : "");
+    }
+
+    return mce_shape_from_pattern(mce_unit_take(unit), true, unit->arena);
+}
+
 static mce_param_t *
 bind_placeholder(mce_unit_t *unit, mce_str_t text)
 {
@@ -112,6 +131,10 @@ bind_placeholder(mce_unit_t *unit, mce_str_t text)
 
     if (param != NULL) {
         param->allow_reserved |= many_segments;
+    }
+
+    if (param != NULL && many_segments && param->shape.len == 0) {
+        param->shape = read_inline_shape(unit, text);
     }
 
     return param;
@@ -301,6 +324,7 @@ bind_query_pair(mce_unit_t *unit, mce_str_t key, mce_str_t name)
     param->wire_name = key;
     param->in = MCE_IN_QUERY;
     param->style = MCE_STYLE_FORM;
+    param->shape = MCE_STR_EMPTY;
 
     return MCE_OK;
 }

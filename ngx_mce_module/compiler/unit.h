@@ -178,6 +178,7 @@ bool mce_object_has_keys(mce_unit_t *unit, mce_node_t *schema);
 
 /* facts.c: what the annotation does not say, and a sample value. */
 mce_str_t mce_schema_description(mce_unit_t *unit, mce_node_t *schema);
+mce_str_t mce_schema_pattern(mce_unit_t *unit, mce_node_t *schema);
 mce_str_t mce_schema_facts(mce_unit_t *unit, mce_node_t *schema);
 mce_str_t mce_schema_example(mce_unit_t *unit, mce_node_t *holder,
                              mce_node_t *schema);

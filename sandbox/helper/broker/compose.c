@@ -9,6 +9,7 @@
 #include "helper/broker/urlpath.h"
 
 #define MAX_NAME_BYTES       256
+#define MAX_SHAPE_BYTES      4096
 #define MAX_PATH_VALUE_BYTES 256 /* as shown in a result's "calls" */
 
 static int
@@ -163,6 +164,24 @@ put_param(mce_buf_t *out, const mce_bound_param_t *bound, mce_str_t blob,
     return MCE_OK;
 }
 
+static bool
+fits_shape(mce_str_t text, mce_str_t shape)
+{
+    if (mce_str_starts(text, "/") || mce_str_ends(text, "/")
+        || mce_str_find(text, MCE_STR("//")) != MCE_NOT_FOUND)
+    {
+        return false;
+    }
+
+    for (mce_str_t glob; mce_str_next(&shape, '|', &glob);) {
+        if (mce_urlpath_fits_glob(text, glob)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static int
 put_path_value(mce_buf_t *out, const mce_composition_t *source, mce_str_t name,
                mce_err_t *err)
@@ -193,6 +212,14 @@ put_path_value(mce_buf_t *out, const mce_composition_t *source, mce_str_t name,
 
     /* Otherwise DELETE /pets/{id} could become DELETE /pets/. */
     mce_str_t text = mce_str_slice(mce_buf_str(out), start, out->len);
+    mce_str_t shape = mce_str_slice(bound->param.shape, 0, MAX_SHAPE_BYTES);
+
+    if (shape.len > 0 && text.len > 0 && !fits_shape(text, shape)) {
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "the argument \"%.*s\" must have the form %.*s, where {} is one segment, * is one or more, and none is empty",
+            MCE_STR_ARG(bound->param.name), MCE_STR_ARG(shape));
+    }
 
     if (mce_method_writes(source->op->method)) {
         text = mce_urlpath_trim(text);

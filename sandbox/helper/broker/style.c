@@ -80,6 +80,10 @@ put_escaped(writer_t *w, mce_str_t text, bool reserved)
     if (!w->encoded) {
         mce_buf_append(w->out, text);
 
+    } else if (w->param->shape.len > 0) {
+        /* Not ":", which would name another method of the same resource. */
+        mce_percent_encode(w->out, text, "/");
+
     } else if (!reserved) {
         mce_percent_encode(w->out, text, "");
 
