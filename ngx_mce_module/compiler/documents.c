@@ -41,13 +41,23 @@ parse(mce_node_store_t *store, mce_source_file_t *document, mce_buf_t *text,
     }
 
     mce_str_t content = mce_str_trim(mce_buf_str(text));
+    const char *flaw = NULL;
 
     if (mce_str_starts(content, "<") && !mce_str_starts(content, "<<")) {
-        mce_err_set(err, MCE_E_SYNTAX,
-                    "line %zu: this is an HTML or XML page, not a description; "
-                    "name the JSON or YAML file itself",
+        flaw =
+            "this is an HTML or XML page, not a description; name the JSON or YAML file itself";
+
+    } else if (mce_str_starts(content, "// ") || mce_str_starts(content, "/* ")
+               || mce_str_starts(content, "/**"))
+    {
+        flaw = "neither JSON nor YAML has such a comment; delete it";
+    }
+
+    if (flaw != NULL) {
+        mce_err_set(err, MCE_E_SYNTAX, "line %zu: %s",
                     mce_text_line(mce_buf_str(text),
-                                  (size_t) (content.data - text->data)));
+                                  (size_t) (content.data - text->data)),
+                    flaw);
         return NULL;
     }
 

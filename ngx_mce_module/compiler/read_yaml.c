@@ -375,31 +375,34 @@ on_event(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
     }
 }
 
-/* What pasting leaves behind, on that line or, if unseen, the one before. */
-static const char *
-likely_cause(mce_str_t text, size_t line_index)
+/* What pasting leaves behind, up to the line at which the parser stopped. */
+static void
+name_pasting_fault(mce_str_t text, size_t last, mce_err_t *err)
 {
-    const char *cause = "";
     mce_str_t line;
 
-    for (size_t i = 0; i <= line_index && mce_str_next(&text, '\n', &line); i++)
-    {
-        if (i == line_index && mce_str_starts(line, "\t")) {
-            return "; YAML is indented by spaces, and this line has a tab";
-        }
+    for (size_t i = 1; i <= last && mce_str_next(&text, '\n', &line); i++) {
+        mce_str_t start = i == last ? mce_str_trim(line) : line;
+        const char *cause = NULL;
 
-        if (i == line_index && mce_str_starts(line, "```")) {
-            return "; delete the lines of this Markdown fence";
-        }
+        if (mce_str_starts(start, "```") || mce_str_starts(start, "~~~")) {
+            cause = "a Markdown fence; keep only what is between its two lines";
 
-        if (i + 1 >= line_index
-            && mce_str_find(line, MCE_STR(NO_BREAK_SPACE)) != MCE_NOT_FOUND)
+        } else if (i == last && line.data[strspn(line.data, " ")] == '\t') {
+            cause = "a tab; YAML is indented with spaces";
+
+        } else if (i + 1 >= last
+                   && mce_str_find(line, MCE_STR(NO_BREAK_SPACE))
+                          != MCE_NOT_FOUND)
         {
-            cause = "; " NO_BREAK_CAUSE;
+            cause = NO_BREAK_CAUSE;
+        }
+
+        if (cause != NULL) {
+            mce_err_set(err, MCE_E_SYNTAX, "line %zu: %s", i, cause);
+            return;
         }
     }
-
-    return cause;
 }
 
 static int
@@ -409,11 +412,11 @@ fail_syntax(const yaml_parser_t *parser, mce_str_t text, mce_err_t *err)
         return mce_fail_memory(err);
     }
 
-    mce_err_set(err, MCE_E_SYNTAX, "line %zu, column %zu: %s%s%s%s",
+    mce_err_set(err, MCE_E_SYNTAX, "line %zu, column %zu: %s%s%s",
                 parser->problem_mark.line + 1, parser->problem_mark.column + 1,
                 parser->problem, parser->context ? " " : "",
-                parser->context ? parser->context : "",
-                likely_cause(text, parser->problem_mark.line));
+                parser->context ? parser->context : "");
+    name_pasting_fault(text, parser->problem_mark.line + 1, err);
 
     return MCE_ERROR;
 }
