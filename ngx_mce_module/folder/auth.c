@@ -40,6 +40,8 @@ static const field_t fields[] = {
     { "client_secret",  AT(client_secret),
                                      mce_value_as_text, MCE_VALUE_SECRET, "" },
     { "scope",          AT(scope),          mce_value_as_line, 0, "" },
+    { "audience",       AT(audience),       mce_value_as_line, 0, "" },
+    { "resource",       AT(resource),       mce_value_as_line, 0, "" },
     { "login_url",      AT(login_url),      mce_value_as_url, 0, "" },
     { "username_field", AT(username_field), mce_value_as_line, 0, "username" },
     { "password_field", AT(password_field), mce_value_as_line, 0, "password" },
@@ -58,9 +60,11 @@ static const scheme_t schemes[] = {
     { MCE_AUTH_JWT,     "type token", "token" },
     { MCE_AUTH_BASIC,   "type username password", "username password" },
     { MCE_AUTH_API_KEY, "type in name value", "name value" },
-    { MCE_AUTH_OAUTH2,  "type token_url client_id client_secret scope",
+    { MCE_AUTH_OAUTH2,  "type token_url client_id client_secret scope "
+                        "audience resource",
                         "token_url client_id client_secret" },
-    { MCE_AUTH_OAUTH2,  "type base_url realm client_id client_secret scope",
+    { MCE_AUTH_OAUTH2,  "type base_url realm client_id client_secret scope "
+                        "audience resource",
                         "base_url realm client_id client_secret" },
     { MCE_AUTH_SESSION, "type login_url username password username_field "
                         "password_field content_type cookie_name token_field "

@@ -34,6 +34,8 @@ typedef struct {
     const char *client_id;
     const char *client_secret;
     const char *scope;
+    const char *audience;
+    const char *resource;
     const char *login_url;
     const char *username_field;
     const char *password_field;
@@ -58,7 +60,8 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *value;
-    bool secret; /* by its name, or it came from a variable */
+    bool secret;          /* by its name, or it came from a variable */
+    bool secret_variable; /* from one with a name such as API_KEY */
 } mce_header_t;
 
 typedef enum {

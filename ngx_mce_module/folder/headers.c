@@ -34,9 +34,52 @@ is_public(const char *name)
                                               "user-agent", "version", NULL});
 }
 
+/* Such as "KEY" or "APITOKEN", but not "MONKEY". */
+static bool
+is_secret_word(mce_str_t word)
+{
+    static const char words[] =
+        "APIKEY AUTH COOKIE CREDENTIAL CREDENTIALS KEY PASS PASSPHRASE PASSWD "
+        "PAT PWD SESSION SIGNATURE";
+
+    return mce_words_find(words, word) != MCE_NOT_FOUND
+           || mce_str_ends(word, "PASSWORD") || mce_str_ends(word, "SECRET")
+           || mce_str_ends(word, "TOKEN");
+}
+
+/* Whether a value as written, "v1:${API_KEY}", names a secret variable. */
+static bool
+uses_secret_variable(mce_str_t text)
+{
+    char word[64];
+    size_t len = 0;
+    bool in_name = false;
+
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.data[i];
+
+        if (in_name && mce_is_alnum(c)) {
+            word[len] = mce_to_upper(c);
+            len += len < sizeof(word) - 1;
+            continue;
+        }
+
+        if (len > 0 && is_secret_word((mce_str_t){word, len})) {
+            return true;
+        }
+
+        in_name = (in_name && c == '_')
+                  || (c == '{' && i > 0 && text.data[i - 1] == '$');
+        len = 0;
+    }
+
+    return false;
+}
+
 /* A later header replaces an earlier one of the same name. */
 static int
-add(mce_loader_t *l, mce_header_t *headers, mce_str_t name, mce_value_t *value)
+add(mce_loader_t *l, mce_header_t *headers, mce_str_t name, mce_str_t written,
+    mce_value_t *value)
 {
     if (!mce_str_is_token(name)) {
         return mce_value_refuse(l, value, "is not under a valid header name");
@@ -57,8 +100,9 @@ add(mce_loader_t *l, mce_header_t *headers, mce_str_t name, mce_value_t *value)
     bool sensitive = mce_header_is_sensitive(header.name);
     size_t at = 0;
 
-    header.secret =
-        sensitive || (value->substituted && !is_public(header.name));
+    header.secret_variable = uses_secret_variable(written);
+    header.secret = sensitive || header.secret_variable
+                    || (value->substituted && !is_public(header.name));
 
     if (sensitive) {
         mce_warn_of_literal(l, value);
@@ -90,7 +134,8 @@ add_written(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *node)
         return MCE_ERROR;
     }
 
-    return add(l, headers, mce_env_trim(mce_str(node->key)), &value);
+    return add(l, headers, mce_env_trim(mce_str(node->key)),
+               mce_str(node->text), &value);
 }
 
 static int
@@ -191,7 +236,9 @@ read_variable(mce_loader_t *l, mce_header_t *headers)
 
         value.text = text.data;
 
-        if (add(l, headers, mce_json_str(name, l->arena), &value) != MCE_OK) {
+        if (add(l, headers, mce_json_str(name, l->arena), MCE_STR_EMPTY, &value)
+            != MCE_OK)
+        {
             return MCE_ERROR;
         }
     }

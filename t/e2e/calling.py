@@ -5,6 +5,7 @@ import re
 from harness import describe, operation
 
 WARM = {"MCE_SANDBOX_MODE": "warm"}
+MASK = "[REDACTED:mce7f3a9c]"
 
 SCRIPT = """
 from mce import parallel

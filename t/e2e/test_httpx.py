@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from calling import WARM, raised, run, server, value
+from calling import MASK, WARM, raised, run, server, value
 from harness import Recorder, Reply, wait_for
 
 ALLOWED = "127.0.0.1,localhost,127.1,2130706433,[::ffff:127.0.0.1]"
@@ -71,7 +71,7 @@ def test_it_follows_a_redirect_only_when_asked(stack, api):
 
 def test_a_secret_is_scrubbed_here_too(stack, api):
     api.on("*", "marker-token-1")
-    assert value(stack, f"httpx.get({api.url!r}).text") == "[REDACTED]"
+    assert value(stack, f"httpx.get({api.url!r}).text") == MASK
 
 
 def test_a_configured_origin_keeps_its_policy(stack, api, shared_origin):

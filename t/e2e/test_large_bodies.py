@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from calling import WARM, raised, server, value
+from calling import MASK, WARM, raised, server, value
 from harness import Reply, wait_for
 
 MB = 1 << 20
@@ -107,7 +107,7 @@ def test_other_calls_are_answered_while_a_body_is_scrubbed(stack, api):
 submit("slow"), submit("quick")
 result = [wire.receive()[1].replace(b"%25", b"").decode() for _ in range(2)]
 """
-    assert stack.unguarded(SUBMIT + code)["data"] == ["quick", "[REDACTED]"]
+    assert stack.unguarded(SUBMIT + code)["data"] == ["quick", MASK]
 
 
 def test_a_long_body_is_scrubbed_for_an_admin_too(stack, api):
@@ -120,4 +120,4 @@ def test_a_long_body_is_scrubbed_for_an_admin_too(stack, api):
     with closing(sqlite3.connect(stack.dir / "state/mce.db")) as db:
         (body,) = db.execute("SELECT CAST(body AS TEXT) FROM approvals").fetchone()
 
-    assert body == '"[REDACTED]' + "%25" * 100_000 + '[REDACTED]"'
+    assert body == f'"{MASK}{"%25" * 100_000}{MASK}"'

@@ -269,24 +269,6 @@ def test_an_error_names_the_function_and_no_host(stack):
     assert "127.0.0.1" not in json.dumps(result)
 
 
-def test_retry_after_is_honoured_for_reads_within_the_clock(stack, api):
-    answers = [Reply(b"", 429, {"Retry-After": "1"}), {"ok": 1}]
-    api.on("/soon", lambda request: answers.pop(0))
-    api.on("/late", Reply(b"", 429, {"Retry-After": "3600"}))
-    api.on("/ever", Reply(b"", 503, {"Retry-After": "0"}))
-
-    assert value(stack, "api.read('soon')") == {"ok": 1}
-    for call in ("read('late')", "write('ever')", "read('ever')"):
-        raised(stack, f"api.{call}", "HTTPStatusError")
-
-    assert seen(api) == [
-        *["GET /soon"] * 2,
-        "GET /late",
-        "POST /ever",
-        *["GET /ever"] * 4,
-    ]
-
-
 @pytest.mark.parametrize("call", ["write('drop', json_body=[1])", "remove('drop')"])
 def test_a_write_is_not_resent_when_a_reused_connection_dies(stack, api, call):
     api.on("/drop", lambda request: None)

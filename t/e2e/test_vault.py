@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, quote
 
 import pytest
 
-from calling import WARM, raised, run, script, server, value
+from calling import MASK, WARM, raised, run, script, server, value
 from harness import Recorder, Reply, docker, free_port, make_certificate, wait_for
 from watching import result_of
 
@@ -143,8 +143,8 @@ def test_a_secret_reaches_its_api_and_never_comes_back(stack, api, recorder, nam
         assert (request.headers[header] if header else request.query) == wanted
     assert len(api.requests) == 3
     assert not recorder.requests
-    assert results[0]["data"]["value"][0].count("[REDACTED]") >= 22
-    assert "[REDACTED]" in results[2]["error"]
+    assert results[0]["data"]["value"][0].count(MASK) >= 22
+    assert MASK in results[2]["error"]
     assert_no_marker(json.dumps(results))
 
 
@@ -192,7 +192,7 @@ def test_a_rotation_applies_to_the_next_call_of_a_running_script(make_stack, rec
     recorder.on("/both", "first-secret second-secret")
     replies = value(stack, "api.read('rotate'), api.read('both')")
 
-    assert replies == ["Bearer [REDACTED]", "[REDACTED] [REDACTED]"]
+    assert replies == [f"Bearer {MASK}", f"{MASK} {MASK}"]
     assert recorder.requests[1].headers["Authorization"] == "Bearer second-secret"
 
 
@@ -218,7 +218,10 @@ def test_a_new_origins_secret_does_not_go_to_the_old(make_stack, recorder):
 
 
 # Each test has a server of its own name, and so a token of its own.
-TOKEN_SERVERS = ["shared", "early", "revoked", "stubborn", "choosy", "wrong", "brief"]
+TOKEN_SERVERS = [
+    *["shared", "early", "revoked", "stubborn", "wrong", "always", "often", "form"],
+    *["choosy400", "choosy401", "choosy403", "down429", "down503"],
+]
 
 
 @pytest.fixture(scope="module")
@@ -226,7 +229,9 @@ def oauth(make_module_stack, module_recorder):
     url = module_recorder.url
     auth = {"type": "oauth2", "token_url": f"{url}/token", "client_id": "id"}
     auth["client_secret"] = "${SECRET}"
-    servers = [server(name, url, auth=auth) for name in TOKEN_SERVERS[:-1]]
+    servers = [server(name, url, auth=auth) for name in TOKEN_SERVERS]
+    target = {"audience": "https://api.test/", "resource": "urn:a b"}
+    servers.append(server("targeted", url, auth=auth | target))
     session = {"type": "session", "login_url": f"{url}/login", "username": "u"}
     session |= {"password": "${SECRET}", "expires_seconds": 1}
     servers.append(server("brief", url, auth=session))
@@ -311,13 +316,59 @@ def test_a_second_401_is_the_answer(oauth, api):
     assert seen(api) == ["login", "token-0", "login", "token-1"]
 
 
-def test_a_client_can_name_itself_in_a_header(oauth, api):
+def test_an_endpoint_that_always_answers_401_draws_few_logins(oauth, api):
+    issue(api)
+    api.on("*", Reply({}, 401))
+    statuses = "[always.read.raw(%s).status_code for n in range(150)]"
+
+    assert value(oauth, statuses % "'a'") == [401] * 150
+    assert seen(api).count("login") == 2
+    assert value(oauth, statuses % "n") == [401] * 150
+    assert seen(api).count("login") == 4
+
+
+def test_a_token_is_renewed_as_often_as_that_helps(oauth, api):
+    issue(api)
+    used = set()
+
+    def once(request):
+        token = request.headers["Authorization"]
+        status = 401 if token in used else 200
+        used.add(token)
+        return Reply({}, status)
+
+    api.on("*", once)
+    assert value(oauth, "[often.read('a') for _ in range(12)]") == [{}] * 12
+
+
+def test_a_login_names_its_audience_and_resource(oauth, api):
+    issue(api)
+    value(oauth, "targeted.read('a')")
+    form = parse_qs(api.requests[0].body.decode())
+    assert (form["audience"], form["resource"]) == (["https://api.test/"], ["urn:a b"])
+
+
+def test_a_token_may_come_as_a_form(oauth, api):
+    api.on("/token", "token_type=bearer&access_token=token%2B0\n")
+    value(oauth, "form.read('a')")
+    assert seen(api) == ["login", "token+0"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_provider_is_a_passing_fault(oauth, api, status):
+    api.on("/token", Reply({}, status, {"Retry-After": "90"}))
+    message = raised(oauth, f"down{status}.read('a')", "ConnectError")
+
+    assert f"HTTP {status}; try again in 90 seconds" in message
+    assert seen(api) == ["login"]
+
+
+@pytest.mark.parametrize("status", [400, 401, 403])
+def test_a_client_can_name_itself_in_a_header(oauth, api, status):
     token = issue(api)
-    api.on(
-        "/token",
-        lambda r: token(r) if r.headers["Authorization"] else Reply({}, 401),
-    )
-    value(oauth, "choosy.read('a')")
+    refusal = Reply({"error": "invalid_request"}, status)
+    api.on("/token", lambda r: token(r) if r.headers["Authorization"] else refusal)
+    value(oauth, f"choosy{status}.read('a')")
     assert seen(api) == [
         "login",
         f"Basic {b64('id:client-secret')}",
@@ -326,7 +377,7 @@ def test_a_client_can_name_itself_in_a_header(oauth, api):
 
 
 def test_a_failed_login_is_explained_and_not_hammered(oauth, api):
-    refusal = {"error": "invalid_scope", "error_description": "client-secret"}
+    refusal = {"error": "invalid_scope", "error_description": "Not client-secret"}
     api.on("/token", Reply(refusal, 400))
     attempts = "parallel(wrong.read, [{'path': 1}], return_exceptions=True)"
     messages = value(oauth, f"[str({attempts}[0]), str({attempts}[0])]")
@@ -334,7 +385,9 @@ def test_a_failed_login_is_explained_and_not_hammered(oauth, api):
     assert messages[0] == messages[1]
     assert "HTTP 400 (invalid_scope)" in messages[0]
     assert "client-secret" not in messages[0]
-    assert seen(api) == ["login"]
+    assert seen(api) == ["login", f"Basic {b64('id:client-secret')}"]
+    assert f"(invalid_scope): Not {MASK}" in oauth.helper_log()
+    assert "client-secret" not in oauth.helper_log()
 
 
 @pytest.fixture(scope="module")
@@ -432,7 +485,7 @@ def test_proxy_variables_are_honoured(make_stack, certificates, recorder, tls_ap
         )
         replies = value(stack, "plain.read('a'), tunnelled.read('b'), direct.read('c')")
 
-        assert replies[0].startswith("Basic [REDACTED]")
+        assert replies[0].startswith(f"Basic {MASK}")
         assert replies[1:] == [[False], {"ok": True}]
         assert [request.method for request in proxy.requests] == ["GET", "CONNECT"]
         assert [request.path for request in recorder.requests] == ["/c"]

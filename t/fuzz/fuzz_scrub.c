@@ -80,7 +80,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check(scrubber, text, secret, spelling);
     }
 
-    mce_secrets_learn_value(scrubber, secret);
+    mce_secrets_learn_value(scrubber, "Authorization", secret);
     (void) mce_jwt_expires_ms(secret);
     mce_scrubber_close(scrubber);
 

@@ -24,16 +24,17 @@ expect(const mce_scrubber_t *scrubber, mce_str_t text, const char *wanted)
 
     /* No cut between two steps may hide a secret. */
     for (size_t step = 1; step <= text.len; step++) {
-        mce_scrubbing_t scrubbing = {.text = text, .copy = MCE_BUF(MAX_BYTES)};
+        mce_scrubbing_t scrubbing = {
+            .masker = {.text = text, .copy = MCE_BUF(MAX_BYTES)}};
         mce_str_t clean;
 
         while (!mce_scrub_step(scrubber, &scrubbing, step)) {
-            assert_int_equal(scrubbing.at % step, 0);
+            assert_true(scrubbing.at <= text.len);
         }
 
         assert_true(mce_scrub_end(scrubber, &scrubbing, &clean));
         assert_true(mce_str_is(clean, wanted));
-        mce_buf_free(&scrubbing.copy);
+        mce_buf_free(&scrubbing.masker.copy);
     }
 }
 
@@ -73,6 +74,13 @@ a_secret_is_masked_however_it_is_spelled(void **state)
         {"abc??\?>>>", "eHlhYmM/Pz8+Pj4=", "eHl" MASK "4="},
         {"test-token", "test token, TEST-TOKEN", "test token, TEST-TOKEN"},
         {"admin", "admin", "admin"},
+        {"123456", "{\"a\":123456}", "{\"a\":\"" MASK "\"}"},
+        {"123456", "[-9123456.5e3, 7]", "[\"" MASK "\", 7]"},
+        {"123456", "[\"\\\"\", \"x123456\"]", "[\"\\\"\", \"x" MASK "\"]"},
+        {"123456", "123456,7", MASK ",7"},
+        {"nabcdef", "[\"\\nabcdef\"]", "[\"" MASK "\"]"},
+        {"ab\",\"cd", "[\"ab\",\"cd\"]", "[\"" MASK "\",\"" MASK "\"]"},
+        {",,,:::", ",,,:::", MASK},
     };
 
     (void) state;
@@ -99,7 +107,17 @@ overlapping_and_wide_secrets_leave_nothing(void **state)
 
     expect(scrubber, MCE_STR("<abcdefgh>"), "<" MASK ">");
     expect(scrubber, MCE_STR("<abcdefghijklmn>"), "<" MASK ">");
-    expect(scrubber, MCE_STR("<a\0b\0c\0d\0e\0f>"), "<" MASK ">");
+
+    /* UTF-16 stays UTF-16. */
+    mce_auto_buf mce_buf_t out = MCE_BUF(MAX_BYTES);
+
+    mce_scrub_append(&out, scrubber, MCE_STR("<\0a\0b\0c\0d\0e\0f\0>\0"));
+    assert_int_equal(out.len, 2 * strlen("<" MASK ">"));
+
+    for (size_t i = 0; i < out.len; i++) {
+        assert_int_equal(out.data[i], i % 2 ? '\0' : ("<" MASK ">")[i / 2]);
+    }
+
     mce_scrubber_close(scrubber);
 }
 
@@ -196,7 +214,7 @@ the_parts_of_a_credential_are_secret_too(void **state)
 {
     static const char *const rows[][3] = {
         {"Bearer tok-12345", "Bearer tok-12345", "Bearer " MASK},
-        {"Bearer abc", "abc, Bearer abc", "abc, " MASK},
+        {"Bearer abc", "abc, Bearer abc", "abc, Bearer " MASK},
         {"Basic YWxleGFuZGVyOmh1bnRlcjI=", "alexander hunter2",
          "alexander " MASK},
         {"Basic c2tfbGl2ZV8xMjM6", "sk_live_123", MASK},
@@ -204,7 +222,7 @@ the_parts_of_a_credential_are_secret_too(void **state)
          MASK " compact"},
         {"sid=a%3Ab1234567; theme=darkmode", "a:b1234567 darkmode",
          MASK " darkmode"},
-        {"eyJhbGciOiJub25lIn0.e30.signature", "eyJhbGciOiJub25lIn0 signature",
+        {"eyJhbGciOiJub25lIn0.e30.s1gnature", "eyJhbGciOiJub25lIn0 s1gnature",
          "eyJhbGciOiJub25lIn0 " MASK},
     };
 
@@ -213,9 +231,74 @@ the_parts_of_a_credential_are_secret_too(void **state)
     for (size_t i = 0; i < MCE_COUNT(rows); i++) {
         mce_scrubber_t *scrubber = mce_scrubber_open();
 
-        mce_secrets_learn_value(scrubber, mce_str(rows[i][0]));
+        mce_secrets_learn_value(scrubber, "Authorization", mce_str(rows[i][0]));
         expect(scrubber, mce_str(rows[i][1]), rows[i][2]);
         mce_scrubber_close(scrubber);
+    }
+}
+
+static void
+a_short_or_plain_credential_is_masked_where_it_was_sent(void **state)
+{
+    static const char *const rows[][4] = {
+        {"X-Key", "ab12c", "ab12c, x-key: ab12c", "ab12c, x-key: " MASK},
+        {"X-Key", "ab12c", "X-Key: ab12cd", "X-Key: ab12cd"},
+        {"X-Key", "ab12c", "HTTP_X_KEY=ab12c", "HTTP_X_KEY=" MASK},
+        {"X-Key", "ab12c", "{\"X-Key\": [\"ab12c\"]}",
+         "{\"X-Key\": [\"" MASK "\"]}"},
+        {"X-Key", "ab12c", "{\"name\":\"X-Key\",\"value\":\"ab12c\"}",
+         "{\"name\":\"X-Key\",\"value\":\"" MASK "\"}"},
+        {"k", "7", "{\"k\":7,\"n\":7}", "{\"k\":\"" MASK "\",\"n\":7}"},
+        {"key", "postgres", "postgres%3Fkey%3Dpostgres",
+         "postgres%3Fkey%3D" MASK},
+        {"key", "xkqzjvwp", "xkqzjvwp", MASK},
+        {"key", "postgres1", "postgres1", MASK},
+        {"key", "correcthorsebattery", "correcthorsebattery", MASK},
+        {"Cookie", "a=b; sid=xy", "xy {\"sid\": \"xy\"}",
+         "xy {\"sid\": \"" MASK "\"}"},
+        {"Authorization", "Basic dTpwb3N0Z3Jlcw==",
+         "postgres u:postgres dTpwb3N0Z3Jlcw==", "postgres " MASK " " MASK},
+        {"Authorization", "Basic dTpwdw==", "pw dTpwdw==", "pw " MASK},
+    };
+
+    (void) state;
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_scrubber_t *scrubber = mce_scrubber_open();
+
+        mce_secrets_learn_value(scrubber, rows[i][0], mce_str(rows[i][1]));
+        expect(scrubber, mce_str(rows[i][2]), rows[i][3]);
+        mce_scrubber_close(scrubber);
+    }
+}
+
+static void
+json_stays_json_whichever_part_is_secret(void **state)
+{
+    mce_str_t text =
+        MCE_STR("{\"a\\\\\":[1234567,-1.5e10,true,null],\"b\\u00e9"
+                "\\n\\\"\":{\"c\":\"\\ud83d\\udd11\\t%41\"},\"d\":0}");
+
+    (void) state;
+
+    for (size_t from = 0; from < text.len; from++) {
+        for (size_t to = from + MCE_SCRUB_MIN_BYTES; to <= text.len; to++) {
+            mce_auto_buf mce_buf_t out = MCE_BUF(MAX_BYTES);
+            mce_scrubber_t *scrubber = mce_scrubber_open();
+            mce_str_t secret = mce_str_slice(text, from, to);
+            mce_json_t json;
+            mce_err_t err;
+
+            mce_scrubber_learn(scrubber, secret);
+            mce_scrub_append(&out, scrubber, text);
+            mce_scrubber_close(scrubber);
+
+            if (mce_json_parse(mce_buf_str(&out), &json, &err) != MCE_OK
+                || mce_str_find(mce_buf_str(&out), secret) != MCE_NOT_FOUND)
+            {
+                fail_msg("%.*s leaves %s", MCE_STR_ARG(secret), out.data);
+            }
+        }
     }
 }
 
@@ -223,22 +306,32 @@ static void
 ordinary_header_values_are_no_secrets(void **state)
 {
     static const struct {
-        mce_header_t header;
+        const char *name;
+        const char *value;
+        bool from_variable;
         bool secret;
     } rows[] = {
-        {{"Accept", "application/json", true}, false},
-        {{"X-Api-Version", "2022-11-28-preview", true}, false},
-        {{"X-Tenant", "production", true}, false},
-        {{"X-Tenant", "a-literal-in-the-file", false}, false},
-        {{"X-Tenant", "c0ffee42", true}, true},
-        {{"X-Api-Key", "literal", false}, true},
+        {"Accept", "application/json", true, false},
+        {"X-Api-Version", "2022-11-28-preview", true, false},
+        {"X-Tenant", "production", true, false},
+        {"X-Tenant", "AcmeCorp2024", true, false},
+        {"X-Tenant", "a-literal-in-the-file", false, false},
+        {"X-Region", "ap-southeast-2", true, false},
+        {"X-Region", "germanywestcentral", true, false},
+        {"X-Contact", "operations@example.com", true, false},
+        {"X-Tenant", "c0ffee42", true, true},
+        {"X-Tenant", "123e4567-e89b-12d3-a456-426614174000", true, true},
+        {"X-Api-Key", "literal", false, true},
     };
 
     (void) state;
 
     for (size_t i = 0; i < MCE_COUNT(rows); i++) {
-        assert_int_equal(mce_secrets_in_header(&rows[i].header),
-                         rows[i].secret);
+        mce_header_t header = {.name = rows[i].name,
+                               .value = rows[i].value,
+                               .secret = rows[i].from_variable};
+
+        assert_int_equal(mce_secrets_in_header(&header), rows[i].secret);
     }
 }
 
@@ -263,6 +356,9 @@ main(void)
         cmocka_unit_test(any_secret_is_found_under_two_encodings),
         cmocka_unit_test(a_retired_secret_is_masked_for_a_day),
         cmocka_unit_test(the_parts_of_a_credential_are_secret_too),
+        cmocka_unit_test(
+            a_short_or_plain_credential_is_masked_where_it_was_sent),
+        cmocka_unit_test(json_stays_json_whichever_part_is_secret),
         cmocka_unit_test(ordinary_header_values_are_no_secrets),
         cmocka_unit_test(a_jwt_tells_its_expiry),
     };

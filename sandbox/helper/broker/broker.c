@@ -160,6 +160,7 @@ on_stopped(uv_handle_t *handle)
     mce_vault_close(helper->vault);
     mce_approvals_close(helper->approvals);
     mce_http_close(brokers->public_http);
+    mce_pauses_free(brokers);
     helper->vault = NULL;
     helper->approvals = NULL;
     helper->brokers = NULL;
@@ -219,7 +220,7 @@ mce_brokers_start(mce_helper_t *helper, mce_err_t *err)
     }
 
     TAILQ_INIT(&brokers->waiting);
-    TAILQ_INIT(&brokers->scrubbing);
+    TAILQ_INIT(&brokers->working);
     (void) uv_timer_init(helper->loop, &brokers->timer);
     (void) uv_idle_init(helper->loop, &brokers->idle);
     brokers->timer.data = helper;

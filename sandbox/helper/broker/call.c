@@ -59,13 +59,6 @@ mce_call_start_deadline(mce_call_t *call)
 }
 
 static void
-begin(mce_call_t *call)
-{
-    mce_call_start_deadline(call);
-    mce_call_judge(call);
-}
-
-static void
 admit_next(mce_broker_t *broker, mce_call_lane_t *lane)
 {
     mce_call_t *call = STAILQ_FIRST(&lane->queue);
@@ -75,7 +68,7 @@ admit_next(mce_broker_t *broker, mce_call_lane_t *lane)
         STAILQ_REMOVE_HEAD(&lane->queue, queue_link);
         lane->active_count++;
         call->lane = lane;
-        mce_call_schedule(call, begin, 0);
+        mce_call_schedule(call, mce_call_check_masks, 0);
     }
 }
 
@@ -100,6 +93,7 @@ mce_call_finish(mce_call_t *call)
     call->finished = true;
     mce_vault_withdraw(&call->ticket);
     mce_approvals_withdraw(broker->helper, &call->hold);
+    mce_call_leave_pause(call);
     mce_call_leave_line(call);
     mce_call_drop_response(call);
     mce_buf_free(&call->route.request.body);

@@ -2,9 +2,11 @@
  * One call, from its frame to its answer, and the broker that it belongs to.
  * For this folder only.
  *
- *     queued -> judged -> (held) -> signed -> (journalled) -> sent -> answered
- *                 ^                   ^                         |
- *                 +---- redirect -----+- 401, Retry-After, room +
+ *     queued -> searched for masks -> judged -> (held) -> (paused) -> signed
+ *            -> (journalled) -> sent -> answered
+ *
+ * After a redirect it is judged again.  After a 401, a rate limit or a lack of
+ * memory it goes on from "paused".
  */
 
 #ifndef MCE_BROKER_CALL_H
@@ -19,6 +21,7 @@
 #include "helper/store/store.h"
 
 typedef struct mce_call_s mce_call_t;
+typedef struct mce_pause_s mce_pause_t;
 
 /* Without a "fault", the call has its "clean_body". */
 typedef void (*mce_scrubbed_pt)(mce_call_t *call, const mce_fault_t *fault);
@@ -38,8 +41,11 @@ struct mce_brokers_s {
 
     mce_call_line_t waiting; /* for room in the budget */
     uv_timer_t timer;
-    mce_call_line_t scrubbing;
+    mce_call_line_t working; /* on long bodies, in turns */
     uv_idle_t idle;
+
+    LIST_HEAD(, mce_pause_s) pauses;
+    size_t pause_count;
 
     void (*stopped)(void *data);
     void *stopped_data;
@@ -88,6 +94,7 @@ struct mce_call_s {
 
     uv_timer_t timer;
     void (*step)(mce_call_t *call); /* when the timer fires */
+    void (*turn)(mce_call_t *call); /* when it is first in "working" */
     int64_t deadline_ms;
 
     mce_arena_t arena;
@@ -96,6 +103,10 @@ struct mce_call_s {
     size_t response_bytes;
     mce_fault_t fault; /* one that is found before it can be told */
 
+    size_t searched_to; /* in the request's body, for masks */
+    bool has_mask;
+
+    mce_pause_t *pause; /* that it waits for, or has just passed */
     mce_hold_t hold;
     mce_str_t approved_by;
     mce_token_ticket_t ticket;
@@ -118,7 +129,6 @@ struct mce_call_s {
     bool withdrawn;
     bool storing; /* the store has yet to call back */
     bool in_flight;
-    bool token_rejected;
     bool renewed_token;
     bool finished;
 };
@@ -155,9 +165,14 @@ bool mce_call_is_withdrawn(const mce_call_t *call, mce_fault_t *fault);
 void mce_call_schedule(mce_call_t *call, void (*step)(mce_call_t *call),
                        int64_t delay_ms);
 void mce_call_start_deadline(mce_call_t *call);
+void mce_call_check_masks(mce_call_t *call);
 void mce_call_judge(mce_call_t *call);
 void mce_call_send(mce_call_t *call);
 void mce_call_send_anew(mce_call_t *call); /* with a new deadline */
+
+/* Repeats "step" for one turn; true as soon as that is. */
+bool mce_call_work(mce_call_t *call, bool (*step)(mce_call_t *call));
+void mce_call_await_turn(mce_call_t *call, void (*turn)(mce_call_t *call));
 
 /* "done" is called at once for a short body, and else from the loop. */
 void mce_call_scrub(mce_call_t *call, const mce_buf_t *body,
@@ -165,6 +180,18 @@ void mce_call_scrub(mce_call_t *call, const mce_buf_t *body,
 
 void mce_call_join_line(mce_call_t *call, mce_call_line_t *line);
 void mce_call_leave_line(mce_call_t *call);
+
+/* Whether enough of the script's clock would be left afterwards. */
+bool mce_call_can_wait(const mce_call_t *call, int64_t ms);
+
+/* True if the call may not go now; it is then sent anew or refused later. */
+bool mce_call_wait_for_pause(mce_call_t *call);
+
+/* After each response.  True if it began a pause that the call can wait out. */
+bool mce_call_note_rate_limit(mce_call_t *call);
+
+void mce_call_leave_pause(mce_call_t *call);
+void mce_pauses_free(mce_brokers_t *brokers);
 
 /* Room in the budget.  A refusal is left in the call's "fault". */
 int mce_call_admit_request(mce_call_t *call);

@@ -150,7 +150,7 @@ void
 mce_call_drop_response(mce_call_t *call)
 {
     mce_exchange_end(&call->exchange);
-    mce_buf_free(&call->scrubbing.copy);
+    mce_buf_free(&call->scrubbing.masker.copy);
     mce_share_give(call->broker->share, call->response_bytes);
     call->response_bytes = 0;
 }

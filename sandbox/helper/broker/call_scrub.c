@@ -8,15 +8,12 @@
 #define SLICE_NS   500000
 #define STEP_BYTES 4096 /* between two looks at the clock */
 
-/* Whether all of the body is scrubbed. */
-static bool
-scrub_slice(mce_call_t *call)
+bool
+mce_call_work(mce_call_t *call, bool (*step)(mce_call_t *call))
 {
-    const mce_scrubber_t *scrubber =
-        mce_vault_scrubber(call->broker->helper->vault);
     uint64_t end_ns = 0;
 
-    while (!mce_scrub_step(scrubber, &call->scrubbing, STEP_BYTES)) {
+    while (!step(call)) {
         uint64_t now_ns = uv_hrtime();
 
         if (end_ns == 0) {
@@ -30,7 +27,37 @@ scrub_slice(mce_call_t *call)
     return true;
 }
 
-static void on_idle(uv_idle_t *idle);
+static void
+on_idle(uv_idle_t *idle)
+{
+    mce_brokers_t *brokers = idle->data;
+    mce_call_t *call = TAILQ_FIRST(&brokers->working);
+
+    if (call == NULL) {
+        (void) uv_idle_stop(idle);
+        return;
+    }
+
+    mce_call_leave_line(call);
+    call->turn(call);
+}
+
+void
+mce_call_await_turn(mce_call_t *call, void (*turn)(mce_call_t *call))
+{
+    mce_brokers_t *brokers = call->broker->helper->brokers;
+
+    call->turn = turn;
+    mce_call_join_line(call, &brokers->working);
+    (void) uv_idle_start(&brokers->idle, on_idle);
+}
+
+static bool
+scrub_step(mce_call_t *call)
+{
+    return mce_scrub_step(mce_vault_scrubber(call->broker->helper->vault),
+                          &call->scrubbing, STEP_BYTES);
+}
 
 static void
 take_turn(mce_call_t *call)
@@ -38,7 +65,7 @@ take_turn(mce_call_t *call)
     mce_helper_t *helper = call->broker->helper;
     mce_scrubbing_t *scrubbing = &call->scrubbing;
 
-    if (scrub_slice(call)) {
+    if (mce_call_work(call, scrub_step)) {
         bool made = mce_scrub_end(mce_vault_scrubber(helper->vault), scrubbing,
                                   &call->clean_body);
 
@@ -48,38 +75,28 @@ take_turn(mce_call_t *call)
 
         call->scrubbed(call, made ? NULL : &call->fault);
 
-    } else if (mce_call_admit_copy(call, scrubbing->copy.len) != MCE_OK) {
+    } else if (mce_call_admit_copy(call, scrubbing->masker.copy.len) != MCE_OK)
+    {
         call->scrubbed(call, &call->fault);
 
     } else {
-        mce_call_join_line(call, &helper->brokers->scrubbing);
-        (void) uv_idle_start(&helper->brokers->idle, on_idle);
+        mce_call_await_turn(call, take_turn);
     }
-}
-
-static void
-on_idle(uv_idle_t *idle)
-{
-    mce_brokers_t *brokers = idle->data;
-    mce_call_t *call = TAILQ_FIRST(&brokers->scrubbing);
-
-    if (call == NULL) {
-        (void) uv_idle_stop(idle);
-        return;
-    }
-
-    mce_call_leave_line(call);
-    take_turn(call);
 }
 
 void
 mce_call_scrub(mce_call_t *call, const mce_buf_t *body, mce_scrubbed_pt done)
 {
-    mce_buf_free(&call->scrubbing.copy);
+    /* A request has no response yet, and its body is only for an admin. */
+    mce_str_t type =
+        mce_headers_get(&call->exchange.response.headers, "Content-Type");
 
-    /* Masks may be longer than the secrets. */
-    call->scrubbing = (mce_scrubbing_t){.text = mce_buf_str(body),
-                                        .copy = MCE_BUF(4 * body->len)};
+    mce_buf_free(&call->scrubbing.masker.copy);
+    call->scrubbing = (mce_scrubbing_t){
+        .masker.text = mce_buf_str(body),
+        .masker.copy = MCE_BUF(MCE_MASK_MAX_GROWTH * body->len),
+        .masker.declared_json = mce_media_is_json(type),
+    };
     call->scrubbed = done;
 
     take_turn(call);

@@ -9,34 +9,50 @@
 #define MAX_REDIRECTS 10
 #define MAX_RETRIES   3
 
-/* A Retry-After is honoured only if this much of the clock would be left. */
-#define RETRY_MARGIN_MS 1000
-
+/* Whether a 401 is worth a new token.  A call gets only one. */
 static bool
-tries_again(mce_call_t *call)
+renews_token(mce_call_t *call)
 {
-    mce_broker_t *broker = call->broker;
-    int status = call->exchange.response.status;
-    int64_t wait_seconds = call->exchange.retry_after_seconds;
+    mce_vault_t *vault = call->broker->helper->vault;
+    const mce_server_t *server = call->signing_server;
+    const mce_route_t *route = &call->route;
 
-    if (status == 401 && !call->route.plain && !call->renewed_token
-        && mce_credentials_need_token(call->signing_server))
-    {
-        call->renewed_token = call->token_rejected = true;
+    if (route->plain || !mce_credentials_need_token(server)) {
+        return false;
+    }
+
+    if (call->exchange.response.status != 401) {
+        mce_vault_confirm(vault, server, route->function,
+                          route->request.url.path);
+        return false;
+    }
+
+    return !call->renewed_token
+           && mce_vault_reject(vault, server, &call->ticket, route->function,
+                               route->request.url.path);
+}
+
+/* With "paused", the call's wait is that of the pause. */
+static bool
+tries_again(mce_call_t *call, bool paused)
+{
+    int64_t seconds = call->exchange.retry_after_seconds;
+    bool busy = call->exchange.response.status == 503 && seconds >= 0
+                && seconds <= INT32_MAX;
+    int64_t wait_ms = busy ? MCE_MAX(seconds, 1) * 1000 : 0;
+
+    if (renews_token(call)) {
+        call->renewed_token = true;
         mce_call_drop_response(call);
         mce_call_send(call);
         return true;
     }
 
-    int64_t spare_ms =
-        broker->handler.time_left_ms(broker->data) - RETRY_MARGIN_MS;
-
-    if ((status == 429 || status == 503) && !mce_call_writes(call)
-        && wait_seconds >= 0 && spare_ms >= 0 && wait_seconds <= spare_ms / 1000
-        && call->retry_count++ < MAX_RETRIES)
+    if ((paused || (busy && mce_call_can_wait(call, wait_ms)))
+        && !mce_call_writes(call) && call->retry_count++ < MAX_RETRIES)
     {
         mce_call_drop_response(call);
-        mce_call_schedule(call, mce_call_send_anew, wait_seconds * 1000);
+        mce_call_schedule(call, mce_call_send_anew, wait_ms);
         return true;
     }
 
@@ -90,6 +106,7 @@ on_response(void *data, const mce_fault_t *fault)
     }
 
     const char *outcome = fault ? mce_fault_kind(fault) : "";
+    bool paused = mce_call_note_rate_limit(call);
 
     call->in_flight = false;
 
@@ -115,7 +132,7 @@ on_response(void *data, const mce_fault_t *fault)
             mce_call_fail(call, fault);
         }
 
-    } else if (!tries_again(call)) {
+    } else if (!tries_again(call, paused)) {
         follow_or_reply(call);
     }
 }
@@ -315,10 +332,12 @@ void
 mce_call_send(mce_call_t *call)
 {
     mce_vault_t *vault = call->broker->helper->vault;
-    bool rejected = call->token_rejected;
 
-    call->token_rejected = false;
     choose_signer(call);
+
+    if (mce_call_wait_for_pause(call)) {
+        return;
+    }
 
     /* No secret may leave before the scrubber knows it. */
     (void) mce_vault_scrubber(vault);
@@ -336,7 +355,7 @@ mce_call_send(mce_call_t *call)
                           call->deadline_ms - mce_clock_steady_ms());
         call->ticket.ready = on_token;
         call->ticket.data = call;
-        mce_vault_request(vault, call->signer, server, &call->ticket, rejected);
+        mce_vault_request(vault, call->signer, server, &call->ticket);
 
     } else {
         on_token(call, MCE_STR_EMPTY, NULL);

@@ -3,17 +3,21 @@
 #include "common/encode.h"
 #include "common/json.h"
 #include "helper/broker/credentials.h"
+#include "helper/broker/mask.h"
 
 #define DEFAULT_LIFETIME_SECONDS 3600
 #define MAX_LIFETIME_SECONDS     (366 * 24 * 3600)
 #define MAX_TOKEN_BYTES          (32 << 10)
 
+#define MAX_FORM_BYTES (8 * MAX_TOKEN_BYTES)
+
 #define FORM_TYPE "application/x-www-form-urlencoded"
 
-/* RFC 6749, section 5.2. */
+/* RFC 6749, sections 5.2 and 4.1.2.1, and RFC 8707. */
 static const char *const oauth_errors[] = {
     "invalid_client", "invalid_grant",       "invalid_request",
     "invalid_scope",  "unauthorized_client", "unsupported_grant_type",
+    "access_denied",  "invalid_target",
 };
 
 static void
@@ -25,6 +29,14 @@ put_field(mce_buf_t *form, const char *name, const char *value)
     mce_percent_encode(form, mce_str(value), "");
 }
 
+static void
+put_optional(mce_buf_t *form, const char *name, const char *value)
+{
+    if (value[0] != '\0') {
+        put_field(form, name, value);
+    }
+}
+
 /* RFC 6749, sections 4.4 and 2.3.1. */
 static void
 compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
@@ -32,9 +44,9 @@ compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
 {
     put_field(&request->body, "grant_type", "client_credentials");
 
-    if (auth->scope[0] != '\0') {
-        put_field(&request->body, "scope", auth->scope);
-    }
+    put_optional(&request->body, "scope", auth->scope);
+    put_optional(&request->body, "audience", auth->audience);
+    put_optional(&request->body, "resource", auth->resource); /* RFC 8707 */
 
     if (!basic) {
         put_field(&request->body, "client_id", auth->client_id);
@@ -99,45 +111,114 @@ mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
     return mce_url_parse(&request->url, url, arena, err);
 }
 
-static mce_json_t
-parse_body(const mce_http_response_t *response)
+static mce_str_t
+decode_field(mce_buf_t *out, mce_str_t text)
 {
+    mce_str_t word;
+
+    mce_buf_truncate(out, 0);
+
+    for (bool first = true; mce_str_next(&text, '+', &word); first = false) {
+        mce_buf_puts(out, first ? "" : " ");
+        mce_percent_decode(out, word);
+    }
+
+    return mce_buf_str(out);
+}
+
+/*
+ * JSON, or else a form, which is rewritten as JSON in "form".  Providers that
+ * answer with a form often call it text/plain, so the type is not asked.
+ */
+static mce_json_t
+parse_body(const mce_http_response_t *response, mce_buf_t *form)
+{
+    mce_auto_buf mce_buf_t field = MCE_BUF_SECRET(MCE_LOGIN_MAX_BYTES);
+    mce_str_t text = mce_str_trim(mce_buf_str(&response->body));
     mce_json_t body;
     mce_err_t ignored;
 
-    if (mce_json_parse(mce_buf_str(&response->body), &body, &ignored) != MCE_OK)
-    {
-        return (mce_json_t){0};
+    if (mce_json_parse(text, &body, &ignored) == MCE_OK) {
+        return body;
     }
 
-    return body;
+    mce_json_begin_object(form, NULL);
+
+    for (mce_str_t item; mce_str_next(&text, '&', &item);) {
+        mce_http_header_t pair = mce_pair_split(item);
+
+        mce_json_put_key(form, decode_field(&field, pair.name));
+        mce_json_put_str(form, NULL, decode_field(&field, pair.value));
+    }
+
+    mce_json_end_object(form);
+
+    return mce_json_parse(mce_buf_str(form), &body, &ignored) == MCE_OK
+               ? body
+               : (mce_json_t){0};
+}
+
+static bool
+is_passing_fault(int status)
+{
+    return status == 408 || status == 429 || status >= 500;
 }
 
 bool
 mce_login_rejects_client(const mce_http_response_t *response)
 {
-    mce_json_t error = mce_json_get(parse_body(response), "error");
+    return response->status >= 400 && !is_passing_fault(response->status);
+}
 
-    return response->status == 401
-           || (response->status == 400 && mce_json_is(error, "invalid_client"));
+void
+mce_login_put_description(mce_buf_t *out, const mce_auth_t *auth,
+                          const mce_http_response_t *response)
+{
+    mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_FORM_BYTES);
+    mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_LOGIN_MAX_BYTES);
+    mce_str_t secret = mce_str(
+        auth->type == MCE_AUTH_OAUTH2 ? auth->client_secret : auth->password);
+
+    mce_json_unescape(
+        &text, mce_json_get(parse_body(response, &form), "error_description"));
+
+    mce_str_t rest = mce_buf_str(&text);
+    size_t at;
+
+    /* The scrubber would leave a short secret that stands without its name. */
+    while (secret.len > 0 && (at = mce_str_find(rest, secret)) != MCE_NOT_FOUND)
+    {
+        mce_buf_append(out, mce_str_slice(rest, 0, at));
+        mce_buf_puts(out, MCE_SCRUB_MASK);
+        rest = mce_str_slice(rest, at + secret.len, rest.len);
+    }
+
+    mce_buf_append(out, rest);
+}
+
+static const char *
+known_error(mce_json_t body)
+{
+    for (size_t i = 0; i < MCE_COUNT(oauth_errors); i++) {
+        if (mce_json_is(mce_json_get(body, "error"), oauth_errors[i])) {
+            return oauth_errors[i];
+        }
+    }
+
+    return NULL;
 }
 
 static int
 refuse(const mce_http_response_t *response, mce_json_t body, mce_err_t *err)
 {
-    for (size_t i = 0; i < MCE_COUNT(oauth_errors); i++) {
-        if (mce_json_is(mce_json_get(body, "error"), oauth_errors[i])) {
-            return mce_fail(err, MCE_E_DENIED,
-                            "the answer was HTTP %d (%s); its operator must "
-                            "check the server's auth",
-                            response->status, oauth_errors[i]);
-        }
-    }
+    int status = response->status;
+    mce_code_t code =
+        is_passing_fault(status) ? MCE_E_UNAVAILABLE : MCE_E_DENIED;
+    const char *error = known_error(body);
 
-    return mce_fail(err, MCE_E_DENIED,
-                    "the answer was HTTP %d; its operator must check the "
-                    "server's auth",
-                    response->status);
+    return error ? mce_fail(err, code, "the answer was HTTP %d (%s)", status,
+                            error)
+                 : mce_fail(err, code, "the answer was HTTP %d", status);
 }
 
 /* A member of that very name, or else one down a path such as "data.token". */
@@ -214,7 +295,8 @@ mce_login_read(mce_token_t *token, const mce_auth_t *auth,
     const char *field =
         auth->type == MCE_AUTH_OAUTH2 ? "access_token" : auth->token_field;
     bool by_cookie = field[0] == '\0';
-    mce_json_t body = parse_body(response);
+    mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_FORM_BYTES);
+    mce_json_t body = parse_body(response, &form);
 
     /* A login form often answers with a redirect, and the cookie on it. */
     if (response->status >= (by_cookie ? 400 : 300)) {
@@ -229,6 +311,10 @@ mce_login_read(mce_token_t *token, const mce_auth_t *auth,
     if (token->value.len == 0 || token->value.len > MAX_TOKEN_BYTES
         || !mce_header_is_value(token->value))
     {
+        if (known_error(body) != NULL) {
+            return refuse(response, body, err);
+        }
+
         return mce_fail(err, MCE_E_DENIED, "the answer has no usable %s \"%s\"",
                         by_cookie ? "cookie" : "field",
                         by_cookie ? auth->cookie_name : field);

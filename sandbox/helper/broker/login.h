@@ -23,7 +23,15 @@ int mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
 /* Whether an OAuth server may want the client to name itself the other way. */
 bool mce_login_rejects_client(const mce_http_response_t *response);
 
-/* Fails with MCE_E_DENIED, quoting no more than an OAuth error's code. */
+/* The provider's "error_description", for the log.  It is yet to be scrubbed.
+ */
+void mce_login_put_description(mce_buf_t *out, const mce_auth_t *auth,
+                               const mce_http_response_t *response);
+
+/*
+ * Fails with MCE_E_DENIED, or MCE_E_UNAVAILABLE for a fault that will pass.  It
+ * quotes no more than an OAuth error's code.
+ */
 int mce_login_read(mce_token_t *token, const mce_auth_t *auth,
                    const mce_http_response_t *response, mce_arena_t *arena,
                    mce_err_t *err);

@@ -10,8 +10,9 @@
 
 #define MAX_SECRET_BYTES (64 << 10)
 #define MAX_LAYERS       3
-#define MAX_FILLERS      3  /* between two characters: UTF-32's NULs */
-#define MAX_CHOICES      64 /* bounds the backtracking of one match */
+#define MAX_FILLERS      3   /* between two characters: UTF-32's NULs */
+#define MAX_GAP          256 /* characters between a name and its secret */
+#define MAX_CHOICES      64  /* bounds the backtracking of one match */
 
 /* The secret, and three spellings of it in Base64 at three alignments each. */
 #define MAX_PATTERNS 10
@@ -29,12 +30,21 @@ struct secret_s {
     bool retired;
     int64_t retired_ms;
     mce_arena_t arena;
+    mce_str_t text;
+    mce_str_t name; /* empty if it is masked anywhere */
+    secret_t *next_named;
     pattern_t patterns[MAX_PATTERNS];
     size_t pattern_count;
 };
 
+typedef struct {
+    size_t start;
+    size_t end; /* 0 for none */
+} span_t;
+
 struct mce_scrubber_s {
     secret_t *secrets; /* the latest learnt first */
+    secret_t *named;
     bool failed;
     pattern_t *lists[0x80 + 1];
 
@@ -54,6 +64,13 @@ static bool
 is_filler(uint32_t c)
 {
     return c == '\0' || c == '\r' || c == '\n';
+}
+
+/* Names are equal in any case, and with "_" for "-", as under CGI. */
+static uint32_t
+fold(uint32_t c)
+{
+    return c == '_' ? '-' : c < 0x80 ? (uint32_t) mce_to_lower((char) c) : c;
 }
 
 /* The list in which to find the patterns that may start with "c". */
@@ -90,10 +107,31 @@ index_pattern(mce_scrubber_t *scrubber, pattern_t *pattern)
 }
 
 static void
+index_name(mce_scrubber_t *scrubber, secret_t *secret)
+{
+    const unsigned char *bytes = (const unsigned char *) secret->name.data;
+
+    secret->next_named = scrubber->named;
+    scrubber->named = secret;
+
+    for (unsigned first = 0; first < 256; first++) {
+        for (unsigned c = 0; fold(first) == fold(bytes[0]) && c < 256; c++) {
+            scrubber->may_start[first][c] |=
+                secret->name.len == 1 || fold(c) == fold(bytes[1]) || c == '\0'
+                || mce_starts_escape(c);
+        }
+    }
+}
+
+static void
 index_secret(mce_scrubber_t *scrubber, secret_t *secret)
 {
     for (size_t i = 0; i < secret->pattern_count; i++) {
         index_pattern(scrubber, &secret->patterns[i]);
+    }
+
+    if (secret->name.len > 0) {
+        index_name(scrubber, secret);
     }
 
     for (unsigned c = 0; c < 256; c++) {
@@ -151,6 +189,23 @@ add_patterns(secret_t *secret, mce_str_t text)
     }
 }
 
+/* Base64 hides where a name ends, so it is sought together with the secret. */
+static void
+add_named_patterns(secret_t *secret)
+{
+    static const char *const separators[] = {"=", ": ", " "};
+
+    for (size_t i = 0; i < MCE_COUNT(separators); i++) {
+        mce_str_t pair = mce_arena_printf(
+            &secret->arena, "%.*s%s%.*s", MCE_STR_ARG(secret->name),
+            separators[i], MCE_STR_ARG(secret->text));
+
+        if (pair.len >= MCE_SCRUB_MIN_BYTES) {
+            add_base64(secret, pair);
+        }
+    }
+}
+
 static void
 free_secret(secret_t *secret)
 {
@@ -181,12 +236,12 @@ mce_scrubber_close(mce_scrubber_t *scrubber)
 }
 
 static secret_t *
-unlink_known(mce_scrubber_t *scrubber, mce_str_t text)
+unlink_known(mce_scrubber_t *scrubber, mce_str_t name, mce_str_t text)
 {
     for (secret_t **link = &scrubber->secrets; *link; link = &(*link)->next) {
         secret_t *secret = *link;
 
-        if (mce_str_eq(secret->patterns[0].text, text)) {
+        if (mce_str_eq(secret->text, text) && mce_str_eq(secret->name, name)) {
             *link = secret->next;
             return secret;
         }
@@ -196,7 +251,7 @@ unlink_known(mce_scrubber_t *scrubber, mce_str_t text)
 }
 
 static secret_t *
-add_secret(mce_scrubber_t *scrubber, mce_str_t text)
+add_secret(mce_scrubber_t *scrubber, mce_str_t name, mce_str_t text)
 {
     secret_t *secret = calloc(1, sizeof(*secret));
 
@@ -205,7 +260,15 @@ add_secret(mce_scrubber_t *scrubber, mce_str_t text)
     }
 
     secret->arena = MCE_ARENA_SECRET(64 * MAX_SECRET_BYTES);
-    add_patterns(secret, text);
+    secret->text = mce_arena_copy(&secret->arena, text);
+    secret->name = mce_arena_copy(&secret->arena, name);
+
+    if (name.len > 0) {
+        add_named_patterns(secret);
+
+    } else {
+        add_patterns(secret, text);
+    }
 
     if (secret->arena.failed) {
         free_secret(secret);
@@ -217,19 +280,15 @@ add_secret(mce_scrubber_t *scrubber, mce_str_t text)
     return secret;
 }
 
-void
-mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t text)
+static void
+learn(mce_scrubber_t *scrubber, mce_str_t name, mce_str_t text)
 {
     text = mce_str_slice(text, 0, MAX_SECRET_BYTES);
 
-    if (text.len < MCE_SCRUB_MIN_BYTES) {
-        return;
-    }
-
-    secret_t *secret = unlink_known(scrubber, text);
+    secret_t *secret = unlink_known(scrubber, name, text);
 
     if (secret == NULL) {
-        secret = add_secret(scrubber, text);
+        secret = add_secret(scrubber, name, text);
     }
 
     if (secret == NULL) {
@@ -243,10 +302,28 @@ mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t text)
 }
 
 void
+mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t text)
+{
+    if (text.len >= MCE_SCRUB_MIN_BYTES) {
+        learn(scrubber, MCE_STR_EMPTY, text);
+    }
+}
+
+void
+mce_scrubber_learn_named(mce_scrubber_t *scrubber, mce_str_t name,
+                         mce_str_t text)
+{
+    if (name.len > 0 && text.len > 0) {
+        learn(scrubber, name, text);
+    }
+}
+
+void
 mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms)
 {
     size_t retired_count = 0;
 
+    scrubber->named = NULL;
     memset(scrubber->lists, 0, sizeof(scrubber->lists));
     memset(scrubber->may_start, 0, sizeof(scrubber->may_start));
 
@@ -425,55 +502,154 @@ longest_match(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
     return MCE_MAX(end, other);
 }
 
-bool
-mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
-               size_t bytes)
+static uint32_t
+next_character(mce_str_t text, size_t *at)
 {
-    mce_str_t text = scrubbing->text;
-    const unsigned char *data = (const unsigned char *) text.data;
-    size_t at = scrubbing->at;
-    size_t last = text.len - MCE_MIN(text.len, MCE_SCRUB_MIN_BYTES - 1);
-    size_t stop = at + MCE_MIN(bytes, last - at);
+    uint32_t c = mce_unescape_next(text, at, MAX_LAYERS);
 
-    if (scrubber->secrets == NULL) {
-        at = stop = last;
+    for (int nuls = 0; c == '\0' && nuls < MAX_FILLERS; nuls++) {
+        c = mce_unescape_next(text, at, MAX_LAYERS);
     }
 
-    /* The search goes on inside a match, since two secrets may overlap. */
-    for (; at < stop; at++) {
+    return c;
+}
+
+static bool
+is_alnum(uint32_t c)
+{
+    return c < 0x80 && mce_is_alnum((char) c);
+}
+
+/* Moves "*at" past the name, if it stands there. */
+static bool
+skip_name(mce_str_t name, mce_str_t text, size_t *at)
+{
+    size_t next = *at;
+
+    for (size_t i = 0; i < name.len; i++) {
+        if (fold(next_character(text, &next))
+            != fold((unsigned char) name.data[i])) {
+            return false;
+        }
+    }
+
+    *at = next;
+
+    return true;
+}
+
+/* Only punctuation may come between, or "value", as in a list of pairs. */
+static span_t
+match_named(const secret_t *secret, mce_str_t text, size_t at)
+{
+    if (!skip_name(secret->name, text, &at)) {
+        return (span_t){0};
+    }
+
+    for (int gap = 0; gap < MAX_GAP; gap++) {
+        size_t next = at;
+        uint32_t c = mce_unescape_next(text, &next, MAX_LAYERS);
+        int choices = MAX_CHOICES;
+        size_t end = gap > 0 && !is_filler(c)
+                         ? match(secret->text, text, at, &choices)
+                         : MCE_NOT_FOUND;
+        size_t after = end;
+
+        if (end != MCE_NOT_FOUND && !is_alnum(next_character(text, &after))) {
+            return (span_t){at, end};
+        }
+
+        if (c != MCE_UNESCAPE_END && !is_alnum(c)) {
+            at = next;
+
+        } else if (!skip_name(MCE_STR("value"), text, &at)) {
+            break;
+        }
+    }
+
+    return (span_t){0};
+}
+
+/* The next secret that starts, or whose name does, from "*at" up to "stop". */
+static span_t
+next_span(const mce_scrubber_t *scrubber, mce_str_t text, size_t *from,
+          size_t stop)
+{
+    const unsigned char *data = (const unsigned char *) text.data;
+
+    for (size_t at = *from; at < stop && at + 1 < text.len; at++) {
         if (!scrubber->may_start[data[at]][data[at + 1]]) {
             continue;
         }
 
-        size_t end = longest_match(scrubber, text, at);
+        span_t span = {at, longest_match(scrubber, text, at)};
 
-        if (end > 0 && at >= scrubbing->masked_to) {
-            mce_buf_append(&scrubbing->copy,
-                           mce_str_slice(text, scrubbing->masked_to, at));
-            mce_buf_puts(&scrubbing->copy, MCE_SCRUB_MASK);
+        for (const secret_t *secret = scrubber->named; secret != NULL;
+             secret = secret->next_named)
+        {
+            span_t named = match_named(secret, text, at);
+
+            if (named.end > span.end) {
+                span.start = span.end > 0 ? span.start : named.start;
+                span.end = named.end;
+            }
         }
 
-        scrubbing->masked_to = MCE_MAX(scrubbing->masked_to, end);
+        if (span.end > 0) {
+            *from = at;
+            return span;
+        }
     }
 
-    scrubbing->at = stop;
+    *from = stop;
 
-    return stop == last;
+    return (span_t){0};
+}
+
+size_t
+mce_scrub_find(const mce_scrubber_t *scrubber, mce_str_t text, size_t from,
+               size_t to)
+{
+    span_t span = next_span(scrubber, text, &from, to);
+
+    return span.end > 0 ? span.start : MCE_NOT_FOUND;
+}
+
+bool
+mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
+               size_t bytes)
+{
+    mce_masker_t *masker = &scrubbing->masker;
+    mce_str_t text = masker->text;
+    size_t stop = scrubbing->at + MCE_MIN(bytes, text.len - scrubbing->at);
+
+    if (scrubber->secrets == NULL) {
+        return true;
+    }
+
+    /* The search goes on inside a match, since two secrets may overlap. */
+    for (;; scrubbing->at++) {
+        span_t span = next_span(scrubber, text, &scrubbing->at, stop);
+
+        if (span.end == 0) {
+            return stop == text.len;
+        }
+
+        if (!mce_mask_seek(masker, span.start, bytes)) {
+            return false;
+        }
+
+        mce_mask_span(masker, span.start, span.end);
+    }
 }
 
 bool
 mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
               mce_str_t *clean)
 {
-    *clean = scrubbing->text;
+    *clean = mce_mask_end(&scrubbing->masker);
 
-    if (scrubbing->masked_to > 0) {
-        mce_buf_append(&scrubbing->copy,
-                       mce_str_slice(*clean, scrubbing->masked_to, clean->len));
-        *clean = mce_buf_str(&scrubbing->copy);
-    }
-
-    if (scrubbing->copy.failed || scrubber->failed) {
+    if (scrubbing->masker.copy.failed || scrubber->failed) {
         *clean = MCE_STR_EMPTY;
         return false;
     }
@@ -484,13 +660,13 @@ mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
 bool
 mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text, mce_buf_t *copy)
 {
-    mce_scrubbing_t scrubbing = {.text = *text, .copy = *copy};
+    mce_scrubbing_t scrubbing = {.masker = {.text = *text, .copy = *copy}};
 
-    (void) mce_scrub_step(scrubber, &scrubbing, text->len);
+    (void) mce_scrub_step(scrubber, &scrubbing, SIZE_MAX);
 
     bool made = mce_scrub_end(scrubber, &scrubbing, text);
 
-    *copy = scrubbing.copy;
+    *copy = scrubbing.masker.copy;
 
     return made;
 }

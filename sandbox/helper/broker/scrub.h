@@ -7,11 +7,9 @@
 #ifndef MCE_BROKER_SCRUB_H
 #define MCE_BROKER_SCRUB_H
 
-#include "common/buf.h"
+#include "helper/broker/mask.h"
 
-#define MCE_SCRUB_MASK "[REDACTED]"
-
-/* Masking anything shorter would garble ordinary text. */
+/* Masking anything shorter wherever it stands would garble ordinary text. */
 #define MCE_SCRUB_MIN_BYTES 6
 
 #define MCE_SCRUB_RETIRED_MS  (24 * 3600 * 1000)
@@ -27,6 +25,13 @@ void mce_scrubber_close(mce_scrubber_t *scrubber);
 void mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t secret);
 
 /*
+ * The same for a secret of any length that is masked only as a whole word
+ * after its name: "name: secret", "NAME=secret", {"name": ["secret"]}.
+ */
+void mce_scrubber_learn_named(mce_scrubber_t *scrubber, mce_str_t name,
+                              mce_str_t secret);
+
+/*
  * Retires every secret, to be followed by learning those still in use.  The
  * others are masked for a while longer, and then wiped.
  */
@@ -39,12 +44,10 @@ void mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms);
 bool mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text,
                mce_buf_t *copy);
 
-/* A text that is scrubbed in steps.  Set "text" and an empty "copy". */
+/* A text that is scrubbed in steps.  Prepare "masker", and zero "at". */
 typedef struct {
-    mce_str_t text;
-    mce_buf_t copy;
+    mce_masker_t masker;
     size_t at;
-    size_t masked_to;
 } mce_scrubbing_t;
 
 /*
@@ -57,6 +60,10 @@ bool mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
 /* Gives the text or its copy, after the last step; fails as mce_scrub(). */
 bool mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
                    mce_str_t *clean);
+
+/* Where the first secret that starts in [from, to) does, or MCE_NOT_FOUND. */
+size_t mce_scrub_find(const mce_scrubber_t *scrubber, mce_str_t text,
+                      size_t from, size_t to);
 
 /* Appends the masked text; a failure shows in the buffer. */
 void mce_scrub_append(mce_buf_t *out, const mce_scrubber_t *scrubber,

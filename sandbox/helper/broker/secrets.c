@@ -6,6 +6,7 @@
 #include "common/encode.h"
 #include "common/json.h"
 #include "helper/broker/credentials.h"
+#include "helper/broker/randomness.h"
 
 #define MAX_VALUE_BYTES MCE_HEADERS_MAX_BYTES
 
@@ -31,9 +32,12 @@ has_word(const char *name, const char *const *words, size_t count)
     return false;
 }
 
-/* Too long, or too mixed, for a word such as "production". */
+/*
+ * Whether a part of a credential may be the secret in it: it is too long, or
+ * too mixed, for a setting such as "production".
+ */
 static bool
-looks_random(mce_str_t value)
+is_distinctive(mce_str_t value)
 {
     bool digits = false;
     bool letters = false;
@@ -49,23 +53,32 @@ looks_random(mce_str_t value)
 bool
 mce_secrets_in_header(const mce_header_t *header)
 {
-    if (has_word(header->name, secret_words, MCE_COUNT(secret_words))) {
+    if (header->secret_variable
+        || has_word(header->name, secret_words, MCE_COUNT(secret_words)))
+    {
         return true;
     }
 
-    return header->secret && looks_random(mce_str(header->value))
+    return header->secret && mce_looks_random(mce_str(header->value))
            && !has_word(header->name, plain_words, MCE_COUNT(plain_words));
 }
 
-/* An API may echo what it has decoded. */
-static void
-learn_decoded_too(mce_scrubber_t *scrubber, mce_str_t value)
+/* One that ordinary text could hold is masked only after its name. */
+static bool
+is_weak(mce_str_t secret)
 {
-    mce_auto_buf mce_buf_t decoded = MCE_BUF_SECRET(MAX_VALUE_BYTES);
+    return secret.len < MCE_SCRUB_MIN_BYTES || mce_is_plain_word(secret);
+}
 
-    mce_percent_decode(&decoded, value);
-    mce_scrubber_learn(scrubber, value);
-    mce_scrubber_learn(scrubber, mce_buf_str(&decoded));
+static void
+learn(mce_scrubber_t *scrubber, mce_str_t name, mce_str_t secret)
+{
+    if (is_weak(secret)) {
+        mce_scrubber_learn_named(scrubber, name, secret);
+
+    } else {
+        mce_scrubber_learn(scrubber, secret);
+    }
 }
 
 /* In "user:password" the user is no secret, unless the password is a dummy. */
@@ -76,31 +89,53 @@ learn_login(mce_scrubber_t *scrubber, mce_str_t login)
     mce_str_t user = MCE_STR_EMPTY;
 
     (void) mce_str_next(&password, ':', &user);
-    mce_scrubber_learn(scrubber, login);
+
+    /* "postgres:" alone would be found in "postgres://". */
+    if (password.len > 0 || !is_weak(user)) {
+        mce_scrubber_learn(scrubber, login);
+    }
 
     bool dummy = password.len <= 1 || mce_str_is(password, "x-oauth-basic")
                  || mce_str_is(password, "api_token");
 
-    mce_scrubber_learn(scrubber, dummy ? user : password);
+    learn(scrubber, MCE_STR_EMPTY, dummy ? user : password);
 }
 
-/* The values in a=b; c="d", e=f. */
+static bool
+names_secret(mce_str_t name)
+{
+    char text[128];
+
+    (void) mce_str_copy(text, sizeof(text), name);
+
+    return has_word(text, secret_words, MCE_COUNT(secret_words))
+           || mce_str_ends(name, "sid") || mce_str_ends(name, "SID");
+}
+
+/* The values in a=b; c="d", e=f.  An API may echo what it has decoded. */
 static void
 learn_pairs(mce_scrubber_t *scrubber, mce_str_t list)
 {
     char separator = memchr(list.data, ';', list.len) ? ';' : ',';
     bool alone = memchr(list.data, separator, list.len) == NULL;
-    mce_str_t pair;
+    mce_str_t text;
 
-    while (mce_str_next(&list, separator, &pair)) {
-        mce_str_t value = mce_pair_split(pair).value;
+    while (mce_str_next(&list, separator, &text)) {
+        mce_auto_buf mce_buf_t decoded = MCE_BUF_SECRET(MAX_VALUE_BYTES);
+        mce_http_header_t pair = mce_pair_split(text);
+        mce_str_t value = pair.value;
 
         if (mce_str_starts(value, "\"")) {
             value = mce_str_slice(value, 1, value.len - 1);
         }
 
-        if (alone || looks_random(value)) {
-            learn_decoded_too(scrubber, value);
+        /* Base64 ends in "=" too. */
+        if (!mce_str_is(value, "=")
+            && (alone || is_distinctive(value) || names_secret(pair.name)))
+        {
+            mce_percent_decode(&decoded, value);
+            learn(scrubber, pair.name, value);
+            learn(scrubber, pair.name, mce_buf_str(&decoded));
         }
     }
 }
@@ -118,14 +153,20 @@ split_jwt(mce_str_t token, mce_str_t *claims, mce_str_t *signature)
 }
 
 void
-mce_secrets_learn_value(mce_scrubber_t *scrubber, mce_str_t value)
+mce_secrets_learn_value(mce_scrubber_t *scrubber, const char *sent_as,
+                        mce_str_t value)
 {
     value = mce_str_trim(value);
 
+    mce_str_t name = mce_str(sent_as);
     mce_str_t scheme = mce_str_slice(value, 0, mce_str_find_char(value, ' '));
     mce_str_t rest = mce_str_trim(mce_str_slice(value, scheme.len, value.len));
 
-    if (rest.len >= MCE_SCRUB_MIN_BYTES && mce_str_is_token(scheme)) {
+    /* Elsewhere, a first word may as well be the start of a passphrase. */
+    if (rest.len > 0 && mce_str_is_token(scheme)
+        && (!is_weak(rest) || mce_str_is_nocase(name, "Authorization")))
+    {
+        name = scheme;
         value = rest;
     }
 
@@ -133,7 +174,7 @@ mce_secrets_learn_value(mce_scrubber_t *scrubber, mce_str_t value)
     mce_str_t claims;
     mce_str_t signature;
 
-    mce_scrubber_learn(scrubber, value);
+    learn(scrubber, name, value);
     learn_pairs(scrubber, value);
 
     if (mce_str_is_nocase(scheme, "Basic") && mce_base64_decode(&login, rest)) {
@@ -141,8 +182,17 @@ mce_secrets_learn_value(mce_scrubber_t *scrubber, mce_str_t value)
     }
 
     if (split_jwt(value, &claims, &signature)) {
-        mce_scrubber_learn(scrubber, signature);
+        learn(scrubber, MCE_STR_EMPTY, signature);
     }
+}
+
+static void
+learn_basic(mce_scrubber_t *scrubber, mce_str_t user, mce_str_t password)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(4 * MAX_VALUE_BYTES);
+
+    mce_secrets_learn_value(scrubber, "Authorization",
+                            mce_credentials_basic(user, password, &arena));
 }
 
 static void
@@ -158,7 +208,12 @@ learn_userinfo(mce_scrubber_t *scrubber, const char *url)
         mce_auto_buf mce_buf_t login = MCE_BUF_SECRET(MAX_VALUE_BYTES);
 
         mce_percent_decode(&login, (mce_str_t){start, (size_t) (end - start)});
-        learn_login(scrubber, mce_buf_str(&login));
+
+        mce_str_t password = mce_buf_str(&login);
+        mce_str_t user = MCE_STR_EMPTY;
+
+        (void) mce_str_next(&password, ':', &user);
+        learn_basic(scrubber, user, password);
     }
 }
 
@@ -172,7 +227,7 @@ is_secret_part(const mce_server_t *server, const char *part)
     const char *origin = strstr(server->base_url, "://");
     const char *target = origin ? strpbrk(origin + 3, "/?") : NULL;
 
-    if (!looks_random(mce_str(part))) {
+    if (!is_distinctive(mce_str(part))) {
         return false;
     }
 
@@ -192,33 +247,40 @@ is_secret_part(const mce_server_t *server, const char *part)
 static void
 learn_server(mce_scrubber_t *scrubber, const mce_server_t *server)
 {
-    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(4 * MAX_VALUE_BYTES);
     const mce_auth_t *auth = &server->auth;
+    const char *name = auth->type == MCE_AUTH_API_KEY ? auth->name
+                       : auth->type == MCE_AUTH_JWT   ? "Bearer"
+                                                      : "Authorization";
+    mce_str_t client_secret = mce_str(auth->client_secret);
 
-    mce_secrets_learn_value(scrubber, mce_str(auth->value));
-    mce_secrets_learn_value(scrubber, mce_str(server->cookie));
-    mce_scrubber_learn(scrubber, mce_str(auth->client_secret));
+    mce_secrets_learn_value(scrubber, name, mce_str(auth->value));
+    mce_secrets_learn_value(scrubber, "Cookie", mce_str(server->cookie));
+    learn(scrubber, MCE_STR("client_secret"), client_secret);
     learn_userinfo(scrubber, server->base_url);
 
     if (auth->type == MCE_AUTH_BASIC) {
-        mce_secrets_learn_value(
-            scrubber, mce_credentials_basic(mce_str(auth->username),
-                                            mce_str(auth->password), &arena));
+        learn_basic(scrubber, mce_str(auth->username), mce_str(auth->password));
 
     } else {
-        mce_scrubber_learn(scrubber, mce_str(auth->password));
+        learn(scrubber, mce_str(auth->password_field), mce_str(auth->password));
+    }
+
+    if (client_secret.len > 1 && is_weak(client_secret)) {
+        learn_basic(scrubber, mce_str(auth->client_id), client_secret);
     }
 
     for (size_t i = 0; i < server->extra_header_count; i++) {
-        if (mce_secrets_in_header(&server->extra_headers[i])) {
-            mce_secrets_learn_value(scrubber,
-                                    mce_str(server->extra_headers[i].value));
+        const mce_header_t *header = &server->extra_headers[i];
+
+        if (mce_secrets_in_header(header)) {
+            mce_secrets_learn_value(scrubber, header->name,
+                                    mce_str(header->value));
         }
     }
 
     for (size_t i = 0; i < server->variable_count; i++) {
         if (is_secret_part(server, server->variables[i].value)) {
-            mce_secrets_learn_value(scrubber,
+            mce_secrets_learn_value(scrubber, "",
                                     mce_str(server->variables[i].value));
         }
     }
@@ -233,6 +295,31 @@ mce_secrets_learn_config(mce_scrubber_t *scrubber, const mce_config_t *config)
 
     learn_userinfo(scrubber, config->http_proxy);
     learn_userinfo(scrubber, config->https_proxy);
+}
+
+mce_scrubber_t *
+mce_secrets_open_masks(void)
+{
+    /* The tag; in hexadecimal; and in Base64, to find it in Base64 twice. */
+    static const char *const spellings[] = {
+        MCE_MASK_TAG,         "MCE7F3A9C",          "Mce7F3A9C",
+        "6d6365376633613963", "6D6365376633613963", "bWNlN2YzYTlj",
+        "1jZTdmM2E5Y",        "tY2U3ZjNhOW"};
+
+    mce_scrubber_t *masks = mce_scrubber_open();
+
+    for (size_t i = 0; masks != NULL && i < MCE_COUNT(spellings); i++) {
+        mce_str_t text = mce_str(spellings[i]);
+
+        mce_scrubber_learn(masks, text);
+
+        if (mce_scrub_find(masks, text, 0, 1) == MCE_NOT_FOUND) {
+            mce_scrubber_close(masks);
+            return NULL;
+        }
+    }
+
+    return masks;
 }
 
 int64_t

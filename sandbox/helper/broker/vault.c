@@ -1,9 +1,11 @@
 #include "helper/broker/vault.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/utf8.h"
 #include "helper/admin/admin.h"
 #include "helper/broker/broker.h"
 #include "helper/broker/exchange.h"
@@ -12,12 +14,27 @@
 #include "helper/broker/secrets.h"
 #include "helper/log.h"
 
+#define MAX_DESCRIPTION_BYTES (64 << 10)
+
 #define MAX_EARLY_MS 60000 /* how long before its expiry a token is renewed */
 
 /* After a failed login, so that a looping script cannot lock the account. */
-#define PAUSE_MS 2000
+#define PAUSE_SECONDS     2
+#define MAX_PAUSE_SECONDS 3600 /* whatever the provider's Retry-After says */
+
+/* How many renewals may fail to end a 401, and in how long. */
+#define MAX_FUTILE              8
+#define MAX_FUTILE_PER_FUNCTION 3
+#define FUTILE_MS               30000
 
 typedef struct account_s account_t;
+
+/* A renewal after a 401, until the new token is seen to have helped. */
+typedef struct {
+    uint64_t function; /* a hash, as is the next */
+    uint64_t path;
+    int64_t until_ms;
+} renewal_t;
 
 /* One way to log in.  A changed credential makes a new account. */
 struct account_s {
@@ -32,10 +49,12 @@ struct account_s {
     int64_t expires_ms;
     int64_t paused_until_ms;
     mce_fault_t fault; /* of the latest login */
+    renewal_t renewals[MAX_FUTILE];
 
     bool busy; /* logging in, or telling those who waited */
     bool basic;
     bool tried_both;
+    mce_err_t first_refusal;
     mce_buf_t request_body;
     mce_exchange_t exchange;
     LIST_HEAD(, mce_token_ticket_s) tickets;
@@ -45,6 +64,7 @@ struct mce_vault_s {
     mce_helper_t *helper;
     mce_generation_t *generation; /* the one that the scrubber has learnt */
     mce_scrubber_t *scrubber;
+    mce_scrubber_t *masks;
     uint64_t last_serial;
     LIST_HEAD(, account_s) accounts;
 };
@@ -61,6 +81,7 @@ same_login(const mce_server_t *a, const mce_server_t *b)
                && a->auth.expires_seconds == b->auth.expires_seconds
                && SAME(auth.token_url) && SAME(auth.client_id)
                && SAME(auth.client_secret) && SAME(auth.scope)
+               && SAME(auth.audience) && SAME(auth.resource)
                && SAME(auth.login_url) && SAME(auth.username)
                && SAME(auth.password) && SAME(auth.username_field)
                && SAME(auth.password_field) && SAME(auth.content_type)
@@ -119,7 +140,8 @@ learn_secrets(mce_vault_t *vault)
     for (const account_t *account = LIST_FIRST(&vault->accounts);
          account != NULL; account = LIST_NEXT(account, link))
     {
-        mce_secrets_learn_value(vault->scrubber, mce_buf_str(&account->token));
+        mce_secrets_learn_value(vault->scrubber, "Bearer",
+                                mce_buf_str(&account->token));
     }
 }
 
@@ -163,8 +185,10 @@ mce_vault_open(mce_helper_t *helper, mce_err_t *err)
 {
     mce_vault_t *vault = calloc(1, sizeof(*vault));
     mce_scrubber_t *scrubber = vault ? mce_scrubber_open() : NULL;
+    mce_scrubber_t *masks = scrubber ? mce_secrets_open_masks() : NULL;
 
-    if (scrubber == NULL) {
+    if (masks == NULL) {
+        mce_scrubber_close(scrubber);
         free(vault);
         (void) mce_fail_memory(err);
         return NULL;
@@ -172,6 +196,7 @@ mce_vault_open(mce_helper_t *helper, mce_err_t *err)
 
     vault->helper = helper;
     vault->scrubber = scrubber;
+    vault->masks = masks;
     vault->generation = mce_generation_retain(helper->generation);
     learn_secrets(vault);
 
@@ -190,6 +215,7 @@ mce_vault_close(mce_vault_t *vault)
     }
 
     mce_scrubber_close(vault->scrubber);
+    mce_scrubber_close(vault->masks);
     mce_generation_release(vault->generation);
     free(vault);
 }
@@ -202,16 +228,22 @@ mce_vault_scrubber(mce_vault_t *vault)
     return vault->scrubber;
 }
 
+const mce_scrubber_t *
+mce_vault_masks(const mce_vault_t *vault)
+{
+    return vault->masks;
+}
+
 void
 mce_vault_warn(mce_vault_t *vault, const char *execution_id, mce_str_t subject,
                const mce_fault_t *fault, const char *detail)
 {
-    mce_auto_buf mce_buf_t clean = MCE_BUF(MCE_ERR_MAX_BYTES);
+    mce_auto_buf mce_buf_t clean = MCE_BUF(MCE_LOGIN_MAX_BYTES);
 
     mce_scrub_append(&clean, vault->scrubber, mce_str(detail));
-    mce_log(MCE_LOG_WARNING, execution_id, "%.*s: %s%s%s", MCE_STR_ARG(subject),
-            fault->err.message, clean.len > 0 ? ": " : "",
-            mce_buf_str(&clean).data);
+    mce_log(MCE_LOG_WARNING, execution_id, "%.*s: %s%s%.*s",
+            MCE_STR_ARG(subject), fault->err.message, clean.len > 0 ? ": " : "",
+            MCE_STR_ARG(mce_utf8_head(mce_buf_str(&clean), MCE_ERR_MAX_BYTES)));
 }
 
 /* When renewing fails, the old token serves for as long as it is good. */
@@ -228,16 +260,58 @@ answer(account_t *account, mce_token_ticket_t *ticket, bool renewed)
 }
 
 static void
+log_failure(account_t *account)
+{
+    mce_auto_buf mce_buf_t detail = MCE_BUF_SECRET(MAX_DESCRIPTION_BYTES);
+    mce_fault_t fault = account->fault;
+
+    mce_err_prefix(&fault.err, "log in to the server \"%s\"",
+                   account->server->module);
+    mce_buf_puts(&detail, account->exchange.detail);
+    mce_login_put_description(&detail, &account->server->auth,
+                              &account->exchange.response);
+    mce_vault_warn(account->vault, NULL, MCE_STR("vault"), &fault,
+                   mce_buf_str(&detail).data);
+}
+
+/* Words the fault for scripts, and puts off the next attempt. */
+static void
+note_failure(account_t *account)
+{
+    int64_t seconds =
+        MCE_MIN(MCE_MAX(account->exchange.retry_after_seconds, PAUSE_SECONDS),
+                MAX_PAUSE_SECONDS);
+    mce_err_t *err = &account->fault.err;
+    mce_err_t cause = *err;
+
+    log_failure(account);
+    account->paused_until_ms = mce_clock_steady_ms() + seconds * 1000;
+
+    if (cause.code == MCE_E_UNAVAILABLE && account->fault.kind == NULL) {
+        account->fault.kind = "connect";
+        mce_err_set(err, cause.code, "%s; try again in %" PRId64 " seconds",
+                    cause.message, seconds);
+
+    } else if (cause.code == MCE_E_DENIED) {
+        bool differ =
+            account->tried_both
+            && strcmp(account->first_refusal.message, cause.message) != 0;
+
+        mce_err_set(err, cause.code,
+                    "%s%s%s; its operator must check the server's auth",
+                    differ ? account->first_refusal.message : "",
+                    differ ? ", and with the client named the other way " : "",
+                    cause.message);
+    }
+
+    mce_err_prefix(err, "log in to the server \"%s\"", account->server->module);
+}
+
+static void
 end_login(account_t *account, bool renewed)
 {
-    const char *module = account->server->module;
-
     if (!renewed) {
-        mce_err_prefix(&account->fault.err, "log in to the server \"%s\"",
-                       module);
-        mce_vault_warn(account->vault, NULL, MCE_STR("vault"), &account->fault,
-                       account->exchange.detail);
-        account->paused_until_ms = mce_clock_steady_ms() + PAUSE_MS;
+        note_failure(account);
     }
 
     mce_exchange_end(&account->exchange);
@@ -296,6 +370,8 @@ on_login_done(void *data, const mce_fault_t *fault)
         return;
     }
 
+    bool renewed = keep_token(account, &account->fault.err) == MCE_OK;
+
     if (account->server->auth.type == MCE_AUTH_OAUTH2
         && mce_login_rejects_client(&account->exchange.response))
     {
@@ -303,12 +379,14 @@ on_login_done(void *data, const mce_fault_t *fault)
 
         if (!account->tried_both) {
             account->tried_both = true;
+            account->first_refusal = account->fault.err;
+            log_failure(account);
             start_login(account);
             return;
         }
     }
 
-    end_login(account, keep_token(account, &account->fault.err) == MCE_OK);
+    end_login(account, renewed);
 }
 
 static void
@@ -350,8 +428,7 @@ start_login(account_t *account)
 
 void
 mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
-                  const mce_server_t *server, mce_token_ticket_t *ticket,
-                  bool rejected)
+                  const mce_server_t *server, mce_token_ticket_t *ticket)
 {
     follow_generation(vault);
 
@@ -370,11 +447,6 @@ mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
         return;
     }
 
-    /* Of many calls that are refused one token, only the first renews it. */
-    if (rejected && ticket->serial == account->serial) {
-        account->renew_ms = account->expires_ms = 0;
-    }
-
     if (now_ms < account->renew_ms || now_ms < account->paused_until_ms) {
         answer(account, ticket, false);
         return;
@@ -387,6 +459,65 @@ mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
         account->busy = true;
         account->tried_both = false;
         start_login(account);
+    }
+}
+
+bool
+mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
+                 const mce_token_ticket_t *ticket, mce_str_t function,
+                 mce_str_t path)
+{
+    account_t *account = find_account(vault, server);
+
+    /* Of many calls that are refused one token, only the first renews it. */
+    if (account == NULL || ticket->serial != account->serial
+        || account->expires_ms == 0)
+    {
+        return true;
+    }
+
+    int64_t now_ms = mce_clock_steady_ms();
+    renewal_t renewal = {mce_str_hash(function), mce_str_hash(path),
+                         now_ms + FUTILE_MS};
+    renewal_t *unused = NULL;
+    size_t of_function = 0;
+
+    for (size_t i = 0; i < MAX_FUTILE; i++) {
+        renewal_t *earlier = &account->renewals[i];
+
+        if (now_ms >= earlier->until_ms) {
+            unused = earlier;
+
+        } else if (earlier->function == renewal.function
+                   && (earlier->path == renewal.path
+                       || ++of_function == MAX_FUTILE_PER_FUNCTION))
+        {
+            return false;
+        }
+    }
+
+    if (unused != NULL) {
+        *unused = renewal;
+        account->renew_ms = account->expires_ms = 0;
+    }
+
+    return unused != NULL;
+}
+
+void
+mce_vault_confirm(mce_vault_t *vault, const mce_server_t *server,
+                  mce_str_t function, mce_str_t path)
+{
+    account_t *account = find_account(vault, server);
+
+    for (size_t i = 0; account != NULL && i < MAX_FUTILE; i++) {
+        renewal_t *renewal = &account->renewals[i];
+
+        if (renewal->function == mce_str_hash(function)
+            && renewal->path == mce_str_hash(path))
+        {
+            renewal->until_ms = 0;
+        }
     }
 }
 
