@@ -92,7 +92,7 @@ def test_a_record_cannot_be_put_back_with_its_mask(stack, api):
         ("api.remove('a', q='x ' + m)", 'query parameter "q"'),
         ("api.write('a', json_body={'a': 'x' * 900_000, 'b': m})", 'field "b"'),
         ("api.write('a', json_body={'b': b64(b'-' + m.encode())})", 'field "b"'),
-        ("httpx.get(url, headers={'X-Old': m})", 'header "X-Old"'),
+        ("httpx.get(url, headers={'X-Old': m})", 'header "x-old"'),
         ("httpx.post(url, data={'a': 1, 'b c': m})", 'field "b'),
         ("httpx.post(url, files={'a': b'', 'f': m.encode()})", 'field "f"'),
         ("httpx.post(url, content=m.encode('utf-16'))", "the body holds"),
