@@ -411,7 +411,7 @@ static const row_t errors[] = {
     {"Here it is:\n~~~\n" V3 "paths: {}\n~~~", {"line 2: a Markdown fence"}},
     {"// exported\n{\"paths\": {}}", {"line 1: ", "such a comment"}},
     {"openapi:\u00a03.0.0\npaths: {}", {"line 1: a no-break space"}},
-    {V3 "info:\u00a0{}\npaths: {}", {"line 3, ", "a no-break space"}},
+    {V3 "info:\u00a0{}\npaths: {}", {"line 2: a no-break space"}},
     {V3 "paths:\n  /a:\n  \u00a0 get: {}", {"line 4: a no-break space"}},
     {V3 "paths: *p", {"line 2: the alias *p has no anchor"}},
     {V3 "paths: &p {/a: *p}",
