@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/local.h"
+#include "folder/kept_names.h"
 #include "folder/lock.h"
 #include "folder/record.h"
 
@@ -109,8 +110,35 @@ remove_build_file(const mce_invocation_t *call, const char *builds,
     return mce_record_write(&pin, &call->paths, module, err);
 }
 
+/* A server that release 0.1.0 compiled has its names only in what is removed.
+ */
 static int
-remove_builds(const mce_invocation_t *call, mce_err_t *err)
+keep_names(const mce_invocation_t *call, const char *builds, const char *name,
+           mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_KEPT_NAMES_ARENA_BYTES);
+    const char *module =
+        mce_arena_copy(&arena, (mce_str_t){name, strcspn(name, ".")}).data;
+    mce_kept_names_t names;
+
+    (void) builds;
+
+    int rc = mce_kept_names_read(&names, &call->paths, module, &arena, err);
+
+    if (names.stored || (rc == MCE_OK && mce_json_count(names.functions) == 0))
+    {
+        return MCE_OK;
+    }
+
+    return rc == MCE_OK ? mce_kept_names_write(&names, &call->paths, err) : rc;
+}
+
+static int
+for_each_build_file(const mce_invocation_t *call,
+                    int (*visit)(const mce_invocation_t *call,
+                                 const char *builds, const char *name,
+                                 mce_err_t *err),
+                    mce_err_t *err)
 {
     const char *builds = join(call, call->paths.state, "builds");
     DIR *folder = opendir(builds);
@@ -123,7 +151,7 @@ remove_builds(const mce_invocation_t *call, mce_err_t *err)
 
     for (struct dirent *entry; rc == MCE_OK && (entry = readdir(folder));) {
         if (entry->d_name[0] != '.') {
-            rc = remove_build_file(call, builds, entry->d_name, err);
+            rc = visit(call, builds, entry->d_name, err);
         }
     }
 
@@ -152,9 +180,10 @@ run(const mce_invocation_t *call)
 
     mce_auto_close int lock = mce_folder_lock(paths, &err);
 
-    if (lock == -1 || remove_compiled(call, NULL, &count, &err) != MCE_OK
+    if (lock == -1 || for_each_build_file(call, keep_names, &err) != MCE_OK
+        || remove_compiled(call, NULL, &count, &err) != MCE_OK
         || mce_tree_remove(paths->view, &err) != MCE_OK
-        || remove_builds(call, &err) != MCE_OK)
+        || for_each_build_file(call, remove_build_file, &err) != MCE_OK)
     {
         return mce_command_fail(&err);
     }
@@ -172,6 +201,6 @@ const mce_command_t mce_command_clean = {
     .help =
         "That is the generated Python, the view that nginx reads, saved "
         "copies of descriptions and a model's answers. The configuration, the "
-        "keys, the database and the origins that credentials keep to all stay.",
+        "keys, the database, the functions' names and the origins that credentials keep to all stay.",
     .run = run,
 };

@@ -113,7 +113,8 @@ warn_of_unknown_servers(const mce_invocation_t *call)
     mce_err_t err;
 
     if (scope == NULL
-        || mce_scope_normalize(&scope, mce_str(scope), call->arena, &err)
+        || mce_scope_normalize(&scope, mce_str(scope), &call->paths,
+                               call->arena, &err)
                != MCE_OK
         || mce_config_load(&config, &call->paths, &err) != MCE_OK)
     {

@@ -21,6 +21,7 @@ typedef struct {
     size_t heap_wanted_bytes;
 
     mce_compile_output_t output;
+    mce_buf_t names;
     mce_catalog_t catalog;
 
     /* The second thread's. */
@@ -101,7 +102,9 @@ send_outputs(child_t *child, mce_err_t *err)
     mce_aside_begin(&child->aside, build_aside, child);
 
     if (send_output(child, &output->catalog, "the catalog", err) != MCE_OK
-        || send_output(child, &output->report, "the report", err) != MCE_OK)
+        || send_output(child, &output->report, "the report", err) != MCE_OK
+        || send_output(child, &child->names, "the list of names", err)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -132,9 +135,15 @@ serve(child_t *child, mce_err_t *err)
     mce_arena_t arena = MCE_ARENA(4 * MCE_PIPE_HEAD_MAX_BYTES);
     mce_buf_t text = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
     mce_buf_t texts = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
+    mce_buf_t names_text = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
+    mce_buf_t names = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
     mce_json_t head;
+    mce_json_t names_head;
 
-    if (mce_pipe_receive(&child->pipe, &text, &head, &texts, err) != MCE_OK) {
+    if (mce_pipe_receive(&child->pipe, &text, &head, &texts, err) != MCE_OK
+        || mce_pipe_receive(&child->pipe, &names_text, &names_head, &names, err)
+               != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
@@ -145,6 +154,8 @@ serve(child_t *child, mce_err_t *err)
         .load_data = child,
         .read_only = mce_json_is_true(mce_json_get(head, "read_only")),
         .credentials = mce_json_get(head, "credentials"),
+        .names = {mce_buf_str(&names)},
+        .new_names = &child->names,
     };
 
     if ((texts.len > 0
@@ -182,6 +193,7 @@ mce_child_main(void)
     mce_buf_t empty = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
     child_t child = {.pipe = {.in = STDIN_FILENO, .out = STDOUT_FILENO},
                      .output = {empty, empty},
+                     .names = empty,
                      .manifest = empty,
                      .index = empty};
     mce_err_t fault;

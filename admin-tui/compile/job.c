@@ -12,7 +12,7 @@
 #include "folder/publish.h"
 #include "folder/uri.h"
 
-#define ARENA_MAX_BYTES  (256 << 20)
+#define ARENA_MAX_BYTES  (512 << 20)
 #define NAMES_MAX_BYTES  (512 << 10)
 #define SKILLS_MAX_BYTES (256 << 10)
 
@@ -85,6 +85,7 @@ run_compiler(mce_work_t *w, mce_json_t texts, mce_err_t *err)
         .read_only = w->server->is_read_only,
         .credentials = {mce_buf_str(&w->credentials)},
         .texts = texts,
+        .names = w->names.functions,
     };
 
     w->sources.documents = NULL;
@@ -315,6 +316,9 @@ build(mce_work_t *w, mce_err_t *err)
     put_credentials(&w->credentials, w->server);
 
     if (mce_buf_check(&w->credentials, "the list of headers", err) != MCE_OK
+        || mce_kept_names_read(&w->names, job->paths, w->server->module,
+                               w->arena, err)
+               != MCE_OK
         || mce_sources_open(&w->sources, job->paths, &w->fetcher, err)
                != MCE_OK)
     {
@@ -322,7 +326,7 @@ build(mce_work_t *w, mce_err_t *err)
     }
 
     job->unchanged = job->serving && !job->force && !job->enhance
-                     && mce_work_is_unchanged(w);
+                     && w->names.stored && mce_work_is_unchanged(w);
 
     if (!job->unchanged && compile(w, err) != MCE_OK) {
         return MCE_ERROR;

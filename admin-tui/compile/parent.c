@@ -170,7 +170,9 @@ send_task(parent_t *parent, mce_err_t *err)
     mce_json_put_raw(&members, "credentials", input->credentials.raw);
 
     if (mce_pipe_send(&parent->pipe, "compile", &members, input->texts.raw, err)
-        != MCE_OK)
+            != MCE_OK
+        || mce_pipe_send(&parent->pipe, "names", NULL, input->names.raw, err)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -215,13 +217,19 @@ converse(parent_t *parent, mce_outputs_t *outputs, mce_err_t *err)
 static int
 check(mce_outputs_t *outputs, mce_err_t *err)
 {
+    mce_json_t names;
+
     if (mce_catalog_open(&outputs->catalog,
                          mce_buf_str(&outputs->parts[MCE_OUTPUT_CATALOG]), err)
             != MCE_OK
         || mce_json_parse(mce_buf_str(&outputs->parts[MCE_OUTPUT_REPORT]),
                           &outputs->report, err)
                != MCE_OK
-        || mce_json_type(outputs->report) != MCE_JSON_OBJECT)
+        || mce_json_type(outputs->report) != MCE_JSON_OBJECT
+        || mce_json_parse(mce_buf_str(&outputs->parts[MCE_OUTPUT_NAMES]),
+                          &names, err)
+               != MCE_OK
+        || mce_json_type(names) != MCE_JSON_ARRAY)
     {
         return mce_fail(err, MCE_E_INTERNAL,
                         "the compiler's output is damaged");

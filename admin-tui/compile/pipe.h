@@ -3,6 +3,7 @@
  *
  *     to the child     compile    module, location, read_only, credentials;
  *                                 the blob is the texts
+ *                      names      the blob is the names given so far
  *                      document   the blob is its bytes; the first comes
  *                                 unasked, having been read as the child starts
  *     from the child   load       location
@@ -21,6 +22,7 @@
 typedef enum {
     MCE_OUTPUT_CATALOG,
     MCE_OUTPUT_REPORT,
+    MCE_OUTPUT_NAMES,
     MCE_OUTPUT_PYTHON,
     MCE_OUTPUT_MANIFEST,
     MCE_OUTPUT_INDEX,

@@ -67,16 +67,45 @@ mce_work_is_unchanged(mce_work_t *w)
            && mce_sources_match(&w->sources, mce_json_get(last, "documents"));
 }
 
+/* Two compiles at once must not give one name to two operations. */
+static int
+write_names(mce_work_t *w, mce_err_t *err)
+{
+    mce_str_t given = mce_buf_str(&w->outputs.parts[MCE_OUTPUT_NAMES]);
+    mce_kept_names_t names;
+
+    if (mce_kept_names_read(&names, w->job->paths, w->server->module, w->arena,
+                            err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (names.stored && !mce_str_eq(names.functions.raw, w->names.functions.raw)
+        && !mce_str_eq(names.functions.raw, given))
+    {
+        return mce_fail(
+            err, MCE_E_CONFLICT,
+            "another compile has changed its functions meanwhile; run \"mce compile\" again");
+    }
+
+    names.server = mce_str(w->server->name);
+    names.functions.raw = given;
+
+    return mce_kept_names_write(&names, w->job->paths, err);
+}
+
 static int
 write_outputs(mce_work_t *w, mce_err_t *err)
 {
     const mce_paths_t *paths = w->job->paths;
     const mce_buf_t *parts = w->outputs.parts;
 
-    if (mce_object_write(&w->record.catalog,
-                         mce_buf_str(&parts[MCE_OUTPUT_CATALOG]), paths,
-                         w->arena, err)
-            != MCE_OK
+    if (write_names(w, err) != MCE_OK
+        || mce_object_write(&w->record.catalog,
+                            mce_buf_str(&parts[MCE_OUTPUT_CATALOG]), paths,
+                            w->arena, err)
+               != MCE_OK
         || mce_object_write(&w->record.index,
                             mce_buf_str(&parts[MCE_OUTPUT_INDEX]), paths,
                             w->arena, err)

@@ -6,6 +6,7 @@
 #include "compile/child.h"
 #include "compile/job.h"
 #include "compile/sources.h"
+#include "folder/kept_names.h"
 
 typedef struct {
     mce_compile_job_t *job;
@@ -16,6 +17,7 @@ typedef struct {
     mce_sources_t sources;
     mce_buf_t credentials;
     mce_record_t record;
+    mce_kept_names_t names;
     mce_outputs_t outputs;
     mce_buf_t skills;
     bool has_skills;

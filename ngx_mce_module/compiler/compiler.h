@@ -33,6 +33,15 @@ typedef struct {
 
     /* Better text, if any: {"function": {"summary", "description"}}. */
     mce_json_t texts;
+
+    /*
+     * Every function name given so far, and where to append the same list as
+     * it is after this compile, or NULL:
+     * [{"name", "method", "path", "id", "unique"}].  Those taken from a catalog
+     * have only the first three.
+     */
+    mce_json_t names;
+    mce_buf_t *new_names;
 } mce_compile_input_t;
 
 /* The caller sets up and frees the buffers. */

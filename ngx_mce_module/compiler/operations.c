@@ -1,5 +1,6 @@
 /* Finds the operations of a description, names them, and compiles each. */
 
+#include "compiler/function_names.h"
 #include "compiler/naming.h"
 #include "compiler/prose.h"
 #include "compiler/unit.h"
@@ -9,13 +10,10 @@
 #define TAG_MAX_BYTES    100
 #define METHOD_MAX_BYTES 32
 
-/* The Python MCE compiled the first seven, which have first claim to names. */
 static const char *const methods[] = {
     "GET",  "POST",    "PUT",   "PATCH", "DELETE",
     "HEAD", "OPTIONS", "TRACE", "QUERY",
 };
-
-#define OLD_METHOD_COUNT 7
 
 static size_t
 find_method(mce_str_t name)
@@ -194,70 +192,6 @@ add_paths(mce_unit_t *unit, const mce_node_t *paths, mce_err_t *err)
     return MCE_OK;
 }
 
-static mce_str_t
-name_from(mce_unit_t *unit, const mce_operation_t *operation, mce_str_t id)
-{
-    if (id.len == 0) {
-        mce_name_module(&unit->scratch, operation->op.method);
-        mce_buf_putc(&unit->scratch, '_');
-        mce_buf_append(&unit->scratch,
-                       mce_str_slice(operation->route, 0, MCE_NAME_MAX_BYTES));
-        id = mce_unit_take(unit);
-    }
-
-    mce_name_function(&unit->scratch, mce_str_slice(id, 0, MCE_NAME_MAX_BYTES));
-
-    return mce_unit_take(unit);
-}
-
-static void
-claim_natural_names(mce_unit_t *unit, bool old_methods)
-{
-    for (size_t i = 0; i < unit->operation_count; i++) {
-        mce_operation_t *operation = &unit->operations[i];
-        mce_op_t *op = &operation->op;
-
-        if (op->method.len > 0
-            && (find_method(op->method) < OLD_METHOD_COUNT) == old_methods)
-        {
-            op->name = name_from(
-                unit, operation,
-                mce_node_text(mce_node_get(operation->node, "operationId")));
-            mce_table_add(&unit->names, unit->arena, op->name, i);
-        }
-    }
-}
-
-/* Skipped and withheld operations keep their names, so the rest never move. */
-static void
-name_operations(mce_unit_t *unit)
-{
-    claim_natural_names(unit, true);
-    claim_natural_names(unit, false);
-
-    for (size_t i = 0; i < unit->operation_count; i++) {
-        mce_operation_t *operation = &unit->operations[i];
-        mce_str_t name = operation->op.name;
-
-        unit->current = operation;
-
-        if (name.len > 0 && mce_table_get(&unit->names, name) != i) {
-            /* Ids in other scripts all come to this: the path tells more. */
-            mce_str_t stem = mce_str_is(name, "endpoint")
-                                 ? name_from(unit, operation, MCE_STR_EMPTY)
-                                 : name;
-
-            operation->op.name =
-                mce_unit_claim(unit, &unit->names, stem, "_", i);
-            mce_unit_repair(unit, "the name %.*s is taken, so this is %.*s",
-                            MCE_STR_ARG(name), MCE_STR_ARG(operation->op.name));
-        }
-
-        mce_name_pascal(&unit->scratch, operation->op.name);
-        operation->class_name = mce_unit_take(unit);
-    }
-}
-
 mce_origin_t
 mce_operation_origin(mce_unit_t *unit, mce_str_t word)
 {
@@ -361,7 +295,7 @@ mce_operations_compile(mce_unit_t *unit, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    name_operations(unit);
+    mce_functions_name(unit);
 
     unit->gathered = mce_arena_array(unit->arena, MCE_OP_MAX_PARAMS,
                                      sizeof(*unit->gathered));

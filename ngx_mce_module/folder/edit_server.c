@@ -10,6 +10,7 @@
 #include "folder/edit.h"
 #include "folder/emit.h"
 #include "folder/lock.h"
+#include "folder/module.h"
 #include "folder/revision.h"
 
 #define ARENA_MAX_BYTES (64 << 20)
@@ -209,8 +210,8 @@ find_server(editor_t *e, mce_str_t name, size_t *index, mce_err_t *err)
             return MCE_OK;
         }
 
-        if (own.len > 0 && mce_str_is(name, mce_server_module(own, &e->arena)))
-        {
+        if (own.len > 0
+            && mce_str_is(name, mce_module_of(e->paths, own, &e->arena))) {
             *index = i;
         }
 
@@ -422,7 +423,7 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
     }
 
     mce_str_t name = mce_json_str(mce_json_get(fields, "name"), &e.arena);
-    const char *module = mce_server_module(name, &e.arena);
+    const char *module = mce_module_of(paths, name, &e.arena);
     const mce_tree_t *servers = e.servers;
     size_t index;
 

@@ -1,7 +1,7 @@
 /* Scopes as people write them.  catalog/scope.c reads the stored form. */
 
-#include "folder/config.h"
 #include "folder/keys.h"
+#include "folder/module.h"
 
 #define SCOPE_MAX_BYTES 4096
 
@@ -24,8 +24,8 @@ is_access(mce_str_t word)
 }
 
 static int
-append_grant(mce_buf_t *out, mce_str_t entry, mce_arena_t *arena,
-             mce_err_t *err)
+append_grant(mce_buf_t *out, mce_str_t entry, const mce_paths_t *paths,
+             mce_arena_t *arena, mce_err_t *err)
 {
     size_t colon = mce_str_find_char(entry, ':');
     mce_str_t name = mce_str_trim(mce_str_slice(entry, 0, colon));
@@ -49,7 +49,7 @@ append_grant(mce_buf_t *out, mce_str_t entry, mce_arena_t *arena,
                         "commas, with \"*\" for every server");
     }
 
-    const char *module = all ? "*" : mce_server_module(name, arena);
+    const char *module = all ? "*" : mce_module_of(paths, name, arena);
 
     if (scope_names(mce_buf_str(out), module)) {
         return mce_fail(err, MCE_E_VALIDATION, "the scope names %s twice",
@@ -63,7 +63,8 @@ append_grant(mce_buf_t *out, mce_str_t entry, mce_arena_t *arena,
 }
 
 int
-mce_scope_normalize(const char **scope, mce_str_t text, mce_arena_t *arena,
+mce_scope_normalize(const char **scope, mce_str_t text,
+                    const mce_paths_t *paths, mce_arena_t *arena,
                     mce_err_t *err)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(SCOPE_MAX_BYTES);
@@ -72,7 +73,7 @@ mce_scope_normalize(const char **scope, mce_str_t text, mce_arena_t *arena,
     do {
         mce_str_next(&text, ',', &entry);
 
-        if (append_grant(&out, entry, arena, err) != MCE_OK) {
+        if (append_grant(&out, entry, paths, arena, err) != MCE_OK) {
             return MCE_ERROR;
         }
 

@@ -120,14 +120,14 @@ split(mce_str_t line, mce_str_t fields[FIELD_COUNT])
 
 static int
 parse_key(mce_keys_t *keys, const mce_str_t fields[FIELD_COUNT],
-          mce_arena_t *arena, mce_err_t *err)
+          const mce_paths_t *paths, mce_arena_t *arena, mce_err_t *err)
 {
     mce_key_t key = {.name = mce_arena_copy(arena, fields[NAME]).data,
                      .scope = MCE_FULL_SCOPE};
 
     if (check_name(fields[NAME], err) != MCE_OK
         || (!mce_str_is(fields[SCOPE], key.scope)
-            && mce_scope_normalize(&key.scope, fields[SCOPE], arena, err)
+            && mce_scope_normalize(&key.scope, fields[SCOPE], paths, arena, err)
                    != MCE_OK))
     {
         return MCE_ERROR;
@@ -159,8 +159,8 @@ parse_key(mce_keys_t *keys, const mce_str_t fields[FIELD_COUNT],
 }
 
 static int
-parse_line(mce_keys_t *keys, mce_str_t line, bool *started, mce_arena_t *arena,
-           mce_err_t *err)
+parse_line(mce_keys_t *keys, mce_str_t line, bool *started,
+           const mce_paths_t *paths, mce_arena_t *arena, mce_err_t *err)
 {
     mce_str_t fields[FIELD_COUNT];
     size_t count = split(line, fields);
@@ -185,7 +185,7 @@ parse_line(mce_keys_t *keys, mce_str_t line, bool *started, mce_arena_t *arena,
                                  : "\"" VERSION_LINE "\"");
     }
 
-    return parse_key(keys, fields, arena, err);
+    return parse_key(keys, fields, paths, arena, err);
 }
 
 static int
@@ -224,7 +224,7 @@ check_unique(const mce_keys_t *keys, mce_arena_t *arena, mce_err_t *err)
 }
 
 int
-mce_keys_parse(mce_keys_t *keys, const char *file, mce_str_t text,
+mce_keys_parse(mce_keys_t *keys, const mce_paths_t *paths, mce_str_t text,
                mce_arena_t *arena, mce_err_t *err)
 {
     bool started = false;
@@ -233,13 +233,14 @@ mce_keys_parse(mce_keys_t *keys, const char *file, mce_str_t text,
     *keys = (mce_keys_t){0};
 
     for (size_t number = 1; mce_str_next(&text, '\n', &line); number++) {
-        if (parse_line(keys, line, &started, arena, err) != MCE_OK) {
-            return mce_wrap(err, "%s:%zu", file, number);
+        if (parse_line(keys, line, &started, paths, arena, err) != MCE_OK) {
+            return mce_wrap(err, "%s:%zu", paths->keys, number);
         }
     }
 
-    return check_unique(keys, arena, err) == MCE_OK ? MCE_OK
-                                                    : mce_wrap(err, "%s", file);
+    return check_unique(keys, arena, err) == MCE_OK
+               ? MCE_OK
+               : mce_wrap(err, "%s", paths->keys);
 }
 
 static int
@@ -250,7 +251,7 @@ load(mce_keys_t *keys, mce_buf_t *text, const mce_paths_t *paths,
         return MCE_ERROR;
     }
 
-    return mce_keys_parse(keys, paths->keys, mce_buf_str(text), arena, err);
+    return mce_keys_parse(keys, paths, mce_buf_str(text), arena, err);
 }
 
 int
@@ -332,7 +333,8 @@ mce_keys_add(const mce_paths_t *paths, mce_key_t *key,
     mce_keys_t keys;
 
     if (check_name(mce_str(key->name), err) != MCE_OK
-        || mce_scope_normalize(&key->scope, mce_str(key->scope), arena, err)
+        || mce_scope_normalize(&key->scope, mce_str(key->scope), paths, arena,
+                               err)
                != MCE_OK
         || mce_dir_make(paths->dir, 0755, err) != MCE_OK)
     {
@@ -454,7 +456,8 @@ mce_keys_set_scope(const mce_paths_t *paths, const char *name,
                    const char *scope, mce_key_t *key, mce_arena_t *arena,
                    mce_err_t *err)
 {
-    if (mce_scope_normalize(&scope, mce_str(scope), arena, err) != MCE_OK) {
+    if (mce_scope_normalize(&scope, mce_str(scope), paths, arena, err)
+        != MCE_OK) {
         return MCE_ERROR;
     }
 

@@ -32,7 +32,7 @@ typedef struct {
 /* A missing file is an empty list.  Errors start with "file:line: ". */
 int mce_keys_read(mce_keys_t *keys, const mce_paths_t *paths,
                   mce_arena_t *arena, mce_err_t *err);
-int mce_keys_parse(mce_keys_t *keys, const char *file, mce_str_t text,
+int mce_keys_parse(mce_keys_t *keys, const mce_paths_t *paths, mce_str_t text,
                    mce_arena_t *arena, mce_err_t *err);
 
 /*
@@ -66,7 +66,8 @@ int mce_keys_set_scope(const mce_paths_t *paths, const char *name,
  * Turns a scope as people write it ("GitHub:read, jira", "read") into the
  * stored form ("github:read,jira:write", "*:read").  Adding a key does this.
  */
-int mce_scope_normalize(const char **scope, mce_str_t text, mce_arena_t *arena,
+int mce_scope_normalize(const char **scope, mce_str_t text,
+                        const mce_paths_t *paths, mce_arena_t *arena,
                         mce_err_t *err);
 
 #endif /* MCE_KEYS_H */

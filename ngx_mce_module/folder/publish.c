@@ -179,10 +179,13 @@ mce_top_level_find(const mce_catalog_t *catalog, const char *entry,
                    mce_op_t *op)
 {
     mce_auto_buf mce_buf_t name = MCE_BUF(MCE_VALUE_MAX_BYTES);
+    mce_auto_buf mce_buf_t ascii = MCE_BUF(MCE_VALUE_MAX_BYTES);
 
     mce_name_function(&name, mce_str(entry));
+    mce_name_ascii_function(&ascii, mce_str(entry));
 
     return mce_catalog_find(catalog, mce_buf_str(&name), op)
+           || mce_catalog_find(catalog, mce_buf_str(&ascii), op)
            || mce_catalog_find(catalog, mce_str(entry), op);
 }
 

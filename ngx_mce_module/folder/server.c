@@ -4,6 +4,7 @@
 
 #include "compiler/naming.h"
 #include "folder/loader.h"
+#include "folder/module.h"
 #include "folder/uri.h"
 
 #define MAX_NAME_BYTES      64
@@ -13,60 +14,6 @@ static const char keys[] =
     "name swagger_url base_url auth_header auth extra_headers is_read_only "
     "skills_url top_level_functions writes rules ref_root ca_file client_cert "
     "client_key headers description";
-
-/* Python's library, and the packages in the sandbox. */
-static const char taken_names[] =
-    "abc aifc annotated_types antigravity anyio argparse array ast asynchat "
-    "asyncio asyncore atexit audioop base64 bdb binascii binhex bisect "
-    "builtins bz2 calendar certifi cgi cgitb chunk cmath cmd code codecs "
-    "codeop collections colorsys compileall concurrent configparser "
-    "contextlib contextvars copy copyreg crypt csv ctypes curses dataclasses "
-    "datetime dbm decimal difflib dis distutils doctest email encodings "
-    "ensurepip enum errno faulthandler fcntl filecmp fileinput fnmatch "
-    "fractions ftplib functools gc genericpath getopt getpass gettext glob "
-    "graphlib grp gzip h11 hashlib heapq hmac html http httpcore httpx "
-    "idlelib idna imaplib imghdr imp importlib inspect io ipaddress itertools "
-    "json keyword lib2to3 linecache locale logging lzma mailbox mailcap "
-    "marshal math mce mimetypes mmap modulefinder msilib msvcrt "
-    "multiprocessing netrc nis nntplib nt ntpath nturl2path numbers opcode "
-    "operator optparse orjson os ossaudiodev pathlib pdb pickle pickletools "
-    "pipes pkgutil platform plistlib poplib posix posixpath pprint profile "
-    "pstats pty pwd py_compile pyclbr pydantic pydantic_core pydoc pydoc_data "
-    "pyexpat queue quopri random re readline reprlib resource rlcompleter "
-    "runpy sched secrets select selectors shelve shlex shutil signal site "
-    "smtpd smtplib sndhdr sniffio socket socketserver spwd sqlite3 "
-    "sre_compile sre_constants sre_parse ssl stat statistics string "
-    "stringprep struct subprocess sunau symtable sys sysconfig syslog "
-    "tabnanny tarfile telnetlib tempfile termios textwrap this threading time "
-    "timeit tkinter token tokenize tomllib trace traceback tracemalloc tty "
-    "turtle turtledemo types typing typing_extensions typing_inspection "
-    "tzdata unicodedata unittest urllib uu uuid venv warnings wave weakref "
-    "webbrowser winreg winsound wsgiref xdrlib xml xmlrpc zipapp zipfile "
-    "zipimport zlib zoneinfo";
-
-/* Gives true if the natural name was taken. */
-static bool
-append_module(mce_buf_t *out, mce_str_t name)
-{
-    mce_name_module(out, name);
-
-    bool taken = mce_words_find(taken_names, mce_buf_str(out)) != MCE_NOT_FOUND;
-
-    mce_buf_puts(out, taken ? "_api" : "");
-
-    return taken;
-}
-
-const char *
-mce_server_module(mce_str_t name, mce_arena_t *arena)
-{
-    mce_auto_buf mce_buf_t module = MCE_BUF(name.len + 16);
-
-    append_module(&module, name);
-    arena->failed |= module.failed;
-
-    return mce_arena_copy(arena, mce_buf_str(&module)).data;
-}
 
 bool
 mce_server_has_credentials(const mce_server_t *server)
@@ -104,7 +51,7 @@ mce_server_variable(mce_loader_t *l, const char *suffix, unsigned flags)
 static int
 read_name(mce_loader_t *l, const mce_tree_t *entry)
 {
-    mce_auto_buf mce_buf_t module = MCE_BUF(2 * MAX_NAME_BYTES);
+    mce_auto_buf mce_buf_t module = MCE_BUF(2 * MAX_NAME_BYTES + 16);
     mce_value_t name;
 
     if (mce_field_read(l, mce_tree_get(entry, "name"), 0, &name) != MCE_OK) {
@@ -122,12 +69,11 @@ read_name(mce_loader_t *l, const mce_tree_t *entry)
             l, entry, "a server needs a name of 1 to %d bytes", MAX_NAME_BYTES);
     }
 
-    bool taken = append_module(&module, mce_str(name.text));
-
     l->server->name = name.text;
-    l->server->module = mce_arena_copy(l->arena, mce_buf_str(&module)).data;
+    l->server->module = mce_module_of(l->paths, mce_str(name.text), l->arena);
+    mce_name_module(&module, mce_str(name.text));
 
-    if (taken) {
+    if (mce_module_is_taken(mce_buf_str(&module))) {
         mce_loader_warn(l,
                         "%s \"%s\" already means something in Python, so "
                         "scripts import from %s.functions",

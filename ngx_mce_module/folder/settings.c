@@ -206,8 +206,8 @@ as_string(mce_loader_t *l, kind_t kind, mce_value_t *value)
     }
 
     if (kind == SCOPE && value->text[0] != '\0'
-        && mce_scope_normalize(&value->text, mce_str(value->text), l->arena,
-                               l->err)
+        && mce_scope_normalize(&value->text, mce_str(value->text), l->paths,
+                               l->arena, l->err)
                != MCE_OK)
     {
         return mce_wrap(l->err, "%s", value->place);

@@ -376,7 +376,8 @@ def test_clean_removes_only_what_was_compiled(folder):
 
     compile_one(stack)
     assert "1 server" in stack.mce("clean").stdout
-    assert set(files(stack)) - before == {stack.dir / "state/builds/api.json"}
+    kept = {stack.dir / f"state/{part}/api.json" for part in ("builds", "names")}
+    assert set(files(stack)) - before == kept
     assert not compile_one(stack)["unchanged"]
 
 

@@ -113,7 +113,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     mce_config_free(&config);
     check_round_trip(swaggers, &arena);
-    mce_keys_parse(&keys, "keys", rest, &arena, &err);
+    mce_keys_parse(&keys, &paths, rest, &arena, &err);
 
     return 0;
 }

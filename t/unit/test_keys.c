@@ -89,7 +89,8 @@ test_scopes(void **state)
     for (size_t i = 0; i < MCE_COUNT(rows); i++) {
         const char *scope = NULL;
 
-        mce_scope_normalize(&scope, mce_str(rows[i][0]), &scratch.arena, err);
+        mce_scope_normalize(&scope, mce_str(rows[i][0]), &scratch.paths,
+                            &scratch.arena, err);
         assert_string_equal(scope ? scope : "", rows[i][1] ? rows[i][1] : "");
     }
 

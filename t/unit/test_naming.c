@@ -39,6 +39,9 @@ static const struct {
     {mce_name_function, "Größe", "gr_e"},
     {mce_name_function, "__x__", "x"},
     {mce_name_function, "日本", "endpoint"},
+    {mce_name_function, "Gro\u0308ße", "gr_e"},
+    {mce_name_function, "getUser用户", "get_user"},
+    {mce_name_function, "СписокЗаказовV2", "spisok_zakazov_v2"},
     {mce_name_function, "import", "import_"},
     {mce_name_snake, "2faEnable", "2fa_enable"},
 
