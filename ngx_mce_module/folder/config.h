@@ -153,9 +153,6 @@ const mce_variable_t *mce_server_uses(const mce_server_t *server,
 const mce_variable_t *mce_config_variable(const mce_config_t *config,
                                           const char *name);
 
-/* A server's module: with "_api" added if Python has a use for the name. */
-const char *mce_server_module(mce_str_t name, mce_arena_t *arena);
-
 /* Whether anything secret is sent to it: auth, a cookie, a header, a key. */
 bool mce_server_has_credentials(const mce_server_t *server);
 
