@@ -9,6 +9,7 @@
 #include "cli/local.h"
 #include "common/encode.h"
 #include "common/version.h"
+#include "folder/trust.h"
 #include "folder/uri.h"
 
 #define PARSE_ERROR    (-32700)
@@ -401,7 +402,7 @@ start(mce_bridge_exchange_t *x)
                                     CONNECT_SECONDS)
                 || curl_easy_setopt(curl, CURLOPT_TIMEOUT, TOTAL_SECONDS)
                 || (bridge->ca_file[0] != '\0'
-                    && curl_easy_setopt(curl, CURLOPT_CAINFO, bridge->ca_file))
+                    && mce_trust_only(curl, bridge->ca_file))
                 || (mce_uri_is_loopback(bridge->url)
                     && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
                 || (bridge->socket[0] != '\0'

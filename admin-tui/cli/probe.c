@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/version.h"
 #include "compile/pipe.h"
+#include "folder/trust.h"
 
 #define TIMEOUT_SECONDS  5
 #define ENGINE_SECONDS   15 /* Podman starts at the first request */
@@ -128,8 +129,8 @@ aim(CURL *curl, const mce_settings_t *settings, const char *path,
         curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, address);
 
     } else if (certs[0] != '\0') {
-        curl_easy_setopt(curl, CURLOPT_CAINFO,
-                         mce_arena_printf(arena, "%s/ca.pem", certs).data);
+        (void) mce_trust_only(curl,
+                              mce_arena_printf(arena, "%s/ca.pem", certs).data);
         curl_easy_setopt(curl, CURLOPT_SSLCERT,
                          mce_arena_printf(arena, "%s/cert.pem", certs).data);
         curl_easy_setopt(curl, CURLOPT_SSLKEY,

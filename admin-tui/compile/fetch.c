@@ -6,6 +6,7 @@
 #include "common/frame.h"
 #include "common/version.h"
 #include "folder/record.h"
+#include "folder/trust.h"
 #include "folder/uri.h"
 
 #define CONNECT_SECONDS 10L
@@ -73,6 +74,21 @@ set_text(CURL *curl, CURLoption option, const char *text)
     return text[0] != '\0' ? curl_easy_setopt(curl, option, text) : CURLE_OK;
 }
 
+/* A private API's description may be on a public host. */
+static CURLcode
+set_trust(mce_fetcher_t *f, const char *url)
+{
+    const mce_server_t *server = f->server;
+    bool elsewhere = server->base_url[0] != '\0'
+                     && strcmp(mce_uri_origin(url, f->arena),
+                               mce_uri_origin(server->base_url, f->arena))
+                            != 0;
+
+    return server->ca_file[0] == '\0' || elsewhere
+               ? set_text(f->curl, CURLOPT_CAINFO, server->ca_file)
+               : mce_trust_only(f->curl, server->ca_file);
+}
+
 static CURLcode
 perform(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
         mce_buf_t *body, char detail[CURL_ERROR_SIZE])
@@ -101,7 +117,7 @@ perform(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
         || curl_easy_setopt(curl, CURLOPT_PROXY,
                             tls ? f->config->https_proxy
                                 : f->config->http_proxy)
-        || set_text(curl, CURLOPT_CAINFO, f->server->ca_file)
+        || set_trust(f, url)
         || set_text(curl, CURLOPT_SSLCERT, f->server->client_cert)
         || set_text(curl, CURLOPT_SSLKEY, f->server->client_key))
     {

@@ -8,6 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "folder/trust.h"
+
 #define CONNECT_TIMEOUT_MS 5000L
 #define MAX_REPLY_BYTES    (32 * 1024 * 1024)
 #define MAX_URL_BYTES      1024
@@ -203,16 +205,13 @@ mce_engine_handle(const mce_engine_t *engine, const char *path)
     if (easy == NULL || curl_easy_setopt(easy, CURLOPT_URL, url)
         || curl_easy_setopt(easy, CURLOPT_PROXY, "")
         || curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, engine->socket)
-        || curl_easy_setopt(easy, CURLOPT_CAINFO, engine->ca_file)
+        || mce_trust_only(easy, engine->ca_file)
         || curl_easy_setopt(easy, CURLOPT_SSLCERT, engine->cert_file)
         || curl_easy_setopt(easy, CURLOPT_SSLKEY, engine->key_file))
     {
         curl_easy_cleanup(easy);
         return NULL;
     }
-
-    /* Only ca.pem vouches for the engine, and not the system's list too. */
-    (void) curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 
     (void) curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                             (long) CURL_HTTP_VERSION_1_1);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/version.h"
+#include "folder/trust.h"
 #include "helper/broker/address.h"
 
 #define MAX_CONNECT_MS   10000
@@ -366,8 +367,9 @@ set_path(CURL *easy, const mce_exchange_options_t *options, bool tls)
     }
 
     if (server->ca_file[0] != '\0'
-        && (!SET(CAINFO, server->ca_file)
-            || (!options->system_roots && !SET(CAPATH, NULL))))
+        && (options->system_roots
+                ? !SET(CAINFO, server->ca_file)
+                : mce_trust_only(easy, server->ca_file) != CURLE_OK))
     {
         return false;
     }
