@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from calling import MASK, WARM, audited, raised, run, server, value
+from harness import Reply
 
 ENV = {
     "TOKEN": "s3cret-t0ken",
@@ -14,6 +15,7 @@ ENV = {
     "REGION": "ap-southeast-2",
     "TENANT": "9f8a7b6c5d4e3f2a",
     "APP_SECRET": "open-sesame",
+    "ID_KEY": "xy9",
     "MCE_ALLOWED_DOMAINS": "127.0.0.1",
 }
 
@@ -26,6 +28,7 @@ def stack(make_module_stack, module_recorder):
         "X-Region": "${REGION}",
         "X-Tenant": "${TENANT}",
         "X-App": "${APP_SECRET}",
+        "X-Request-Id": "${ID_KEY}",
     }
     settings = {
         "api": {"auth_header": "Bearer ${TOKEN}"},
@@ -64,6 +67,12 @@ def test_a_short_or_plain_credential_is_masked_where_it_was_sent(stack, api):
     assert value(stack, "short.read('header')") == {"x-key": MASK}
     assert value(stack, "query.read('query')") == [f"/query?k={MASK}", {"k": [MASK]}]
     assert value(stack, "db.read('basic')") == [f"Basic {MASK}", MASK]
+
+
+def test_a_short_credential_is_masked_in_its_own_header(stack, api):
+    api.on("*", Reply({}, 200, {"X-Request-Id": "xy9", "ETag": "xy9"}))
+    headers = value(stack, "dict(extra.read.raw('a').headers)")
+    assert (headers["x-request-id"], headers["etag"]) == (MASK, "xy9")
 
 
 def test_a_masked_number_leaves_json(stack, api):

@@ -238,6 +238,21 @@ put_scrubbed(mce_buf_t *out, const char *key, mce_str_t text,
     mce_json_put_str(out, key, text);
 }
 
+/* A short secret is known only by the name before it. */
+static bool
+is_named_secret(mce_str_t name, mce_str_t value, const mce_scrubber_t *scrubber)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(name.len + value.len + 2);
+
+    mce_buf_append(&line, name);
+    mce_buf_puts(&line, ": ");
+    mce_buf_append(&line, value);
+
+    return line.failed
+           || mce_scrub_find(scrubber, mce_buf_str(&line), 0, name.len)
+                  != MCE_NOT_FOUND;
+}
+
 static void
 put_header(mce_buf_t *out, rewriter_t *rewriter,
            const mce_http_header_t *header, size_t body_len,
@@ -262,6 +277,10 @@ put_header(mce_buf_t *out, rewriter_t *rewriter,
         value = rewrite(&rewritten, rewriter, header->name, value)
                     ? mce_buf_str(&rewritten)
                     : MCE_STR(WITHHELD);
+    }
+
+    if (is_named_secret(header->name, value, scrubber)) {
+        value = MCE_STR(MCE_SCRUB_MASK);
     }
 
     out->failed |= rewritten.failed;
