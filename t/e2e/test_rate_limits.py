@@ -86,7 +86,7 @@ def test_a_403_is_a_rate_limit_only_with_retry_after(stack, api):
 
 def test_a_call_that_cannot_wait_fails_and_names_the_time(stack, api):
     api.on("/a", refusal(3600))
-    raised(stack, "late.read('a')", "HTTPStatusError")
+    assert "in 3600 seconds" in raised(stack, "late.read('a')", "HTTPStatusError")
 
     for call in ("late.read('b')", "late.write('b')"):
         message = raised(stack, call, "RuntimeError")

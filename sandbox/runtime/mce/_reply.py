@@ -98,6 +98,10 @@ class Reply:
         status = f"{self.status} {response.reason_phrase}".rstrip()
         text = self.body[:ERROR_BODY_BYTES].decode("utf-8", "replace").strip()
 
+        if wait := self.header("retry-after")[:40]:
+            when = f"in {wait} seconds" if wait.isdecimal() else f"at {wait}"
+            status += f" (try again {when})"
+
         raise httpx.HTTPStatusError(
             f"{function} returned {status}" + (f": {text}" if text else ""),
             request=response.request,
