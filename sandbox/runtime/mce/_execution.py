@@ -146,9 +146,6 @@ def is_out_of_memory(error: BaseException | None, depth: int = 0) -> bool:
         # As when a library cannot be mapped, or a thread's stack.
         if isinstance(error, (ImportError, RuntimeError, SystemError)):
             mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE).close()
-
-        if isinstance(error, BaseExceptionGroup):
-            return any(is_out_of_memory(each, depth + 1) for each in error.exceptions)
     except (MemoryError, OSError):
         return True
 
