@@ -17,6 +17,8 @@ static const char *const form_options[][2] = {
     {"auth-url", "auth_url"},
     {"auth-realm", "auth_realm"},
     {"auth-scope", "auth_scope"},
+    {"auth-audience", "auth_audience"},
+    {"auth-resource", "auth_resource"},
 };
 
 /* An option wins over what "proposal" has. */
@@ -302,7 +304,9 @@ run_functions(const mce_invocation_t *call)
     {"auth-url", "URL", "oauth2: token URL; keycloak: base URL; session: "     \
                         "login URL"},                                          \
     {"auth-realm", "REALM", "keycloak: the realm"},                            \
-    {"auth-scope", "SCOPE", "oauth2 and keycloak: the scope to ask for"}
+    {"auth-scope", "SCOPE", "oauth2 and keycloak: the scope to ask for"},      \
+    {"auth-audience", "API", "oauth2 and keycloak: the token's audience"},     \
+    {"auth-resource", "URI", "oauth2 and keycloak: the token's resource"}
 /* clang-format on */
 
 const mce_command_t mce_server_list_command = {

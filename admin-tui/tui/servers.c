@@ -32,6 +32,8 @@ static const mce_input_t entry_inputs[] = {
      "auth", "keycloak"},
     {"auth_scope", "  Scope", MCE_INPUT_TEXT, "Optional; separated by blanks.",
      NULL, "auth", "oauth2 keycloak"},
+    {"auth_audience", "  Audience", MCE_INPUT_TEXT, "Optional; Auth0 needs it.",
+     NULL, "auth", "oauth2 keycloak"},
     {0},
 };
 

@@ -11,6 +11,7 @@ from contextlib import closing
 from urllib.parse import parse_qs, quote
 
 import pytest
+import yaml
 
 from calling import MASK, WARM, raised, run, script, server, value
 from harness import Recorder, Reply, docker, free_port, make_certificate, wait_for
@@ -346,6 +347,16 @@ def test_a_login_names_its_audience_and_resource(oauth, api):
     value(oauth, "targeted.read('a')")
     form = parse_qs(api.requests[0].body.decode())
     assert (form["audience"], form["resource"]) == (["https://api.test/"], ["urn:a b"])
+
+
+def test_a_command_sets_the_audience_and_resource(make_stack):
+    stack = make_stack([server("api", "https://api.test")], start=False)
+    login = ["--auth", "oauth2", "--auth-url", "https://login.test/token"]
+    target = ["--auth-audience", "urn:a", "--auth-resource", "urn:r"]
+    stack.mce("server", "edit", "api", *login, *target)
+
+    (entry,) = yaml.safe_load((stack.dir / "swaggers.yaml").read_text())["servers"]
+    assert (entry["auth"]["audience"], entry["auth"]["resource"]) == ("urn:a", "urn:r")
 
 
 def test_a_token_may_come_as_a_form(oauth, api):

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    auth_key_t keys[6];
+    auth_key_t keys[8];
 } auth_type_t;
 
 static const auth_type_t auth_types[] = {
@@ -30,13 +30,17 @@ static const auth_type_t auth_types[] = {
      {{"token_url", "auth_url", NULL},
       {"client_id", NULL, "CLIENT_ID"},
       {"client_secret", NULL, "CLIENT_SECRET"},
-      {"scope", "auth_scope", NULL}}},
+      {"scope", "auth_scope", NULL},
+      {"audience", "auth_audience", NULL},
+      {"resource", "auth_resource", NULL}}},
     {"keycloak",
      {{"base_url", "auth_url", NULL},
       {"realm", "auth_realm", NULL},
       {"client_id", NULL, "CLIENT_ID"},
       {"client_secret", NULL, "CLIENT_SECRET"},
-      {"scope", "auth_scope", NULL}}},
+      {"scope", "auth_scope", NULL},
+      {"audience", "auth_audience", NULL},
+      {"resource", "auth_resource", NULL}}},
     {"session",
      {{"login_url", "auth_url", NULL},
       {"username", NULL, "USERNAME"},
