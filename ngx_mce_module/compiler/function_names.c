@@ -9,7 +9,8 @@
 
 /* An operation of this compile, or of an earlier one. */
 typedef struct {
-    mce_str_t name; /* for this compile's: what the ASCII rule makes of it */
+    mce_str_t name;    /* for this compile's: what the ASCII rule makes of it */
+    mce_str_t natural; /* the name that it would get afresh */
     mce_str_t method;
     mce_str_t path;
     mce_str_t id;
@@ -28,6 +29,7 @@ typedef struct {
     entry_t *now; /* as unit->operations */
     entry_t *earlier;
     size_t earlier_count;
+    bool has_imported;
     mce_table_t taken;
 } namer_t;
 
@@ -220,6 +222,20 @@ name_from(mce_unit_t *unit, const entry_t *entry, mce_str_t id,
     return mce_unit_take(unit);
 }
 
+static mce_str_t
+natural_name(mce_unit_t *unit, const entry_t *entry)
+{
+    mce_str_t name = name_from(unit, entry, entry->id, mce_name_function);
+
+    /* An id with no ASCII spelling comes to this: the path tells more. */
+    if (mce_str_is(name, "endpoint")
+        && !mce_str_is_nocase(entry->id, "endpoint")) {
+        return name_from(unit, entry, MCE_STR_EMPTY, mce_name_function);
+    }
+
+    return name;
+}
+
 static void
 read_operations(namer_t *namer)
 {
@@ -235,10 +251,14 @@ read_operations(namer_t *namer)
         now->method = operation->op.method;
         now->path = mce_arena_copy(
             unit->arena, mce_utf8_head(operation->route, PATH_MAX_BYTES));
-        now->name = name_from(unit, now, id, mce_name_ascii_function);
 
         mce_name_compose(&unit->scratch, mce_utf8_head(id, MCE_NAME_MAX_BYTES));
         now->id = mce_unit_take(unit);
+        now->natural = natural_name(unit, now);
+
+        if (namer->has_imported) {
+            now->name = name_from(unit, now, id, mce_name_ascii_function);
+        }
 
         if (id.len > 0) {
             size_t owner = mce_table_add(&ids, unit->arena, now->id, i);
@@ -271,22 +291,9 @@ read_earlier(namer_t *namer)
             && mce_table_add(&namer->taken, arena, entry.name, count) == count)
         {
             namer->earlier[namer->earlier_count++] = entry;
+            namer->has_imported |= entry.imported;
         }
     }
-}
-
-static mce_str_t
-natural_name(mce_unit_t *unit, const entry_t *entry)
-{
-    mce_str_t name = name_from(unit, entry, entry->id, mce_name_function);
-
-    /* An id with no ASCII spelling comes to this: the path tells more. */
-    if (mce_str_is(name, "endpoint")
-        && !mce_str_is_nocase(entry->id, "endpoint")) {
-        return name_from(unit, entry, MCE_STR_EMPTY, mce_name_function);
-    }
-
-    return name;
 }
 
 /* The methods that the Python MCE compiled have first claim to names. */
@@ -315,14 +322,11 @@ claim_natural_names(namer_t *namer, bool first_claims)
         mce_op_t *op = &unit->operations[i].op;
 
         if (op->name.len == 0 && now->method.len > 0
-            && has_first_claim(now->method) == first_claims)
+            && has_first_claim(now->method) == first_claims
+            && mce_table_get(&namer->taken, now->natural) == MCE_NOT_FOUND)
         {
-            mce_str_t name = natural_name(unit, now);
-
-            if (mce_table_get(&namer->taken, name) == MCE_NOT_FOUND) {
-                mce_table_add(&namer->taken, unit->arena, name, i);
-                op->name = name;
-            }
+            op->name = now->natural;
+            mce_table_add(&namer->taken, unit->arena, op->name, i);
         }
     }
 }
@@ -333,7 +337,7 @@ finish(namer_t *namer, size_t index)
 {
     mce_unit_t *unit = namer->unit;
     mce_op_t *op = &unit->operations[index].op;
-    mce_str_t natural = natural_name(unit, &namer->now[index]);
+    mce_str_t natural = namer->now[index].natural;
 
     unit->current = &unit->operations[index];
 
@@ -398,8 +402,8 @@ mce_functions_name(mce_unit_t *unit)
         return;
     }
 
-    read_operations(&namer);
     read_earlier(&namer);
+    read_operations(&namer);
 
     for (match_t by = 0; by < BY_COUNT && namer.earlier_count > 0; by++) {
         match(&namer, by);
