@@ -70,7 +70,7 @@ static const row_t signatures[] = {
       "def f()"}},
 
     {V3 "paths: {/a: {get: {operationId: 列表}, put: {operationId: 更新}}}",
-     {"def endpoint()", "def put_a()"}},
+     {"def get_a()", "def put_a()"}},
 
     /* Swagger 2.0. */
     {V2 "paths: {/x: {post: {operationId: f, parameters: [{name: n, "

@@ -364,7 +364,9 @@ put_styled(writer_t *w, mce_json_t value, mce_err_t *err)
     } else if (content) {
         return put_content(w, value, err);
 
-    } else if (mce_style_check_items(value, err) != MCE_OK) {
+    } else if (param->in != MCE_IN_PATH
+               && mce_style_check_items(value, err) != MCE_OK)
+    {
         return MCE_ERROR;
 
     } else if (param->explode) {

@@ -81,7 +81,7 @@ def best_paths(lists: dict[Path, list[Any]], subject: str) -> list[Path]:
             if len(path) == 1 and fold(path[0]) == name:
                 return [path]
 
-    named = [path for path in lists if len(path) == 1 and fold(path[0]) in subject]
+    named: list[Path] = [p for p in lists if len(p) == 1 and fold(p[0]) in subject]
     paths = [path for path in lists if lists[path] and type(lists[path][0]) is dict]
 
     if len(named) == 1 and (lists[named[0]] or subject.endswith(fold(named[0][0]))):

@@ -93,7 +93,9 @@ class Unfetched:
             from mce._page import Page
 
             # With no list in the body, as in CSV, the headers may still tell.
-            for path in best_paths(find_lists(body), "")[:MAX_KEYS] or [None]:
+            paths = best_paths(find_lists(body), "")[:MAX_KEYS]
+
+            for path in paths if paths else (None,):
                 page = Page(reply, None if path is None else body, path)
 
                 if self._has_next(operation, arguments, page):
