@@ -376,7 +376,7 @@ on_event(reader_t *reader, const yaml_event_t *event, mce_err_t *err)
 }
 
 /* What pasting leaves behind, up to the line at which the parser stopped. */
-static void
+static bool
 name_pasting_fault(mce_str_t text, size_t last, mce_err_t *err)
 {
     mce_str_t line;
@@ -400,9 +400,11 @@ name_pasting_fault(mce_str_t text, size_t last, mce_err_t *err)
 
         if (cause != NULL) {
             mce_err_set(err, MCE_E_SYNTAX, "line %zu: %s", i, cause);
-            return;
+            return true;
         }
     }
+
+    return false;
 }
 
 static int
@@ -453,6 +455,13 @@ read_events(mce_node_store_t *store, mce_str_t text, mce_err_t *err)
 
     yaml_parser_delete(&parser);
     mce_buf_free(&reader.pending);
+
+    /* A sentence above a fence passes for the whole document. */
+    if (mce_node_is(reader.root, MCE_NODE_STRING) && store->document == 0
+        && name_pasting_fault(text, SIZE_MAX, err))
+    {
+        return NULL;
+    }
 
     return reader.root;
 }
