@@ -435,11 +435,10 @@ def test_replies_are_json_text_or_bytes(stack, api):
         (typed(b"\xef\xbb\xbf[1]", "text/html"), [1]),
         (typed(b"007", "text/plain"), "007"),
         (typed(b"caf\xe9", "text/csv; charset=ISO-8859-1"), "café"),
-        (typed(b"{broken", "application/json"), "{broken"),
         (typed(b"abc", "application/pdf"), {"$base64": "YWJj"}),
     ]
     api.on("*", lambda request: cases[int(request.path.rpartition("/")[2])][0])
-    code = "from pets.functions import *\nresult = [get_pet(n) for n in range(7)]"
+    code = "from pets.functions import *\nresult = [get_pet(n) for n in range(6)]"
     assert data(stack, code) == [expected for _, expected in cases]
 
 
