@@ -305,7 +305,7 @@ plain_forms_of_arguments_are_taken(void **state)
         {CALL("execute_code", "{'code':'```python\\nx = 1\\n```'}"), "}x = 1\n",
          .unwanted = "`"},
         {CALL("run_cached_code", "{'cache_id':12,'params':'{}'}"),
-         .wanted = "'fetch','version':1,'key':'k','cache_id':'12'"},
+         .wanted = "'fetch','version':2,'key':'k','cache_id':'12'"},
         {CALL("run_cached_code",
               "{'cache_id':'c','params':{},'params_list':[{}]}"),
          .wanted = "'fetch'"},
