@@ -37,8 +37,8 @@ endif
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes \
             -Wstrict-prototypes -Wformat-security $(if $(WERROR),-Werror)
 
-INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ingx_mce_module -Isandbox -Iadmin-tui \
-            -isystem $(PARSER)/include
+INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ilib -Ingx_mce_module -Isandbox \
+            -Iadmin-tui -isystem $(PARSER)/include
 
 LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -luv \
         -lsqlite3 -lsodium -lyaml -lcjson -lunistring -lz \
@@ -47,19 +47,21 @@ LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -luv \
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(filter-out %/main.c,$(1)))
 
+LIB_SRCS    := $(call sources,lib)
 GLUE_SRCS   := $(call sources,ngx_mce_module/http)
-CORE_SRCS   := $(filter-out $(GLUE_SRCS),$(call sources,ngx_mce_module))
+MODULE_SRCS := $(filter-out $(GLUE_SRCS),$(call sources,ngx_mce_module))
 HELPER_SRCS := $(call sources,sandbox/helper)
 ADMIN_SRCS  := $(call sources,admin-tui)
 
-MODULE_FILES := $(wildcard $(foreach part,http mcp guard catalog search common,\
+MODULE_FILES := $(wildcard $(foreach part,guard mcp http,\
                     ngx_mce_module/$(part)/*.[ch]))
 
 .PHONY: all deps image clean FORCE
 
 all: $(B)/ngx_http_mce_module.so $(B)/mce-helper $(B)/mce $(B)/runtime
 
-deps: $(PARSER)/libparser.a
+# What nginx's own build needs from this folder.
+deps: $(PARSER)/libparser.a $(B)/libmce.a
 
 $(PARSER)/libparser.a:
 	scripts/fetch-parser $(PARSER)
@@ -70,13 +72,14 @@ image:
 clean:
 	rm -rf build
 
-$(B)/obj/%.o: %.c | deps
+$(B)/obj/%.o: %.c | $(PARSER)/libparser.a
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
-	@$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIE -MMD -MP \
-	    -c $< -o $@
+	@$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC \
+	    -fno-semantic-interposition -MMD -MP -c $< -o $@
 
-$(B)/libcore.a: $(call objects,$(CORE_SRCS))
+$(B)/libmce.a: $(call objects,$(LIB_SRCS))
+$(B)/libmodule.a: $(call objects,$(MODULE_SRCS))
 $(B)/libhelper.a: $(call objects,$(HELPER_SRCS))
 $(B)/libadmin.a: $(call objects,$(ADMIN_SRCS))
 
@@ -91,10 +94,11 @@ define link
 @$(CC) -pie $(LDFLAGS) -o $@ $^ $(1) $(LIBS)
 endef
 
-$(B)/mce-helper: $(B)/obj/sandbox/helper/main.o $(B)/libhelper.a $(B)/libcore.a
+$(B)/mce-helper: $(B)/obj/sandbox/helper/main.o $(B)/libhelper.a $(B)/libmce.a
 	$(call link)
 
-$(B)/mce: $(B)/obj/admin-tui/main.o $(B)/libadmin.a $(B)/libcore.a
+$(B)/mce: $(B)/obj/admin-tui/main.o $(B)/libadmin.a $(B)/libmodule.a \
+          $(B)/libmce.a
 	$(call link)
 
 # The bubblewrap backend looks for these beside the helper.  It mounts them
@@ -119,12 +123,12 @@ $(B)/nginx/objs/Makefile: $(B)/nginx.args config Makefile | deps
 	@rm -rf $(B)/nginx
 	@cp -rL $(NGINX_SRC) $(B)/nginx
 	@ln -s "$(CURDIR)" $(B)/nginx/mce
-	@cd $(B)/nginx && CFLAGS= ./configure --with-compat --with-threads \
-	    --with-http_v2_module \
-	    --add-dynamic-module=mce \
+	@cd $(B)/nginx && CFLAGS= MCE_BUILD=$(B) ./configure --with-compat \
+	    --with-threads --with-http_v2_module --add-dynamic-module=mce \
 	    > configure.log 2>&1 || { cat configure.log; exit 1; }
 
-$(B)/ngx_http_mce_module.so: $(B)/nginx/objs/Makefile $(MODULE_FILES)
+$(B)/ngx_http_mce_module.so: $(B)/nginx/objs/Makefile $(MODULE_FILES) \
+                             $(B)/libmce.a
 	@echo "  NGINX $@"
 	@$(MAKE) -s -C $(B)/nginx -f objs/Makefile modules CC="$(CC)" \
 	    CFLAGS="-pipe -D_GNU_SOURCE= $(NGINX_CC_OPT) -Wno-unused-parameter" \

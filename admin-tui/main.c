@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/nearest.h"
+#include "base/version.h"
 #include "cli/help.h"
 #include "cli/local.h"
-#include "common/nearest.h"
-#include "common/version.h"
 #include "compile/child.h"
 
 #define ARENA_MAX_BYTES (512 << 20)

@@ -8,7 +8,7 @@ UNIT_SRCS    := $(wildcard t/unit/test_*.c)
 SUPPORT_SRCS := $(filter-out $(UNIT_SRCS),$(wildcard t/unit/*.c))
 FUZZ_SRCS    := $(wildcard t/fuzz/fuzz_*.c)
 TOOL_SRCS    := $(wildcard t/tools/*.c)
-ARCHIVES     := $(B)/libadmin.a $(B)/libhelper.a $(B)/libcore.a
+ARCHIVES     := $(B)/libadmin.a $(B)/libhelper.a $(B)/libmodule.a $(B)/libmce.a
 
 # "make unit ONLY=json" runs the programs with that word in their name.
 only = $(if $(ONLY),$(foreach f,$(1),$(if $(findstring $(ONLY),$(f)),$(f))),$(1))

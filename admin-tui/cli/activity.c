@@ -1,9 +1,9 @@
 /* The commands for executions, approvals, the audit trail and the cache. */
 
+#include "base/clock.h"
 #include "cli/local.h"
 #include "cli/remote.h"
-#include "common/clock.h"
-#include "folder/moment.h"
+#include "state/moment.h"
 
 #define AUDIT_DEFAULT_ROWS 100
 

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/encode.h"
+#include "base/version.h"
 #include "cli/local.h"
-#include "common/encode.h"
-#include "common/version.h"
-#include "folder/trust.h"
-#include "folder/uri.h"
+#include "config/trust.h"
+#include "net/uri.h"
 
 #define PARSE_ERROR    (-32700)
 #define INTERNAL_ERROR (-32603)

@@ -8,7 +8,7 @@
 
 #include <curl/curl.h>
 
-#include "common/json.h"
+#include "base/json.h"
 
 #define MCE_BRIDGE_MAX_MESSAGE_BYTES (64 << 20)
 

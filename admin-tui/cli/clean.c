@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "cli/local.h"
-#include "folder/kept_names.h"
-#include "folder/lock.h"
-#include "folder/record.h"
+#include "config/lock.h"
+#include "state/kept_names.h"
+#include "state/record.h"
 
 static const char *
 join(const mce_invocation_t *call, const char *folder, const char *name)

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "cli/local.h"
-#include "common/json.h"
-#include "common/text.h"
 
 #define LINE_MAX_BYTES     (16 << 10)
 #define LOCATION_MAX_BYTES (64 << 10)

@@ -3,7 +3,7 @@
 #ifndef MCE_COMMAND_H
 #define MCE_COMMAND_H
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 typedef enum {
     MCE_EXIT_OK = 0,

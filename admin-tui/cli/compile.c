@@ -11,10 +11,10 @@
 #include "cli/local.h"
 #include "compile/heap.h"
 #include "compile/job.h"
-#include "folder/lock.h"
-#include "folder/publish.h"
-#include "folder/record.h"
-#include "folder/uri.h"
+#include "config/lock.h"
+#include "net/uri.h"
+#include "state/publish.h"
+#include "state/record.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)
 #define SKIPPED_SHOWN    10

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "compile/job.h"
-#include "folder/keys.h"
+#include "state/keys.h"
 
 #define OUTPUT_MAX_BYTES (64 << 20)
 

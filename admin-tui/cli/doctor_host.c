@@ -3,15 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "catalog/view.h"
+#include "base/encode.h"
+#include "base/version.h"
 #include "cli/doctor.h"
 #include "cli/nginx.h"
 #include "cli/probe.h"
 #include "cli/user.h"
-#include "common/encode.h"
-#include "common/version.h"
-#include "folder/engine.h"
-#include "folder/lock.h"
+#include "config/engine.h"
+#include "config/lock.h"
+#include "view/view.h"
 
 #define MODULE_MAX_BYTES (128 << 20)
 #define ANSWER_MAX_BYTES (4 << 20)

@@ -4,12 +4,12 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/local.h"
 #include "cli/remote.h"
-#include "common/clock.h"
-#include "folder/key_admin.h"
-#include "folder/publish.h"
-#include "folder/spool.h"
+#include "state/key_admin.h"
+#include "state/publish.h"
+#include "state/spool.h"
 
 static const char *
 own_name(mce_arena_t *arena)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "folder/config.h"
+#include "config/config.h"
 
 extern const mce_command_t mce_command_init;
 extern const mce_command_t mce_command_up;

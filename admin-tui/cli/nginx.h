@@ -3,7 +3,7 @@
 #ifndef MCE_NGINX_H
 #define MCE_NGINX_H
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 typedef struct {
     char program[PATH_MAX];

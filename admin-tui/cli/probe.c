@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 #include "compile/pipe.h"
-#include "folder/trust.h"
+#include "config/trust.h"
 
 #define TIMEOUT_SECONDS  5
 #define ENGINE_SECONDS   15 /* Podman starts at the first request */

@@ -3,8 +3,8 @@
 #ifndef MCE_PROBE_H
 #define MCE_PROBE_H
 
-#include "common/json.h"
-#include "folder/config.h"
+#include "base/json.h"
+#include "config/config.h"
 
 #define MCE_ENVIRONMENT_SIZE 8
 

@@ -1,7 +1,7 @@
 #include "cli/remote.h"
 
 #include "cli/local.h"
-#include "folder/lock.h"
+#include "config/lock.h"
 #include "tui/console.h"
 
 /* Longer than any compile or script that the helper lets run. */

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/remote.h"
-#include "common/text.h"
-#include "folder/keys.h"
 #include "guard/guard.h"
+#include "state/keys.h"
 
 #define SCRIPT_MAX_BYTES (8 << 20)
 #define GUARD_BUDGET_MS  2000

@@ -4,9 +4,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "base/utf8.h"
 #include "cli/remote.h"
-#include "common/text.h"
-#include "common/utf8.h"
 
 #define VALUE_MAX_BYTES (1 << 20)
 

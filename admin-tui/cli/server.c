@@ -5,7 +5,7 @@
 #include "cli/local.h"
 #include "cli/remote.h"
 #include "client/functions.h"
-#include "folder/uri.h"
+#include "net/uri.h"
 
 /* The options that give a member of the server's form as they are. */
 static const char *const form_options[][2] = {

@@ -13,12 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/local.h"
 #include "cli/nginx.h"
 #include "cli/probe.h"
-#include "common/clock.h"
-#include "folder/access.h"
-#include "folder/lock.h"
+#include "config/lock.h"
+#include "state/access.h"
 
 #define POLL_MS        10
 #define PATIENCE_MS    2000 /* before saying what it is waiting for */

@@ -6,7 +6,7 @@
 #ifndef MCE_STACK_H
 #define MCE_STACK_H
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 typedef struct {
     const mce_paths_t *paths;

@@ -10,7 +10,7 @@
 #include "cli/bridge.h"
 #include "cli/local.h"
 #include "cli/stack.h"
-#include "folder/uri.h"
+#include "net/uri.h"
 
 #define READ_BYTES    65536
 #define MAX_IN_FLIGHT 256

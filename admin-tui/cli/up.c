@@ -1,9 +1,9 @@
 /* mce up */
 
-#include "catalog/view.h"
+#include "base/clock.h"
 #include "cli/local.h"
 #include "cli/stack.h"
-#include "common/clock.h"
+#include "view/view.h"
 
 #define DEFAULT_PORT "8000"
 

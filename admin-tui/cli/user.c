@@ -3,8 +3,8 @@
 #include <grp.h>
 #include <string.h>
 
-#include "catalog/view_format.h"
-#include "folder/access.h"
+#include "state/access.h"
+#include "view/view_format.h"
 
 #define MAX_GROUPS 256
 

@@ -6,7 +6,7 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 /*
  * Takes names or numbers off a list, separated by commas, until one is a user

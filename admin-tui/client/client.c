@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 
 #define REQUEST_MAX_BYTES (16 << 20)
 #define FRAME_MAX_BYTES   (256 << 20)

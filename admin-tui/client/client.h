@@ -3,8 +3,8 @@
 #ifndef MCE_CLIENT_H
 #define MCE_CLIENT_H
 
-#include "common/frame.h"
-#include "common/paths.h"
+#include "base/frame.h"
+#include "base/paths.h"
 
 typedef struct {
     pid_t helper; /* if it was started for this connection */

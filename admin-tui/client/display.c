@@ -6,8 +6,8 @@
 #include <time.h>
 #include <wchar.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/text.h"
+#include "base/utf8.h"
 
 /* Curses keeps no more in one cell, and would drop the rest unseen. */
 #define MAX_COMBINING_MARKS 4

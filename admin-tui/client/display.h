@@ -3,7 +3,7 @@
 #ifndef MCE_DISPLAY_H
 #define MCE_DISPLAY_H
 
-#include "common/json.h"
+#include "base/json.h"
 
 /* What text means.  The console chooses how that looks. */
 typedef enum {

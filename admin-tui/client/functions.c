@@ -1,8 +1,8 @@
 #include "client/functions.h"
 
 #include "catalog/render.h"
-#include "folder/keys.h"
 #include "search/search.h"
+#include "state/keys.h"
 
 #define DOCS_MAX_BYTES (16 * 1024)
 

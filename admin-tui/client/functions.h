@@ -3,8 +3,8 @@
 #ifndef MCE_FUNCTIONS_H
 #define MCE_FUNCTIONS_H
 
-#include "catalog/view.h"
 #include "client/document.h"
+#include "view/view.h"
 
 /* NULL, and MCE_E_NOT_FOUND, unless it has compiled. */
 const mce_view_server_t *mce_functions_server(const mce_view_t *view,

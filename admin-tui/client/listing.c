@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 
 #define CELL_MAX_BYTES 1024
 #define TEXT_MAX_BYTES (64 << 20)

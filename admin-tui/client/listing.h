@@ -4,7 +4,7 @@
 #define MCE_LISTING_H
 
 #include "client/display.h"
-#include "helper/admin/page.h"
+#include "wire/page.h"
 
 #define MCE_LISTING_MAX_COLUMNS 10
 

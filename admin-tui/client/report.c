@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "client/listing.h"
-#include "common/clock.h"
 
 #define TEXT_MAX_BYTES (256 << 20)
 

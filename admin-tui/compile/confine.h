@@ -1,7 +1,7 @@
 #ifndef MCE_CONFINE_H
 #define MCE_CONFINE_H
 
-#include "common/error.h"
+#include "base/error.h"
 
 #define MCE_CONFINE_CPU_SECONDS 60
 #define MCE_CONFINE_MEMORY_MB   2048

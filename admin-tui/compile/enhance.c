@@ -7,9 +7,9 @@
 
 #include <stdlib.h>
 
-#include "common/encode.h"
-#include "common/file.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/file.h"
+#include "base/json.h"
 #include "compile/enhance_model.h"
 #include "compile/enhance_text.h"
 

@@ -10,9 +10,9 @@
 #ifndef MCE_ENHANCE_H
 #define MCE_ENHANCE_H
 
+#include "base/buf.h"
 #include "catalog/catalog.h"
-#include "common/buf.h"
-#include "folder/settings.h"
+#include "config/settings.h"
 
 #define MCE_ENHANCE_MAX_BYTES (32 << 20) /* of the file, and so of "texts" */
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/json.h"
-#include "common/version.h"
+#include "base/json.h"
+#include "base/version.h"
 
 #define MAX_MESSAGE_BYTES       (256 << 10)
 #define MAX_TOKENS              160

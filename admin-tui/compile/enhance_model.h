@@ -5,8 +5,8 @@
 
 #include <curl/curl.h>
 
-#include "common/buf.h"
-#include "folder/settings.h"
+#include "base/buf.h"
+#include "config/settings.h"
 
 typedef struct {
     CURL *easy;

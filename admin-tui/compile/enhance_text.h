@@ -3,8 +3,8 @@
 #ifndef MCE_ENHANCE_TEXT_H
 #define MCE_ENHANCE_TEXT_H
 
+#include "base/buf.h"
 #include "catalog/catalog.h"
-#include "common/buf.h"
 
 #define MCE_ENHANCE_QUESTION_BYTES 8192
 

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/frame.h"
-#include "common/version.h"
-#include "folder/record.h"
-#include "folder/trust.h"
-#include "folder/uri.h"
+#include "base/frame.h"
+#include "base/version.h"
+#include "config/trust.h"
+#include "net/uri.h"
+#include "state/record.h"
 
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS   15L /* at under STALL_BYTES a second */

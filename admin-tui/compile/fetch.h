@@ -9,7 +9,7 @@
 
 #include <curl/curl.h>
 
-#include "folder/config.h"
+#include "config/config.h"
 
 typedef struct mce_download_s mce_download_t;
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/str.h"
+#include "base/str.h"
 
 #define STEP_BYTES     (96 << 20)
 #define ITEM_MAX_BYTES (32 << 20) /* anything larger is mapped apart */

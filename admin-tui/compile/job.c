@@ -2,15 +2,15 @@
 
 #include <string.h>
 
-#include "catalog/view_format.h"
-#include "common/clock.h"
-#include "common/nearest.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/nearest.h"
+#include "base/text.h"
+#include "catalog/naming.h"
 #include "compile/enhance.h"
 #include "compile/work.h"
-#include "compiler/naming.h"
-#include "folder/publish.h"
-#include "folder/uri.h"
+#include "net/uri.h"
+#include "state/publish.h"
+#include "view/view_format.h"
 
 #define ARENA_MAX_BYTES  (512 << 20)
 #define NAMES_MAX_BYTES  (512 << 10)

@@ -3,8 +3,8 @@
 #ifndef MCE_COMPILE_JOB_H
 #define MCE_COMPILE_JOB_H
 
-#include "common/json.h"
-#include "folder/config.h"
+#include "base/json.h"
+#include "config/config.h"
 
 typedef struct mce_compile_job_s mce_compile_job_t;
 

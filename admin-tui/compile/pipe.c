@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define SMALL_BLOB_BYTES (16 << 10)
 

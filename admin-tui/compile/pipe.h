@@ -14,7 +14,7 @@
 #ifndef MCE_PIPE_H
 #define MCE_PIPE_H
 
-#include "common/frame.h"
+#include "base/frame.h"
 
 #define MCE_PIPE_HEAD_MAX_BYTES (1 << 20)
 #define MCE_OUTPUT_MAX_BYTES    (256 << 20)

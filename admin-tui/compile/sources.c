@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/compiler.h"
-#include "folder/uri.h"
+#include "net/uri.h"
 
 /* With a final slash, so that it is a prefix of just what lies below it. */
 static const char *

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "compile/fetch.h"
-#include "folder/record.h"
+#include "state/record.h"
 
 typedef struct {
     const char *location;

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "folder/lock.h"
+#include "config/lock.h"
 
 #define INPUTS_MAX_BYTES (1 << 20)
 

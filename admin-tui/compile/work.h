@@ -6,7 +6,7 @@
 #include "compile/child.h"
 #include "compile/job.h"
 #include "compile/sources.h"
-#include "folder/kept_names.h"
+#include "state/kept_names.h"
 
 typedef struct {
     mce_compile_job_t *job;

@@ -1,6 +1,6 @@
 #include "tui/binding.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 bool
 mce_binding_has(const mce_binding_t *binding, uint32_t press)

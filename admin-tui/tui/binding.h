@@ -3,7 +3,7 @@
 #ifndef MCE_BINDING_H
 #define MCE_BINDING_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 #define MCE_PRESS_CTRL(letter) ((letter) - 'A' + 1)
 

@@ -1,6 +1,6 @@
 #include "tui/canvas.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 /* More than the widest terminal can show. */
 #define LINE_MAX_BYTES (16 * 1024)

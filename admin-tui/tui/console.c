@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "tui/views.h"
 
 #define TICK_MS        1000

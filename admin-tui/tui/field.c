@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/text.h"
+#include "base/utf8.h"
 #include "tui/binding.h"
 
 void

@@ -8,10 +8,10 @@
 
 #include "client/client.h"
 #include "client/report.h"
-#include "helper/admin/topic.h"
 #include "tui/field.h"
 #include "tui/pager.h"
 #include "tui/table.h"
+#include "wire/topic.h"
 
 typedef struct mce_panel_s mce_panel_t;
 

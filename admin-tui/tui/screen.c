@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "tui/console.h"
 
 #define MIN_WIDTH       60

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 #define ROWS_MAX_BYTES (256 << 20)
 #define TEXT_MAX_BYTES (64 * 1024)

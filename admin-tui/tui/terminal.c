@@ -10,8 +10,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/utf8.h"
+#include "base/file.h"
+#include "base/utf8.h"
 #include "tui/binding.h"
 
 #define ESCAPE_DELAY_MS 25

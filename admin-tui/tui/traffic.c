@@ -1,6 +1,6 @@
 /* The console's traffic with the helper. */
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "tui/console.h"
 
 #define ALL_TOPICS        (~0U)

@@ -8,8 +8,8 @@
 #ifndef MCE_COMPILER_H
 #define MCE_COMPILER_H
 
+#include "base/json.h"
 #include "catalog/catalog.h"
-#include "common/json.h"
 
 #define MCE_DESCRIPTION_MAX_BYTES     (128 << 20) /* all together */
 #define MCE_DESCRIPTION_MAX_DOCUMENTS 20000

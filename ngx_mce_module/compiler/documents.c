@@ -1,6 +1,6 @@
 #include "compiler/documents.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "compiler/location.h"
 
 /* From the first document's folder, and without a query, which may be a key. */

@@ -1,9 +1,9 @@
 #include "compiler/function_names.h"
 
+#include "base/encode.h"
+#include "base/utf8.h"
+#include "catalog/naming.h"
 #include "catalog/syntax.h"
-#include "common/encode.h"
-#include "common/utf8.h"
-#include "compiler/naming.h"
 
 #define PATH_MAX_BYTES 4096
 

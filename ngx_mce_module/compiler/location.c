@@ -1,6 +1,6 @@
 #include "compiler/location.h"
 
-#include "common/encode.h"
+#include "base/encode.h"
 
 /* With its colon; 0 if there is none. */
 static size_t

@@ -3,7 +3,7 @@
 #ifndef MCE_LOCATION_H
 #define MCE_LOCATION_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 /* "https://host:port" of a URL; empty for a path. */
 mce_str_t mce_location_origin(mce_str_t location);

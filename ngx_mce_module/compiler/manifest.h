@@ -3,8 +3,8 @@
 #ifndef MCE_MANIFEST_H
 #define MCE_MANIFEST_H
 
+#include "base/buf.h"
 #include "catalog/catalog.h"
-#include "common/buf.h"
 
 /* "catalog" and "report" are the outputs of one mce_compile(). */
 void mce_manifest_write(mce_buf_t *out, const mce_catalog_t *catalog,

@@ -6,7 +6,7 @@
 #ifndef MCE_NODE_H
 #define MCE_NODE_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 #include "compiler/table.h"
 
 #define MCE_NODE_MAX_DEPTH 256

@@ -1,7 +1,7 @@
 /* Finds the operations of a description, names them, and compiles each. */
 
+#include "catalog/naming.h"
 #include "compiler/function_names.h"
-#include "compiler/naming.h"
 #include "compiler/prose.h"
 #include "compiler/unit.h"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/text.h"
+#include "base/utf8.h"
 
 /* How far the end of a tag or a link is looked for. */
 #define MARKUP_MAX_BYTES 400

@@ -1,7 +1,7 @@
 #ifndef MCE_PROSE_H
 #define MCE_PROSE_H
 
-#include "common/arena.h"
+#include "base/arena.h"
 
 /*
  * A description's text as a reader wants it, cut to about "max_bytes": without

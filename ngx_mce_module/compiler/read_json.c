@@ -6,7 +6,7 @@
 #include <cjson/cJSON.h>
 #include <string.h>
 
-#include "common/json.h"
+#include "base/json.h"
 #include "compiler/node.h"
 
 #define ESCAPE_BYTES (sizeof("\\u0000") - 1)

@@ -1,7 +1,7 @@
 /* Following a "$ref", as documents.h describes. */
 
-#include "common/encode.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/utf8.h"
 #include "compiler/documents.h"
 #include "compiler/location.h"
 

@@ -4,8 +4,8 @@
  * queries to tell operations apart, and write their routers' own patterns.
  */
 
-#include "common/encode.h"
-#include "compiler/naming.h"
+#include "base/encode.h"
+#include "catalog/naming.h"
 #include "compiler/shape.h"
 #include "compiler/unit.h"
 

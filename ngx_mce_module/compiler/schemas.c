@@ -3,7 +3,7 @@
  * only guide the reader, so whatever is unclear becomes Any.
  */
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "compiler/unit.h"
 
 #define SCHEMA_MAX_DEPTH 64

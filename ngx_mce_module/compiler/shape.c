@@ -1,6 +1,6 @@
 #include "compiler/shape.h"
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 #define PATTERN_MAX_BYTES 1024
 #define SHAPE_MAX_BYTES   4096

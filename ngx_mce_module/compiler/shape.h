@@ -7,7 +7,7 @@
 #ifndef MCE_SHAPE_H
 #define MCE_SHAPE_H
 
-#include "common/arena.h"
+#include "base/arena.h"
 
 /*
  * Empty if the pattern is too intricate or allows an empty segment; and with

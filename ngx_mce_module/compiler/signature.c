@@ -4,7 +4,7 @@
  * those that it had.
  */
 
-#include "compiler/naming.h"
+#include "catalog/naming.h"
 #include "compiler/unit.h"
 
 typedef enum {

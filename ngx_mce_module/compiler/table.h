@@ -7,7 +7,7 @@
 #ifndef MCE_TABLE_H
 #define MCE_TABLE_H
 
-#include "common/arena.h"
+#include "base/arena.h"
 
 typedef struct mce_table_slot_s mce_table_slot_t;
 

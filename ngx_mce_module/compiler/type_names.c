@@ -5,7 +5,7 @@
  * read-only server has the same names.
  */
 
-#include "compiler/naming.h"
+#include "catalog/naming.h"
 #include "compiler/unit.h"
 
 #define MADE_NAME_MAX_BYTES 56

@@ -1,7 +1,7 @@
 #include "compiler/unit.h"
 
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/text.h"
+#include "base/utf8.h"
 
 #define MAX_REPAIRS_REPORTED 1000
 #define SHOWN_MAX_BYTES      200

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 #define PAIR_BYTES (sizeof("\\ud83d\\ude00") - 1)
 

@@ -1,7 +1,7 @@
 #ifndef MCE_YAML_QUIRKS_H
 #define MCE_YAML_QUIRKS_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 /*
  * Rewrites, in place, what other parsers accept and libyaml refuses: a tab

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/text.h"
+#include "base/utf8.h"
 #include "guard/script.h"
 
 #define MAX_BRACKETS  200 /* as in CPython */

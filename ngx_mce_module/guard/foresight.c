@@ -5,8 +5,8 @@
 
 #include "guard/script.h"
 
-#include "common/json.h"
-#include "common/version.h"
+#include "base/json.h"
+#include "base/version.h"
 
 /* "from <server>.functions import a, b as c", but no star. */
 static bool

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "common/str.h"
+#include "base/str.h"
 
 #define KIND_NAME(name)  [PY_##name] = #name,
 #define FIELD_NAME(name) [PY_FIELD_##name] = #name,

@@ -3,7 +3,7 @@
 #ifndef MCE_GUARD_H
 #define MCE_GUARD_H
 
-#include "catalog/view.h"
+#include "view/view.h"
 
 /*
  * MCE_OK, or "line N: the rule; what to write instead" with MCE_E_SYNTAX or

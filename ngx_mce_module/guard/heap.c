@@ -3,7 +3,7 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "common/arena.h"
+#include "base/arena.h"
 
 /* Blocks come in sizes that double.  A freed one is kept for its size. */
 #define SIZE_CLASSES       32

@@ -10,7 +10,7 @@
 #ifndef MCE_GUARD_HEAP_H
 #define MCE_GUARD_HEAP_H
 
-#include "common/error.h"
+#include "base/error.h"
 
 /*
  * Returns what "parse" returns, or fails if the library needs more than

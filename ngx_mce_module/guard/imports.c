@@ -6,9 +6,9 @@
  * be behind any name, and attributes.c refuses its secrets on every object.
  */
 
+#include "base/nearest.h"
+#include "base/text.h"
 #include "catalog/render.h"
-#include "common/nearest.h"
-#include "common/text.h"
 #include "guard/guard.h"
 #include "guard/script.h"
 

@@ -1,6 +1,6 @@
 /* The values of string literals, however they are escaped or joined. */
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "guard/script.h"
 
 static bool

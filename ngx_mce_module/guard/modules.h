@@ -3,7 +3,7 @@
 #ifndef MCE_GUARD_MODULES_H
 #define MCE_GUARD_MODULES_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 #define MCE_MAX_MODULES 128
 

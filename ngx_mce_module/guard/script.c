@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/text.h"
+#include "base/text.h"
 
 void
 mce_script_report(const mce_script_t *script, mce_code_t code, const char *at,

@@ -8,11 +8,11 @@
 #ifndef MCE_GUARD_SCRIPT_H
 #define MCE_GUARD_SCRIPT_H
 
-#include "catalog/view.h"
-#include "common/arena.h"
-#include "common/buf.h"
+#include "base/arena.h"
+#include "base/buf.h"
 #include "guard/grammar.h"
 #include "guard/modules.h"
+#include "view/view.h"
 
 /* The two arguments of a "%.*s" conversion, for a name of any length. */
 #define MCE_NAME_ARG(s) (int) MCE_MIN((s).len, 80), (s).data

@@ -1,6 +1,6 @@
 /* Text that tree-sitter and CPython read differently, or that stalls one. */
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "guard/script.h"
 
 /* The grammar keeps each level of indentation in one byte. */

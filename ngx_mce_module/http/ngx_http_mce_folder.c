@@ -2,8 +2,8 @@
 
 #include "http/ngx_http_mce_module.h"
 
-#include "common/clock.h"
-#include "common/peer.h"
+#include "base/clock.h"
+#include "caller/peer.h"
 
 
 /* In milliseconds: between looks, and between attempts that a client forces. */

@@ -2,7 +2,7 @@
 
 #include "http/ngx_http_mce_module.h"
 
-#include "common/version.h"
+#include "base/version.h"
 
 
 #define NGX_HTTP_MCE_ANY_CONF                                                  \

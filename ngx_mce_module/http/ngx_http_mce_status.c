@@ -2,8 +2,8 @@
 
 #include "http/ngx_http_mce_module.h"
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 
 
 #define NGX_HTTP_MCE_MAX_STATUS (1024 * 1024)

@@ -1,6 +1,6 @@
 #include "mcp/arguments.h"
 
-#include "common/nearest.h"
+#include "base/nearest.h"
 #include "mcp/rpc.h"
 
 static mce_argument_t *

@@ -8,7 +8,7 @@
 
 #include <sys/queue.h>
 
-#include "catalog/view.h"
+#include "view/view.h"
 
 #define MCE_BACKLOG_MAX_RUNNING 4
 #define MCE_BACKLOG_MAX_BYTES   (2 << 20)

@@ -1,6 +1,6 @@
 #include "mcp/exchange.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "mcp/methods.h"
 
 #define MAX_ARENA_BYTES       (4 * MCE_MCP_MAX_BODY_BYTES)

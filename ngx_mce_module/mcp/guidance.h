@@ -6,8 +6,8 @@
 #ifndef MCE_GUIDANCE_H
 #define MCE_GUIDANCE_H
 
-#include "catalog/view.h"
-#include "common/json.h"
+#include "base/json.h"
+#include "view/view.h"
 
 #define MCE_GUIDE_NAME "reusable_code_guide"
 #define MCE_GUIDE_DESCRIPTION                                                  \

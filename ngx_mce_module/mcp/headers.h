@@ -3,7 +3,7 @@
 #ifndef MCE_MCP_HEADERS_H
 #define MCE_MCP_HEADERS_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 /* In a list of origins, this word stands for every origin on loopback. */
 #define MCE_ORIGIN_LOOPBACK "loopback"

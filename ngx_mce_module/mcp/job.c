@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/utf8.h"
-#include "common/version.h"
+#include "base/utf8.h"
+#include "base/version.h"
 #include "guard/guard.h"
 
 #define MAX_WRITES_BYTES   (4 << 20)

@@ -7,8 +7,8 @@
 #ifndef MCE_JOB_H
 #define MCE_JOB_H
 
-#include "catalog/view.h"
-#include "common/frame.h"
+#include "base/frame.h"
+#include "view/view.h"
 
 #define MCE_JOB_ID_SIZE (64 + 1)
 

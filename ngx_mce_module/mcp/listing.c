@@ -5,7 +5,7 @@
 
 #include "mcp/discovery.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "mcp/guidance.h"
 #include "mcp/rpc.h"
 

@@ -1,7 +1,7 @@
 #include "mcp/rpc.h"
 
-#include "common/encode.h"
-#include "common/version.h"
+#include "base/encode.h"
+#include "base/version.h"
 
 #define MAX_ID_BYTES   1024
 #define MAX_NAME_BYTES 8192

@@ -8,8 +8,8 @@
 #ifndef MCE_RPC_H
 #define MCE_RPC_H
 
-#include "common/json.h"
-#include "common/utf8.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "mcp/headers.h"
 
 #define MCE_MCP_MODERN        "2026-07-28"

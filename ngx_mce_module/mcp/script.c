@@ -1,6 +1,6 @@
 #include "mcp/script.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 #define MAX_DESCRIPTION_BYTES 1024
 #define MAX_CACHE_ID_BYTES    128

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "base/utf8.h"
 #include "catalog/render.h"
-#include "common/text.h"
-#include "common/utf8.h"
 #include "mcp/guidance.h"
 
 #define MAX_TOOLSET_BYTES     (64 << 20)

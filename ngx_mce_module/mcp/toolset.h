@@ -6,8 +6,8 @@
 #ifndef MCE_TOOLSET_H
 #define MCE_TOOLSET_H
 
-#include "catalog/view.h"
-#include "common/json.h"
+#include "base/json.h"
+#include "view/view.h"
 
 typedef struct mce_toolset_s mce_toolset_t;
 

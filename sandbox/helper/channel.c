@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/file.h"
+#include "base/file.h"
 
 /* libuv reads up to 32 times in a turn, so this bounds one peer's share. */
 #define READ_BYTES (16 * 1024)

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <uv.h>
 
-#include "common/frame.h"
+#include "base/frame.h"
 
 typedef struct mce_channel_s mce_channel_t;
 typedef struct mce_listener_s mce_listener_t;

@@ -5,8 +5,8 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-#include "common/utf8.h"
 #include "helper/direct.h"
+#include "base/utf8.h"
 
 #define MAX_QUOTED_BODY_BYTES 2048
 #define MAX_QUOTED_JSON_BYTES 200

@@ -3,8 +3,8 @@
 #ifndef MCE_DIRECT_H
 #define MCE_DIRECT_H
 
+#include "base/frame.h"
 #include "catalog/catalog.h"
-#include "common/frame.h"
 
 /* Writes the "args" of a "call" frame, and the bytes in them to "blob". */
 int mce_direct_put_arguments(mce_buf_t *out, mce_buf_t *blob,

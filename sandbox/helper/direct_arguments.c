@@ -8,10 +8,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/encode.h"
+#include "base/utf8.h"
 #include "catalog/render.h"
 #include "catalog/schema.h"
-#include "common/encode.h"
-#include "common/utf8.h"
 #include "helper/broker/message.h"
 
 #define MAX_DEPTH        128

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/admin/admin.h"
 #include "helper/store/store.h"
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/admin/admin.h"
 
 #define MAX_REQUEST_BYTES (256 * 1024 * 1024)

@@ -3,7 +3,7 @@
 #ifndef MCE_EXECUTION_H
 #define MCE_EXECUTION_H
 
-#include "common/json.h"
+#include "base/json.h"
 #include "helper/helper.h"
 
 #define MCE_MAX_PARAMS_LIST 100

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 

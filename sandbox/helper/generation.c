@@ -3,7 +3,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 
-#include "folder/publish.h"
+#include "state/publish.h"
 
 /* A build's report, which lists skipped operations, passes through here. */
 #define MAX_ARENA_BYTES (256 * 1024 * 1024)

@@ -5,8 +5,8 @@
 
 #include <uv.h>
 
-#include "catalog/view.h"
-#include "folder/config.h"
+#include "config/config.h"
+#include "view/view.h"
 
 typedef struct mce_admin_s mce_admin_t;
 typedef struct mce_approvals_s mce_approvals_t;

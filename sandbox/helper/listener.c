@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "base/file.h"
 #include "helper/log.h"
 
 #define ACCEPTS_PER_TURN 64

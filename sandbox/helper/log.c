@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/utf8.h"
 #include "helper/outlet.h"
 
 #define MAX_MESSAGE_BYTES 2048

@@ -3,7 +3,7 @@
 #ifndef MCE_LOG_H
 #define MCE_LOG_H
 
-#include "folder/settings.h"
+#include "config/settings.h"
 
 void mce_log_set_level(mce_log_level_t level);
 

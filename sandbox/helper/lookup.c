@@ -2,9 +2,9 @@
 
 #include "helper/execution_private.h"
 
+#include "base/nearest.h"
+#include "base/utf8.h"
 #include "catalog/render.h"
-#include "common/nearest.h"
-#include "common/utf8.h"
 
 /* These are answered on the loop, so one execution's share of it is bounded. */
 #define MAX_LOOKUPS      10000

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/frame.h"
-#include "common/version.h"
+#include "base/frame.h"
+#include "base/version.h"
 #include "helper/log.h"
 #include "helper/service.h"
 

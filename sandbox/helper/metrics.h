@@ -3,7 +3,7 @@
 #ifndef MCE_METRICS_H
 #define MCE_METRICS_H
 
-#include "common/json.h"
+#include "base/json.h"
 #include "helper/helper.h"
 
 /* NULL for want of memory. */

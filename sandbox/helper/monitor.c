@@ -8,8 +8,8 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 #include "helper/admin/admin.h"
 #include "helper/log.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/file.h"
+#include "base/file.h"
 #include "helper/log.h"
 
 void

@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 /* For lines that wait, and as much again for those being written. */
 #define MCE_OUTLET_MAX_BYTES (512 << 10)

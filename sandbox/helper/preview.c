@@ -1,6 +1,6 @@
 #include "helper/preview.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 /* Each level may scan the whole value again, so this also bounds the time. */
 #define MAX_DEPTH 5

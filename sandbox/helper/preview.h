@@ -3,7 +3,7 @@
 #ifndef MCE_PREVIEW_H
 #define MCE_PREVIEW_H
 
-#include "common/json.h"
+#include "base/json.h"
 
 #define MCE_PREVIEW_MIN_BYTES 16
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 #define GAP_FORMAT                                                             \
     "\n[... %" PRIu64 " bytes left out: MCE_MAX_PRINT_SIZE_BYTES ...]\n"

@@ -3,7 +3,7 @@
 #ifndef MCE_PRINTS_H
 #define MCE_PRINTS_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 typedef struct {
     mce_buf_t head;

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "catalog/view.h"
+#include "view/view.h"
 
 typedef struct mce_flow_s mce_flow_t;
 

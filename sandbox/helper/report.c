@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 #include "helper/log.h"
 #include "helper/metrics.h"
 #include "helper/store/store.h"

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/utf8.h"
-#include "common/version.h"
+#include "base/utf8.h"
+#include "base/version.h"
 
 #define MAX_DESCRIPTION_BYTES 4096
 #define MAX_NAME_BYTES        256

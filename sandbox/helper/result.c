@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 mce_result_t *
 mce_result_open(const mce_result_options_t *options)

@@ -6,8 +6,8 @@
 #ifndef MCE_RESULT_H
 #define MCE_RESULT_H
 
-#include "common/encode.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/json.h"
 #include "helper/prints.h"
 
 #define MCE_RESULT_MAX_BYTES (1024 * 1024 * 1024)

@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 #include "helper/admin/admin.h"
 #include "helper/broker/broker.h"
 #include "helper/execution.h"

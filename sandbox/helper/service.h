@@ -3,7 +3,7 @@
 #ifndef MCE_SERVICE_H
 #define MCE_SERVICE_H
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 typedef enum {
     MCE_SERVICE_NORMAL,

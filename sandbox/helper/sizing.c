@@ -2,7 +2,7 @@
 
 #include "helper/pool_private.h"
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define CLEANING_DEADLINE_MS 5000
 

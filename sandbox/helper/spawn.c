@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 
 #define MAX_ARGUMENTS    8
 #define MAX_REPORT_BYTES (64 * 1024 * 1024)

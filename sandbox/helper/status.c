@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 #include "helper/execution.h"
 #include "helper/metrics.h"
 #include "helper/pool.h"

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/version.h"
 #include "helper/admin/admin.h"
 #include "helper/log.h"
 

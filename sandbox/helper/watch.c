@@ -5,15 +5,15 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "folder/publish.h"
-#include "folder/record.h"
-#include "folder/uri.h"
+#include "base/clock.h"
 #include "helper/admin/admin.h"
 #include "helper/execution.h"
-#include "helper/spawn.h"
 #include "helper/log.h"
 #include "helper/pool.h"
+#include "helper/spawn.h"
+#include "net/uri.h"
+#include "state/publish.h"
+#include "state/record.h"
 
 #define POLL_MS 250
 

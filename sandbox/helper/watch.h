@@ -7,7 +7,7 @@
 #ifndef MCE_WATCH_H
 #define MCE_WATCH_H
 
-#include "common/json.h"
+#include "base/json.h"
 #include "helper/helper.h"
 
 /* Sets helper->generation, and begins the first compile. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "folder/lock.h"
+#include "base/clock.h"
+#include "config/lock.h"
 #include "helper/log.h"
 #include "helper/result.h"
 #include "helper/store/store.h"

@@ -7,9 +7,9 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
-#include "common/utf8.h"
-#include "common/version.h"
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "base/version.h"
 #include "helper/result.h"
 #include "helper/status.h"
 #include "helper/store/store.h"

@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "helper/channel.h"
 #include "helper/execution.h"
 #include "helper/workers.h"

@@ -43,7 +43,7 @@ def test_the_security_page_names_real_tests():
 
 
 def test_every_setting_is_documented_and_tested():
-    header = (ROOT / "ngx_mce_module/folder/settings.h").read_text()
+    header = (ROOT / "lib/config/settings.h").read_text()
     fields = re.findall(
         r"^    (?:int64_t |bool |const char \*|mce_\w+ )(\w+);", header, re.M
     )

@@ -6,11 +6,11 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "base/utf8.h"
 #include "client/report.h"
-#include "common/text.h"
-#include "common/utf8.h"
-#include "folder/moment.h"
 #include "helper/admin/entry.h"
+#include "state/moment.h"
 #include "tui/pager.h"
 
 #define WIDTH     20

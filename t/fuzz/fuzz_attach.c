@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/buf.h"
+#include "base/buf.h"
 #include "helper/backend/attach.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

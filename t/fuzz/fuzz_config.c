@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
-#include "folder/emit.h"
-#include "folder/keys.h"
-#include "folder/config.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "config/emit.h"
+#include "state/keys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

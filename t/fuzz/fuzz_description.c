@@ -5,10 +5,10 @@
 
 #include <stdlib.h>
 
+#include "base/utf8.h"
 #include "catalog/python.h"
 #include "catalog/render.h"
 #include "catalog/syntax.h"
-#include "common/utf8.h"
 #include "compiler/compiler.h"
 #include "compiler/manifest.h"
 #include "require.h"

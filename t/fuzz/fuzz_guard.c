@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "../unit/small_api.h"
-#include "common/json.h"
-#include "common/utf8.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "guard/guard.h"
 #include "search/search.h"
 

@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
-#include "common/encode.h"
-#include "common/json.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "helper/broker/secrets.h"
 
 #define MAX_BYTES        (1 << 20)

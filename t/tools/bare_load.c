@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <yaml.h>
 
-#include "common/file.h"
+#include "base/file.h"
 
 #define FILE_MAX_BYTES (1 << 30)
 

@@ -15,9 +15,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "catalog/python.h"
 #include "catalog/render.h"
-#include "common/file.h"
 #include "compiler/compiler.h"
 #include "compiler/manifest.h"
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/json.h"
+#include "base/json.h"
 #include "guard/guard.h"
 
 #define MAX_CODE_BYTES (1 << 20)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/file.h"
+#include "base/file.h"
 #include "compiler/compiler.h"
 #include "search/search.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "catalog/view_format.h"
-#include "common/frame.h"
+#include "base/frame.h"
 #include "compiler/compiler.h"
 #include "search/search.h"
+#include "view/view_format.h"
 
 #define MAX_BYTES (16 << 20)
 

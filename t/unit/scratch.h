@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "common/paths.h"
+#include "base/paths.h"
 
 #define scratch_test(test)                                                     \
     cmocka_unit_test_setup_teardown(test, scratch_set_up, scratch_tear_down)

@@ -3,8 +3,8 @@
 #ifndef MCE_TEST_SMALL_API_H
 #define MCE_TEST_SMALL_API_H
 
-#include "catalog/view.h"
 #include "compiled.h"
+#include "view/view.h"
 
 typedef struct {
     compiled_t compiled;

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/encode.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/json.h"
 #include "helper/broker/secrets.h"
 
 #define MAX_BYTES (1 << 20)

@@ -6,11 +6,11 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "common/encode.h"
-#include "common/frame.h"
-#include "common/nearest.h"
-#include "common/text.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/frame.h"
+#include "base/nearest.h"
+#include "base/text.h"
+#include "base/utf8.h"
 
 #define S(literal) MCE_STR_INIT(literal)
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "folder/config.h"
-#include "folder/uri.h"
+#include "config/config.h"
+#include "net/uri.h"
 
 #define ONE       "servers:\n- name: api\n  swagger_url: a.yaml\n"
 #define AUTH(map) ONE "  auth: {" map "}\n"

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "folder/config.h"
-#include "folder/edit.h"
-#include "folder/lock.h"
-#include "folder/spool.h"
+#include "config/config.h"
+#include "config/edit.h"
+#include "config/lock.h"
+#include "state/spool.h"
 
 #define A     "  - name: a\n    swagger_url: a.yaml\n"
 #define B     "  - name: b\n    swagger_url: b.yaml\n"

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "folder/keys.h"
-#include "folder/publish.h"
+#include "state/keys.h"
+#include "state/publish.h"
 
 #define HASH "00112233445566778899aabbccddeeff00112233445566778899AABBCCDDEEFF"
 #define HEAD "mce-keys 1\n"

@@ -4,9 +4,9 @@
 
 #include <cmocka.h>
 
+#include "catalog/naming.h"
 #include "catalog/syntax.h"
 #include "compiler/location.h"
-#include "compiler/naming.h"
 #include "compiler/prose.h"
 
 static void

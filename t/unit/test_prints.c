@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "helper/prints.h"
 
 #define GAP(count)                                                             \

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/store/queue.h"
 
 static const mce_caller_t one = {.id = "aaaaaaaaaaaaaaaa", .name = "one"};

@@ -1,12 +1,12 @@
 /* What the helper is doing and has done: executions, approvals, the store. */
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/admin/admin.h"
-#include "helper/admin/page.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/store/store.h"
 #include "helper/watch.h"
+#include "wire/page.h"
 
 /* Empties the answer, and gives what it held as a value to build on. */
 static mce_json_t

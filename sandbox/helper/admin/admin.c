@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/version.h"
+#include "base/version.h"
 #include "helper/admin/request.h"
 #include "helper/channel.h"
 #include "helper/log.h"

@@ -3,8 +3,8 @@
 #ifndef MCE_ADMIN_H
 #define MCE_ADMIN_H
 
-#include "helper/admin/topic.h"
 #include "helper/helper.h"
+#include "wire/topic.h"
 
 mce_admin_t *mce_admin_open(mce_helper_t *helper, mce_err_t *err);
 void mce_admin_close(mce_admin_t *admin);

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "folder/edit.h"
-#include "folder/key_admin.h"
-#include "folder/publish.h"
+#include "config/edit.h"
 #include "helper/admin/admin.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/log.h"
 #include "helper/store/store.h"
 #include "helper/watch.h"
+#include "state/key_admin.h"
+#include "state/publish.h"
 
 #define SECRET_MAX_BYTES (64 * 1024)
 

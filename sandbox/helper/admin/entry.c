@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "compiler/naming.h"
+#include "catalog/naming.h"
 
 #define NAME_MAX_BYTES  1024
 #define PROPOSED_LENGTH 32

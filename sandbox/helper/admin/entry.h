@@ -3,13 +3,13 @@
  *
  * A "form" is a flat JSON object (docs/admin-protocol.md) and holds no secret:
  * where the entry needs one, it gets a ${VARIABLE} named after the server.  An
- * "entry" is as in folder/edit.h.
+ * "entry" is as in config/edit.h.
  */
 
 #ifndef MCE_ENTRY_H
 #define MCE_ENTRY_H
 
-#include "common/json.h"
+#include "base/json.h"
 
 /* These two append the members of a form to an open object. */
 void mce_entry_describe(mce_buf_t *out, mce_json_t entry);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/arena.h"
+#include "base/arena.h"
 
 /* Room for a group with tens of thousands of members. */
 #define ENTRY_BYTES (1 << 20)

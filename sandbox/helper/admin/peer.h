@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "common/error.h"
+#include "base/error.h"
 
 typedef struct {
     uid_t uid;

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/version.h"
-#include "folder/spool.h"
+#include "base/clock.h"
+#include "base/version.h"
 #include "helper/admin/admin.h"
 #include "helper/log.h"
 #include "helper/store/store.h"
 #include "helper/watch.h"
+#include "state/spool.h"
 
 #define ARENA_MAX_BYTES  (128 << 20)
 #define ANSWER_MAX_BYTES (240 << 20)

@@ -3,7 +3,7 @@
 #ifndef MCE_ADMIN_REQUEST_H
 #define MCE_ADMIN_REQUEST_H
 
-#include "common/frame.h"
+#include "base/frame.h"
 #include "helper/admin/peer.h"
 #include "helper/execution.h"
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "common/utf8.h"
-#include "folder/keys.h"
+#include "base/utf8.h"
 #include "helper/admin/request.h"
+#include "state/keys.h"
 
 static mce_caller_t
 caller_of(const mce_peer_t *peer)

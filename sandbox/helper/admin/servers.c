@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "folder/edit.h"
-#include "folder/publish.h"
-#include "folder/uri.h"
+#include "config/edit.h"
 #include "helper/admin/entry.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/watch.h"
+#include "net/uri.h"
+#include "state/publish.h"
 
 #define ENTRY_MAX_BYTES (1 << 20)
 #define LIST_MAX_BYTES  (16 << 20)

@@ -6,7 +6,7 @@
 #ifndef MCE_ATTACH_H
 #define MCE_ATTACH_H
 
-#include "common/error.h"
+#include "base/error.h"
 
 #define MCE_ATTACH_MAX_HEAD_BYTES 2048
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "helper/log.h"
 
 #define START_TIMEOUT_MS 60000

@@ -6,7 +6,7 @@
 #ifndef MCE_BACKEND_H
 #define MCE_BACKEND_H
 
-#include "common/frame.h"
+#include "base/frame.h"
 #include "helper/helper.h"
 
 typedef struct mce_sandbox_s mce_sandbox_t;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "folder/engine.h"
+#include "config/engine.h"
 #include "helper/backend/jail.h"
 #include "helper/channel.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "folder/engine.h"
+#include "config/engine.h"
 
 #define VERSION_TIMEOUT_MS 15000
 #define RETRY_MS           1000

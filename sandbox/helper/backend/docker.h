@@ -3,7 +3,7 @@
 #ifndef MCE_DOCKER_H
 #define MCE_DOCKER_H
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "helper/backend/driver.h"
 #include "helper/backend/link.h"
 

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "folder/trust.h"
+#include "config/trust.h"
 
 #define CONNECT_TIMEOUT_MS 5000L
 #define MAX_REPLY_BYTES    (32 * 1024 * 1024)

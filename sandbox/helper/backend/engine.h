@@ -3,7 +3,7 @@
 #ifndef MCE_ENGINE_H
 #define MCE_ENGINE_H
 
-#include "common/json.h"
+#include "base/json.h"
 #include "helper/http.h"
 
 /* The minor numbers of the API versions 1.x that the helper was written for. */

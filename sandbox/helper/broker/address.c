@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#include "common/str.h"
+#include "base/str.h"
 
 typedef struct {
     uint8_t prefix[12];

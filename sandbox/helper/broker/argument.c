@@ -1,6 +1,6 @@
 #include "helper/broker/argument.h"
 
-#include "common/encode.h"
+#include "base/encode.h"
 
 /* Its quotes keep this from standing inside a string. */
 #define BYTES_TAG "{\"$mce.bytes\""

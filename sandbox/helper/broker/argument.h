@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_ARGUMENT_H
 #define MCE_BROKER_ARGUMENT_H
 
-#include "common/json.h"
+#include "base/json.h"
 
 typedef struct {
     mce_json_t filename; /* absent for bare bytes */

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/encode.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/utf8.h"
 #include "helper/broker/argument.h"
 #include "helper/broker/media.h"
 #include "helper/broker/style.h"

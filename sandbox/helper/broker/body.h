@@ -3,8 +3,8 @@
 #ifndef MCE_BROKER_BODY_H
 #define MCE_BROKER_BODY_H
 
+#include "base/json.h"
 #include "catalog/catalog.h"
-#include "common/json.h"
 #include "helper/broker/message.h"
 
 #define MCE_BODY_MAX_FIELDS 10000

@@ -6,7 +6,7 @@
 #ifndef MCE_BROKER_H
 #define MCE_BROKER_H
 
-#include "common/frame.h"
+#include "base/frame.h"
 #include "helper/helper.h"
 
 typedef struct mce_broker_s mce_broker_t;

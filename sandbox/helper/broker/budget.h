@@ -11,7 +11,7 @@
 
 #include <sys/queue.h>
 
-#include "catalog/view.h"
+#include "view/view.h"
 
 typedef struct mce_share_s mce_share_t;
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/broker/reply.h"
 
 #define MAX_ARENA_BYTES (4 << 20)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 static void
 on_unanswered(mce_call_t *call)

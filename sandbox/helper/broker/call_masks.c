@@ -5,7 +5,7 @@
 
 #include "helper/broker/call.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "helper/broker/field.h"
 
 #define STEP_BYTES     4096

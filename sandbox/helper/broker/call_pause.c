@@ -12,8 +12,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/encode.h"
+#include "base/clock.h"
+#include "base/encode.h"
 #include "helper/broker/secrets.h"
 
 /* Where the server names no time, each refusal in a row doubles the wait. */

@@ -2,8 +2,8 @@
 
 #include "helper/broker/call.h"
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 #include "helper/admin/admin.h"
 #include "helper/log.h"
 

@@ -9,7 +9,7 @@
 
 #include "helper/broker/call.h"
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/log.h"
 
 #define SMALL_BYTES (64 << 10)

@@ -2,7 +2,7 @@
 
 #include "helper/broker/call.h"
 
-#include "common/clock.h"
+#include "base/clock.h"
 #include "helper/broker/credentials.h"
 #include "helper/log.h"
 

@@ -1,9 +1,9 @@
 #include "helper/broker/compose.h"
 
+#include "base/encode.h"
+#include "base/nearest.h"
+#include "base/utf8.h"
 #include "catalog/schema.h"
-#include "common/encode.h"
-#include "common/nearest.h"
-#include "common/utf8.h"
 #include "helper/broker/argument.h"
 #include "helper/broker/style.h"
 #include "helper/broker/urlpath.h"

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_CREDENTIALS_H
 #define MCE_BROKER_CREDENTIALS_H
 
-#include "folder/config.h"
+#include "config/config.h"
 #include "helper/broker/message.h"
 
 /* Whether its credential is a token that must first be fetched. */

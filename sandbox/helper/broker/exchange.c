@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/version.h"
-#include "folder/trust.h"
+#include "base/version.h"
+#include "config/trust.h"
 #include "helper/broker/address.h"
 
 #define MAX_CONNECT_MS   10000

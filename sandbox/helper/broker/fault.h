@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_FAULT_H
 #define MCE_BROKER_FAULT_H
 
-#include "common/error.h"
+#include "base/error.h"
 
 typedef struct {
     const char *kind; /* set for a fault of the network; else the code tells */

@@ -1,7 +1,7 @@
 #include "helper/broker/field.h"
 
-#include "common/encode.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/utf8.h"
 
 #define MAX_DEPTH      16 /* deeper steps are left out */
 #define MAX_NAME_BYTES 64

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_FIELD_H
 #define MCE_BROKER_FIELD_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 /*
  * Each appends nothing if it cannot tell.  "at" is an offset into the text,

@@ -9,7 +9,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "common/str.h"
+#include "base/str.h"
 
 /* A zeroed one passes bytes on as they are. */
 typedef struct {

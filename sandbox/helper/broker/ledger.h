@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_LEDGER_H
 #define MCE_BROKER_LEDGER_H
 
-#include "common/json.h"
+#include "base/json.h"
 
 #define MCE_STATUS_UNKNOWN  0
 #define MCE_STATUS_NOT_SENT (-1)

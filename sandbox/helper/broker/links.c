@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "helper/broker/urlpath.h"
 
 #define SUFFIX ".mce.invalid"

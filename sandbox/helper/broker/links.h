@@ -6,7 +6,7 @@
 #ifndef MCE_BROKER_LINKS_H
 #define MCE_BROKER_LINKS_H
 
-#include "helper/broker/url.h"
+#include "net/url.h"
 
 #define MCE_LINKS_MAX_BYTES (4 << 20)
 

@@ -1,7 +1,7 @@
 #include "helper/broker/login.h"
 
-#include "common/encode.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/json.h"
 #include "helper/broker/credentials.h"
 #include "helper/broker/mask.h"
 

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_LOGIN_H
 #define MCE_BROKER_LOGIN_H
 
-#include "folder/config.h"
+#include "config/config.h"
 #include "helper/broker/message.h"
 
 #define MCE_LOGIN_MAX_BYTES (1 << 20) /* of either body */

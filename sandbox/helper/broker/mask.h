@@ -6,7 +6,7 @@
 #ifndef MCE_BROKER_MASK_H
 #define MCE_BROKER_MASK_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 /*
  * The tag tells a mask from text that merely says "[REDACTED]".  Stored results

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_MESSAGE_H
 #define MCE_BROKER_MESSAGE_H
 
-#include "helper/broker/url.h"
+#include "net/url.h"
 
 #define MCE_HEADERS_MAX       256
 #define MCE_HEADERS_MAX_BYTES (64 << 10)

@@ -3,9 +3,9 @@
 #ifndef MCE_BROKER_POLICY_H
 #define MCE_BROKER_POLICY_H
 
-#include "catalog/view.h"
-#include "folder/config.h"
+#include "config/config.h"
 #include "helper/broker/message.h"
+#include "view/view.h"
 
 /*
  * What the caller's access, is_read_only, "rules" and "writes" say of a request

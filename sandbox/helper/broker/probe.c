@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define TIMEOUT_MS      10000
 #define MAX_FRAME_BYTES (8 * MCE_URL_MAX_BYTES)

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_RANDOMNESS_H
 #define MCE_BROKER_RANDOMNESS_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 /* "postgres", "Admin" or "SECRET"; not "xkqzjvwp" or "passWord". */
 bool mce_is_plain_word(mce_str_t text);

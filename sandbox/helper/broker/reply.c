@@ -1,6 +1,6 @@
 #include "helper/broker/reply.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "helper/broker/credentials.h"
 #include "helper/broker/form.h"
 #include "helper/broker/wildcard.h"

@@ -1,6 +1,6 @@
 #include "helper/broker/route.h"
 
-#include "common/utf8.h"
+#include "base/utf8.h"
 #include "helper/broker/compose.h"
 #include "helper/broker/credentials.h"
 #include "helper/broker/screen.h"

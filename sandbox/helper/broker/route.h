@@ -6,8 +6,8 @@
 #ifndef MCE_BROKER_ROUTE_H
 #define MCE_BROKER_ROUTE_H
 
+#include "base/frame.h"
 #include "catalog/schema.h"
-#include "common/frame.h"
 #include "helper/broker/links.h"
 #include "helper/broker/message.h"
 #include "helper/helper.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/json.h"
-#include "common/utf8.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "helper/broker/urlpath.h"
 
 #define MAX_METHOD_BYTES 32

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/encode.h"
-#include "common/json.h"
-#include "common/utf8.h"
+#include "base/encode.h"
+#include "base/json.h"
+#include "base/utf8.h"
 #include "helper/broker/unescape.h"
 
 #define MAX_SECRET_BYTES (64 << 10)

@@ -3,8 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "common/encode.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/json.h"
 #include "helper/broker/credentials.h"
 #include "helper/broker/randomness.h"
 

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_SECRETS_H
 #define MCE_BROKER_SECRETS_H
 
-#include "folder/config.h"
+#include "config/config.h"
 #include "helper/broker/scrub.h"
 
 /* Not all that comes from a variable is secret: a tenant's name, a version. */

@@ -1,6 +1,6 @@
 #include "helper/broker/style.h"
 
-#include "common/encode.h"
+#include "base/encode.h"
 #include "helper/broker/argument.h"
 #include "helper/broker/media.h"
 

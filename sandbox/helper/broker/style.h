@@ -3,8 +3,8 @@
 #ifndef MCE_BROKER_STYLE_H
 #define MCE_BROKER_STYLE_H
 
+#include "base/json.h"
 #include "catalog/catalog.h"
-#include "common/json.h"
 
 #define MCE_STYLE_MAX_DEPTH 16
 

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_UNESCAPE_H
 #define MCE_BROKER_UNESCAPE_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 #define MCE_UNESCAPE_END UINT32_MAX
 

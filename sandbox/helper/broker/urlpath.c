@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/encode.h"
+#include "base/encode.h"
 
 /* More than any chain of proxies and frameworks would undo. */
 #define MAX_DECODINGS 8

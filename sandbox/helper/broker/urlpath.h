@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_URLPATH_H
 #define MCE_BROKER_URLPATH_H
 
-#include "common/buf.h"
+#include "base/buf.h"
 
 #define MCE_URLPATH_MAX_BYTES (8 << 10)
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 #include "helper/admin/admin.h"
 #include "helper/broker/broker.h"
 #include "helper/broker/exchange.h"

@@ -3,7 +3,7 @@
 #ifndef MCE_BROKER_WILDCARD_H
 #define MCE_BROKER_WILDCARD_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 /*
  * Whether the text fits one of the patterns, in any case.  They are separated

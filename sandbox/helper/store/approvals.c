@@ -2,8 +2,8 @@
 
 #include "helper/store/queue.h"
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 
 #define MAX_PENDING_PER_CALLER 100
 #define TOO_MANY               "100 writes of this caller already wait for an admin"

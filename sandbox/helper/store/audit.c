@@ -2,8 +2,8 @@
 
 #include "helper/store/queue.h"
 
-#include "common/clock.h"
-#include "common/utf8.h"
+#include "base/clock.h"
+#include "base/utf8.h"
 
 #define MAX_EXCERPT_BYTES 4096
 #define MAX_NAME_BYTES    256

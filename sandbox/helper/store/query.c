@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define MAX_WAITING      256
 #define MAX_ROWS         1000

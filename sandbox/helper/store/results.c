@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define PART_BYTES (256 * 1024)
 

@@ -3,7 +3,7 @@
 #ifndef MCE_ROW_H
 #define MCE_ROW_H
 
-#include "common/str.h"
+#include "base/str.h"
 
 typedef enum {
     MCE_CELL_NUMBER,

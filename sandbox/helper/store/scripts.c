@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 int64_t
 mce_store_oldest_ms(const mce_store_t *store)

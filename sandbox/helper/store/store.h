@@ -10,8 +10,8 @@
 #ifndef MCE_STORE_H
 #define MCE_STORE_H
 
-#include "common/encode.h"
-#include "common/json.h"
+#include "base/encode.h"
+#include "base/json.h"
 #include "helper/helper.h"
 #include "helper/store/row.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #define TICK_MS        1000
 #define IDLE_UPKEEP_MS 60000

@@ -1,0 +1,104 @@
+#include "base/encode.h"
+
+#include <sodium.h>
+#include <string.h>
+
+void
+mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep)
+{
+    static const char digits[] = "0123456789ABCDEF";
+
+    for (size_t i = 0; i < text.len && !out->failed; i++) {
+        char c = text.data[i];
+
+        if (mce_is_alnum(c)
+            || (c != '\0' && (strchr("-._~", c) || strchr(keep, c)))) {
+            mce_buf_putc(out, c);
+
+        } else {
+            char escape[] = {'%', digits[(unsigned char) c >> 4],
+                             digits[c & 0x0f]};
+
+            mce_buf_append(out, (mce_str_t){escape, sizeof(escape)});
+        }
+    }
+}
+
+void
+mce_percent_decode(mce_buf_t *out, mce_str_t text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.data[i];
+
+        if (c == '%' && text.len - i > 2) {
+            int high = mce_hex_value(text.data[i + 1]);
+            int low = mce_hex_value(text.data[i + 2]);
+
+            if (high >= 0 && low >= 0) {
+                c = (char) (high << 4 | low);
+                i += 2;
+            }
+        }
+
+        mce_buf_putc(out, c);
+    }
+}
+
+void
+mce_base64_encode(mce_buf_t *out, mce_str_t bytes)
+{
+    size_t len = (bytes.len + 2) / 3 * 4;
+    char *to = len ? mce_buf_reserve(out, len) : NULL;
+
+    if (to != NULL) {
+        sodium_bin2base64(to, len + 1, (const unsigned char *) bytes.data,
+                          bytes.len, sodium_base64_VARIANT_ORIGINAL);
+        mce_buf_commit(out, len);
+    }
+}
+
+bool
+mce_base64_decode(mce_buf_t *out, mce_str_t text)
+{
+    size_t len = text.len / 4 * 3;
+
+    if (text.len == 0) {
+        return true;
+    }
+
+    char *to = mce_buf_reserve(out, len);
+
+    if (to == NULL) {
+        return false;
+    }
+
+    bool valid =
+        sodium_base642bin((unsigned char *) to, len, text.data, text.len, NULL,
+                          &len, NULL, sodium_base64_VARIANT_ORIGINAL)
+        == 0;
+
+    mce_buf_commit(out, valid ? len : 0);
+
+    return valid;
+}
+
+void
+mce_sha256_text(char text[MCE_HASH_TEXT_SIZE], mce_str_t bytes)
+{
+    unsigned char hash[crypto_hash_sha256_BYTES];
+
+    crypto_hash_sha256(hash, (const unsigned char *) bytes.data, bytes.len);
+    sodium_bin2hex(text, MCE_HASH_TEXT_SIZE, hash, sizeof(hash));
+}
+
+void
+mce_random_text(char *text, size_t size)
+{
+    randombytes_buf(text, size - 1);
+
+    for (size_t i = 0; i < size - 1; i++) {
+        text[i] = "0123456789abcdef"[text[i] & 0x0f];
+    }
+
+    text[size - 1] = '\0';
+}

@@ -1,0 +1,27 @@
+/* Percent-encoding, Base64, hashes and random ids. */
+
+#ifndef MCE_ENCODE_H
+#define MCE_ENCODE_H
+
+#include "base/buf.h"
+
+#define MCE_HASH_TEXT_SIZE (64 + 1)
+#define MCE_ID_TEXT_SIZE   (16 + 1)
+
+/* Encodes all but RFC 3986's unreserved characters and those in "keep". */
+void mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep);
+
+/* A "%" without two hexadecimal digits stays as it is. */
+void mce_percent_decode(mce_buf_t *out, mce_str_t text);
+
+/* The standard alphabet, padded.  Decoding gives false for anything else. */
+void mce_base64_encode(mce_buf_t *out, mce_str_t bytes);
+bool mce_base64_decode(mce_buf_t *out, mce_str_t text);
+
+/* SHA-256 in lower-case hexadecimal, as sha256sum prints it. */
+void mce_sha256_text(char text[MCE_HASH_TEXT_SIZE], mce_str_t bytes);
+
+/* Fills "size" - 1 random hexadecimal digits, and a NUL. */
+void mce_random_text(char *text, size_t size);
+
+#endif /* MCE_ENCODE_H */

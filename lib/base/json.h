@@ -1,0 +1,106 @@
+/*
+ * JSON in messages: a strict check, then reading in place, and a writer.
+ *
+ * Ids, arguments and results must pass through byte for byte, which a tree of
+ * doubles and C strings cannot promise.  So a value here is just the span of
+ * its text.  Descriptions, which want a tree, use cJSON once
+ * mce_json_parse() has accepted them.
+ */
+
+#ifndef MCE_JSON_H
+#define MCE_JSON_H
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+#define MCE_JSON_MAX_DEPTH 256
+
+typedef enum {
+    MCE_JSON_ABSENT,
+    MCE_JSON_NULL,
+    MCE_JSON_BOOL,
+    MCE_JSON_NUMBER,
+    MCE_JSON_STRING,
+    MCE_JSON_ARRAY,
+    MCE_JSON_OBJECT
+} mce_json_type_t;
+
+/*
+ * One checked value, without surrounding blanks; it borrows the text.  A
+ * zeroed one is absent.  Every reader takes any value, so look-ups chain.
+ */
+typedef struct {
+    mce_str_t raw;
+} mce_json_t;
+
+typedef struct {
+    const char *at;
+    const char *end;
+    bool object;
+} mce_json_iter_t;
+
+/*
+ * RFC 8259 in valid UTF-8, and nothing after it.  Fails with MCE_E_SYNTAX:
+ * "line L, column C: ...".
+ */
+int mce_json_parse(mce_str_t text, mce_json_t *value, mce_err_t *err);
+
+mce_json_type_t mce_json_type(mce_json_t value);
+
+/* Absent or null. */
+bool mce_json_is_unset(mce_json_t value);
+
+/* Scans the whole object.  Of duplicate keys the last wins, as in Python. */
+mce_json_t mce_json_get(mce_json_t object, const char *key);
+mce_json_t mce_json_find(mce_json_t object, mce_str_t key);
+
+/* Over an array or object.  "key" may be NULL; in an array it is absent. */
+mce_json_iter_t mce_json_iter(mce_json_t container);
+bool mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value);
+size_t mce_json_count(mce_json_t container);
+
+bool mce_json_is_true(mce_json_t value);
+
+/* "fallback", unless the value is written as an integer that fits. */
+int64_t mce_json_int(mce_json_t value, int64_t fallback);
+
+/* Whether the value is a string with this text. */
+bool mce_json_is(mce_json_t value, const char *text);
+bool mce_json_eq(mce_json_t value, mce_str_t text);
+
+/*
+ * The text of a string; "" for any other value.  It may hold NUL; a lone
+ * surrogate becomes U+FFFD.  mce_json_str() copies, and adds a NUL.
+ */
+mce_str_t mce_json_str(mce_json_t value, mce_arena_t *arena);
+void mce_json_unescape(mce_buf_t *out, mce_json_t value);
+
+/*
+ * The writer keeps no state: it adds a comma when the buffer ends in a value.
+ * "key" is NULL in an array, at the top, and after mce_json_put_key().
+ * Malformed UTF-8 is written as U+FFFD, so the output is always valid.
+ */
+void mce_json_begin_object(mce_buf_t *out, const char *key);
+void mce_json_end_object(mce_buf_t *out);
+void mce_json_begin_array(mce_buf_t *out, const char *key);
+void mce_json_end_array(mce_buf_t *out);
+void mce_json_put_key(mce_buf_t *out, mce_str_t key);
+void mce_json_put_str(mce_buf_t *out, const char *key, mce_str_t text);
+void mce_json_put_text(mce_buf_t *out, const char *key, const char *text);
+void mce_json_put_int(mce_buf_t *out, const char *key, int64_t value);
+void mce_json_put_bool(mce_buf_t *out, const char *key, bool value);
+void mce_json_put_null(mce_buf_t *out, const char *key);
+
+/* Text that is JSON already, as it is; if empty, null. */
+void mce_json_put_raw(mce_buf_t *out, const char *key, mce_str_t raw);
+
+/* The same without blanks between tokens, and so on one line. */
+void mce_json_put_compact(mce_buf_t *out, const char *key, mce_json_t value);
+
+/* The inside of a string literal, without its quotes. */
+void mce_json_escape(mce_buf_t *out, mce_str_t text);
+
+/* A value indented by two spaces, for people to read. */
+void mce_json_pretty(mce_buf_t *out, mce_json_t value);
+
+#endif /* MCE_JSON_H */

@@ -1,0 +1,357 @@
+/* auth, auth_header, MCE_<SERVER>_AUTH and MCE_<SERVER>_COOKIE. */
+
+#include <string.h>
+
+#include "base/encode.h"
+#include "config/loader.h"
+
+typedef int (*check_pt)(mce_loader_t *l, mce_value_t *value);
+
+typedef struct {
+    const char *key;
+    size_t offset;
+    check_pt check;
+    unsigned flags;
+    const char *fallback;
+} field_t;
+
+typedef struct {
+    mce_auth_type_t type;
+    const char *keys;
+    const char *required;
+} scheme_t;
+
+static int as_place(mce_loader_t *l, mce_value_t *value);
+static int as_media_type(mce_loader_t *l, mce_value_t *value);
+
+#define AT(field) offsetof(mce_auth_t, field)
+
+/* clang-format off */
+static const field_t fields[] = {
+    { "value",          AT(value), mce_value_as_line, MCE_VALUE_SECRET, "" },
+    { "token",          AT(value), mce_value_as_line, MCE_VALUE_SECRET, "" },
+    { "in",             AT(in),             as_place, 0, "header" },
+    { "name",           AT(name),           mce_value_as_line, 0, "" },
+    { "username",       AT(username),       mce_value_as_text, 0, "" },
+    { "password",       AT(password), mce_value_as_text, MCE_VALUE_SECRET, "" },
+    { "token_url",      AT(token_url),      mce_value_as_url, 0, "" },
+    { "base_url",       AT(token_url),      mce_value_as_url, 0, "" },
+    { "client_id",      AT(client_id),      mce_value_as_line, 0, "" },
+    { "client_secret",  AT(client_secret),
+                                     mce_value_as_text, MCE_VALUE_SECRET, "" },
+    { "scope",          AT(scope),          mce_value_as_line, 0, "" },
+    { "audience",       AT(audience),       mce_value_as_line, 0, "" },
+    { "resource",       AT(resource),       mce_value_as_line, 0, "" },
+    { "login_url",      AT(login_url),      mce_value_as_url, 0, "" },
+    { "username_field", AT(username_field), mce_value_as_line, 0, "username" },
+    { "password_field", AT(password_field), mce_value_as_line, 0, "password" },
+    { "content_type",   AT(content_type),   as_media_type, 0,
+                                                          "application/json" },
+    { "cookie_name",    AT(cookie_name),    mce_value_as_line, 0, "" },
+    { "token_field",    AT(token_field),    mce_value_as_line, 0, "" },
+};
+
+/* In the order of "schemes". */
+static const char scheme_names[] =
+    "static jwt basic api_key oauth2 keycloak session";
+
+static const scheme_t schemes[] = {
+    { MCE_AUTH_STATIC,  "type value", "value" },
+    { MCE_AUTH_JWT,     "type token", "token" },
+    { MCE_AUTH_BASIC,   "type username password", "username password" },
+    { MCE_AUTH_API_KEY, "type in name value", "name value" },
+    { MCE_AUTH_OAUTH2,  "type token_url client_id client_secret scope "
+                        "audience resource",
+                        "token_url client_id client_secret" },
+    { MCE_AUTH_OAUTH2,  "type base_url realm client_id client_secret scope "
+                        "audience resource",
+                        "base_url realm client_id client_secret" },
+    { MCE_AUTH_SESSION, "type login_url username password username_field "
+                        "password_field content_type cookie_name token_field "
+                        "expires_seconds",
+                        "login_url username password" },
+};
+/* clang-format on */
+
+void
+mce_warn_of_literal(mce_loader_t *l, const mce_value_t *value)
+{
+    if (!value->substituted && value->text[0] != '\0') {
+        mce_loader_warn(l,
+                        "%s is a literal secret; write ${NAME} here, and set "
+                        "NAME in .env",
+                        value->place);
+    }
+}
+
+static int
+as_place(mce_loader_t *l, mce_value_t *value)
+{
+    static const char *const places[] = {"header", "query", "cookie"};
+    size_t index;
+
+    if (mce_value_as_choice(l, value, "header query cookie", &index) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    value->text = places[index];
+
+    return MCE_OK;
+}
+
+static int
+as_media_type(mce_loader_t *l, mce_value_t *value)
+{
+    size_t index;
+
+    if (mce_value_as_choice(
+            l, value,
+            "json form application/json application/x-www-form-urlencoded",
+            &index)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    value->text = index % 2 == 0 ? "application/json"
+                                 : "application/x-www-form-urlencoded";
+
+    return MCE_OK;
+}
+
+static const char *
+without_prefix(const char *text, const char *prefix)
+{
+    if (mce_str_starts_nocase(mce_str(text), prefix)) {
+        text += strlen(prefix);
+    }
+
+    return text + strspn(text, " \t");
+}
+
+static const char **
+slot(mce_auth_t *auth, const field_t *field)
+{
+    return (const char **) ((char *) auth + field->offset);
+}
+
+/* A key of another type of auth is ignored, like any unknown one. */
+static const mce_tree_t *
+member(const mce_tree_t *map, const scheme_t *scheme, const char *key)
+{
+    return mce_words_find(scheme->keys, mce_str(key)) != MCE_NOT_FOUND
+               ? mce_tree_get(map, key)
+               : NULL;
+}
+
+static int
+read_fields(mce_loader_t *l, const mce_tree_t *map, const scheme_t *scheme)
+{
+    const mce_tree_t *password = member(map, scheme, "password");
+
+    for (size_t i = 0; i < MCE_COUNT(fields); i++) {
+        const field_t *field = &fields[i];
+        unsigned flags = field->flags;
+        mce_value_t value;
+
+        /* Some APIs take their key as the user name, with no password. */
+        if (field->offset == AT(username) && password != NULL
+            && password->text[0] == '\0')
+        {
+            flags = MCE_VALUE_SECRET;
+        }
+
+        if (mce_field_read(l, member(map, scheme, field->key), flags, &value)
+                != MCE_OK
+            || (value.present && field->check(l, &value) != MCE_OK))
+        {
+            return MCE_ERROR;
+        }
+
+        if (value.present) {
+            *slot(&l->server->auth, field) = value.text;
+        }
+
+        if (flags & MCE_VALUE_SECRET) {
+            mce_warn_of_literal(l, &value);
+        }
+    }
+
+    return MCE_OK;
+}
+
+static int
+read_realm(mce_loader_t *l, const mce_tree_t *node)
+{
+    mce_auto_buf mce_buf_t url = MCE_BUF(4 * MCE_VALUE_MAX_BYTES);
+    mce_str_t base = mce_str(l->server->auth.token_url);
+    mce_value_t realm;
+
+    if (mce_field_read(l, node, 0, &realm) != MCE_OK
+        || mce_value_as_line(l, &realm) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    while (mce_str_ends(base, "/")) {
+        base.len--;
+    }
+
+    mce_buf_printf(&url, "%.*s/realms/", MCE_STR_ARG(base));
+    mce_percent_encode(&url, mce_str(realm.text), "");
+    mce_buf_puts(&url, "/protocol/openid-connect/token");
+
+    l->server->auth.token_url =
+        mce_arena_copy(l->arena, mce_buf_str(&url)).data;
+
+    return mce_buf_check(&url, "the token URL", l->err);
+}
+
+static int
+read_scheme(mce_loader_t *l, const mce_tree_t *map, const scheme_t **scheme)
+{
+    mce_value_t type;
+    size_t index;
+
+    if (mce_tree_get(map, "type") == NULL) {
+        return mce_field_fail(l, map, "auth needs a type, one of: %s",
+                              scheme_names);
+    }
+
+    if (mce_field_read(l, mce_tree_get(map, "type"), 0, &type) != MCE_OK
+        || mce_value_as_choice(l, &type, scheme_names, &index) != MCE_OK
+        || mce_field_check_keys(l, map, "this type of auth",
+                                schemes[index].keys, MCE_KEYS_LENIENT)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_str_t rest = mce_str(schemes[index].required);
+
+    for (mce_str_t key; mce_str_next(&rest, ' ', &key);) {
+        const mce_tree_t *node =
+            mce_tree_get(map, mce_arena_copy(l->arena, key).data);
+
+        if (node == NULL
+            || (node->text[0] == '\0' && node->count == 0
+                && !mce_str_is(key, "password")))
+        {
+            return mce_field_fail(l, map, "auth of type %s needs %.*s",
+                                  type.text, MCE_STR_ARG(key));
+        }
+    }
+
+    *scheme = &schemes[index];
+
+    return MCE_OK;
+}
+
+static int
+read_typed(mce_loader_t *l, const mce_tree_t *map)
+{
+    mce_auth_t *auth = &l->server->auth;
+    const scheme_t *scheme = NULL;
+    mce_value_t expiry;
+
+    if (read_scheme(l, map, &scheme) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    const mce_tree_t *realm = member(map, scheme, "realm");
+
+    if (read_fields(l, map, scheme) != MCE_OK
+        || (realm != NULL && read_realm(l, realm) != MCE_OK)
+        || mce_field_read(l, member(map, scheme, "expires_seconds"), 0, &expiry)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    auth->type = scheme->type;
+
+    if (auth->type == MCE_AUTH_STATIC) {
+        auth->value = without_prefix(auth->value, "Authorization:");
+
+    } else if (auth->type == MCE_AUTH_JWT) {
+        auth->value = without_prefix(auth->value, "Bearer ");
+
+    } else if (auth->type == MCE_AUTH_API_KEY && l->server->fault[0] == '\0'
+               && strcmp(auth->in, "query") != 0
+               && !mce_str_is_token(mce_str(auth->name)))
+    {
+        return mce_field_fail(l, map, "auth's name is not valid for a %s",
+                              auth->in);
+    }
+
+    return expiry.present ? mce_value_as_int(l, &expiry, 1, INT32_MAX,
+                                             &auth->expires_seconds)
+                          : MCE_OK;
+}
+
+/* The variable wins over auth_header. */
+static int
+read_header(mce_loader_t *l, const mce_tree_t *node, mce_value_t *value)
+{
+    if (!value->present
+        && mce_field_read(l, node, MCE_VALUE_SECRET, value) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (!value->present) {
+        return MCE_OK;
+    }
+
+    if (mce_value_as_line(l, value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_warn_of_literal(l, value);
+    l->server->auth.type = MCE_AUTH_STATIC;
+    l->server->auth.value = without_prefix(value->text, "Authorization:");
+
+    return MCE_OK;
+}
+
+int
+mce_credentials_read(mce_loader_t *l, const mce_tree_t *entry)
+{
+    const mce_tree_t *typed = mce_tree_get(entry, "auth");
+    const mce_tree_t *header = mce_tree_get(entry, "auth_header");
+    mce_server_t *server = l->server;
+
+    for (size_t i = 0; i < MCE_COUNT(fields); i++) {
+        *slot(&server->auth, &fields[i]) = fields[i].fallback;
+    }
+
+    server->auth.expires_seconds = 3600;
+
+    mce_value_t cookie = mce_server_variable(l, "COOKIE", MCE_VALUE_SECRET);
+
+    if (mce_value_as_line(l, &cookie) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    server->cookie = without_prefix(cookie.text, "Cookie:");
+
+    mce_value_t value =
+        mce_server_variable(l, "AUTH", MCE_VALUE_SECRET | MCE_VALUE_TEMPLATE);
+
+    if (typed == NULL || typed->kind == MCE_TREE_NULL) {
+        return read_header(l, header, &value);
+    }
+
+    if (value.present) {
+        mce_loader_warn(l, "%s does nothing: the server's \"auth\" wins",
+                        value.place);
+    }
+
+    if (header != NULL && header->text[0] != '\0') {
+        mce_loader_warn(l, "%s:%zu: auth_header does nothing: \"auth\" wins",
+                        l->paths->swaggers, header->line);
+    }
+
+    return read_typed(l, typed);
+}

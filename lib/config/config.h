@@ -1,0 +1,159 @@
+/*
+ * swaggers.yaml, .env and the environment, read together and checked.  It
+ * holds secrets, so it is never linked into the nginx module.  Strings end
+ * with a NUL, are never NULL, and are wiped when the configuration is freed.
+ */
+
+#ifndef MCE_CONFIG_H
+#define MCE_CONFIG_H
+
+#include "base/paths.h"
+#include "config/settings.h"
+
+#define MCE_CONFIG_MAX_BYTES (1 << 20) /* of each file */
+
+typedef enum {
+    MCE_AUTH_NONE,
+    MCE_AUTH_STATIC, /* also auth_header and MCE_<SERVER>_AUTH */
+    MCE_AUTH_JWT,
+    MCE_AUTH_BASIC,
+    MCE_AUTH_API_KEY,
+    MCE_AUTH_OAUTH2, /* also keycloak, with token_url worked out */
+    MCE_AUTH_SESSION
+} mce_auth_type_t;
+
+/* With ${VAR} resolved, and the defaults of the type filled in. */
+typedef struct {
+    mce_auth_type_t type;
+    const char *value; /* static (the header's value), jwt, api_key */
+    const char *in;    /* api_key: header, query or cookie */
+    const char *name;
+    const char *username;
+    const char *password;
+    const char *token_url;
+    const char *client_id;
+    const char *client_secret;
+    const char *scope;
+    const char *audience;
+    const char *resource;
+    const char *login_url;
+    const char *username_field;
+    const char *password_field;
+    const char *content_type; /* a full media type: JSON or a form */
+    const char *cookie_name;
+    const char *token_field;
+    int64_t expires_seconds;
+} mce_auth_t;
+
+typedef enum {
+    MCE_ACTION_ALLOW,
+    MCE_ACTION_ASK,
+    MCE_ACTION_DENY
+} mce_rule_action_t;
+
+typedef struct {
+    const char *method; /* upper case, or "*" */
+    const char *path;   /* a glob over the path below the base URL */
+    mce_rule_action_t action;
+} mce_rule_t;
+
+typedef struct {
+    const char *name;
+    const char *value;
+    bool secret;          /* by its name, or it came from a variable */
+    bool secret_variable; /* from one with a name such as API_KEY */
+} mce_header_t;
+
+typedef enum {
+    MCE_SOURCE_MISSING,
+    MCE_SOURCE_ENV_FILE,    /* .env, where an admin can set it */
+    MCE_SOURCE_ENVIRONMENT, /* the real one */
+    MCE_SOURCE_FILE         /* NAME_FILE, or $CREDENTIALS_DIRECTORY/NAME */
+} mce_source_t;
+
+/* A variable that a server's entry uses. */
+typedef struct {
+    const char *name;
+    const char *value;
+    const char *file; /* for MCE_SOURCE_FILE */
+    mce_source_t source;
+    bool secret; /* used in a credential or a header, not just in a URL */
+} mce_variable_t;
+
+typedef struct {
+    const char *name;
+    const char *module;
+    const char *swagger_url; /* a URL or an absolute path */
+    const char *skills_url;
+    const char *ref_root;
+    const char *base_url; /* "" leaves it to the description; no final slash */
+    const char *cookie;   /* MCE_<SERVER>_COOKIE */
+    const char *ca_file;
+    const char *client_cert;
+    const char *client_key;
+
+    /* Why no call may be made, such as a variable that is not set; or "". */
+    const char *fault;
+
+    mce_auth_t auth;
+    const mce_header_t *extra_headers;
+    size_t extra_header_count;
+    const char *const *top_level_functions;
+    size_t top_level_count;
+    const mce_rule_t *rules;
+    size_t rule_count;
+    const mce_variable_t *variables;
+    size_t variable_count;
+    mce_rule_action_t writes;
+    bool is_read_only;
+    size_t line;
+} mce_server_t;
+
+typedef struct {
+    mce_settings_t settings;
+    const mce_server_t *servers;
+    size_t server_count;
+    const char *const *warnings; /* each with its file and line */
+    size_t warning_count;
+    const char *const *secret_files; /* from which variables were read */
+    size_t secret_file_count;
+
+    /* From the standard variables, in the environment or in .env. */
+    const char *http_proxy;
+    const char *https_proxy;
+    const char *no_proxy;
+
+    mce_arena_t arena;
+} mce_config_t;
+
+/*
+ * A missing file counts as an empty one, but a broken link is an error.  Errors
+ * start with "file:line: " and never quote a secret.  Free the configuration
+ * whether or not this fails.
+ */
+int mce_config_load(mce_config_t *config, const mce_paths_t *paths,
+                    mce_err_t *err);
+void mce_config_free(mce_config_t *config);
+
+/* The two halves of loading: a file as normalized text, and both texts read. */
+int mce_config_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
+int mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
+                     mce_str_t swaggers, mce_str_t env, mce_err_t *err);
+
+/* By module name, or else by configured name; NULL if there is none. */
+const mce_server_t *mce_config_find(const mce_config_t *config, mce_str_t name);
+
+/* MCE_E_NOT_FOUND, with the nearest names, unless that would find one. */
+int mce_server_require(const mce_config_t *config, mce_str_t name,
+                       mce_err_t *err);
+
+/* A variable's use by one server, and its first use by any; or NULL. */
+const mce_variable_t *mce_server_uses(const mce_server_t *server,
+                                      const char *name);
+const mce_variable_t *mce_config_variable(const mce_config_t *config,
+                                          const char *name);
+
+/* Whether anything secret is sent to it: auth, a cookie, a header, a key. */
+bool mce_server_has_credentials(const mce_server_t *server);
+
+#endif /* MCE_CONFIG_H */

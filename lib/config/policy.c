@@ -1,0 +1,183 @@
+/* is_read_only, writes and rules.  Whatever is unclear here is an error. */
+
+#include <string.h>
+
+#include "config/loader.h"
+
+#define MAX_RULES 1000
+
+static int
+read_action(mce_loader_t *l, const mce_tree_t *node, mce_rule_action_t *action)
+{
+    mce_value_t value;
+    size_t index;
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK
+        || mce_value_as_choice(l, &value, "allow ask deny", &index) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    *action = (mce_rule_action_t) index;
+
+    return MCE_OK;
+}
+
+static int
+read_method(mce_loader_t *l, const mce_tree_t *node, const char **method)
+{
+    static const char *const methods[] = {"GET",   "HEAD",   "POST",    "PUT",
+                                          "PATCH", "DELETE", "OPTIONS", "TRACE",
+                                          "QUERY", "*"};
+    mce_value_t value;
+    size_t index;
+
+    if (node == NULL) {
+        *method = "*";
+        return MCE_OK;
+    }
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK
+        || mce_value_as_choice(
+               l, &value,
+               "get head post put patch delete options trace query *", &index)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    *method = methods[index];
+
+    return MCE_OK;
+}
+
+static int
+read_path(mce_loader_t *l, const mce_tree_t *node, const char **path)
+{
+    mce_value_t value;
+
+    if (node == NULL) {
+        *path = "*";
+        return MCE_OK;
+    }
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    /* A rule that has lost its path must stop everything, not one server. */
+    value.substituted = false;
+
+    if (mce_value_as_line(l, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (value.text[0] != '/' && value.text[0] != '*') {
+        return mce_value_refuse(l, &value,
+                                "must start with \"/\" or \"*\", as in "
+                                "/orders/*; it is the path below the base URL");
+    }
+
+    /* A shell's "{a,b}" would match any segment, not just those two. */
+    for (const char *at = value.text; (at = strchr(at, '{')) != NULL; at++) {
+        if (at[strcspn(at, "/},")] != '}') {
+            return mce_value_refuse(l, &value,
+                                    "may use braces only around the name of a "
+                                    "parameter; write one rule for each path");
+        }
+    }
+
+    *path = value.text;
+
+    return MCE_OK;
+}
+
+/* A rule with a list of methods becomes one rule for each. */
+static int
+read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
+{
+    const mce_tree_t *action = mce_tree_get(node, "action");
+    const mce_tree_t *method = mce_tree_get(node, "method");
+    bool many = method != NULL && method->kind == MCE_TREE_LIST;
+    mce_rule_t rule;
+
+    if (mce_field_check_keys(l, node, "a rule", "method path action",
+                             MCE_KEYS_STRICT)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (action == NULL || (many && method->count == 0)) {
+        return mce_field_fail(l, node, "the rule has no %s",
+                              action == NULL ? "action" : "method");
+    }
+
+    if (read_action(l, action, &rule.action) != MCE_OK
+        || read_path(l, mce_tree_get(node, "path"), &rule.path) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    for (size_t i = 0; i < (many ? method->count : 1); i++) {
+        if (read_method(l, many ? &method->items[i] : method, &rule.method)
+            != MCE_OK) {
+            return MCE_ERROR;
+        }
+
+        *rules = mce_arena_grow(l->arena, *rules, l->server->rule_count,
+                                sizeof(rule));
+
+        if (*rules == NULL || l->server->rule_count == MAX_RULES) {
+            return mce_field_fail(l, node, "more than %d rules", MAX_RULES);
+        }
+
+        (*rules)[l->server->rule_count++] = rule;
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
+{
+    mce_server_t *server = l->server;
+    const mce_tree_t *node = mce_tree_get(entry, "is_read_only");
+    mce_value_t value;
+
+    if (node != NULL
+        && (mce_field_read(l, node, 0, &value) != MCE_OK
+            || mce_value_as_bool(l, &value, &server->is_read_only) != MCE_OK))
+    {
+        return MCE_ERROR;
+    }
+
+    node = mce_tree_get(entry, "writes");
+
+    if (node != NULL && read_action(l, node, &server->writes) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    node = mce_tree_get(entry, "rules");
+
+    if (node == NULL || node->kind == MCE_TREE_NULL) {
+        return MCE_OK;
+    }
+
+    if (node->kind != MCE_TREE_LIST) {
+        return mce_field_fail(l, node,
+                              "rules must be a list; start each with \"- \"");
+    }
+
+    mce_rule_t *rules = NULL;
+
+    for (size_t i = 0; i < node->count; i++) {
+        if (read_rule(l, &node->items[i], &rules) != MCE_OK) {
+            return MCE_ERROR;
+        }
+    }
+
+    server->rules = rules;
+
+    return MCE_OK;
+}

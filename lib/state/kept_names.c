@@ -1,0 +1,154 @@
+#include "state/kept_names.h"
+
+#include "state/publish.h"
+#include "state/record.h"
+#include "view/view_format.h"
+
+#define VERSION            1
+#define MANIFEST_MAX_BYTES (256 << 20)
+
+static bool
+import_catalog(mce_buf_t *out, const mce_paths_t *paths, const char *module)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(2 * MCE_RECORD_MAX_BYTES);
+    mce_str_t image = MCE_STR_EMPTY;
+    mce_catalog_t catalog;
+    mce_record_t record;
+    mce_err_t err;
+    mce_op_t op;
+
+    bool found =
+        mce_record_read(&record, paths, module, &arena, &err) == MCE_OK
+        && mce_object_map(&image, paths, record.catalog, &err) == MCE_OK
+        && mce_catalog_open(&catalog, image, &err) == MCE_OK;
+
+    for (size_t i = 0; found && mce_catalog_op(&catalog, i, &op); i++) {
+        mce_json_begin_object(out, NULL);
+        mce_json_put_str(out, "name", op.name);
+        mce_json_put_str(out, "method", op.method);
+        mce_json_put_str(out, "path", op.path);
+        mce_json_end_object(out);
+    }
+
+    mce_object_unmap(&image);
+
+    return found;
+}
+
+static void
+import_manifest(mce_buf_t *out, const char *path)
+{
+    static const char *const keys[] = {"name", "method", "path"};
+    mce_auto_buf mce_buf_t text = MCE_BUF(MANIFEST_MAX_BYTES);
+    mce_json_t manifest;
+    mce_err_t err;
+
+    if (mce_file_read_text(path, &text, &err) != MCE_OK
+        || mce_json_parse(mce_buf_str(&text), &manifest, &err) != MCE_OK)
+    {
+        return;
+    }
+
+    mce_json_iter_t iter = mce_json_iter(mce_json_get(manifest, "functions"));
+
+    for (mce_json_t function; mce_json_next(&iter, NULL, &function);) {
+        mce_json_begin_object(out, NULL);
+
+        for (size_t i = 0; i < MCE_COUNT(keys); i++) {
+            mce_json_put_raw(out, keys[i], mce_json_get(function, keys[i]).raw);
+        }
+
+        mce_json_end_object(out);
+    }
+}
+
+static int
+import(mce_kept_names_t *names, const mce_paths_t *paths, const char *module,
+       mce_arena_t *arena, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t list = MCE_BUF(MCE_KEPT_NAMES_MAX_BYTES);
+    mce_str_t manifest =
+        mce_arena_printf(arena, "%s/%s/manifest.json", paths->compiled, module);
+
+    mce_json_begin_array(&list, NULL);
+
+    if (!import_catalog(&list, paths, module)) {
+        import_manifest(&list, manifest.data);
+    }
+
+    mce_json_end_array(&list);
+    names->functions.raw = mce_arena_copy(arena, mce_buf_str(&list));
+
+    return mce_buf_check(&list, names->path, err) == MCE_OK
+               ? mce_arena_check(arena, names->path, err)
+               : MCE_ERROR;
+}
+
+int
+mce_kept_names_read(mce_kept_names_t *names, const mce_paths_t *paths,
+                    const char *module, mce_arena_t *arena, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_KEPT_NAMES_MAX_BYTES);
+    mce_json_t json;
+
+    *names =
+        (mce_kept_names_t){.path = mce_arena_printf(arena, "%s/names/%s.json",
+                                                    paths->state, module)
+                                       .data};
+
+    if (mce_file_read(names->path, &text, err) != MCE_OK) {
+        return err->code == MCE_E_NOT_FOUND
+                   ? import(names, paths, module, arena, err)
+                   : MCE_ERROR;
+    }
+
+    if (mce_json_parse(mce_arena_copy(arena, mce_buf_str(&text)), &json, err)
+        != MCE_OK)
+    {
+        json = (mce_json_t){0};
+    }
+
+    int64_t version = mce_json_int(mce_json_get(json, "version"), 0);
+
+    names->server = mce_json_str(mce_json_get(json, "server"), arena);
+    names->functions = mce_json_get(json, "functions");
+    names->stored = true;
+
+    if (version > VERSION) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is from a later version of MCE; upgrade",
+                        names->path);
+    }
+
+    if (version < 1 || mce_json_type(names->functions) != MCE_JSON_ARRAY) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is damaged; restore it, or delete it to keep only "
+                        "the names of the last compile",
+                        names->path);
+    }
+
+    return mce_arena_check(arena, names->path, err);
+}
+
+int
+mce_kept_names_write(const mce_kept_names_t *names, const mce_paths_t *paths,
+                     mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_KEPT_NAMES_MAX_BYTES);
+    char folder[PATH_MAX];
+
+    mce_json_begin_object(&out, NULL);
+    mce_json_put_int(&out, "version", VERSION);
+    mce_json_put_str(&out, "server", names->server);
+    mce_json_put_raw(&out, "functions", names->functions.raw);
+    mce_json_end_object(&out);
+
+    if (mce_buf_check(&out, names->path, err) != MCE_OK
+        || mce_path_format(folder, err, "%s/names", paths->state) != MCE_OK
+        || mce_dir_make(folder, 0700, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_file_update(names->path, mce_buf_str(&out), 0600, true, err);
+}

@@ -1,0 +1,448 @@
+#include "state/publish.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/frame.h"
+#include "catalog/naming.h"
+#include "config/loader.h"
+#include "config/lock.h"
+#include "state/access.h"
+#include "state/keys.h"
+#include "state/record.h"
+#include "view/view_format.h"
+
+#define ARENA_MAX_BYTES     (256 << 20)
+#define TOOL_NAME_MAX_BYTES 40
+#define TOOL_DIGEST_BYTES   6
+
+static const char own_tools[] = "list_servers search_functions get_functions "
+                                "execute_code run_cached_code";
+
+typedef struct {
+    const mce_paths_t *paths;
+    const char *current_path;
+    mce_arena_t arena;
+    mce_buf_t file; /* the current generation, if there is one */
+    mce_frame_t current;
+    mce_buf_t tool_names; /* those taken, separated by spaces */
+    int lock;
+} publisher_t;
+
+static void
+publisher_close(publisher_t *p)
+{
+    mce_fd_close(&p->lock);
+    mce_buf_free(&p->tool_names);
+    mce_buf_free(&p->file);
+    mce_arena_free(&p->arena);
+}
+
+/* A damaged generation counts as none. */
+static int
+publisher_open(publisher_t *p, const mce_paths_t *paths, mce_err_t *err)
+{
+    *p = (publisher_t){.paths = paths,
+                       .arena = MCE_ARENA(ARENA_MAX_BYTES),
+                       .file = MCE_BUF(MCE_VIEW_MAX_BYTES),
+                       .tool_names = MCE_BUF(MCE_VIEW_MAX_BYTES),
+                       .lock = mce_folder_lock(paths, err)};
+
+    if (p->lock == -1) {
+        return MCE_ERROR;
+    }
+
+    p->current_path =
+        mce_arena_printf(&p->arena, "%s/" MCE_VIEW_CURRENT, paths->view).data;
+
+    if (mce_file_read(p->current_path, &p->file, err) != MCE_OK
+        || mce_frame_parse(mce_buf_str(&p->file), MCE_VIEW_MAX_BYTES,
+                           &p->current, err)
+               != MCE_OK)
+    {
+        p->current = (mce_frame_t){0};
+    }
+
+    if (mce_json_int(mce_json_get(p->current.head, "version"), 0)
+        > MCE_VIEW_VERSION)
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is from a later version of MCE; upgrade, or run "
+                        "\"mce clean\"",
+                        p->current_path);
+    }
+
+    return MCE_OK;
+}
+
+static int
+compare_hashes(const void *a, const void *b)
+{
+    return strcmp(((const mce_key_t *) a)->hash, ((const mce_key_t *) b)->hash);
+}
+
+/* Gives the number of records. */
+static size_t
+append_keys(mce_buf_t *table, mce_keys_t *keys)
+{
+    mce_auto_buf mce_buf_t scopes = MCE_BUF(MCE_VIEW_MAX_BYTES);
+    size_t count = 0;
+
+    if (keys->count > 0) {
+        qsort(keys->items, keys->count, sizeof(mce_key_t), compare_hashes);
+    }
+
+    for (size_t i = 0; i < keys->count; i++) {
+        const mce_key_t *key = &keys->items[i];
+        mce_view_key_t record = {.expires_ms = key->expires_ms,
+                                 .scope_offset = (uint32_t) scopes.len,
+                                 .scope_len = (uint32_t) strlen(key->scope)};
+
+        if (key->revoked_ms == 0) {
+            memcpy(record.hash, key->hash, sizeof(record.hash));
+            memcpy(record.name, key->name, strlen(key->name));
+            mce_buf_append(table,
+                           (mce_str_t){(char *) &record, sizeof(record)});
+            mce_buf_puts(&scopes, key->scope);
+            count++;
+        }
+    }
+
+    mce_buf_append(table, mce_buf_str(&scopes));
+    table->failed |= scopes.failed;
+
+    return count;
+}
+
+/* "content" is all that does not come from the key file. */
+static int
+write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t table = MCE_BUF(MCE_VIEW_MAX_BYTES);
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_VIEW_MAX_BYTES);
+    mce_keys_t keys;
+    bool readable = mce_keys_read(&keys, p->paths, &p->arena, err) == MCE_OK;
+
+    /* While the file is being written, the keys that were published stay. */
+    if (!readable && err->code == MCE_E_BUSY) {
+        return MCE_ERROR;
+    }
+
+    size_t count = readable ? append_keys(&table, &keys) : 0;
+    mce_str_t anonymous =
+        mce_json_str(mce_json_get(content, "anonymous_scope"), &p->arena);
+
+    if (!readable) {
+        anonymous = MCE_STR_EMPTY;
+
+    } else if (!mce_keys_ever_used(&keys, p->paths) && anonymous.len == 0
+               && mce_json_is_true(mce_json_get(content, "trial")))
+    {
+        anonymous = MCE_STR(MCE_FULL_SCOPE);
+    }
+
+    int64_t last = mce_json_int(mce_json_get(p->current.head, "generation"), 0);
+
+    /* First under the present number, to see whether anything has changed. */
+    for (int step = 0; step < 2; step++) {
+        mce_buf_truncate(&out, 0);
+
+        size_t start = mce_frame_begin(&out, "view");
+
+        mce_json_put_int(&out, "version", MCE_VIEW_VERSION);
+        mce_json_put_int(&out, "generation", (last & INT32_MAX) + step);
+        mce_json_put_bool(&out, "keys_readable", readable);
+        mce_json_put_int(&out, "key_count", (int64_t) count);
+        mce_json_put_str(&out, "anonymous_scope", anonymous);
+        mce_json_put_raw(&out, "content", content.raw);
+        mce_frame_end(&out, start, mce_buf_str(&table));
+
+        if (mce_str_eq(mce_buf_str(&out), mce_buf_str(&p->file))) {
+            return MCE_OK;
+        }
+    }
+
+    if (mce_buf_check(&table, "the key table", err) != MCE_OK
+        || mce_buf_check(&out, "the view", err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_file_replace(p->current_path, mce_buf_str(&out), 0644, false,
+                            err);
+}
+
+bool
+mce_top_level_find(const mce_catalog_t *catalog, const char *entry,
+                   mce_op_t *op)
+{
+    mce_auto_buf mce_buf_t name = MCE_BUF(MCE_VALUE_MAX_BYTES);
+    mce_auto_buf mce_buf_t ascii = MCE_BUF(MCE_VALUE_MAX_BYTES);
+
+    mce_name_function(&name, mce_str(entry));
+    mce_name_ascii_function(&ascii, mce_str(entry));
+
+    return mce_catalog_find(catalog, mce_buf_str(&name), op)
+           || mce_catalog_find(catalog, mce_buf_str(&ascii), op)
+           || mce_catalog_find(catalog, mce_str(entry), op);
+}
+
+static bool
+claim_tool_name(publisher_t *p, mce_str_t name)
+{
+    if (name.len > TOOL_NAME_MAX_BYTES || !mce_str_is_token(name)
+        || mce_words_find(own_tools, name) != MCE_NOT_FOUND
+        || mce_words_find(mce_buf_str(&p->tool_names).data, name)
+               != MCE_NOT_FOUND)
+    {
+        return false;
+    }
+
+    mce_buf_printf(&p->tool_names, "%.*s ", MCE_STR_ARG(name));
+
+    return true;
+}
+
+/* The function's name; if taken, after the server's; if long, with a digest. */
+static void
+put_tool(publisher_t *p, mce_buf_t *out, const char *module, const mce_op_t *op)
+{
+    char digest[MCE_DIGEST_TEXT_SIZE];
+    mce_str_t qualified =
+        mce_arena_printf(&p->arena, "%s_%.*s", module, MCE_STR_ARG(op->name));
+    mce_str_t stem =
+        mce_str_slice(op->name, 0, TOOL_NAME_MAX_BYTES - TOOL_DIGEST_BYTES - 1);
+    mce_str_t names[] = {
+        op->name,
+        qualified,
+        mce_arena_printf(&p->arena, "%.*s_%.*s", MCE_STR_ARG(stem),
+                         TOOL_DIGEST_BYTES, mce_digest_text(digest, qualified)),
+    };
+
+    for (size_t i = 0; i < MCE_COUNT(names); i++) {
+        if (claim_tool_name(p, names[i])) {
+            mce_json_begin_object(out, NULL);
+            mce_json_put_str(out, "name", names[i]);
+            mce_json_put_int(out, "op_index", (int64_t) op->index);
+            mce_json_end_object(out);
+            return;
+        }
+    }
+}
+
+static void
+put_tools(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
+          const mce_catalog_t *catalog)
+{
+    size_t *indexes =
+        mce_arena_array(&p->arena, server->top_level_count + 1, sizeof(size_t));
+    size_t count = 0;
+
+    mce_json_begin_array(out, "tools");
+
+    for (size_t i = 0; indexes != NULL && i < server->top_level_count; i++) {
+        mce_op_t op;
+        bool wanted =
+            mce_top_level_find(catalog, server->top_level_functions[i], &op)
+            && !(op.write && server->is_read_only);
+
+        for (size_t j = 0; j < count && wanted; j++) {
+            wanted = indexes[j] != op.index;
+        }
+
+        if (wanted) {
+            indexes[count++] = op.index;
+            put_tool(p, out, server->module, &op);
+        }
+    }
+
+    mce_json_end_array(out);
+}
+
+static int
+put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
+           mce_err_t *err)
+{
+    mce_catalog_t catalog;
+    mce_record_t record;
+    mce_str_t image;
+
+    if (mce_record_read(&record, p->paths, server->module, &p->arena, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (!mce_record_is_usable(&record, p->paths)) {
+        return MCE_OK;
+    }
+
+    if (mce_object_map(&image, p->paths, record.catalog, err) != MCE_OK
+        || mce_catalog_open(&catalog, image, err) != MCE_OK)
+    {
+        mce_object_unmap(&image);
+        return MCE_ERROR;
+    }
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_text(out, "name", server->name);
+    mce_json_put_text(out, "module", server->module);
+    mce_json_put_bool(out, "read_only",
+                      server->is_read_only
+                          || mce_catalog_info(&catalog).read_only);
+    mce_json_put_text(out, "catalog", record.catalog);
+    mce_json_put_text(out, "index", record.index);
+    mce_json_put_text(out, "skills",
+                      server->skills_url[0] != '\0' ? record.skills : "");
+    put_tools(p, out, server, &catalog);
+    mce_json_end_object(out);
+
+    mce_object_unmap(&image);
+
+    return MCE_OK;
+}
+
+static int
+put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
+            bool trial, mce_err_t *err)
+{
+    const mce_settings_t *s = &config->settings;
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_bool(out, "trial", trial);
+    mce_json_put_text(out, "anonymous_scope", s->anonymous_scope);
+
+    if (trial) {
+        mce_json_put_int(out, "owner_uid", geteuid());
+    }
+
+    mce_json_begin_object(out, "limits");
+    mce_json_put_int(out, "max_code_bytes", s->max_code_size_bytes);
+    mce_json_put_int(out, "max_output_bytes", s->max_output_size_bytes);
+    mce_json_put_int(out, "max_calls", s->max_calls);
+    mce_json_put_int(out, "timeout_seconds", s->execution_timeout_seconds);
+    mce_json_put_int(out, "memory_mb", s->sandbox_memory_mb);
+    mce_json_put_bool(out, "cache_enabled", s->cache_enabled);
+    mce_json_end_object(out);
+
+    mce_json_begin_array(out, "servers");
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        if (put_server(p, out, &config->servers[i], err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+    }
+
+    mce_json_end_array(out);
+    mce_json_end_object(out);
+
+    if (mce_arena_check(&p->arena, "the view", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return mce_buf_check(out, "the view", err);
+}
+
+/* Of every record, since a compile may know a server that we do not yet. */
+static bool
+list_needed_objects(publisher_t *p, mce_buf_t *names)
+{
+    DIR *builds =
+        opendir(mce_arena_printf(&p->arena, "%s/builds", p->paths->state).data);
+    bool complete = builds != NULL;
+
+    for (struct dirent *entry; complete && (entry = readdir(builds)) != NULL;) {
+        mce_auto_arena mce_arena_t arena = MCE_ARENA(2 * MCE_RECORD_MAX_BYTES);
+        mce_str_t module = mce_str(entry->d_name);
+        mce_record_t record;
+        mce_err_t err;
+
+        if (mce_str_ends(module, ".json")) {
+            module.len -= strlen(".json");
+            complete = mce_record_read(&record, p->paths,
+                                       mce_arena_copy(&arena, module).data,
+                                       &arena, &err)
+                       == MCE_OK;
+            mce_buf_printf(names, "%s %s %s ", record.catalog, record.index,
+                           record.skills);
+        }
+    }
+
+    if (builds != NULL) {
+        closedir(builds);
+    }
+
+    return complete && !names->failed;
+}
+
+/* Whoever still reads an old generation has its objects mapped. */
+static void
+remove_unneeded_objects(publisher_t *p)
+{
+    mce_auto_buf mce_buf_t needed = MCE_BUF(MCE_VIEW_MAX_BYTES);
+
+    if (!list_needed_objects(p, &needed)) {
+        return;
+    }
+
+    DIR *objects = opendir(
+        mce_arena_printf(&p->arena, "%s/" MCE_VIEW_OBJECTS, p->paths->view)
+            .data);
+
+    if (objects == NULL) {
+        return;
+    }
+
+    for (struct dirent *entry; (entry = readdir(objects)) != NULL;) {
+        if (entry->d_name[0] != '.'
+            && mce_words_find(mce_buf_str(&needed).data, mce_str(entry->d_name))
+                   == MCE_NOT_FOUND)
+        {
+            unlinkat(dirfd(objects), entry->d_name, 0);
+        }
+    }
+
+    closedir(objects);
+}
+
+int
+mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
+            mce_err_t *err)
+{
+    __attribute__((cleanup(publisher_close))) publisher_t p;
+    mce_auto_buf mce_buf_t content = MCE_BUF(MCE_VIEW_MAX_BYTES);
+
+    if (publisher_open(&p, paths, err) != MCE_OK
+        || mce_access_restrict(paths, &config->settings, err) != MCE_OK
+        || mce_record_prepare(paths, err) != MCE_OK
+        || put_content(&p, &content, config, trial, err) != MCE_OK
+        || write_generation(&p, (mce_json_t){mce_buf_str(&content)}, err)
+               != MCE_OK)
+    {
+        return mce_wrap(err, "publish the view");
+    }
+
+    remove_unneeded_objects(&p);
+
+    return MCE_OK;
+}
+
+int
+mce_publish_keys(const mce_paths_t *paths, mce_err_t *err)
+{
+    __attribute__((cleanup(publisher_close))) publisher_t p;
+
+    if (publisher_open(&p, paths, err) != MCE_OK
+        || (p.current.size > 0
+            && write_generation(&p, mce_json_get(p.current.head, "content"),
+                                err)
+                   != MCE_OK
+            && err->code != MCE_E_BUSY))
+    {
+        return mce_wrap(err, "publish the keys");
+    }
+
+    return MCE_OK;
+}

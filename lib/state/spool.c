@@ -1,0 +1,148 @@
+#include "state/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/encode.h"
+#include "base/json.h"
+
+#define SPOOL_VERSION    1
+#define SPOOL_FOLDER     "%s/spool"
+#define RECORD_MAX_BYTES (256 * 1024)
+
+int
+mce_spool_prepare(const mce_paths_t *paths, mce_err_t *err)
+{
+    char folder[PATH_MAX];
+
+    if (mce_path_format(folder, err, SPOOL_FOLDER, paths->state) != MCE_OK
+        || mce_dir_make(paths->var, 0755, err) != MCE_OK
+        || mce_dir_make(paths->state, 0700, err) != MCE_OK
+        || mce_dir_make(folder, 0700, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (access(folder, W_OK | X_OK) == -1) {
+        return mce_fail_errno(err, "write in \"%s\"", folder);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_spool_put(const mce_paths_t *paths, const mce_spool_record_t *record,
+              mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(RECORD_MAX_BYTES);
+    char unique[MCE_ID_TEXT_SIZE];
+    char path[PATH_MAX];
+
+    mce_json_begin_object(&text, NULL);
+    mce_json_put_int(&text, "version", SPOOL_VERSION);
+    mce_json_put_int(&text, "time_ms", record->time_ms);
+    mce_json_put_text(&text, "user", record->user);
+    mce_json_put_text(&text, "action", record->action);
+    mce_json_put_text(&text, "target", record->target);
+    mce_json_put_text(&text, "detail", record->detail);
+    mce_json_end_object(&text);
+
+    mce_random_text(unique, sizeof(unique));
+
+    if (mce_buf_check(&text, "the audit record", err) != MCE_OK
+        || mce_path_format(path, err, SPOOL_FOLDER "/%015" PRId64 "-%s.json",
+                           paths->state, record->time_ms, unique)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_file_replace(path, mce_buf_str(&text), 0600, true, err);
+}
+
+static int
+take_file(const char *path, mce_spool_take_pt take, void *data, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(RECORD_MAX_BYTES);
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * RECORD_MAX_BYTES);
+    mce_json_t json;
+
+    if (mce_file_read(path, &text, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (mce_json_parse(mce_buf_str(&text), &json, err) != MCE_OK) {
+        return mce_wrap(err, "%s", path);
+    }
+
+    if (mce_json_int(mce_json_get(json, "version"), 0) != SPOOL_VERSION) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s was written by another version of MCE", path);
+    }
+
+    mce_spool_record_t record = {
+        .time_ms = mce_json_int(mce_json_get(json, "time_ms"), 0),
+        .user = mce_json_str(mce_json_get(json, "user"), &arena).data,
+        .action = mce_json_str(mce_json_get(json, "action"), &arena).data,
+        .target = mce_json_str(mce_json_get(json, "target"), &arena).data,
+        .detail = mce_json_str(mce_json_get(json, "detail"), &arena).data,
+    };
+
+    if (mce_arena_check(&arena, path, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    take(data, &record, path);
+
+    return MCE_OK;
+}
+
+static int
+is_record(const struct dirent *entry)
+{
+    return mce_str_ends(mce_str(entry->d_name), ".json");
+}
+
+int
+mce_spool_read(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
+               mce_err_t *err)
+{
+    char folder[PATH_MAX];
+    struct dirent **entries = NULL;
+
+    if (mce_path_format(folder, err, SPOOL_FOLDER, paths->state) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    /* A record that could not be removed would be taken again and again. */
+    int count = access(folder, W_OK) == 0
+                    ? scandir(folder, &entries, is_record, alphasort)
+                    : -1;
+
+    if (count == -1) {
+        return errno == ENOENT ? MCE_OK
+                               : mce_fail_errno(err, "empty \"%s\"", folder);
+    }
+
+    int status = MCE_OK;
+
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+
+        if (mce_path_format(path, err, "%s/%s", folder, entries[i]->d_name)
+                != MCE_OK
+            || take_file(path, take, data, err) != MCE_OK)
+        {
+            status = MCE_ERROR;
+        }
+
+        free(entries[i]);
+    }
+
+    free(entries);
+
+    return status;
+}

@@ -1,0 +1,450 @@
+#include "view/view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/frame.h"
+#include "base/version.h"
+#include "view/view_format.h"
+
+#define ARENA_MAX_BYTES (32 << 20)
+#define OPEN_ATTEMPTS   3
+#define ID_BYTES        (MCE_CALLER_ID_SIZE - 1)
+#define ANONYMOUS       "anonymous"
+
+struct mce_view_private_s {
+    mce_view_t view;
+    size_t references;
+    mce_arena_t arena;
+    mce_view_server_t *servers;
+
+    mce_str_t file;
+    struct stat file_stat;
+
+    const char *keys;
+    size_t key_count;
+    mce_str_t scopes;
+    mce_str_t anonymous_scope; /* empty if nobody is */
+    bool keys_readable;
+};
+
+static int
+map_file(mce_str_t *image, const char *path, struct stat *st, mce_err_t *err)
+{
+    mce_auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd == -1 || fstat(fd, st) == -1) {
+        mce_err_set_errno(err, "open \"%s\"", path);
+        err->code = err->saved_errno == ENOENT ? MCE_E_NOT_FOUND : err->code;
+        return MCE_ERROR;
+    }
+
+    void *data = mmap(NULL, (size_t) st->st_size, PROT_READ, MAP_SHARED, fd, 0);
+
+    if (data == MAP_FAILED) {
+        return mce_fail_errno(err, "map \"%s\"", path);
+    }
+
+    *image = (mce_str_t){data, (size_t) st->st_size};
+
+    return MCE_OK;
+}
+
+int
+mce_object_map(mce_str_t *image, const mce_paths_t *paths, const char *name,
+               mce_err_t *err)
+{
+    char path[PATH_MAX];
+    struct stat st;
+
+    *image = MCE_STR_EMPTY;
+
+    if (name[0] == '\0') {
+        return MCE_OK;
+    }
+
+    if (name[strspn(name, "0123456789abcdef-")] != '\0') {
+        return mce_fail(err, MCE_E_VALIDATION, "an object's name is damaged");
+    }
+
+    if (mce_path_format(path, err, "%s/" MCE_VIEW_OBJECTS "/%s", paths->view,
+                        name)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return map_file(image, path, &st, err);
+}
+
+void
+mce_object_unmap(mce_str_t *image)
+{
+    if (image->len > 0) {
+        munmap((void *) image->data, image->len);
+    }
+
+    *image = MCE_STR_EMPTY;
+}
+
+static mce_str_t
+get_str(mce_view_private_t *p, mce_json_t object, const char *key)
+{
+    return mce_json_str(mce_json_get(object, key), &p->arena);
+}
+
+static int64_t
+get_int(mce_json_t object, const char *key)
+{
+    return mce_json_int(mce_json_get(object, key), 0);
+}
+
+static void
+read_tools(mce_view_private_t *p, mce_view_server_t *server, mce_json_t list)
+{
+    mce_view_tool_t *tools =
+        mce_arena_array(&p->arena, mce_json_count(list) + 1, sizeof(*tools));
+    mce_json_iter_t iter = mce_json_iter(list);
+
+    server->tools = tools;
+
+    for (mce_json_t tool; tools != NULL && mce_json_next(&iter, NULL, &tool);) {
+        tools[server->tool_count++] = (mce_view_tool_t){
+            .name = get_str(p, tool, "name"),
+            .op_index = (size_t) get_int(tool, "op_index"),
+        };
+    }
+}
+
+static int
+read_server(mce_view_private_t *p, mce_view_server_t *server, mce_json_t json,
+            const mce_paths_t *paths, mce_err_t *err)
+{
+    mce_str_t image;
+
+    server->name = get_str(p, json, "name");
+    server->module = get_str(p, json, "module");
+    server->read_only = mce_json_is_true(mce_json_get(json, "read_only"));
+    read_tools(p, server, mce_json_get(json, "tools"));
+
+    if (mce_object_map(&server->index, paths, get_str(p, json, "index").data,
+                       err)
+            != MCE_OK
+        || mce_object_map(&server->skills, paths,
+                          get_str(p, json, "skills").data, err)
+               != MCE_OK
+        || mce_object_map(&image, paths, get_str(p, json, "catalog").data, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    int rc = mce_catalog_open(&server->catalog, image, err);
+
+    server->catalog.image = image;
+
+    return rc;
+}
+
+static int
+read_servers(mce_view_private_t *p, mce_json_t list, const mce_paths_t *paths,
+             mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(list);
+
+    p->view.servers = p->servers = mce_arena_array(
+        &p->arena, mce_json_count(list) + 1, sizeof(*p->servers));
+
+    for (mce_json_t json; p->servers && mce_json_next(&iter, NULL, &json);) {
+        if (read_server(p, &p->servers[p->view.server_count++], json, paths,
+                        err)
+            != MCE_OK)
+        {
+            return MCE_ERROR;
+        }
+    }
+
+    return mce_arena_check(&p->arena, "the view", err);
+}
+
+static int
+read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
+{
+    mce_frame_t frame;
+
+    if (mce_frame_parse(p->file, MCE_VIEW_MAX_BYTES, &frame, err) != MCE_OK) {
+        return mce_fail(err, MCE_E_VALIDATION, "it is damaged");
+    }
+
+    if (get_int(frame.head, "version") != MCE_VIEW_VERSION) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "it was written by another version of MCE than %s",
+                        MCE_VERSION);
+    }
+
+    p->key_count = (size_t) get_int(frame.head, "key_count");
+
+    if (p->key_count > frame.blob.len / sizeof(mce_view_key_t)) {
+        return mce_fail(err, MCE_E_VALIDATION, "its key table is damaged");
+    }
+
+    p->keys = frame.blob.data;
+    p->scopes = mce_str_slice(frame.blob, p->key_count * sizeof(mce_view_key_t),
+                              frame.blob.len);
+    p->anonymous_scope = get_str(p, frame.head, "anonymous_scope");
+    p->keys_readable =
+        mce_json_is_true(mce_json_get(frame.head, "keys_readable"));
+
+    mce_json_t content = mce_json_get(frame.head, "content");
+    mce_json_t limits = mce_json_get(content, "limits");
+
+    p->view.generation = (uint64_t) get_int(frame.head, "generation");
+    p->view.trial = mce_json_is_true(mce_json_get(content, "trial"));
+    p->view.owner_only = p->anonymous_scope.len > 0
+                         && get_str(p, content, "anonymous_scope").len == 0;
+    p->view.owner_uid = mce_json_int(mce_json_get(content, "owner_uid"), -1);
+    p->view.limits = (mce_view_limits_t){
+        .max_code_bytes = get_int(limits, "max_code_bytes"),
+        .max_output_bytes = get_int(limits, "max_output_bytes"),
+        .max_calls = get_int(limits, "max_calls"),
+        .timeout_seconds = get_int(limits, "timeout_seconds"),
+        .memory_mb = get_int(limits, "memory_mb"),
+        .cache_enabled =
+            mce_json_is_true(mce_json_get(limits, "cache_enabled")),
+    };
+
+    return read_servers(p, mce_json_get(content, "servers"), paths, err);
+}
+
+static mce_view_t *
+open_once(const mce_paths_t *paths, mce_err_t *err)
+{
+    char path[PATH_MAX];
+    mce_view_private_t *p = calloc(1, sizeof(*p));
+
+    if (p == NULL) {
+        mce_err_set(err, MCE_E_INTERNAL, "out of memory");
+        return NULL;
+    }
+
+    p->view.private = p;
+    p->references = 1;
+    p->arena = MCE_ARENA(ARENA_MAX_BYTES);
+
+    if (mce_path_format(path, err, "%s/" MCE_VIEW_CURRENT, paths->view)
+            != MCE_OK
+        || map_file(&p->file, path, &p->file_stat, err) != MCE_OK
+        || read_generation(p, paths, err) != MCE_OK)
+    {
+        mce_view_release(&p->view);
+        return NULL;
+    }
+
+    return &p->view;
+}
+
+mce_view_t *
+mce_view_open(const mce_paths_t *paths, mce_err_t *err)
+{
+    /* An object may go while we read, if a later generation has replaced it. */
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+        mce_view_t *view = open_once(paths, err);
+
+        if (view != NULL) {
+            return view;
+        }
+
+        if (err->code != MCE_E_NOT_FOUND) {
+            break;
+        }
+    }
+
+    mce_err_set(err, MCE_E_UNAVAILABLE, "cannot read MCE's view: %s; %s",
+                err->message,
+                err->saved_errno == EACCES
+                    ? "let nginx's user enter each folder on that path"
+                    : "start mce-helper, or run \"mce compile\"");
+
+    return NULL;
+}
+
+mce_view_t *
+mce_view_retain(mce_view_t *view)
+{
+    view->private->references++;
+
+    return view;
+}
+
+void
+mce_view_release(mce_view_t *view)
+{
+    if (view == NULL || --view->private->references > 0) {
+        return;
+    }
+
+    mce_view_private_t *p = view->private;
+
+    for (size_t i = 0; i < view->server_count; i++) {
+        mce_object_unmap(&p->servers[i].catalog.image);
+        mce_object_unmap(&p->servers[i].index);
+        mce_object_unmap(&p->servers[i].skills);
+    }
+
+    mce_object_unmap(&p->file);
+    mce_arena_free(&p->arena);
+    free(p);
+}
+
+/* While the file is mapped, no other can be given its inode. */
+bool
+mce_view_is_current(const mce_view_t *view, const mce_paths_t *paths)
+{
+    char path[PATH_MAX];
+    struct stat st;
+    mce_err_t err;
+
+    return mce_path_format(path, &err, "%s/" MCE_VIEW_CURRENT, paths->view)
+               == MCE_OK
+           && stat(path, &st) == 0
+           && st.st_ino == view->private->file_stat.st_ino
+           && st.st_dev == view->private->file_stat.st_dev;
+}
+
+const mce_view_server_t *
+mce_view_find(const mce_view_t *view, mce_str_t name)
+{
+    const mce_view_server_t *by_name = NULL;
+
+    for (size_t i = 0; i < view->server_count; i++) {
+        const mce_view_server_t *server = &view->servers[i];
+
+        if (mce_str_eq(server->module, name)) {
+            return server;
+        }
+
+        by_name = mce_str_eq(server->name, name) ? server : by_name;
+    }
+
+    return by_name;
+}
+
+static int
+compare_id(const void *id, const void *record)
+{
+    return memcmp(id, record, ID_BYTES);
+}
+
+/* The search's timing can tell of a hash, which tells nothing of its key. */
+static bool
+find_key(const mce_view_private_t *p, const char *id, int64_t now_ms,
+         mce_view_key_t *key)
+{
+    const void *record =
+        bsearch(id, p->keys, p->key_count, sizeof(*key), compare_id);
+
+    if (record == NULL) {
+        return false;
+    }
+
+    memcpy(key, record, sizeof(*key));
+
+    return key->expires_ms == 0 || now_ms < key->expires_ms;
+}
+
+static mce_str_t
+scope_of(const mce_view_private_t *p, const mce_view_key_t *key)
+{
+    return mce_str_slice(p->scopes, key->scope_offset,
+                         (size_t) key->scope_offset + key->scope_len);
+}
+
+int
+mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
+                      mce_caller_t *caller, mce_err_t *err)
+{
+    const mce_view_private_t *p = view->private;
+
+    if (!p->keys_readable) {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "the key list cannot be read; an admin can run "
+                        "\"mce doctor\" to see why");
+    }
+
+    if (key.len == 0) {
+        *caller = (mce_caller_t){ANONYMOUS, ANONYMOUS, p->anonymous_scope};
+
+        return p->anonymous_scope.len > 0
+                   ? MCE_OK
+                   : mce_fail(err, MCE_E_DENIED,
+                              "a key is required, as \"Authorization: Bearer "
+                              "KEY\"; \"mce key add NAME\" makes one");
+    }
+
+    char hash[MCE_HASH_TEXT_SIZE];
+    mce_view_key_t found;
+
+    mce_sha256_text(hash, key);
+
+    if (!find_key(p, hash, now_ms, &found)
+        || sodium_memcmp(hash, found.hash, sizeof(found.hash)) != 0)
+    {
+        return mce_fail(err, MCE_E_DENIED,
+                        "the key is unknown, expired or revoked");
+    }
+
+    *caller = (mce_caller_t){.scope = scope_of(p, &found)};
+    memcpy(caller->id, found.hash, ID_BYTES);
+    memcpy(caller->name, found.name, sizeof(found.name));
+
+    return MCE_OK;
+}
+
+static bool
+narrows_any(mce_str_t entries, mce_str_t before, mce_str_t after)
+{
+    for (mce_str_t entry; mce_str_next(&entries, ',', &entry);) {
+        mce_str_t name = mce_str_slice(entry, 0, mce_str_find_char(entry, ':'));
+
+        if (mce_scope_access(after, name) < mce_scope_access(before, name)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* A server that neither names falls under "*" in both. */
+static bool
+covers(mce_str_t after, mce_str_t before)
+{
+    return mce_str_eq(after, before)
+           || (!narrows_any(before, before, after)
+               && !narrows_any(after, before, after));
+}
+
+bool
+mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
+                int64_t now_ms)
+{
+    const mce_view_private_t *p = view->private;
+    mce_str_t id = mce_str(caller->id);
+    mce_view_key_t key;
+
+    if (mce_str_starts(id, MCE_ADMIN_CALLER_PREFIX)) {
+        return true;
+    }
+
+    if (mce_str_is(id, ANONYMOUS)) {
+        return p->anonymous_scope.len > 0
+               && covers(p->anonymous_scope, caller->scope);
+    }
+
+    return id.len == ID_BYTES && find_key(p, caller->id, now_ms, &key)
+           && covers(scope_of(p, &key), caller->scope);
+}
