@@ -13,7 +13,7 @@
 
 #include "base/frame.h"
 #include "base/version.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
 #include "helper/service.h"
 
 #define EXIT_USAGE 2

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "../unit/routed.h"
-#include "helper/broker/credentials.h"
 #include "helper/broker/reply.h"
+#include "helper/vault/credentials.h"
 #include "require.h"
 
 static const char description[] =

@@ -13,14 +13,14 @@
 #include <string.h>
 
 #include "compiler/compiler.h"
+#include "helper/base/metrics.h"
 #include "helper/broker/broker.h"
-#include "helper/execution.h"
-#include "helper/http.h"
-#include "helper/metrics.h"
-#include "helper/pool_private.h"
+#include "helper/execution/execution.h"
+#include "helper/http/http.h"
+#include "helper/pool/pool_private.h"
 #include "helper/store/queue.h"
-#include "helper/watch.h"
-#include "helper/workers.h"
+#include "helper/watch/watch.h"
+#include "helper/worker/workers.h"
 
 #define RIG_MAX_BYTES (16 * 1024 * 1024)
 

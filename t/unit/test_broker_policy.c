@@ -8,9 +8,9 @@
 
 #include <arpa/inet.h>
 
-#include "helper/broker/address.h"
 #include "helper/broker/policy.h"
-#include "helper/broker/urlpath.h"
+#include "helper/http/address.h"
+#include "helper/http/urlpath.h"
 
 #define MAX_BYTES (1 << 20)
 

@@ -8,7 +8,7 @@
 
 #include "base/encode.h"
 #include "base/json.h"
-#include "helper/broker/secrets.h"
+#include "helper/vault/secrets.h"
 
 #define MAX_BYTES (1 << 20)
 #define MASK      MCE_SCRUB_MASK

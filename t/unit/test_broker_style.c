@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "helper/broker/style.h"
+#include "helper/broker/openapi/style.h"
 
 #define MAX_BYTES 4096
 

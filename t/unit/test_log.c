@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define LINE_COUNT 4000
 

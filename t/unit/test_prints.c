@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/utf8.h"
-#include "helper/prints.h"
+#include "helper/execution/prints.h"
 
 #define GAP(count)                                                             \
     "\n[... " #count " bytes left out: MCE_MAX_PRINT_SIZE_BYTES ...]\n"

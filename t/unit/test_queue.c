@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "helper/queue.h"
+#include "helper/pool/queue.h"
 
 #define MAX_TICKETS 64
 

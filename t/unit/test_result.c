@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "helper/preview.h"
-#include "helper/result.h"
+#include "helper/execution/preview.h"
+#include "helper/execution/result.h"
 
 #define MAX_TEXT_BYTES (16 * 1024 * 1024)
 

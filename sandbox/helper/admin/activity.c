@@ -5,7 +5,7 @@
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/store/store.h"
-#include "helper/watch.h"
+#include "helper/watch/watch.h"
 #include "wire/page.h"
 
 /* Empties the answer, and gives what it held as a value to build on. */

@@ -6,8 +6,8 @@
 
 #include "base/version.h"
 #include "helper/admin/request.h"
-#include "helper/channel.h"
-#include "helper/log.h"
+#include "helper/base/channel.h"
+#include "helper/base/log.h"
 
 #define MAX_CONNECTIONS   128
 #define MAX_ADMISSIONS    32 /* look-ups of users at once */

@@ -6,10 +6,10 @@
 #include "config/edit.h"
 #include "helper/admin/admin.h"
 #include "helper/admin/request.h"
+#include "helper/base/log.h"
 #include "helper/broker/broker.h"
-#include "helper/log.h"
 #include "helper/store/store.h"
-#include "helper/watch.h"
+#include "helper/watch/watch.h"
 #include "state/key_admin.h"
 #include "state/publish.h"
 

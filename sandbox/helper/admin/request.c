@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/version.h"
 #include "helper/admin/admin.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
 #include "helper/store/store.h"
-#include "helper/watch.h"
+#include "helper/watch/watch.h"
 #include "state/spool.h"
 
 #define ARENA_MAX_BYTES  (128 << 20)

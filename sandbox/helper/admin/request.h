@@ -5,7 +5,7 @@
 
 #include "base/frame.h"
 #include "helper/admin/peer.h"
-#include "helper/execution.h"
+#include "helper/execution/execution.h"
 
 typedef struct mce_admin_request_s mce_admin_request_t;
 

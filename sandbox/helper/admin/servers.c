@@ -8,7 +8,7 @@
 #include "helper/admin/entry.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
-#include "helper/watch.h"
+#include "helper/watch/watch.h"
 #include "net/uri.h"
 #include "state/publish.h"
 

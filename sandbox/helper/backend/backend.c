@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/encode.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define START_TIMEOUT_MS 60000
 #define CLOSE_TIMEOUT_MS 20000

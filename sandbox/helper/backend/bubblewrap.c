@@ -9,7 +9,7 @@
 
 #include "config/engine.h"
 #include "helper/backend/jail.h"
-#include "helper/channel.h"
+#include "helper/base/channel.h"
 
 #define NOBODY 65534
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define EVENTS_TIMEOUT_MS 2000
 #define MAX_SPEC_BYTES    (64 * 1024)

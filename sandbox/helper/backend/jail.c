@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define SHARED_PLACES     "../share/mce"
 #define SYSTEM_PLACES     "/usr/bin:/usr/local/bin"

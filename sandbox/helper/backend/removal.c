@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define MAX_REMOVALS 8
 #define PATIENCE_MS  2000

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 /* An engine may finish a creation long after its answer was lost. */
 #define FIRST_INTERVAL_MS 1000

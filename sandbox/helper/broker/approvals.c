@@ -4,7 +4,7 @@
 
 #include "helper/admin/admin.h"
 #include "helper/broker/broker.h"
-#include "helper/broker/vault.h"
+#include "helper/vault/vault.h"
 
 #define MAX_HEAD_BYTES (4 * MCE_URL_MAX_BYTES)
 

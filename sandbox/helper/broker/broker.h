@@ -7,7 +7,7 @@
 #define MCE_BROKER_H
 
 #include "base/frame.h"
-#include "helper/helper.h"
+#include "helper/base/helper.h"
 
 typedef struct mce_broker_s mce_broker_t;
 

@@ -15,10 +15,10 @@
 #include "helper/broker/approvals.h"
 #include "helper/broker/broker.h"
 #include "helper/broker/budget.h"
-#include "helper/broker/exchange.h"
 #include "helper/broker/ledger.h"
-#include "helper/broker/vault.h"
+#include "helper/http/exchange.h"
 #include "helper/store/store.h"
+#include "helper/vault/vault.h"
 
 typedef struct mce_call_s mce_call_t;
 typedef struct mce_pause_s mce_pause_t;

@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 #include "base/encode.h"
-#include "helper/broker/secrets.h"
+#include "helper/vault/secrets.h"
 
 /* Where the server names no time, each refusal in a row doubles the wait. */
 #define FIRST_WAIT_MS 1000

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "helper/admin/admin.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define MAX_URL_BYTES     (8 * MCE_URL_MAX_BYTES)
 #define AUDITED_URL_BYTES 4096

@@ -10,7 +10,7 @@
 #include "helper/broker/call.h"
 
 #include "base/clock.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define SMALL_BYTES (64 << 10)
 #define MAX_WAITS   3

@@ -3,8 +3,8 @@
 #include "helper/broker/call.h"
 
 #include "base/clock.h"
-#include "helper/broker/credentials.h"
-#include "helper/log.h"
+#include "helper/base/log.h"
+#include "helper/vault/credentials.h"
 
 #define MAX_REDIRECTS 10
 #define MAX_RETRIES   3

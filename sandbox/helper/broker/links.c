@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/encode.h"
-#include "helper/broker/urlpath.h"
+#include "helper/http/urlpath.h"
 
 #define SUFFIX ".mce.invalid"
 

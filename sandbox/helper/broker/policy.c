@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "helper/broker/urlpath.h"
+#include "helper/http/urlpath.h"
 
 #define MAX_READING_BYTES (MCE_URLPATH_MAX_BYTES + 1)
 

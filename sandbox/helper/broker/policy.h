@@ -4,7 +4,7 @@
 #define MCE_BROKER_POLICY_H
 
 #include "config/config.h"
-#include "helper/broker/message.h"
+#include "helper/http/message.h"
 #include "view/view.h"
 
 /*

@@ -1,9 +1,9 @@
 #include "helper/broker/reply.h"
 
 #include "base/utf8.h"
-#include "helper/broker/credentials.h"
 #include "helper/broker/form.h"
-#include "helper/broker/wildcard.h"
+#include "helper/http/wildcard.h"
+#include "helper/vault/credentials.h"
 
 #define MAX_VALUE_BYTES   (2 * MCE_URL_MAX_BYTES)
 #define MAX_SCRATCH_BYTES (4 << 20)

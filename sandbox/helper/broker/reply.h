@@ -4,7 +4,7 @@
 #define MCE_BROKER_REPLY_H
 
 #include "helper/broker/route.h"
-#include "helper/broker/scrub.h"
+#include "helper/vault/scrub.h"
 
 /*
  * Writes a "reply" frame: scrubbed, and with the server's URLs as placeholders,

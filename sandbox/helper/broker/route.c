@@ -1,10 +1,10 @@
 #include "helper/broker/route.h"
 
 #include "base/utf8.h"
-#include "helper/broker/compose.h"
-#include "helper/broker/credentials.h"
-#include "helper/broker/screen.h"
-#include "helper/broker/urlpath.h"
+#include "helper/broker/openapi/compose.h"
+#include "helper/http/screen.h"
+#include "helper/http/urlpath.h"
+#include "helper/vault/credentials.h"
 
 #define MAX_NAME_BYTES   256
 #define MAX_METHOD_BYTES 64

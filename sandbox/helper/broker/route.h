@@ -8,9 +8,9 @@
 
 #include "base/frame.h"
 #include "catalog/schema.h"
+#include "helper/base/helper.h"
 #include "helper/broker/links.h"
-#include "helper/broker/message.h"
-#include "helper/helper.h"
+#include "helper/http/message.h"
 
 /* What the calls of one execution have in common. */
 typedef struct {

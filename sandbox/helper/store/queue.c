@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "helper/log.h"
+#include "helper/base/log.h"
 
 #define COMMIT_DELAY_MS 50
 

@@ -3,7 +3,7 @@
 #ifndef MCE_STORE_QUEUE_H
 #define MCE_STORE_QUEUE_H
 
-#include "helper/lane.h"
+#include "helper/base/lane.h"
 #include "helper/store/driver.h"
 
 typedef STAILQ_HEAD(, mce_store_job_s) mce_store_jobs_t;

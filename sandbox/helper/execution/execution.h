@@ -1,0 +1,100 @@
+/* Executions: from a request, through queue and sandbox, to a result object. */
+
+#ifndef MCE_EXECUTION_H
+#define MCE_EXECUTION_H
+
+#include "base/json.h"
+#include "helper/base/helper.h"
+
+#define MCE_MAX_PARAMS_LIST 100
+
+typedef struct mce_execution_s mce_execution_t;
+
+/* All of it is copied.  With "function" set it is one call, and no script. */
+typedef struct {
+    mce_caller_t caller;
+    mce_str_t description;
+    mce_str_t traceparent;
+
+    mce_str_t code;
+    mce_json_t params;
+    mce_json_t params_list;
+    mce_json_t imports; /* that the script is expected to make */
+
+    mce_str_t server;
+    mce_str_t function;
+    mce_json_t args;
+
+    bool whole_value;         /* however long: it is for no model */
+    mce_str_t cache_id;       /* where the script came from, if it did */
+    const mce_err_t *refusal; /* nothing runs: it is only audited */
+} mce_execution_request_t;
+
+/* Called from the loop only, never from inside a function below. */
+typedef struct {
+    void (*progress)(void *data, mce_str_t message); /* may be NULL */
+
+    /* A write is about to leave, or has its answer: its entry of "calls". */
+    void (*write)(void *data, size_t number, mce_str_t entry); /* may be NULL */
+
+    /* The last call.  "verdict" is "success" or the error_type. */
+    void (*finished)(void *data, const char *verdict, mce_str_t result);
+} mce_execution_handler_t;
+
+/* NULL for want of memory. */
+mce_executions_t *mce_executions_open(uv_loop_t *loop);
+
+/* Every execution must have ended. */
+void mce_executions_close(mce_executions_t *executions);
+
+/*
+ * For a helper that is stopping.  Those that have not begun are turned away,
+ * and with "cancel" the others too.  "drained" is called whenever none is
+ * left, perhaps at once.  It may be repeated.
+ */
+void mce_executions_drain(mce_helper_t *helper, bool cancel,
+                          void (*drained)(void *data), void *data);
+
+/* Ends those whose key has been revoked, has expired or may do less. */
+void mce_executions_review(mce_helper_t *helper);
+
+size_t mce_executions_count(const mce_helper_t *helper);
+
+/* NULL only for want of memory; any other refusal comes as a result. */
+mce_execution_t *mce_execution_start(mce_helper_t *helper,
+                                     const mce_execution_request_t *request,
+                                     const mce_execution_handler_t *handler,
+                                     void *data);
+
+const char *mce_execution_id(const mce_execution_t *execution);
+
+/* The requester has gone.  No callback follows. */
+void mce_execution_cancel(mce_execution_t *execution);
+
+/* Its client is told that "user" ended it.  Fails with MCE_E_NOT_FOUND. */
+int mce_execution_kill(mce_helper_t *helper, mce_str_t id, const char *user,
+                       mce_err_t *err);
+
+/*
+ * The live ones, oldest first: [{"id", "caller", "description", "started_ms",
+ * "state": queued, linting, running or waiting, "calls": a count}].
+ */
+void mce_executions_put(mce_buf_t *out, const char *key,
+                        const mce_helper_t *helper);
+
+/* What a live one has printed so far; false if it is not live. */
+bool mce_execution_prints(mce_buf_t *out, const mce_helper_t *helper,
+                          mce_str_t id);
+
+/*
+ * {"healthy", "reason", "version", "started_ms", "backend", "mode",
+ *  "engine": {"ok", "detail"},
+ *  "pool": {"ready", "starting", "busy", "limit", "queued"},
+ *  "totals": {verdict: count},
+ *  "seconds": {"executions": [], "errors": [], "latency_ms": []}}
+ * where each series has the last 240 whole seconds, oldest first.
+ */
+void mce_status_put(mce_buf_t *out, const char *key,
+                    const mce_helper_t *helper);
+
+#endif /* MCE_EXECUTION_H */

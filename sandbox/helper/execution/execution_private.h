@@ -1,0 +1,166 @@
+/* An execution, for the files that carry it out. */
+
+#ifndef MCE_EXECUTION_PRIVATE_H
+#define MCE_EXECUTION_PRIVATE_H
+
+#include "helper/base/lane.h"
+#include "helper/broker/broker.h"
+#include "helper/execution/execution.h"
+#include "helper/execution/result.h"
+#include "helper/pool/pool.h"
+
+#define MCE_STOPPING                                                           \
+    "mce-helper is stopping, and nothing ran; try again in a moment"
+
+/* Values of more than this would keep the loop for over a millisecond. */
+#define MCE_MAX_BYTES_ON_LOOP (128 * 1024)
+
+/* Bits, so that a table can name several. */
+typedef enum {
+    MCE_STAGE_LINT_QUEUE = 1 << 0,
+    MCE_STAGE_LINT = 1 << 1,
+    MCE_STAGE_QUEUE = 1 << 2,
+    MCE_STAGE_SCRIPT = 1 << 3,
+    MCE_STAGE_CALL = 1 << 4,  /* a direct call */
+    MCE_STAGE_ENDING = 1 << 5 /* its end is decided, and is on the timer */
+} mce_stage_t;
+
+struct mce_execution_s {
+    TAILQ_ENTRY(mce_execution_s) link;
+    mce_helper_t *helper;
+    mce_generation_t *generation;
+    const mce_settings_t *settings; /* the generation's */
+
+    const mce_execution_handler_t *handler; /* NULL once cancelled */
+    void *data;
+
+    char id[MCE_ID_TEXT_SIZE];
+    mce_execution_request_t request; /* a copy, in the arena */
+    mce_arena_t arena;
+    mce_stage_t stage;
+    mce_err_t ending;
+
+    mce_lease_t lease;
+    mce_broker_t *broker;
+    mce_result_t *result;
+    mce_buf_t value;   /* the parts of a long one that have come */
+    mce_buf_t servers; /* whose data it has seen; a comma follows each */
+
+    bool audited;  /* it has an audit entry, or one that waits to be written */
+    bool recorded; /* that entry is committed */
+
+    /* After its end, it waits until the store and the threads are done. */
+    bool ended;
+    size_t awaited;
+    mce_task_t task;
+    mce_buf_t calls;
+    size_t call_count;
+    int64_t time_ms;
+    bool unknown_write;
+
+    /* The clock.  While it is held, "left_ms" stands in for the deadline. */
+    uv_timer_t timer;
+    int64_t deadline_ms;
+    int64_t left_ms;
+    bool held;
+
+    int64_t started_ms; /* since the epoch */
+    int64_t arrived_ms;
+    int64_t began_ms; /* when the script or the call did; 0 until then */
+
+    /* What the sandbox has done so far. */
+    bool heard;
+    bool retried;
+    bool tainted;      /* it must not serve again */
+    size_t first_call; /* of the entry that is running */
+    size_t replies;
+    size_t lookups; /* imports and loads */
+    size_t loading;
+    size_t missing_names;
+    uint64_t lookup_bytes;
+};
+
+struct mce_executions_s {
+    TAILQ_HEAD(, mce_execution_s) live; /* oldest first */
+    size_t count;
+    mce_lane_t long_values;
+    void (*drained)(void *data);
+    void *data;
+};
+
+/* execution.c */
+
+/* Ends the execution on the loop's next turn, unless it is ending already. */
+void mce_execution_stop(mce_execution_t *execution, const mce_err_t *why);
+
+/* Moves on from the lint gate to the queue for a sandbox. */
+void mce_execution_pass_lint(mce_execution_t *execution);
+
+/* Gives the entry that is about to end the calls that it made. */
+void mce_execution_note_calls(mce_execution_t *execution);
+
+/* request.c */
+
+/* Fails for want of memory.  What is over a limit is cut, not copied. */
+int mce_request_copy(mce_execution_t *execution,
+                     const mce_execution_request_t *request, mce_err_t *err);
+
+/* Whether the request may run at all; "request" is the one that was copied. */
+int mce_request_check(const mce_execution_t *execution,
+                      const mce_execution_request_t *request, mce_err_t *err);
+
+/* monitor.c */
+
+void mce_monitor_run(mce_execution_t *execution);
+void mce_monitor_handle(mce_execution_t *execution, const mce_frame_t *frame);
+
+/* Takes the buffer's contents.  A sandbox that does not read is stopped. */
+void mce_monitor_send(mce_execution_t *execution, mce_buf_t *frame);
+
+/* lookup.c */
+
+/* Counts an import or a load against the execution's limits. */
+int mce_lookup_charge(mce_execution_t *execution, uint64_t bytes,
+                      mce_err_t *err);
+
+/* Answers an "import". */
+int mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
+                      mce_err_t *err);
+
+/* Appends an answer for each of the request's "imports", with ids from 1. */
+int mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution,
+                        mce_err_t *err);
+
+/* load.c */
+
+/* Answers a "load", from the loop. */
+int mce_load_start(mce_execution_t *execution, const mce_frame_t *frame,
+                   mce_err_t *err);
+
+/* Adds to "servers". */
+void mce_execution_note_server(mce_execution_t *execution, mce_str_t module);
+
+/* ending.c: these call the requester, so are only for callbacks of the loop. */
+
+void mce_execution_fail(mce_execution_t *execution, const mce_err_t *why);
+void mce_execution_finish(mce_execution_t *execution);
+
+/* One of the things counted in "awaited" is done. */
+void mce_execution_resume(mce_execution_t *execution);
+
+/* direct.c */
+
+int mce_direct_submit(mce_execution_t *execution, mce_err_t *err);
+
+/* Completes the result from the broker's "reply" or "fault". */
+void mce_direct_conclude(mce_execution_t *execution, mce_str_t answer);
+
+/* report.c */
+
+/* Fails if the execution cannot be audited, and so must not run. */
+int mce_report_begin(mce_execution_t *execution, mce_err_t *err);
+
+/* Tells the requester first, then the audit trail, the metrics and the log. */
+void mce_report_end(mce_execution_t *execution);
+
+#endif /* MCE_EXECUTION_PRIVATE_H */

@@ -1,0 +1,172 @@
+/* The live executions, taken together. */
+
+#include "helper/execution/execution_private.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+#define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
+
+mce_executions_t *
+mce_executions_open(uv_loop_t *loop)
+{
+    mce_executions_t *executions = calloc(1, sizeof(*executions));
+
+    if (executions != NULL) {
+        TAILQ_INIT(&executions->live);
+        mce_lane_init(&executions->long_values, loop);
+    }
+
+    return executions;
+}
+
+void
+mce_executions_close(mce_executions_t *executions)
+{
+    free(executions);
+}
+
+size_t
+mce_executions_count(const mce_helper_t *helper)
+{
+    return helper->executions->count;
+}
+
+void
+mce_executions_drain(mce_helper_t *helper, bool cancel,
+                     void (*drained)(void *data), void *data)
+{
+    mce_executions_t *executions = helper->executions;
+    mce_execution_t *execution;
+    mce_err_t why;
+
+    executions->drained = drained;
+    executions->data = data;
+
+    if (executions->count == 0) {
+        drained(data);
+    }
+
+    TAILQ_FOREACH (execution, &executions->live, link) {
+        if (execution->stage & NOT_BEGUN) {
+            mce_err_set(&why, MCE_E_UNAVAILABLE, MCE_STOPPING);
+            mce_execution_stop(execution, &why);
+
+        } else if (cancel) {
+            mce_err_set(&why, MCE_E_UNAVAILABLE,
+                        "mce-helper was stopped while this ran; \"calls\" "
+                        "lists what was sent before that");
+            mce_execution_stop(execution, &why);
+        }
+    }
+}
+
+void
+mce_executions_review(mce_helper_t *helper)
+{
+    const mce_view_t *view = helper->generation->view;
+    int64_t now_ms = mce_clock_wall_ms();
+    mce_execution_t *execution;
+
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
+        const mce_execution_request_t *request = &execution->request;
+        mce_err_t why;
+
+        if (!mce_view_admits(view, &request->caller, now_ms)) {
+            mce_err_set(
+                &why, MCE_E_SECURITY,
+                "the key was revoked, expired or had its scope narrowed "
+                "while this ran");
+            mce_execution_stop(execution, &why);
+        }
+    }
+}
+
+static mce_execution_t *
+find(const mce_helper_t *helper, mce_str_t id)
+{
+    mce_execution_t *execution;
+
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
+        if (mce_str_is(id, execution->id)) {
+            return execution;
+        }
+    }
+
+    return NULL;
+}
+
+int
+mce_execution_kill(mce_helper_t *helper, mce_str_t id, const char *user,
+                   mce_err_t *err)
+{
+    mce_execution_t *execution = find(helper, id);
+    mce_err_t why;
+
+    if (execution == NULL) {
+        return mce_fail(err, MCE_E_NOT_FOUND,
+                        "no execution \"%.*s\" is running; \"mce ps\" lists "
+                        "those that are",
+                        MCE_STR_ARG(id));
+    }
+
+    mce_err_set(&why, MCE_E_EXECUTION,
+                "killed by the administrator %s; ask them before running it "
+                "again",
+                user);
+    mce_execution_stop(execution, &why);
+
+    return MCE_OK;
+}
+
+static const char *
+state_name(const mce_execution_t *execution)
+{
+    if (execution->stage & (MCE_STAGE_LINT_QUEUE | MCE_STAGE_QUEUE)) {
+        return "queued";
+    }
+
+    if (execution->stage == MCE_STAGE_LINT) {
+        return "linting";
+    }
+
+    return execution->held ? "waiting" : "running";
+}
+
+void
+mce_executions_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
+{
+    const mce_execution_t *execution;
+
+    mce_json_begin_array(out, key);
+
+    TAILQ_FOREACH (execution, &helper->executions->live, link) {
+        const mce_broker_t *broker = execution->broker;
+
+        mce_json_begin_object(out, NULL);
+        mce_json_put_text(out, "id", execution->id);
+        mce_json_put_text(out, "caller", execution->request.caller.name);
+        mce_json_put_str(out, "description", execution->request.description);
+        mce_json_put_int(out, "started_ms", execution->started_ms);
+        mce_json_put_text(out, "state", state_name(execution));
+        mce_json_put_int(out, "calls",
+                         (int64_t) (broker ? mce_broker_call_count(broker)
+                                           : execution->call_count));
+        mce_json_end_object(out);
+    }
+
+    mce_json_end_array(out);
+}
+
+bool
+mce_execution_prints(mce_buf_t *out, const mce_helper_t *helper, mce_str_t id)
+{
+    const mce_execution_t *execution = find(helper, id);
+
+    if (execution != NULL) {
+        mce_result_write_prints(out, execution->result);
+    }
+
+    return execution != NULL;
+}

@@ -1,0 +1,168 @@
+/* Who hears of an execution: its requester, the audit trail, metrics, log. */
+
+#include "helper/execution/execution_private.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "helper/base/log.h"
+#include "helper/base/metrics.h"
+#include "helper/store/store.h"
+
+#define OUT_OF_MEMORY                                                          \
+    "{\"success\":false,\"error\":\"mce-helper is out of memory\","            \
+    "\"error_type\":\"internal\",\"isError\":true}"
+
+/* Without them, the code would show its defaults and not what ran. */
+static void
+append_params(mce_buf_t *out, const char *name, mce_json_t params,
+              size_t max_bytes)
+{
+    mce_auto_buf mce_buf_t line = MCE_BUF(params.raw.len);
+
+    if (mce_json_count(params) == 0) {
+        return;
+    }
+
+    mce_json_put_compact(&line, NULL, params);
+    mce_buf_printf(out, "\n# %s: ", name);
+    mce_result_append_ends(out, mce_buf_str(&line), max_bytes);
+}
+
+static void
+explain_unaudited(mce_err_t *err)
+{
+    mce_err_prefix(err, "MCE runs nothing that it cannot audit");
+}
+
+static void
+on_recorded(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_execution_t *execution = data;
+
+    (void) row;
+
+    if (failure != NULL) {
+        mce_err_t why = *failure;
+
+        explain_unaudited(&why);
+        mce_execution_stop(execution, &why);
+    }
+
+    execution->recorded = failure == NULL;
+    mce_execution_resume(execution);
+}
+
+int
+mce_report_begin(mce_execution_t *execution, mce_err_t *err)
+{
+    const mce_execution_request_t *request = &execution->request;
+    size_t max_bytes = (size_t) execution->settings->max_code_size_bytes;
+    mce_auto_buf mce_buf_t code = MCE_BUF(MCE_RESULT_MAX_BYTES);
+
+    if (request->function.len > 0) {
+        mce_buf_printf(&code, "%s.%s(", request->server.data,
+                       request->function.data);
+        mce_buf_append(&code, mce_utf8_head(request->args.raw, max_bytes));
+        mce_buf_putc(&code, ')');
+
+    } else {
+        mce_buf_append(&code, request->code);
+        append_params(&code, "params", request->params, max_bytes);
+        append_params(&code, "params_list", request->params_list, max_bytes);
+    }
+
+    if (mce_audit_begin(execution->helper->store, execution->id,
+                        &request->caller, request->description,
+                        mce_buf_str(&code), on_recorded, execution, err)
+        != MCE_OK)
+    {
+        explain_unaudited(err);
+        return MCE_ERROR;
+    }
+
+    execution->audited = true;
+    execution->awaited++;
+
+    return MCE_OK;
+}
+
+/* A script that fails keeps the id that it was run by. */
+static void
+cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
+{
+    const mce_execution_request_t *request = &execution->request;
+
+    if (!execution->settings->cache_enabled || request->function.len > 0
+        || !mce_result_has_success(execution->result)
+        || mce_store_put_script(execution->helper->store, &request->caller,
+                                request->code, request->description, id)
+               != MCE_OK)
+    {
+        mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
+    }
+}
+
+static mce_str_t
+write_result(mce_buf_t *out, const mce_execution_t *execution)
+{
+    char cache_id[MCE_ID_TEXT_SIZE];
+    mce_result_facts_t facts = {.execution_id = execution->id,
+                                .cache_id = cache_id,
+                                .time_ms = execution->time_ms,
+                                .calls = mce_buf_str(&execution->calls),
+                                .unknown_write = execution->unknown_write};
+
+    cache_script(execution, cache_id);
+    mce_result_write(out, execution->result, &facts);
+
+    return out->failed || execution->calls.failed ? MCE_STR(OUT_OF_MEMORY)
+                                                  : mce_buf_str(out);
+}
+
+/* A script's own error may quote an API's data, so it stays in the audit. */
+static void
+log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome)
+{
+    char fields[256];
+
+    (void) snprintf(fields, sizeof(fields),
+                    "caller=%s verdict=%s duration_ms=%" PRId64 " calls=%zu",
+                    execution->request.caller.name, outcome->verdict,
+                    outcome->duration_ms, execution->call_count);
+
+    mce_log_fields(MCE_LOG_INFO, execution->id, fields, "execution ended");
+}
+
+void
+mce_report_end(mce_execution_t *execution)
+{
+    mce_helper_t *helper = execution->helper;
+    mce_auto_buf mce_buf_t object = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_audit_outcome_t outcome = {
+        .verdict = "cancelled",
+        .result = write_result(&object, execution),
+        .error = mce_result_error(execution->result),
+    };
+
+    if (execution->handler != NULL) {
+        outcome.verdict = mce_result_verdict(execution->result);
+        execution->handler->finished(execution->data, outcome.verdict,
+                                     outcome.result);
+    }
+
+    mce_result_write_prints(&prints, execution->result);
+    outcome.prints = mce_buf_str(&prints);
+    outcome.duration_ms = mce_clock_steady_ms() - execution->arrived_ms;
+
+    if (execution->audited) {
+        mce_audit_end(helper->store, execution->id, &outcome);
+    }
+
+    mce_metrics_count(helper->metrics, outcome.verdict, outcome.duration_ms,
+                      execution->call_count, mce_clock_steady_ms());
+    log_end(execution, &outcome);
+}

@@ -1,0 +1,180 @@
+/* What a requester hands in: copied within bounds, and checked again. */
+
+#include "helper/execution/execution_private.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/utf8.h"
+#include "base/version.h"
+
+#define MAX_DESCRIPTION_BYTES 4096
+#define MAX_NAME_BYTES        256
+
+/* For each caller, since they wait in no queue. */
+#define MAX_DIRECT_CALLS 128
+
+static mce_str_t
+copy_head(mce_arena_t *arena, mce_str_t text, size_t max_bytes)
+{
+    return mce_arena_copy(arena, mce_utf8_head(text, max_bytes));
+}
+
+static mce_json_t
+copy_json(mce_arena_t *arena, mce_json_t value)
+{
+    if (mce_json_is_unset(value)) {
+        return (mce_json_t){0};
+    }
+
+    return (mce_json_t){mce_arena_copy(arena, value.raw)};
+}
+
+int
+mce_request_copy(mce_execution_t *execution,
+                 const mce_execution_request_t *request, mce_err_t *err)
+{
+    mce_arena_t *arena = &execution->arena;
+    size_t max_code_bytes = (size_t) execution->settings->max_code_size_bytes;
+
+    execution->request = (mce_execution_request_t){
+        .caller = request->caller,
+        .whole_value = request->whole_value,
+        .description =
+            copy_head(arena, request->description, MAX_DESCRIPTION_BYTES),
+        .traceparent = copy_head(arena, request->traceparent, MAX_NAME_BYTES),
+        .code = copy_head(arena, request->code, max_code_bytes),
+        .params = copy_json(arena, request->params),
+        .params_list = copy_json(arena, request->params_list),
+        .imports = copy_json(arena, request->imports),
+        .server = copy_head(arena, request->server, MAX_NAME_BYTES),
+        .function = copy_head(arena, request->function, MAX_NAME_BYTES),
+        .args = copy_json(arena, request->args),
+        .cache_id = copy_head(arena, request->cache_id, MCE_ID_TEXT_SIZE - 1),
+    };
+
+    execution->request.caller.scope =
+        mce_arena_copy(arena, request->caller.scope);
+
+    return mce_arena_check(arena, "the request", err);
+}
+
+static int
+check_object(mce_json_t value, const char *name, mce_err_t *err)
+{
+    if (!mce_json_is_unset(value) && mce_json_type(value) != MCE_JSON_OBJECT) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s must be an object of names and values", name);
+    }
+
+    return MCE_OK;
+}
+
+static int
+check_params_list(const mce_execution_request_t *request, mce_err_t *err)
+{
+    mce_json_t list = request->params_list;
+
+    if (mce_json_is_unset(list)) {
+        return MCE_OK;
+    }
+
+    if (!mce_json_is_unset(request->params)) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "give params or params_list, not both");
+    }
+
+    size_t count = mce_json_count(list);
+
+    if (mce_json_type(list) != MCE_JSON_ARRAY || count == 0
+        || count > MCE_MAX_PARAMS_LIST)
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "params_list must be a list of 1 to %d objects",
+                        MCE_MAX_PARAMS_LIST);
+    }
+
+    mce_json_iter_t iter = mce_json_iter(list);
+    mce_json_t entry;
+
+    for (size_t i = 0; mce_json_next(&iter, NULL, &entry); i++) {
+        if (mce_json_type(entry) != MCE_JSON_OBJECT) {
+            return mce_fail(err, MCE_E_VALIDATION,
+                            "params_list[%zu] must be an object of names and "
+                            "values",
+                            i);
+        }
+    }
+
+    return MCE_OK;
+}
+
+static int
+check_script(const mce_execution_t *execution,
+             const mce_execution_request_t *request, mce_err_t *err)
+{
+    int64_t max_bytes = execution->settings->max_code_size_bytes;
+
+    if (request->code.len > (size_t) max_bytes) {
+        return mce_fail(err, MCE_E_SECURITY,
+                        "SecurityViolationError: the code has %zu bytes, over "
+                        "MCE_MAX_CODE_SIZE_BYTES (%" PRId64 "); split the work "
+                        "between scripts, or pass the data as params",
+                        request->code.len, max_bytes);
+    }
+
+    if (check_object(request->params, "params", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (!mce_json_is_unset(request->imports)
+        && (mce_json_type(request->imports) != MCE_JSON_ARRAY
+            || mce_json_count(request->imports) > MCE_MAX_FORESEEN_IMPORTS))
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "imports must be a list of up to %d",
+                        MCE_MAX_FORESEEN_IMPORTS);
+    }
+
+    return check_params_list(request, err);
+}
+
+static int
+check_call(const mce_execution_t *execution,
+           const mce_execution_request_t *request, mce_err_t *err)
+{
+    const mce_executions_t *executions = execution->helper->executions;
+    const mce_execution_t *other;
+    size_t count = 0;
+
+    TAILQ_FOREACH (other, &executions->live, link) {
+        count += other->stage == MCE_STAGE_CALL
+                 && strcmp(other->request.caller.id, request->caller.id) == 0;
+    }
+
+    if (count >= MAX_DIRECT_CALLS) {
+        return mce_fail(err, MCE_E_BUSY,
+                        "a key may have %d direct calls in flight; nothing was "
+                        "sent, so try again shortly",
+                        MAX_DIRECT_CALLS);
+    }
+
+    return check_object(request->args, "the arguments", err);
+}
+
+int
+mce_request_check(const mce_execution_t *execution,
+                  const mce_execution_request_t *request, mce_err_t *err)
+{
+    if (request->refusal != NULL) {
+        *err = *request->refusal;
+        return MCE_ERROR;
+    }
+
+    if (execution->helper->stopping) {
+        return mce_fail(err, MCE_E_UNAVAILABLE, MCE_STOPPING);
+    }
+
+    return request->function.len > 0 ? check_call(execution, request, err)
+                                     : check_script(execution, request, err);
+}

@@ -1,0 +1,393 @@
+#include "helper/pool/pool_private.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define TICK_MS 250
+
+#define PACE_WINDOW_MS  2000
+#define MIN_PACED_BOUND 64
+
+static void
+on_timer(uv_timer_t *timer)
+{
+    mce_pool_t *pool = timer->data;
+
+    pool->due_ms = INT64_MAX;
+    mce_pool_schedule(pool, TICK_MS);
+    mce_pool_tend(pool);
+}
+
+void
+mce_pool_schedule(mce_pool_t *pool, int64_t delay_ms)
+{
+    int64_t due_ms = (int64_t) uv_now(pool->helper->loop) + delay_ms;
+
+    if (due_ms < pool->due_ms) {
+        pool->due_ms = due_ms;
+        uv_timer_start(&pool->timer, on_timer, (uint64_t) delay_ms, 0);
+    }
+}
+
+void
+mce_pool_wake(mce_pool_t *pool)
+{
+    if (pool != NULL) {
+        mce_pool_schedule(pool, 0);
+    }
+}
+
+mce_pool_t *
+mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
+{
+    mce_pool_t *pool = calloc(1, sizeof(*pool));
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+
+    if (pool == NULL) {
+        return NULL;
+    }
+
+    pool->helper = helper;
+    pool->backend = mce_helper_settings(helper)->sandbox_backend;
+    pool->kind = kind;
+    pool->sandbox_memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
+    pool->max_starts = (size_t) MCE_MIN(4 + MCE_MAX(cores, 1), 16);
+    pool->spare_cores = (size_t) MCE_MAX(cores - 1, 1);
+    pool->saturating =
+        (size_t) (100 * MCE_MAX(cores, 1)
+                      / mce_helper_settings(helper)->sandbox_cpu_percent
+                  + 1);
+    pool->due_ms = INT64_MAX;
+    pool->paced_bound = SIZE_MAX;
+    pool->missed_ms = mce_clock_steady_ms();
+
+    TAILQ_INIT(&pool->slots);
+    mce_queue_init(&pool->queue);
+    uv_timer_init(helper->loop, &pool->timer);
+    pool->timer.data = pool;
+    mce_pool_wake(pool);
+
+    return pool;
+}
+
+static void
+on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void
+mce_pool_close(mce_pool_t *pool)
+{
+    while (!TAILQ_EMPTY(&pool->slots)) {
+        mce_supply_destroy(TAILQ_FIRST(&pool->slots));
+    }
+
+    uv_close((uv_handle_t *) &pool->timer, on_closed);
+}
+
+static bool
+can_be_served(void *data, const mce_flow_t *flow)
+{
+    return mce_supply_find(data, flow->caller_id) != NULL;
+}
+
+static void
+lend(mce_pool_t *pool, mce_lease_t *lease)
+{
+    const char *caller_id = lease->ticket.flow->caller_id;
+    mce_slot_t *slot = mce_supply_find(pool, caller_id);
+
+    if (slot->state == MCE_SLOT_FRESH) {
+        mce_str_copy(slot->owner, sizeof(slot->owner), mce_str(caller_id));
+        mce_pool_schedule(pool, MCE_POOL_AFTER_GRANT_MS);
+
+        if (pool->kind == MCE_SANDBOX_WARM) {
+            pool->missed_ms = mce_clock_steady_ms();
+        }
+    }
+
+    mce_queue_serve(&pool->queue, &lease->ticket);
+    mce_supply_move(slot, MCE_SLOT_LENT);
+    slot->lease = lease;
+    lease->slot = slot;
+    lease->sandbox = slot->sandbox;
+    pool->pace_grants++;
+}
+
+static size_t
+queue_bound(const mce_pool_t *pool)
+{
+    int64_t size = mce_helper_settings(pool->helper)->max_queue_size;
+
+    /* With no queue, one may still wait for a sandbox that there is room for.
+     */
+    if (size == 0) {
+        size_t limit = mce_sizing_limit(pool);
+
+        return limit - MCE_MIN(limit, pool->counts[MCE_SLOT_LENT]);
+    }
+
+    return MCE_MIN((size_t) size, pool->paced_bound);
+}
+
+static int
+fail_full(const mce_pool_t *pool, mce_err_t *err)
+{
+    const mce_settings_t *settings = mce_helper_settings(pool->helper);
+
+    if (pool->paced_bound < (size_t) settings->max_queue_size) {
+        return mce_fail(err, MCE_E_BUSY,
+                        "more scripts are waiting for a sandbox than can start "
+                        "in %" PRId64 " s (MCE_QUEUE_TIMEOUT_SECONDS); nothing "
+                        "ran, so try again shortly, with fewer calls at once",
+                        settings->queue_timeout_seconds);
+    }
+
+    return mce_fail(err, MCE_E_BUSY,
+                    "no sandbox is free, and the queue is full "
+                    "(MCE_MAX_QUEUE_SIZE is %" PRId64 "); nothing ran, so try "
+                    "again shortly, with fewer calls at once",
+                    settings->max_queue_size);
+}
+
+static bool
+needs_the_engine(void *data, const mce_flow_t *flow)
+{
+    const mce_pool_t *pool = data;
+
+    return mce_supply_find(pool, flow->caller_id) == NULL
+           && (pool->kind != MCE_SANDBOX_WARM
+               || mce_supply_count_owned(pool, flow->caller_id) == 0);
+}
+
+static int
+check_waiting(mce_pool_t *pool, const mce_ticket_t *ticket, mce_err_t *err)
+{
+    if (mce_supply_is_stalled(pool) && needs_the_engine(pool, ticket->flow)) {
+        *err = pool->fault;
+        return MCE_ERROR;
+    }
+
+    if (pool->queue.waiting > queue_bound(pool)
+        && mce_queue_excess(&pool->queue, ticket) == ticket)
+    {
+        return fail_full(pool, err);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_pool_acquire(mce_pool_t *pool, mce_lease_t *lease, const char *caller_id,
+                 mce_err_t *err)
+{
+    mce_ticket_t *ticket = &lease->ticket;
+
+    if (!mce_queue_join(&pool->queue, ticket, caller_id)) {
+        return mce_fail_memory(err);
+    }
+
+    ticket->data = lease;
+    lease->pool = pool;
+    lease->asked_ms = mce_clock_steady_ms();
+
+    if (mce_queue_next(&pool->queue, can_be_served, pool) == ticket) {
+        lend(pool, lease);
+        return MCE_OK;
+    }
+
+    if (check_waiting(pool, ticket, err) != MCE_OK) {
+        mce_pool_release(lease, false);
+        return MCE_ERROR;
+    }
+
+    /* A warm pool grows by keeping what it has lent. */
+    if (pool->kind != MCE_SANDBOX_WARM && pool->ready_ms != 0
+        && pool->growth < mce_sizing_limit(pool))
+    {
+        pool->growth++;
+    }
+
+    pool->missed_ms = lease->asked_ms;
+    mce_pool_wake(pool);
+
+    return MCE_AGAIN;
+}
+
+void
+mce_pool_release(mce_lease_t *lease, bool clean)
+{
+    mce_pool_t *pool = lease->pool;
+    mce_slot_t *slot = lease->slot;
+
+    if (pool == NULL) {
+        return;
+    }
+
+    mce_queue_leave(&pool->queue, &lease->ticket);
+    *lease = (mce_lease_t){.handler = lease->handler, .data = lease->data};
+
+    if (slot == NULL) {
+        return;
+    }
+
+    slot->lease = NULL;
+
+    if (clean && pool->kind == MCE_SANDBOX_WARM) {
+        mce_supply_move(slot, MCE_SLOT_CLEANING);
+
+    } else {
+        mce_supply_move(slot, MCE_SLOT_SPENT);
+        mce_pool_schedule(pool, MCE_POOL_AFTER_REPLY_MS);
+    }
+}
+
+static void
+turn_away(mce_ticket_t *ticket, const mce_err_t *why)
+{
+    mce_lease_t *lease = ticket->data;
+
+    mce_pool_release(lease, false);
+    lease->handler->lost(lease->data, why);
+}
+
+static void
+turn_away_all(mce_pool_t *pool, mce_flow_test_pt test, const mce_err_t *why)
+{
+    mce_ticket_t *ticket;
+
+    while ((ticket = mce_queue_next(&pool->queue, test, pool)) != NULL) {
+        turn_away(ticket, why);
+    }
+}
+
+void
+mce_pool_refuse_waiting(mce_pool_t *pool, const mce_err_t *why)
+{
+    turn_away_all(pool, needs_the_engine, why);
+}
+
+static bool
+has_waited_too_long(void *data, const mce_flow_t *flow)
+{
+    const mce_pool_t *pool = data;
+    const mce_lease_t *lease = TAILQ_FIRST(&flow->tickets)->data;
+
+    return mce_clock_steady_ms() - lease->asked_ms
+           >= 1000 * mce_helper_settings(pool->helper)->queue_timeout_seconds;
+}
+
+static void
+explain_long_wait(const mce_pool_t *pool, mce_err_t *err)
+{
+    int64_t seconds = mce_helper_settings(pool->helper)->queue_timeout_seconds;
+    const mce_slot_t *oldest = TAILQ_FIRST(&pool->slots);
+
+    if (oldest != NULL && oldest->state == MCE_SLOT_STARTING
+        && mce_clock_steady_ms() - pool->ready_ms >= 1000 * seconds)
+    {
+        mce_err_set(err, MCE_E_UNAVAILABLE,
+                    "no sandbox has started in %" PRId64 " s, and nothing ran; "
+                    "the operator should check the engine, with \"mce doctor\"",
+                    seconds);
+        return;
+    }
+
+    mce_err_set(err, MCE_E_BUSY,
+                "no sandbox came free in %" PRId64 " s "
+                "(MCE_QUEUE_TIMEOUT_SECONDS); nothing ran, so try again "
+                "shortly",
+                seconds);
+}
+
+/*
+ * When the engine sets the pace, it is steady, and those who would wait in
+ * vain can be told now.  When scripts do, the next may end at any moment.
+ */
+static void
+measure_pace(mce_pool_t *pool)
+{
+    int64_t now_ms = mce_clock_steady_ms();
+    int64_t elapsed_ms = now_ms - pool->pace_since_ms;
+
+    if (pool->queue.waiting == 0 || pool->counts[MCE_SLOT_STARTING] == 0) {
+        pool->paced_bound = SIZE_MAX;
+
+    } else if (elapsed_ms >= PACE_WINDOW_MS) {
+        int64_t timeout_ms =
+            1000 * mce_helper_settings(pool->helper)->queue_timeout_seconds;
+        size_t reachable =
+            pool->pace_grants * (size_t) timeout_ms / (size_t) elapsed_ms;
+
+        pool->paced_bound = MCE_MAX(reachable, MIN_PACED_BOUND);
+
+    } else {
+        return;
+    }
+
+    pool->pace_grants = 0;
+    pool->pace_since_ms = now_ms;
+}
+
+static void
+shed(mce_pool_t *pool)
+{
+    mce_err_t why;
+
+    if (mce_supply_is_stalled(pool)) {
+        mce_pool_refuse_waiting(pool, &pool->fault);
+    }
+
+    if (mce_queue_next(&pool->queue, has_waited_too_long, pool) != NULL) {
+        explain_long_wait(pool, &why);
+        turn_away_all(pool, has_waited_too_long, &why);
+    }
+
+    while (pool->queue.waiting > queue_bound(pool)) {
+        (void) fail_full(pool, &why);
+        turn_away(mce_queue_excess(&pool->queue, NULL), &why);
+    }
+}
+
+void
+mce_pool_tend(mce_pool_t *pool)
+{
+    mce_ticket_t *ticket;
+
+    mce_sizing_prune(pool);
+
+    while ((ticket = mce_queue_next(&pool->queue, can_be_served, pool))) {
+        mce_lease_t *lease = ticket->data;
+
+        lend(pool, lease);
+        lease->handler->granted(lease->data);
+    }
+
+    mce_sizing_refill(pool);
+    measure_pace(pool);
+    shed(pool);
+}
+
+mce_pool_status_t
+mce_pool_status(const mce_pool_t *pool)
+{
+    const size_t *counts = pool->counts;
+
+    return (mce_pool_status_t){
+        .backend = pool->backend,
+        .kind = pool->kind,
+        .ready = counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_IDLE],
+        .starting = counts[MCE_SLOT_STARTING],
+        .busy = counts[MCE_SLOT_LENT] + counts[MCE_SLOT_CLEANING],
+        .limit = mce_sizing_limit(pool),
+        .queued = pool->queue.waiting,
+        .starts = pool->starts,
+        .failed_starts = pool->failed_starts,
+        .proven = pool->ready_ms != 0,
+        .fault = mce_supply_is_down(pool) ? pool->fault.message : "",
+    };
+}

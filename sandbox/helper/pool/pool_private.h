@@ -1,0 +1,108 @@
+/* A pool: pool.c lends sandboxes, supply.c runs them, sizing.c counts them. */
+
+#ifndef MCE_POOL_PRIVATE_H
+#define MCE_POOL_PRIVATE_H
+
+#include "helper/pool/pool.h"
+
+/*
+ * Starting or removing a container takes a hundred times the CPU of a short
+ * script.  So neither begins until the reply has had time to reach its client,
+ * or the script has proved to be a long one.
+ */
+#define MCE_POOL_AFTER_REPLY_MS 5
+#define MCE_POOL_AFTER_GRANT_MS 100
+
+typedef enum {
+    MCE_SLOT_STARTING,
+    MCE_SLOT_FRESH, /* ready, and has served nobody */
+    MCE_SLOT_LENT,
+    MCE_SLOT_CLEANING, /* warm: between an outcome and the next "ready" */
+    MCE_SLOT_IDLE,     /* warm: ready again, for its owner alone */
+    MCE_SLOT_SPENT,    /* to be destroyed in a moment */
+    MCE_SLOT_STATES
+} mce_slot_state_t;
+
+struct mce_slot_s {
+    TAILQ_ENTRY(mce_slot_s) link;
+    mce_pool_t *pool;
+    mce_sandbox_t *sandbox;
+    mce_lease_t *lease;
+    mce_slot_state_t state;
+    int64_t since_ms;
+    char owner[MCE_CALLER_ID_SIZE]; /* "" until it is first lent */
+};
+
+struct mce_pool_s {
+    mce_helper_t *helper;
+    mce_backend_kind_t backend;
+    mce_sandbox_kind_t kind;
+    int64_t sandbox_memory_mb;
+    size_t max_starts;  /* at once */
+    size_t spare_cores; /* all but one, which is nginx's */
+    size_t saturating;  /* sandboxes whose quotas are more than all cores */
+
+    uv_timer_t timer;
+    int64_t due_ms;
+
+    TAILQ_HEAD(, mce_slot_s) slots; /* longest in their state first */
+    size_t counts[MCE_SLOT_STATES];
+    mce_queue_t queue;
+
+    /* Demand. */
+    size_t growth;     /* sandboxes kept waiting beyond the setting */
+    int64_t missed_ms; /* when a caller last found none for itself */
+
+    /* How many may wait, going by the pace at which the queue moves. */
+    size_t paced_bound;
+    size_t pace_grants;
+    int64_t pace_since_ms;
+
+    /* The engine. */
+    uint64_t starts;
+    uint64_t failed_starts;
+    unsigned failures; /* in a row */
+    int64_t failed_ms;
+    int64_t ready_ms; /* when a start last succeeded; 0 if none has */
+    mce_err_t fault;
+};
+
+/* supply.c */
+
+bool mce_supply_is_down(const mce_pool_t *pool);
+
+/* Whether the engine has gone silent, so that waiting would be in vain. */
+bool mce_supply_is_stalled(const mce_pool_t *pool);
+
+/* The sandbox that this caller would be lent now, or NULL. */
+mce_slot_t *mce_supply_find(const mce_pool_t *pool, const char *caller_id);
+
+/* Sandboxes that are lent to this caller, or are kept for it. */
+size_t mce_supply_count_owned(const mce_pool_t *pool, const char *caller_id);
+
+void mce_supply_move(mce_slot_t *slot, mce_slot_state_t state);
+void mce_supply_destroy(mce_slot_t *slot);
+
+/* False for want of memory. */
+bool mce_supply_start(mce_pool_t *pool);
+
+/* sizing.c */
+
+size_t mce_sizing_limit(const mce_pool_t *pool);
+
+/* Destroys what is spent or not needed, or is in another's way. */
+void mce_sizing_prune(mce_pool_t *pool);
+
+void mce_sizing_refill(mce_pool_t *pool);
+
+/* pool.c */
+
+/* Does whatever is due: it may call any lease's handler. */
+void mce_pool_tend(mce_pool_t *pool);
+
+void mce_pool_schedule(mce_pool_t *pool, int64_t delay_ms);
+
+/* Turns away those who could only be served by a new sandbox. */
+void mce_pool_refuse_waiting(mce_pool_t *pool, const mce_err_t *why);
+
+#endif /* MCE_POOL_PRIVATE_H */

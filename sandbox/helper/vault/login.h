@@ -1,0 +1,39 @@
+/* The request that fetches a server's token, and the reading of its answer. */
+
+#ifndef MCE_BROKER_LOGIN_H
+#define MCE_BROKER_LOGIN_H
+
+#include "config/config.h"
+#include "helper/http/message.h"
+
+#define MCE_LOGIN_MAX_BYTES (1 << 20) /* of either body */
+
+typedef struct {
+    mce_str_t value; /* a bearer token, or a session's cookies */
+    int64_t lifetime_ms;
+} mce_token_t;
+
+/*
+ * With "basic", an OAuth client names itself in a header, not in the body.
+ * The caller frees the request's body, even on failure.
+ */
+int mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
+                      bool basic, mce_arena_t *arena, mce_err_t *err);
+
+/* Whether an OAuth server may want the client to name itself the other way. */
+bool mce_login_rejects_client(const mce_http_response_t *response);
+
+/* The provider's "error_description", for the log.  It is yet to be scrubbed.
+ */
+void mce_login_put_description(mce_buf_t *out, const mce_auth_t *auth,
+                               const mce_http_response_t *response);
+
+/*
+ * Fails with MCE_E_DENIED, or MCE_E_UNAVAILABLE for a fault that will pass.  It
+ * quotes no more than an OAuth error's code.
+ */
+int mce_login_read(mce_token_t *token, const mce_auth_t *auth,
+                   const mce_http_response_t *response, mce_arena_t *arena,
+                   mce_err_t *err);
+
+#endif /* MCE_BROKER_LOGIN_H */

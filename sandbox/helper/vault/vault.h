@@ -1,0 +1,63 @@
+/* The tokens that servers have given, and the scrubber that knows them all. */
+
+#ifndef MCE_BROKER_VAULT_H
+#define MCE_BROKER_VAULT_H
+
+#include <sys/queue.h>
+
+#include "helper/base/helper.h"
+#include "helper/http/fault.h"
+#include "helper/vault/scrub.h"
+
+typedef struct mce_token_ticket_s mce_token_ticket_t;
+
+/* One call's use of a token.  Set "ready" and "data", and zero the rest. */
+struct mce_token_ticket_s {
+    /* "token" is valid during the call; it is empty with a "fault". */
+    void (*ready)(void *data, mce_str_t token, const mce_fault_t *fault);
+    void *data;
+
+    uint64_t serial; /* of the token last given */
+    bool waiting;
+    LIST_ENTRY(mce_token_ticket_s) link;
+};
+
+mce_vault_t *mce_vault_open(mce_helper_t *helper, mce_err_t *err);
+
+/* No ticket may be waiting. */
+void mce_vault_close(mce_vault_t *vault);
+
+/* It knows the secrets of the current generation, and of those just past. */
+const mce_scrubber_t *mce_vault_scrubber(mce_vault_t *vault);
+
+/* It finds masks, not secrets. */
+const mce_scrubber_t *mce_vault_masks(const mce_vault_t *vault);
+
+/* Logs a fault with libcurl's or a provider's account of it, scrubbed. */
+void mce_vault_warn(mce_vault_t *vault, const char *execution_id,
+                    mce_str_t subject, const mce_fault_t *fault,
+                    const char *detail);
+
+/*
+ * Calls "ready" with a token for one of the generation's servers: at once if
+ * one is cached, and else from the loop.
+ */
+void mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
+                       const mce_server_t *server, mce_token_ticket_t *ticket);
+
+/*
+ * The token that this ticket was last given got a 401.  Whether to request
+ * another: not if a new token has lately made no difference to such a call.
+ */
+bool mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
+                      const mce_token_ticket_t *ticket, mce_str_t function,
+                      mce_str_t path);
+
+/* A token was accepted for such a call. */
+void mce_vault_confirm(mce_vault_t *vault, const mce_server_t *server,
+                       mce_str_t function, mce_str_t path);
+
+/* "ready" will not be called.  The ticket need not be waiting. */
+void mce_vault_withdraw(mce_token_ticket_t *ticket);
+
+#endif /* MCE_BROKER_VAULT_H */

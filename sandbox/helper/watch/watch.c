@@ -1,0 +1,547 @@
+#include "helper/watch/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "helper/admin/admin.h"
+#include "helper/base/log.h"
+#include "helper/execution/execution.h"
+#include "helper/pool/pool.h"
+#include "helper/watch/spawn.h"
+#include "net/uri.h"
+#include "state/publish.h"
+#include "state/record.h"
+
+#define POLL_MS 250
+
+/* The cause of a failure, such as a full disk, may pass without a trace. */
+#define RELOAD_RETRY_MS      1000
+#define MIN_COMPILE_RETRY_MS 5000
+#define MAX_COMPILE_RETRY_MS (10 * 60 * 1000)
+
+#define MAX_TASKS 64
+
+/*
+ * Compiles run one at a time in each of two queues, so that a host that hangs
+ * holds up no server whose description is a file.
+ */
+typedef struct {
+    TAILQ_HEAD(, task_s) tasks;
+    bool remote;
+    uint64_t sources_stamp;
+    int64_t compiled_ms; /* when all its servers last were; 0 until then */
+    int64_t retry_ms;    /* how soon to try again; 0 if nothing failed */
+    uint64_t failure_hash;
+} queue_t;
+
+/* One run of "mce compile", wanted or under way. */
+typedef struct task_s {
+    TAILQ_ENTRY(task_s) link;
+    mce_watch_t *watch;
+    queue_t *queue;
+    mce_spawn_t *child;
+    mce_compiled_pt done; /* NULL for the watch's own */
+    void *data;
+    bool inspects;
+    char argument[]; /* a server or a location; "" for all servers */
+} task_t;
+
+struct mce_watch_s {
+    mce_helper_t *helper;
+    uv_timer_t timer;
+
+    uint64_t folder_stamp;
+    int64_t reload_due_ms;
+    mce_err_t fault;
+    mce_err_t key_fault;
+
+    queue_t local;
+    queue_t remote;
+    size_t task_count;
+};
+
+static void on_timer(uv_timer_t *timer);
+
+static bool
+has_note(const mce_generation_t *generation, const char *note)
+{
+    for (size_t i = 0; generation != NULL && i < generation->note_count; i++) {
+        if (strcmp(generation->notes[i], note) == 0) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+static bool
+have_same_sandboxes(const mce_settings_t *a, const mce_settings_t *b)
+{
+    return a->sandbox_backend == b->sandbox_backend
+           && a->sandbox_mode == b->sandbox_mode
+           && a->sandbox_memory_mb == b->sandbox_memory_mb
+           && a->sandbox_cpu_percent == b->sandbox_cpu_percent
+           && strcmp(a->docker_image, b->docker_image) == 0
+           && strcmp(a->lint_image, b->lint_image) == 0
+           && strcmp(a->docker_host, b->docker_host) == 0
+           && strcmp(a->docker_cert_path, b->docker_cert_path) == 0
+           && strcmp(a->docker_runtime, b->docker_runtime) == 0;
+}
+
+/* Takes the reference, and logs what the last generation had not said. */
+static void
+adopt(mce_helper_t *helper, mce_generation_t *generation)
+{
+    mce_generation_t *last = helper->generation;
+    const mce_settings_t *settings = &generation->config.settings;
+
+    mce_log_set_level(settings->log_level);
+
+    for (size_t i = 0; i < generation->note_count; i++) {
+        if (!has_note(last, generation->notes[i])) {
+            mce_log(MCE_LOG_WARNING, NULL, "%s", generation->notes[i]);
+        }
+    }
+
+    if (last != NULL && !have_same_sandboxes(&last->config.settings, settings))
+    {
+        mce_log(MCE_LOG_WARNING, NULL,
+                "MCE_SANDBOX_*, MCE_DOCKER_* and MCE_LINT_IMAGE take effect "
+                "when mce-helper is restarted");
+    }
+
+    helper->generation = generation;
+    mce_generation_release(last);
+}
+
+static void
+set_fault(mce_err_t *fault, const char *context, const mce_err_t *why)
+{
+    if (strcmp(why->message, fault->message) != 0) {
+        mce_log(MCE_LOG_ERROR, NULL, "%s: %s", context, why->message);
+    }
+
+    *fault = *why;
+}
+
+static void
+keep_last_good(mce_watch_t *watch, const mce_err_t *why)
+{
+    mce_helper_t *helper = watch->helper;
+    mce_err_t err;
+
+    set_fault(&watch->fault, "the last good configuration stays", why);
+
+    /* Closing a file changes nothing that stat() shows. */
+    watch->reload_due_ms =
+        mce_clock_steady_ms() + (why->code == MCE_E_BUSY ? 0 : RELOAD_RETRY_MS);
+
+    mce_generation_t *generation =
+        mce_generation_rekey(helper->generation, &helper->paths, &err);
+
+    if (generation != NULL) {
+        adopt(helper, generation);
+        watch->key_fault.message[0] = '\0';
+
+    } else {
+        mce_err_prefix(&err, "the key list cannot be published");
+        set_fault(&watch->key_fault, "no script will start", &err);
+    }
+}
+
+int
+mce_watch_reload(mce_helper_t *helper, mce_err_t *err)
+{
+    mce_watch_t *watch = helper->watch;
+
+    /* Taken first, so that a change made during the reading is seen next. */
+    watch->folder_stamp =
+        mce_folder_stamp(&helper->paths, &helper->generation->config);
+
+    mce_generation_t *generation = NULL;
+
+    /* An editor may remove the file before it writes the new one. */
+    if (helper->generation->config.server_count > 0
+        && access(helper->paths.swaggers, F_OK) == -1)
+    {
+        mce_err_set_errno(err, "%s", helper->paths.swaggers);
+
+    } else {
+        generation = mce_generation_load(&helper->paths, helper->trial, err);
+    }
+
+    if (generation != NULL) {
+        adopt(helper, generation);
+        watch->fault.message[0] = '\0';
+        watch->key_fault.message[0] = '\0';
+        mce_log(MCE_LOG_DEBUG, NULL, "the folder was read again");
+
+    } else {
+        keep_last_good(watch, err);
+    }
+
+    mce_executions_review(helper);
+    mce_pool_wake(helper->pool);
+    mce_pool_wake(helper->lint_pool);
+    mce_admin_notify(helper, MCE_TOPIC_SERVERS);
+
+    return generation != NULL ? MCE_OK : MCE_ERROR;
+}
+
+void
+mce_watch_poll(mce_helper_t *helper)
+{
+    const mce_watch_t *watch = helper->watch;
+    const mce_generation_t *generation = helper->generation;
+    bool faulty = watch->fault.message[0] != '\0';
+    mce_err_t logged;
+
+    if (mce_folder_stamp(&helper->paths, &generation->config)
+            != watch->folder_stamp
+        || (faulty ? mce_clock_steady_ms() >= watch->reload_due_ms
+                   : !mce_view_is_current(generation->view, &helper->paths)))
+    {
+        (void) mce_watch_reload(helper, &logged);
+    }
+}
+
+const char *
+mce_watch_fault(const mce_helper_t *helper)
+{
+    return helper->watch->fault.message;
+}
+
+const char *
+mce_watch_key_fault(const mce_helper_t *helper)
+{
+    return helper->watch->key_fault.message;
+}
+
+static bool
+is_compiling(const queue_t *queue)
+{
+    const task_t *task;
+
+    TAILQ_FOREACH (task, &queue->tasks, link) {
+        if (!task->inspects) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+bool
+mce_watch_is_compiling(const mce_helper_t *helper)
+{
+    return is_compiling(&helper->watch->local)
+           || is_compiling(&helper->watch->remote);
+}
+
+bool
+mce_watch_has_compiled(const mce_helper_t *helper)
+{
+    return helper->watch->local.compiled_ms != 0
+           && helper->watch->remote.compiled_ms != 0;
+}
+
+/* .env counts, since a source's place may be written with a variable. */
+static uint64_t
+stamp_sources(const mce_helper_t *helper)
+{
+    return mce_sources_stamp(&helper->paths, &helper->generation->config)
+           + (uint64_t) mce_file_stamp(helper->paths.swaggers)
+           + (uint64_t) mce_file_stamp(helper->paths.env);
+}
+
+static bool
+has_remote_source(const mce_config_t *config)
+{
+    for (size_t i = 0; i < config->server_count; i++) {
+        if (mce_server_is_remote(&config->servers[i])) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* Whether a description at a URL has yet to arrive, as it may after a boot. */
+static bool
+lacks_remote_server(const mce_generation_t *generation)
+{
+    for (size_t i = 0; i < generation->config.server_count; i++) {
+        const mce_server_t *server = &generation->config.servers[i];
+
+        if (mce_uri_is_http(server->swagger_url)
+            && mce_view_find(generation->view, mce_str(server->module)) == NULL)
+        {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* A server's own failure is logged as a note of the generation. */
+static void
+note_compile(mce_watch_t *watch, queue_t *queue, const mce_err_t *failure)
+{
+    uint64_t hash = failure ? mce_str_hash(mce_str(failure->message)) : 0;
+
+    if (failure != NULL && hash != queue->failure_hash) {
+        mce_log(MCE_LOG_ERROR, NULL, "compile: %s", failure->message);
+    }
+
+    queue->failure_hash = hash;
+    queue->compiled_ms = mce_clock_steady_ms();
+
+    if (failure != NULL
+        || (queue->remote && lacks_remote_server(watch->helper->generation)))
+    {
+        queue->retry_ms = MCE_MAX(2 * queue->retry_ms, MIN_COMPILE_RETRY_MS);
+        queue->retry_ms = MCE_MIN(queue->retry_ms, MAX_COMPILE_RETRY_MS);
+
+    } else {
+        queue->retry_ms = 0;
+    }
+}
+
+static void
+end_task(task_t *task, mce_json_t report, const mce_err_t *failure)
+{
+    TAILQ_REMOVE(&task->queue->tasks, task, link);
+    task->watch->task_count--;
+
+    if (task->done != NULL) {
+        task->done(task->data, report, failure);
+    }
+
+    free(task);
+}
+
+static void
+tick_soon(mce_watch_t *watch)
+{
+    uv_timer_start(&watch->timer, on_timer, 0, POLL_MS);
+}
+
+static void
+on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
+{
+    task_t *task = data;
+    mce_watch_t *watch = task->watch;
+
+    if (!task->inspects) {
+        mce_watch_poll(watch->helper);
+        mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
+
+        if (task->argument[0] == '\0') {
+            note_compile(watch, task->queue, failure);
+        }
+
+        /* This may have overwritten a newer compile from the other queue. */
+        if (task->argument[0] == '\0' && task->done != NULL) {
+            watch->local.sources_stamp = 0;
+        }
+    }
+
+    end_task(task, report, failure);
+    tick_soon(watch);
+}
+
+static void
+start_task(task_t *task)
+{
+    mce_watch_t *watch = task->watch;
+    const char *all[] = {"--json", NULL};
+    const char *own[] = {"--json", "--only",
+                         task->queue->remote ? "remote" : "local", NULL};
+    const char *one[] = {"--json", "--", task->argument, NULL};
+    const char *inspect[] = {"--inspect", task->argument, NULL};
+    const char **arguments = task->inspects ? inspect : one;
+    mce_err_t err;
+
+    if (task->argument[0] == '\0') {
+        arguments = task->done != NULL ? all : own;
+        task->queue->sources_stamp = stamp_sources(watch->helper);
+    }
+
+    mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
+    task->child =
+        mce_spawn_start(watch->helper, arguments, on_child_done, task, &err);
+
+    if (task->child == NULL) {
+        on_child_done(task, (mce_json_t){0}, &err);
+    }
+}
+
+static void
+add_task(mce_watch_t *watch, queue_t *queue, bool inspects,
+         const char *argument, mce_compiled_pt done, void *data)
+{
+    mce_str_t text = mce_str(argument);
+    task_t *task = watch->task_count < MAX_TASKS
+                       ? calloc(1, sizeof(*task) + text.len + 1)
+                       : NULL;
+    mce_err_t err;
+
+    if (task != NULL) {
+        *task = (task_t){.watch = watch,
+                         .queue = queue,
+                         .done = done,
+                         .data = data,
+                         .inspects = inspects};
+        mce_str_copy(task->argument, text.len + 1, text);
+        TAILQ_INSERT_TAIL(&queue->tasks, task, link);
+        watch->task_count++;
+        tick_soon(watch);
+
+    } else if (done != NULL) {
+        mce_err_set(&err, MCE_E_BUSY, "too many compiles are waiting");
+        done(data, (mce_json_t){0}, &err);
+    }
+}
+
+void
+mce_watch_compile(mce_helper_t *helper, const char *server,
+                  mce_compiled_pt done, void *data)
+{
+    mce_watch_t *watch = helper->watch;
+    const mce_server_t *one =
+        mce_config_find(&helper->generation->config, mce_str(server));
+    bool local = one != NULL && !mce_server_is_remote(one);
+
+    if (done == NULL) {
+        add_task(watch, &watch->local, false, NULL, NULL, NULL);
+    }
+
+    add_task(watch, local ? &watch->local : &watch->remote, false, server, done,
+             data);
+}
+
+void
+mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
+                  mce_compiled_pt done, void *data)
+{
+    mce_watch_t *watch = helper->watch;
+
+    add_task(watch, remote ? &watch->remote : &watch->local, true, argument,
+             done, data);
+}
+
+static bool
+is_compile_due(const mce_watch_t *watch, const queue_t *queue)
+{
+    const mce_helper_t *helper = watch->helper;
+    int64_t age_ms = mce_clock_steady_ms() - queue->compiled_ms;
+    int64_t refresh_ms = 1000 * mce_helper_settings(helper)->refresh_seconds;
+
+    if (helper->stopping || helper->admin_only || is_compiling(queue)) {
+        return false;
+    }
+
+    if (queue->compiled_ms == 0) {
+        return true;
+    }
+
+    return watch->fault.message[0] == '\0'
+           && (stamp_sources(helper) != queue->sources_stamp
+               || (queue->retry_ms > 0 && age_ms >= queue->retry_ms)
+               || (queue->remote && refresh_ms > 0 && age_ms >= refresh_ms));
+}
+
+static void
+advance(mce_watch_t *watch, queue_t *queue)
+{
+    if (queue->remote && !has_remote_source(&watch->helper->generation->config))
+    {
+        queue->compiled_ms = mce_clock_steady_ms();
+
+    } else if (is_compile_due(watch, queue)) {
+        add_task(watch, queue, false, NULL, NULL, NULL);
+    }
+
+    task_t *first = TAILQ_FIRST(&queue->tasks);
+
+    if (first != NULL && first->child == NULL) {
+        start_task(first);
+    }
+}
+
+static void
+on_timer(uv_timer_t *timer)
+{
+    mce_watch_t *watch = timer->data;
+
+    mce_watch_poll(watch->helper);
+
+    /* A key expires without any file changing. */
+    mce_executions_review(watch->helper);
+
+    advance(watch, &watch->local);
+    advance(watch, &watch->remote);
+}
+
+mce_watch_t *
+mce_watch_open(mce_helper_t *helper, mce_err_t *err)
+{
+    uint64_t stamp = mce_folder_stamp(&helper->paths, NULL);
+    mce_generation_t *generation =
+        mce_generation_load(&helper->paths, helper->trial, err);
+
+    if (generation == NULL) {
+        return NULL;
+    }
+
+    adopt(helper, generation);
+
+    mce_watch_t *watch = calloc(1, sizeof(*watch));
+
+    if (watch == NULL) {
+        (void) mce_fail_memory(err);
+        return NULL;
+    }
+
+    watch->helper = helper;
+    watch->folder_stamp = stamp;
+    watch->remote.remote = true;
+    TAILQ_INIT(&watch->local.tasks);
+    TAILQ_INIT(&watch->remote.tasks);
+
+    uv_timer_init(helper->loop, &watch->timer);
+    watch->timer.data = watch;
+    tick_soon(watch);
+
+    return watch;
+}
+
+static void
+on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void
+mce_watch_close(mce_watch_t *watch)
+{
+    mce_err_t why;
+    task_t *task;
+
+    mce_err_set(&why, MCE_E_UNAVAILABLE, "mce-helper is stopping");
+
+    while ((task = TAILQ_FIRST(&watch->local.tasks)) != NULL
+           || (task = TAILQ_FIRST(&watch->remote.tasks)) != NULL)
+    {
+        if (task->child != NULL) {
+            mce_spawn_cancel(task->child);
+        }
+
+        end_task(task, (mce_json_t){0}, &why);
+    }
+
+    uv_close((uv_handle_t *) &watch->timer, on_closed);
+}

@@ -1,0 +1,168 @@
+#include "helper/worker/status.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/version.h"
+#include "helper/base/metrics.h"
+#include "helper/execution/execution.h"
+#include "helper/pool/pool.h"
+#include "helper/store/store.h"
+#include "helper/watch/watch.h"
+
+typedef struct {
+    const char *name;
+    const char *type;
+    uint64_t value;
+    const char *help;
+} metric_t;
+
+static const char *
+pool_trouble(const mce_pool_t *pool)
+{
+    mce_pool_status_t status = mce_pool_status(pool);
+
+    return status.proven || status.fault[0] != '\0'
+               ? status.fault
+               : "the first sandbox is starting";
+}
+
+const char *
+mce_status_trouble(const mce_helper_t *helper)
+{
+    if (helper->stopping) {
+        return "mce-helper is stopping";
+    }
+
+    const char *trouble = pool_trouble(helper->pool);
+
+    if (trouble[0] == '\0' && mce_helper_settings(helper)->lint_enabled) {
+        trouble = pool_trouble(helper->lint_pool);
+    }
+
+    if (trouble[0] == '\0' && !mce_watch_has_compiled(helper)) {
+        trouble = "the descriptions are being compiled";
+    }
+
+    if (trouble[0] == '\0') {
+        trouble = mce_watch_key_fault(helper);
+    }
+
+    return trouble[0] != '\0' ? trouble : mce_store_fault(helper->store);
+}
+
+bool
+mce_status_is_starting(const mce_helper_t *helper)
+{
+    mce_pool_status_t pool = mce_pool_status(helper->pool);
+
+    return !mce_watch_has_compiled(helper)
+           || (!pool.proven && pool.fault[0] == '\0');
+}
+
+static void
+put_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
+{
+    mce_pool_status_t pool = mce_pool_status(helper->pool);
+
+    mce_json_put_text(out, "backend",
+                      pool.backend == MCE_BACKEND_DOCKER ? "docker"
+                                                         : "bubblewrap");
+    mce_json_put_text(out, "mode",
+                      pool.kind == MCE_SANDBOX_WARM ? "warm" : "cold");
+
+    mce_json_begin_object(out, "engine");
+    mce_json_put_bool(out, "ok", pool.proven && pool.fault[0] == '\0');
+    mce_json_put_text(out, "detail",
+                      pool.fault[0] != '\0'
+                          ? pool.fault
+                          : mce_backend_describe(helper->backend));
+    mce_json_end_object(out);
+
+    mce_json_begin_object(out, "pool");
+    mce_json_put_int(out, "ready", (int64_t) pool.ready);
+    mce_json_put_int(out, "starting", (int64_t) pool.starting);
+    mce_json_put_int(out, "busy", (int64_t) pool.busy);
+    mce_json_put_int(out, "limit", (int64_t) pool.limit);
+    mce_json_put_int(out, "queued", (int64_t) pool.queued);
+    mce_json_end_object(out);
+}
+
+void
+mce_status_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
+{
+    const char *trouble = mce_status_trouble(helper);
+
+    mce_json_begin_object(out, key);
+    mce_json_put_bool(out, "healthy", trouble[0] == '\0');
+    mce_json_put_text(out, "reason", trouble);
+    mce_json_put_text(out, "version", MCE_VERSION);
+    mce_json_put_int(out, "started_ms", helper->started_ms);
+    put_sandboxes(out, helper);
+    mce_metrics_put(out, helper->metrics, mce_clock_steady_ms());
+    mce_json_end_object(out);
+}
+
+static void
+write_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
+{
+    mce_pool_status_t pool = mce_pool_status(helper->pool);
+
+    mce_metrics_describe(out, "mce_sandboxes", "gauge", "Sandboxes, by state.");
+    mce_buf_printf(out,
+                   "mce_sandboxes{state=\"starting\"} %zu\n"
+                   "mce_sandboxes{state=\"ready\"} %zu\n"
+                   "mce_sandboxes{state=\"busy\"} %zu\n"
+                   "mce_sandboxes{state=\"removing\"} %zu\n",
+                   pool.starting, pool.ready, pool.busy,
+                   mce_backend_removing(helper->backend));
+}
+
+void
+mce_status_write_metrics(mce_buf_t *out, const mce_helper_t *helper)
+{
+    mce_pool_status_t pool = mce_pool_status(helper->pool);
+    mce_pool_status_t lint = mce_pool_status(helper->lint_pool);
+    const mce_generation_t *generation = helper->generation;
+    const metric_t metrics[] = {
+        {"mce_healthy", "gauge", mce_status_trouble(helper)[0] == '\0',
+         "1 if the health check passes."},
+        {"mce_start_time_seconds", "gauge",
+         (uint64_t) helper->started_ms / 1000, "When the helper started."},
+        {"mce_executions_live", "gauge", mce_executions_count(helper),
+         "Executions that are queued or running."},
+        {"mce_queue_length", "gauge", pool.queued + lint.queued,
+         "Executions that wait for a sandbox."},
+        {"mce_sandbox_limit", "gauge", pool.limit,
+         "Sandboxes for scripts that fit in MCE_POOL_MEMORY_MB."},
+        {"mce_sandbox_starts_total", "counter", pool.starts + lint.starts,
+         "Attempts to start a sandbox."},
+        {"mce_sandbox_start_failures_total", "counter",
+         pool.failed_starts + lint.failed_starts, "Attempts that failed."},
+        {"mce_approvals_pending", "gauge",
+         mce_approval_pending_count(helper->store),
+         "Writes that wait for an admin."},
+        {"mce_servers_configured", "gauge", generation->config.server_count,
+         "Servers in swaggers.yaml."},
+        {"mce_servers_compiled", "gauge", generation->view->server_count,
+         "Servers that agents can use."},
+        {"mce_config_ok", "gauge", mce_watch_fault(helper)[0] == '\0',
+         "0 while a change to the folder is being refused."},
+        {"mce_store_ok", "gauge", mce_store_fault(helper->store)[0] == '\0',
+         "0 while the database cannot be written."},
+    };
+
+    mce_metrics_describe(out, "mce_build_info", "gauge",
+                         "The helper's version.");
+    mce_buf_puts(out, "mce_build_info{version=\"" MCE_VERSION "\"} 1\n");
+
+    for (size_t i = 0; i < MCE_COUNT(metrics); i++) {
+        const metric_t *metric = &metrics[i];
+
+        mce_metrics_describe(out, metric->name, metric->type, metric->help);
+        mce_buf_printf(out, "%s %" PRIu64 "\n", metric->name, metric->value);
+    }
+
+    write_sandboxes(out, helper);
+    mce_metrics_write(out, helper->metrics);
+}

@@ -1,0 +1,254 @@
+/* The worker socket's connections: who may have one, and how each ends. */
+
+#include "helper/worker/workers_private.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "config/lock.h"
+#include "helper/base/log.h"
+#include "helper/execution/result.h"
+#include "helper/store/store.h"
+
+#define FIRST_FRAME_MS 10000
+
+/* Strangers are heard only so that they can be told the cure. */
+#define MAX_STRANGERS         16
+#define MAX_STRANGER_BYTES    (128 * 1024)
+#define STRANGER_LOG_EVERY_MS 60000
+
+static void
+on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void
+mce_worker_close(mce_worker_t *connection)
+{
+    if (connection->execution != NULL) {
+        mce_execution_cancel(connection->execution);
+    }
+
+    mce_store_forget(connection->workers->helper->store, connection);
+    connection->workers->strangers -= connection->stranger;
+    LIST_REMOVE(connection, link);
+    mce_generation_release(connection->generation);
+    mce_channel_close(connection->channel, true);
+    uv_close((uv_handle_t *) &connection->deadline, on_closed);
+}
+
+void
+mce_worker_finish(void *data, const char *verdict, mce_str_t result)
+{
+    mce_worker_t *connection = data;
+    const mce_execution_t *execution = connection->execution;
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    size_t start = mce_frame_begin(&out, "result");
+
+    mce_json_put_text(&out, "execution_id",
+                      execution != NULL ? mce_execution_id(execution) : "");
+    mce_json_put_text(&out, "verdict", verdict);
+    mce_frame_end(&out, start, result);
+    mce_channel_send(connection->channel, &out);
+
+    connection->execution = NULL;
+    mce_worker_close(connection);
+}
+
+void
+mce_worker_explain_stranger(const mce_worker_t *connection, mce_err_t *err)
+{
+    mce_err_set(err, MCE_E_UNAVAILABLE, "mce-helper does not serve uid %ju; %s",
+                (uintmax_t) connection->uid,
+                connection->workers->helper->generation->view->owner_only
+                    ? "until the first \"mce key add\", it serves only the "
+                      "user who started it"
+                    : "add the user of nginx's workers to MCE_WORKER_USERS in "
+                      ".env");
+}
+
+/* Ends a connection that has broken the rules, and says why if it still can. */
+static void
+refuse(mce_worker_t *connection, mce_err_t *why)
+{
+    mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
+
+    if (connection->stranger) {
+        mce_worker_explain_stranger(connection, why);
+
+    } else {
+        mce_log(MCE_LOG_WARNING, NULL, "a worker is refused: %s", why->message);
+    }
+
+    if (connection->execution != NULL) {
+        mce_worker_close(connection);
+        return;
+    }
+
+    mce_result_write_refusal(&result, why);
+    mce_worker_finish(connection, mce_code_name(why->code),
+                      mce_buf_str(&result));
+}
+
+static void
+on_deadline(uv_timer_t *timer)
+{
+    mce_err_t why;
+
+    mce_err_set(&why, MCE_E_UNAVAILABLE, "the request did not come in time");
+    refuse(timer->data, &why);
+}
+
+void
+mce_worker_await(mce_worker_t *connection, turn_t turn, uint64_t timeout_ms)
+{
+    connection->turn = turn;
+    uv_timer_start(&connection->deadline, on_deadline, timeout_ms, 0);
+}
+
+static void
+on_frame(void *data, const mce_frame_t *frame)
+{
+    mce_err_t err;
+
+    if (mce_worker_dispatch(data, frame, &err) != MCE_OK) {
+        refuse(data, &err);
+    }
+}
+
+static void
+on_ended(void *data, const mce_err_t *why)
+{
+    if (why == NULL) {
+        mce_worker_close(data);
+        return;
+    }
+
+    mce_err_t err = *why;
+
+    err.code = MCE_E_VALIDATION;
+    refuse(data, &err);
+}
+
+/*
+ * While no key is needed, the workers' user is not proof enough: other programs
+ * run as that user too.  The process must be of the private nginx.
+ */
+static bool
+is_worker(const mce_helper_t *helper, const struct ucred *peer)
+{
+    const mce_generation_t *generation = helper->generation;
+
+    if (peer->uid == 0 || peer->uid == geteuid()) {
+        return true;
+    }
+
+    for (size_t i = 0; i < generation->worker_uid_count; i++) {
+        if (generation->worker_uids[i] == peer->uid) {
+            return !generation->view->owner_only
+                   || mce_folder_has_session(&helper->paths, getsid(peer->pid));
+        }
+    }
+
+    return false;
+}
+
+static void
+note_stranger(mce_worker_t *connection)
+{
+    mce_workers_t *workers = connection->workers;
+    int64_t now_ms = mce_clock_steady_ms();
+    mce_err_t why;
+
+    workers->strangers++;
+
+    if (now_ms >= workers->quiet_until_ms) {
+        workers->quiet_until_ms = now_ms + STRANGER_LOG_EVERY_MS;
+        mce_worker_explain_stranger(connection, &why);
+        mce_log(MCE_LOG_WARNING, NULL, "%s", why.message);
+    }
+}
+
+void
+mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
+{
+    static const mce_channel_handler_t handler = {on_frame, on_ended};
+    mce_helper_t *helper = workers->helper;
+    bool stranger = !is_worker(helper, peer);
+    size_t max_bytes = (size_t) mce_helper_settings(helper)->max_code_size_bytes
+                       + MAX_HEAD_BYTES;
+    mce_worker_t *connection = stranger && workers->strangers >= MAX_STRANGERS
+                                   ? NULL
+                                   : calloc(1, sizeof(*connection));
+    mce_err_t err;
+
+    if (connection == NULL) {
+        mce_fd_close(&fd);
+        return;
+    }
+
+    connection->channel = mce_channel_open(
+        helper->loop, fd, stranger ? MAX_STRANGER_BYTES : max_bytes, &handler,
+        connection, &err);
+
+    if (connection->channel == NULL) {
+        mce_log(MCE_LOG_ERROR, NULL, "a worker is refused: %s", err.message);
+        free(connection);
+        return;
+    }
+
+    connection->workers = workers;
+    connection->uid = peer->uid;
+    connection->stranger = stranger;
+    LIST_INSERT_HEAD(&workers->connections, connection, link);
+
+    uv_timer_init(helper->loop, &connection->deadline);
+    connection->deadline.data = connection;
+    mce_worker_await(connection, TURN_FIRST, FIRST_FRAME_MS);
+
+    if (stranger) {
+        note_stranger(connection);
+    }
+}
+
+static void
+on_accepted(void *data, int fd, const struct ucred *peer)
+{
+    mce_workers_accept(data, fd, peer);
+}
+
+mce_workers_t *
+mce_workers_open(mce_helper_t *helper, mce_err_t *err)
+{
+    mce_workers_t *workers = calloc(1, sizeof(*workers));
+
+    if (workers == NULL) {
+        (void) mce_fail_memory(err);
+        return NULL;
+    }
+
+    workers->helper = helper;
+    workers->listener = mce_listener_open(
+        helper->loop, helper->paths.worker_socket, on_accepted, workers, err);
+
+    if (workers->listener == NULL) {
+        free(workers);
+        return NULL;
+    }
+
+    return workers;
+}
+
+void
+mce_workers_close(mce_workers_t *workers)
+{
+    mce_listener_close(workers->listener);
+
+    while (!LIST_EMPTY(&workers->connections)) {
+        mce_worker_close(LIST_FIRST(&workers->connections));
+    }
+
+    free(workers);
+}

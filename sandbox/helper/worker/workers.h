@@ -1,0 +1,19 @@
+/* The socket for nginx's workers: "Worker to helper" in docs/protocols.md. */
+
+#ifndef MCE_WORKERS_H
+#define MCE_WORKERS_H
+
+#include <sys/socket.h>
+
+#include "helper/base/helper.h"
+
+mce_workers_t *mce_workers_open(mce_helper_t *helper, mce_err_t *err);
+
+/* Serves one connection, as the listener does.  It takes "fd". */
+void mce_workers_accept(mce_workers_t *workers, int fd,
+                        const struct ucred *peer);
+
+/* Results that have been sent are given time to leave. */
+void mce_workers_close(mce_workers_t *workers);
+
+#endif /* MCE_WORKERS_H */

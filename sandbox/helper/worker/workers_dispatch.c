@@ -1,0 +1,409 @@
+/*
+ * A worker may have been taken over, so it is believed in nothing: the helper
+ * works out the caller itself, and takes only what the table below permits.
+ */
+
+#include "helper/worker/workers_private.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "base/version.h"
+#include "helper/execution/result.h"
+#include "helper/store/store.h"
+#include "helper/watch/watch.h"
+#include "helper/worker/status.h"
+
+/* From "source" to the frame that follows it. */
+#define GUARD_MS 60000
+
+typedef struct {
+    mce_worker_t *connection;
+    const mce_frame_t *frame;
+    mce_arena_t *arena;
+    mce_execution_request_t request;
+} message_t;
+
+typedef struct {
+    const char *type;
+    unsigned turns;
+    bool needs_key;
+    int (*handle)(message_t *message, mce_err_t *err);
+} permit_t;
+
+static void
+send_text(mce_worker_t *connection, const char *type, const char *key,
+          mce_str_t text, mce_str_t blob)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    size_t start = mce_frame_begin(&out, type);
+
+    mce_json_put_str(&out, key, text);
+    mce_frame_end(&out, start, blob);
+    mce_channel_send(connection->channel, &out);
+}
+
+static void
+on_progress(void *data, mce_str_t message)
+{
+    send_text(data, "progress", "message", message, MCE_STR_EMPTY);
+}
+
+/* Should the helper die, the worker can still tell the agent of its writes. */
+static void
+on_write(void *data, size_t number, mce_str_t entry)
+{
+    mce_worker_t *connection = data;
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    size_t start = mce_frame_begin(&out, "write");
+
+    mce_json_put_int(&out, "number", (int64_t) number);
+    mce_json_put_raw(&out, "entry", entry);
+    mce_frame_end(&out, start, MCE_STR_EMPTY);
+    mce_channel_send(connection->channel, &out);
+}
+
+static int
+read_text(const message_t *message, const char *name, mce_str_t *text,
+          mce_err_t *err)
+{
+    mce_json_t value = mce_json_get(message->frame->head, name);
+
+    if (!mce_json_is_unset(value) && mce_json_type(value) != MCE_JSON_STRING) {
+        return mce_fail(err, MCE_E_VALIDATION, "\"%s\" must be text", name);
+    }
+
+    *text = mce_json_str(value, message->arena);
+
+    return message->arena->failed ? mce_fail_memory(err) : MCE_OK;
+}
+
+static int
+start(message_t *message, mce_err_t *err)
+{
+    static const mce_execution_handler_t handler = {on_progress, on_write,
+                                                    mce_worker_finish};
+    mce_worker_t *connection = message->connection;
+    mce_execution_request_t *request = &message->request;
+
+    if (read_text(message, "traceparent", &request->traceparent, err) != MCE_OK
+        || read_text(message, "description", &request->description, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    request->caller = connection->caller;
+    request->cache_id = mce_str(connection->cache_id);
+
+    connection->execution = mce_execution_start(connection->workers->helper,
+                                                request, &handler, connection);
+
+    if (connection->execution == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    connection->turn = TURN_RUNNING;
+    uv_timer_stop(&connection->deadline);
+
+    if (request->refusal == NULL) {
+        send_text(connection, "accepted", "execution_id",
+                  mce_str(mce_execution_id(connection->execution)),
+                  MCE_STR_EMPTY);
+    }
+
+    return MCE_OK;
+}
+
+static int
+handle_execute(message_t *message, mce_err_t *err)
+{
+    const mce_frame_t *frame = message->frame;
+
+    message->request.code = frame->blob;
+    message->request.params = mce_json_get(frame->head, "params");
+    message->request.params_list = mce_json_get(frame->head, "params_list");
+    message->request.imports = mce_json_get(frame->head, "imports");
+
+    return start(message, err);
+}
+
+static int
+handle_call(message_t *message, mce_err_t *err)
+{
+    mce_execution_request_t *request = &message->request;
+
+    if (read_text(message, "server", &request->server, err) != MCE_OK
+        || read_text(message, "function", &request->function, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (request->server.len == 0 || request->function.len == 0) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "a call needs a server and a function");
+    }
+
+    request->args = mce_json_get(message->frame->head, "args");
+
+    return start(message, err);
+}
+
+/* The refusal goes through an execution, which audits it. */
+static int
+start_refused(message_t *message, const mce_err_t *refusal, mce_err_t *err)
+{
+    message->request.refusal = refusal;
+
+    int rc = start(message, err);
+
+    message->request.refusal = NULL;
+
+    return rc;
+}
+
+static int
+handle_refused(message_t *message, mce_err_t *err)
+{
+    mce_str_t type;
+    mce_str_t error;
+    mce_err_t refusal;
+
+    if (read_text(message, "error_type", &type, err) != MCE_OK
+        || read_text(message, "error", &error, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_code_t code = mce_code_from_name(type);
+
+    mce_err_set(&refusal, code <= MCE_E_UNAVAILABLE ? code : MCE_E_INTERNAL,
+                "%s", error.data);
+    message->request.code = message->frame->blob;
+
+    return start_refused(message, &refusal, err);
+}
+
+/* The words are the same for another caller's id as for one that never was. */
+static void
+explain_miss(const mce_helper_t *helper, mce_err_t *err)
+{
+    const mce_settings_t *settings = mce_helper_settings(helper);
+
+    if (!settings->cache_enabled) {
+        mce_err_set(err, MCE_E_CACHE_MISS,
+                    "the script cache is off (MCE_CACHE_ENABLED); send the "
+                    "code with execute_code");
+
+    } else if (err->code == MCE_E_NOT_FOUND) {
+        mce_err_set(err, MCE_E_CACHE_MISS,
+                    "no cached script has this id; one is kept for %" PRId64
+                    " s (MCE_CACHE_TTL_SECONDS). Send the code again with "
+                    "execute_code",
+                    settings->cache_ttl_seconds);
+
+    } else {
+        err->code = MCE_E_INTERNAL;
+    }
+}
+
+static void
+on_fetched(void *data, const mce_row_t *script, const mce_err_t *failure)
+{
+    mce_worker_t *connection = data;
+
+    if (failure == NULL) {
+        mce_str_copy(connection->cache_id, sizeof(connection->cache_id),
+                     mce_row_text(script, "id"));
+        mce_worker_await(connection, TURN_FETCHED, GUARD_MS);
+        send_text(connection, "source", "description",
+                  mce_row_text(script, "description"),
+                  mce_row_text(script, "code"));
+        return;
+    }
+
+    static const mce_frame_t empty;
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_HEAD_BYTES);
+    message_t message = {
+        .connection = connection, .frame = &empty, .arena = &arena};
+    mce_err_t miss = *failure;
+    mce_err_t err;
+
+    explain_miss(connection->workers->helper, &miss);
+
+    if (start_refused(&message, &miss, &err) != MCE_OK) {
+        mce_worker_close(connection);
+    }
+}
+
+static int
+handle_fetch(message_t *message, mce_err_t *err)
+{
+    mce_worker_t *connection = message->connection;
+    mce_helper_t *helper = connection->workers->helper;
+    mce_str_t id;
+
+    if (read_text(message, "cache_id", &id, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_worker_await(connection, TURN_RUNNING, GUARD_MS);
+
+    return mce_store_get_script(
+        helper->store, &connection->caller,
+        mce_helper_settings(helper)->cache_enabled ? id : MCE_STR_EMPTY,
+        on_fetched, connection, err);
+}
+
+static int
+handle_status(message_t *message, mce_err_t *err)
+{
+    mce_worker_t *connection = message->connection;
+    const mce_helper_t *helper = connection->workers->helper;
+    mce_auto_buf mce_buf_t metrics = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    const char *trouble = err->message;
+
+    if (connection->stranger) {
+        mce_worker_explain_stranger(connection, err);
+
+    } else {
+        trouble = mce_status_trouble(helper);
+        mce_status_write_metrics(&metrics, helper);
+    }
+
+    size_t frame = mce_frame_begin(&out, "health");
+
+    mce_json_put_bool(&out, "healthy", trouble[0] == '\0');
+    mce_json_put_text(&out, "reason", trouble);
+    mce_frame_end(&out, frame, mce_buf_str(&metrics));
+
+    mce_channel_send(connection->channel, &out);
+    mce_worker_close(connection);
+
+    return MCE_OK;
+}
+
+static const permit_t permits[] = {
+    {"execute", TURN_FIRST | TURN_FETCHED, true, handle_execute},
+    {"refused", TURN_FIRST | TURN_FETCHED, true, handle_refused},
+    {"fetch", TURN_FIRST, true, handle_fetch},
+    {"call", TURN_FIRST, true, handle_call},
+    {"status", TURN_FIRST, false, handle_status},
+};
+
+static int
+find_caller(mce_worker_t *connection, mce_str_t key, mce_err_t *err)
+{
+    const mce_helper_t *helper = connection->workers->helper;
+    mce_generation_t *generation = helper->generation;
+
+    if (mce_watch_key_fault(helper)[0] != '\0') {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "mce-helper cannot bring its key list up to date; its "
+                        "log tells the operator why");
+    }
+
+    if (mce_view_authenticate(generation->view, key, mce_clock_wall_ms(),
+                              &connection->caller, err)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    connection->generation = mce_generation_retain(generation);
+
+    return MCE_OK;
+}
+
+static int
+authenticate(const message_t *message, mce_err_t *err)
+{
+    mce_worker_t *connection = message->connection;
+    mce_helper_t *helper = connection->workers->helper;
+    mce_json_t member = mce_json_get(message->frame->head, "key");
+
+    if (connection->stranger) {
+        mce_worker_explain_stranger(connection, err);
+        return MCE_ERROR;
+    }
+
+    if (mce_json_type(member) != MCE_JSON_STRING) {
+        return mce_fail(err, MCE_E_VALIDATION, "\"key\" must be text");
+    }
+
+    mce_auto_buf mce_buf_t key = MCE_BUF_SECRET(2 * member.raw.len);
+
+    mce_json_unescape(&key, member);
+
+    if (key.failed) {
+        return mce_fail_memory(err);
+    }
+
+    /* The worker may have seen a newer generation, and a key be newer still. */
+    if (mce_view_is_current(helper->generation->view, &helper->paths)
+        && find_caller(connection, mce_buf_str(&key), err) == MCE_OK)
+    {
+        return MCE_OK;
+    }
+
+    mce_watch_poll(helper);
+
+    if (find_caller(connection, mce_buf_str(&key), err) != MCE_OK) {
+        err->code =
+            err->code == MCE_E_DENIED ? MCE_E_SECURITY : MCE_E_UNAVAILABLE;
+        return MCE_ERROR;
+    }
+
+    return MCE_OK;
+}
+
+static int
+dispatch(message_t *message, mce_err_t *err)
+{
+    const mce_frame_t *frame = message->frame;
+    turn_t turn = message->connection->turn;
+    int64_t version = mce_json_int(mce_json_get(frame->head, "version"), 0);
+
+    if (turn == TURN_FIRST && version != MCE_WORKER_PROTOCOL) {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "the nginx module speaks protocol %" PRId64 " and "
+                        "mce-helper " MCE_VERSION " speaks %d; install both "
+                        "from one release, and restart both",
+                        version, MCE_WORKER_PROTOCOL);
+    }
+
+    for (size_t i = 0; i < MCE_COUNT(permits); i++) {
+        const permit_t *permit = &permits[i];
+
+        if (!(permit->turns & turn) || !mce_json_is(frame->type, permit->type))
+        {
+            continue;
+        }
+
+        if (permit->needs_key && turn == TURN_FIRST
+            && authenticate(message, err) != MCE_OK)
+        {
+            return MCE_ERROR;
+        }
+
+        return permit->handle(message, err);
+    }
+
+    mce_str_t type = mce_utf8_head(frame->type.raw, 32);
+
+    return mce_fail(err, MCE_E_VALIDATION, "a %.*s frame is not permitted now",
+                    MCE_STR_ARG(type));
+}
+
+int
+mce_worker_dispatch(mce_worker_t *connection, const mce_frame_t *frame,
+                    mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MAX_HEAD_BYTES);
+    message_t message = {
+        .connection = connection, .frame = frame, .arena = &arena};
+
+    return dispatch(&message, err);
+}

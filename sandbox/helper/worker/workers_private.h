@@ -1,0 +1,62 @@
+/* Between workers.c, which keeps connections, and workers_dispatch.c. */
+
+#ifndef MCE_WORKERS_PRIVATE_H
+#define MCE_WORKERS_PRIVATE_H
+
+#include <sys/queue.h>
+
+#include "base/encode.h"
+#include "helper/base/channel.h"
+#include "helper/execution/execution.h"
+#include "helper/worker/workers.h"
+
+/* Beside the script, for its params and description. */
+#define MAX_HEAD_BYTES (8 * 1024 * 1024)
+
+typedef enum {
+    TURN_FIRST = 1 << 0,
+    TURN_FETCHED = 1 << 1,
+    TURN_RUNNING = 1 << 2
+} turn_t;
+
+typedef struct mce_worker_s {
+    LIST_ENTRY(mce_worker_s) link;
+    mce_workers_t *workers;
+    mce_channel_t *channel;
+    uv_timer_t deadline;
+    turn_t turn;
+    uid_t uid;
+    bool stranger;
+
+    mce_generation_t *generation; /* which holds the caller's scope */
+    mce_caller_t caller;
+    char cache_id[MCE_ID_TEXT_SIZE];
+    mce_execution_t *execution;
+} mce_worker_t;
+
+struct mce_workers_s {
+    mce_helper_t *helper;
+    mce_listener_t *listener;
+    LIST_HEAD(, mce_worker_s) connections;
+    size_t strangers;
+    int64_t quiet_until_ms;
+};
+
+/* Serves one frame, which may close the connection.  A failure has not. */
+int mce_worker_dispatch(mce_worker_t *connection, const mce_frame_t *frame,
+                        mce_err_t *err);
+
+/* Waits for the frame of this turn. */
+void mce_worker_await(mce_worker_t *connection, turn_t turn,
+                      uint64_t timeout_ms);
+
+/* Sends "result" and closes.  "data" is the connection. */
+void mce_worker_finish(void *data, const char *verdict, mce_str_t result);
+
+/* It cancels the connection's execution, if one is under way. */
+void mce_worker_close(mce_worker_t *connection);
+
+void mce_worker_explain_stranger(const mce_worker_t *connection,
+                                 mce_err_t *err);
+
+#endif /* MCE_WORKERS_PRIVATE_H */
