@@ -3,7 +3,7 @@
 #ifndef MCE_ADMIN_H
 #define MCE_ADMIN_H
 
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 #include "wire/topic.h"
 
 mce_admin_t *mce_admin_open(mce_helper_t *helper, mce_err_t *err);

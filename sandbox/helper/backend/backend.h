@@ -7,7 +7,7 @@
 #define MCE_BACKEND_H
 
 #include "base/frame.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 typedef struct mce_sandbox_s mce_sandbox_t;
 

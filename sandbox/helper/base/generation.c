@@ -1,4 +1,4 @@
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 #include <pwd.h>
 #include <stdlib.h>

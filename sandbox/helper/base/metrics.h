@@ -4,7 +4,7 @@
 #define MCE_METRICS_H
 
 #include "base/json.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 /* NULL for want of memory. */
 mce_metrics_t *mce_metrics_open(void);

@@ -7,7 +7,7 @@
 #define MCE_BROKER_H
 
 #include "base/frame.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 typedef struct mce_broker_s mce_broker_t;
 

@@ -4,7 +4,7 @@
 #define MCE_EXECUTION_H
 
 #include "base/json.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 #define MCE_MAX_PARAMS_LIST 100
 

@@ -5,7 +5,7 @@
 
 #include <curl/curl.h>
 
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 /* The caller owns this and the handle; CURLOPT_PRIVATE is taken. */
 typedef struct mce_transfer_s mce_transfer_t;

@@ -12,7 +12,7 @@
 
 #include "base/encode.h"
 #include "base/json.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 #include "helper/store/row.h"
 
 /* "row" has the values that the operation names, unless it has failed. */

@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 #include "helper/http/fault.h"
 #include "helper/vault/scrub.h"
 

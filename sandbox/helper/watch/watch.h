@@ -8,7 +8,7 @@
 #define MCE_WATCH_H
 
 #include "base/json.h"
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 /* Sets helper->generation, and begins the first compile. */
 mce_watch_t *mce_watch_open(mce_helper_t *helper, mce_err_t *err);

@@ -3,7 +3,7 @@
 #ifndef MCE_STATUS_H
 #define MCE_STATUS_H
 
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 /* Why a script might not be served now, or "".  Valid until the loop runs. */
 const char *mce_status_trouble(const mce_helper_t *helper);

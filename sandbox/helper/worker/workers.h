@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "helper/base/helper.h"
+#include "helper/base/context.h"
 
 mce_workers_t *mce_workers_open(mce_helper_t *helper, mce_err_t *err);
 
