@@ -10,4 +10,6 @@ typedef enum {
     MCE_TOPIC_APPROVALS = 1 << 3
 } mce_topic_t;
 
+#define MCE_TOPICS ((1 << 4) - 1)
+
 #endif /* MCE_TOPIC_H */

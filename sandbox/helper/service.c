@@ -24,13 +24,27 @@
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
+/* The whole helper.  Each part is given only the parts that it uses. */
 typedef struct {
-    mce_helper_t helper;
+    mce_context_t context;
+    mce_metrics_t *metrics;
+    mce_http_t *http;
+    mce_store_t *store;
+    mce_backend_t *backend;
+    mce_vault_t *vault;
+    mce_pool_t *pool;
+    mce_pool_t *lint_pool;
+    mce_brokers_t *brokers;
+    mce_executions_t *executions;
+    mce_watch_t *watch;
+    mce_workers_t *workers;
+    mce_admin_t *admin;
+    mce_admin_parts_t admin_parts;
+
     mce_notify_t notify;
     uv_signal_t signals[MCE_COUNT(handled_signals)];
     uv_timer_t timer; /* awaits readiness, and then each step of the stop */
     int64_t ready_deadline_ms;
-    bool brokers_started;
     bool closing;
     unsigned awaited; /* parts that have yet to say that they have stopped */
 } service_t;
@@ -39,14 +53,17 @@ static void
 close_last_parts(uv_timer_t *timer)
 {
     service_t *service = timer->data;
-    mce_helper_t *helper = &service->helper;
 
-    if (helper->http != NULL) {
-        mce_http_close(helper->http);
+    if (service->vault != NULL) {
+        mce_vault_close(service->vault);
     }
 
-    if (helper->store != NULL) {
-        mce_store_close(helper->store);
+    if (service->http != NULL) {
+        mce_http_close(service->http);
+    }
+
+    if (service->store != NULL) {
+        mce_store_close(service->store);
     }
 
     for (size_t i = 0; i < MCE_COUNT(service->signals); i++) {
@@ -67,28 +84,26 @@ on_part_stopped(void *data)
 }
 
 static void
-close_front(mce_helper_t *helper)
+close_front(service_t *service)
 {
-    if (helper->workers != NULL) {
-        mce_workers_close(helper->workers);
-        helper->workers = NULL;
+    if (service->workers != NULL) {
+        mce_workers_close(service->workers);
     }
 
-    if (helper->admin != NULL) {
-        mce_admin_close(helper->admin);
-        helper->admin = NULL;
+    if (service->admin != NULL) {
+        mce_admin_close(service->admin);
     }
 
-    if (helper->watch != NULL) {
-        mce_watch_close(helper->watch);
+    if (service->watch != NULL) {
+        mce_watch_close(service->watch);
     }
 
-    if (helper->pool != NULL) {
-        mce_pool_close(helper->pool);
+    if (service->pool != NULL) {
+        mce_pool_close(service->pool);
     }
 
-    if (helper->lint_pool != NULL) {
-        mce_pool_close(helper->lint_pool);
+    if (service->lint_pool != NULL) {
+        mce_pool_close(service->lint_pool);
     }
 }
 
@@ -96,20 +111,18 @@ close_front(mce_helper_t *helper)
 static void
 close_parts(service_t *service)
 {
-    mce_helper_t *helper = &service->helper;
-
     service->closing = true;
-    close_front(helper);
+    close_front(service);
     service->awaited = 1;
 
-    if (service->brokers_started) {
+    if (service->brokers != NULL) {
         service->awaited++;
-        mce_brokers_stop(helper, on_part_stopped, service);
+        mce_brokers_stop(service->brokers, on_part_stopped, service);
     }
 
-    if (helper->backend != NULL) {
+    if (service->backend != NULL) {
         service->awaited++;
-        mce_backend_close(helper->backend, on_part_stopped, service);
+        mce_backend_close(service->backend, on_part_stopped, service);
     }
 
     on_part_stopped(service);
@@ -121,7 +134,7 @@ close_if_drained(uv_timer_t *timer)
 {
     service_t *service = timer->data;
 
-    if (mce_executions_count(&service->helper) == 0) {
+    if (mce_executions_count(service->executions) == 0) {
         close_parts(service);
     }
 }
@@ -137,20 +150,20 @@ on_drained(void *data)
 static void
 stop(service_t *service)
 {
-    mce_helper_t *helper = &service->helper;
-    bool cancel = helper->trial || helper->stopping;
+    mce_context_t *context = &service->context;
+    bool cancel = context->trial || context->stopping;
 
     mce_log(MCE_LOG_INFO, NULL, "stopping; %zu executions %s",
-            mce_executions_count(helper),
+            mce_executions_count(service->executions),
             cancel ? "are cancelled" : "may finish, unless signalled again");
     mce_notify_send(&service->notify, "STOPPING=1");
 
-    helper->stopping = true;
+    context->stopping = true;
     uv_timer_stop(&service->timer);
-    mce_pool_wake(helper->pool);
-    mce_pool_wake(helper->lint_pool);
-    mce_admin_notify(helper, MCE_TOPIC_STATUS);
-    mce_executions_drain(helper, cancel, on_drained, service);
+    mce_pool_wake(service->pool);
+    mce_pool_wake(service->lint_pool);
+    mce_announce(context, MCE_TOPIC_STATUS);
+    mce_executions_drain(service->executions, cancel, on_drained, service);
 }
 
 static void
@@ -163,12 +176,15 @@ on_signal(uv_signal_t *handle, int number)
         return;
     }
 
-    if (number != SIGHUP) {
+    if (service->context.admin_only) {
+        close_parts(service);
+
+    } else if (number != SIGHUP) {
         stop(service);
 
-    } else if (mce_watch_reload(&service->helper, &logged) == MCE_OK) {
+    } else if (mce_watch_reload(service->watch, &logged) == MCE_OK) {
         mce_log(MCE_LOG_INFO, NULL, "reloaded");
-        mce_watch_compile(&service->helper, NULL, NULL, NULL);
+        mce_watch_compile(service->watch, NULL, NULL, NULL);
     }
 }
 
@@ -177,9 +193,9 @@ static void
 announce_when_ready(uv_timer_t *timer)
 {
     service_t *service = timer->data;
-    const mce_helper_t *helper = &service->helper;
+    const mce_context_t *context = &service->context;
 
-    if (mce_status_is_starting(helper)
+    if (mce_status_is_starting(service->executions, service->watch)
         && mce_clock_steady_ms() < service->ready_deadline_ms)
     {
         return;
@@ -188,65 +204,63 @@ announce_when_ready(uv_timer_t *timer)
     uv_timer_stop(timer);
     mce_log(MCE_LOG_INFO, NULL,
             "mce-helper " MCE_VERSION " serves %s, with %zu of %zu servers",
-            helper->paths.dir, helper->generation->view->server_count,
-            helper->generation->config.server_count);
+            context->paths.dir, context->generation->view->server_count,
+            context->generation->config.server_count);
     mce_notify_send(&service->notify, "READY=1");
 }
 
 static int
-open_sandboxes(mce_helper_t *helper, mce_err_t *err)
+open_executions(service_t *s, mce_err_t *err)
 {
-    bool warm = mce_helper_settings(helper)->sandbox_mode == MCE_MODE_WARM;
+    mce_context_t *context = &s->context;
+    bool warm = mce_context_settings(context)->sandbox_mode == MCE_MODE_WARM;
 
-    helper->backend = mce_backend_open(helper, err);
+    s->backend = mce_backend_open(context, err);
 
-    if (helper->backend == NULL) {
+    if (s->backend == NULL) {
         return MCE_ERROR;
     }
 
-    helper->pool =
-        mce_pool_open(helper, warm ? MCE_SANDBOX_WARM : MCE_SANDBOX_COLD);
-    helper->lint_pool = mce_pool_open(helper, MCE_SANDBOX_LINT);
+    s->pool = mce_pool_open(context, s->backend,
+                            warm ? MCE_SANDBOX_WARM : MCE_SANDBOX_COLD);
+    s->lint_pool = mce_pool_open(context, s->backend, MCE_SANDBOX_LINT);
+    s->metrics = mce_metrics_open();
+    s->executions = mce_executions_open(&(mce_execution_parts_t){
+        context, s->store, s->brokers, s->pool, s->lint_pool, s->metrics});
 
-    return helper->pool && helper->lint_pool ? MCE_OK : mce_fail_memory(err);
-}
-
-static int
-open_parts(service_t *service, mce_err_t *err)
-{
-    mce_helper_t *helper = &service->helper;
-
-    helper->executions = mce_executions_open(helper->loop);
-    helper->metrics = mce_metrics_open();
-
-    if (helper->executions == NULL || helper->metrics == NULL) {
+    if (!s->pool || !s->lint_pool || !s->metrics || !s->executions) {
         return mce_fail_memory(err);
     }
 
-    if ((helper->watch = mce_watch_open(helper, err)) == NULL
-        || (!helper->admin_only
-            && (helper->store = mce_store_open(helper, err)) == NULL)
-        || (helper->http = mce_http_open(helper->loop, err)) == NULL
-        || mce_brokers_start(helper, err) != MCE_OK)
+    s->workers =
+        mce_workers_open(context, s->store, s->executions, s->watch, err);
+
+    return s->workers != NULL ? MCE_OK : MCE_ERROR;
+}
+
+static int
+open_parts(service_t *s, mce_err_t *err)
+{
+    mce_context_t *context = &s->context;
+    bool whole = !context->admin_only;
+
+    if ((s->watch = mce_watch_open(context, err)) == NULL
+        || (whole && (s->store = mce_store_open(context, err)) == NULL)
+        || (s->http = mce_http_open(context->loop, err)) == NULL
+        || (s->vault = mce_vault_open(context, s->http, err)) == NULL
+        || (s->brokers =
+                mce_brokers_open(context, s->store, s->vault, s->http, err))
+               == NULL
+        || (whole && open_executions(s, err) != MCE_OK))
     {
         return MCE_ERROR;
     }
 
-    service->brokers_started = true;
+    s->admin_parts = (mce_admin_parts_t){context,    s->store,      s->vault,
+                                         s->brokers, s->executions, s->watch};
+    s->admin = mce_admin_open(&s->admin_parts, err);
 
-    if (helper->admin_only) {
-        helper->admin = mce_admin_open(helper, err);
-        return helper->admin != NULL ? MCE_OK : MCE_ERROR;
-    }
-
-    if (open_sandboxes(helper, err) != MCE_OK
-        || (helper->admin = mce_admin_open(helper, err)) == NULL
-        || (helper->workers = mce_workers_open(helper, err)) == NULL)
-    {
-        return MCE_ERROR;
-    }
-
-    return MCE_OK;
+    return s->admin != NULL ? MCE_OK : MCE_ERROR;
 }
 
 static void
@@ -275,11 +289,11 @@ mce_service_run(const mce_paths_t *paths, mce_service_mode_t mode,
     }
 
     service_t service = {
-        .helper = {.loop = &loop,
-                   .paths = *paths,
-                   .started_ms = mce_clock_wall_ms(),
-                   .trial = mode == MCE_SERVICE_TRIAL,
-                   .admin_only = mode == MCE_SERVICE_ADMIN_ONLY},
+        .context = {.loop = &loop,
+                    .paths = *paths,
+                    .started_ms = mce_clock_wall_ms(),
+                    .trial = mode == MCE_SERVICE_TRIAL,
+                    .admin_only = mode == MCE_SERVICE_ADMIN_ONLY},
         .ready_deadline_ms = mce_clock_steady_ms() + READY_DEADLINE_MS,
     };
 
@@ -299,9 +313,10 @@ mce_service_run(const mce_paths_t *paths, mce_service_mode_t mode,
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
 
-    mce_metrics_close(service.helper.metrics);
-    mce_executions_close(service.helper.executions);
-    mce_generation_release(service.helper.generation);
+    mce_brokers_close(service.brokers);
+    mce_metrics_close(service.metrics);
+    mce_executions_close(service.executions);
+    mce_generation_release(service.context.generation);
 
     return rc;
 }

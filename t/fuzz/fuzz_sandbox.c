@@ -38,7 +38,8 @@ start(mce_str_t choice, unsigned *results)
     }
 
     rig.generation->config.settings.lint_enabled = has_word(choice, "lint");
-    rig_require(mce_execution_start(&rig, &request, &handler, results) != NULL,
+    rig_require(mce_execution_start(rig_executions, &request, &handler, results)
+                    != NULL,
                 "memory");
 }
 
@@ -77,7 +78,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     rig_turn();
-    rig_require(results == 1 && mce_executions_count(&rig) == 0, "one result");
+    rig_require(results == 1 && mce_executions_count(rig_executions) == 0,
+                "one result");
 
     return 0;
 }

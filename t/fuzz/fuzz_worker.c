@@ -72,7 +72,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     rig_require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0,
                 "a socket pair");
-    mce_workers_accept(rig.workers, fds[0], &peer);
+    mce_workers_accept(rig_workers, fds[0], &peer);
     send_input(fds[1], (mce_str_t){(const char *) data, size});
 
     for (int i = 0; i < TURNS; i++) {
@@ -89,7 +89,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rig_turn();
     rig_turn();
 
-    rig_require(mce_executions_count(&rig) == 0, "closing cancels");
+    rig_require(mce_executions_count(rig_executions) == 0, "closing cancels");
 
     return 0;
 }

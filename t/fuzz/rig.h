@@ -43,7 +43,10 @@ struct mce_sandbox_s {
     bool running;
 };
 
-static mce_helper_t rig;
+static mce_context_t rig;
+static mce_execution_parts_t rig_parts = {.context = &rig};
+static mce_executions_t *rig_executions;
+static mce_workers_t *rig_workers;
 static mce_arena_t rig_arena = {.max_bytes = RIG_MAX_BYTES};
 static LIST_HEAD(, mce_sandbox_s) rig_sandboxes;
 
@@ -170,14 +173,14 @@ rig_say(mce_sandbox_t *sandbox, mce_str_t line)
 static void
 rig_turn(void)
 {
-    const mce_store_t *store = rig.store;
+    const mce_store_t *store = rig_parts.store;
 
     do {
         uv_run(rig.loop, UV_RUN_NOWAIT);
     } while (store->urgent || !STAILQ_EMPTY(&store->commits.running));
 
-    mce_pool_tend(rig.pool);
-    mce_pool_tend(rig.lint_pool);
+    mce_pool_tend(rig_parts.pool);
+    mce_pool_tend(rig_parts.lint_pool);
 
     mce_sandbox_t *sandbox = LIST_FIRST(&rig_sandboxes);
 
@@ -302,17 +305,25 @@ rig_open(mce_sandbox_kind_t kind)
     rig_make_folder();
     rig.loop = uv_default_loop();
 
-    rig_require((rig.executions = mce_executions_open(rig.loop)) != NULL
-                    && (rig.metrics = mce_metrics_open()) != NULL
-                    && (rig.watch = mce_watch_open(&rig, &err)) != NULL
-                    && (rig.store = mce_store_open(&rig, &err)) != NULL
-                    && (rig.http = mce_http_open(rig.loop, &err)) != NULL
-                    && mce_brokers_start(&rig, &err) == MCE_OK
-                    && (rig.pool = mce_pool_open(&rig, kind)) != NULL
-                    && (rig.lint_pool = mce_pool_open(&rig, MCE_SANDBOX_LINT))
-                           != NULL
-                    && (rig.workers = mce_workers_open(&rig, &err)) != NULL,
-                err.message);
+    mce_execution_parts_t *p = &rig_parts;
+    mce_watch_t *watch;
+    mce_http_t *http;
+    mce_vault_t *vault;
+
+    rig_require(
+        (watch = mce_watch_open(&rig, &err))
+            && (p->store = mce_store_open(&rig, &err))
+            && (http = mce_http_open(rig.loop, &err))
+            && (vault = mce_vault_open(&rig, http, &err))
+            && (p->brokers =
+                    mce_brokers_open(&rig, p->store, vault, http, &err))
+            && (p->pool = mce_pool_open(&rig, NULL, kind))
+            && (p->lint_pool = mce_pool_open(&rig, NULL, MCE_SANDBOX_LINT))
+            && (p->metrics = mce_metrics_open())
+            && (rig_executions = mce_executions_open(p))
+            && (rig_workers = mce_workers_open(&rig, p->store, rig_executions,
+                                               watch, &err)),
+        err.message);
 
     rig_turn();
     rig_add_server(rig.generation->view);

@@ -18,7 +18,7 @@ static const mce_caller_t two = {.id = "bbbbbbbbbbbbbbbb", .name = "two"};
 static uv_loop_t loop;
 static mce_generation_t generation;
 static mce_settings_t *const settings = &generation.config.settings;
-static mce_helper_t helper;
+static mce_context_t context;
 static mce_store_t *store;
 static mce_arena_t arena;
 static mce_buf_t text;
@@ -71,7 +71,7 @@ sql(const char *statement)
     sqlite3_stmt *stmt;
 
     settle();
-    assert_int_equal(sqlite3_open(helper.paths.database, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_open(context.paths.database, &db), SQLITE_OK);
     assert_int_equal(sqlite3_prepare_v2(db, statement, -1, &stmt, NULL),
                      SQLITE_OK);
     sqlite3_step(stmt);
@@ -99,7 +99,7 @@ static void
 reopen(void)
 {
     close_store();
-    store = mce_store_open(&helper, &err);
+    store = mce_store_open(&context, &err);
     assert_non_null(store);
 }
 
@@ -113,7 +113,7 @@ set_up(void **state)
     arena = MCE_ARENA(1 << 20);
     text = MCE_BUF(8 << 20);
     more = MCE_BUF(8 << 20);
-    helper = (mce_helper_t){.loop = &loop, .generation = &generation};
+    context = (mce_context_t){.loop = &loop, .generation = &generation};
     *settings = (mce_settings_t){.cache_ttl_seconds = 60,
                                  .cache_max_entries = 2,
                                  .result_quota_bytes = 10,
@@ -123,9 +123,9 @@ set_up(void **state)
                                  .audit_max_size_bytes = 1 << 20};
 
     uv_loop_init(&loop);
-    assert_int_equal(mce_paths_init(&helper.paths, mkdtemp(dir), &arena, &err),
+    assert_int_equal(mce_paths_init(&context.paths, mkdtemp(dir), &arena, &err),
                      MCE_OK);
-    assert_int_equal(mce_dir_make(helper.paths.state, 0700, &err), MCE_OK);
+    assert_int_equal(mce_dir_make(context.paths.state, 0700, &err), MCE_OK);
     reopen();
 
     return 0;
@@ -145,7 +145,7 @@ tear_down(void **state)
     (void) state;
 
     close_store();
-    nftw(helper.paths.dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    nftw(context.paths.dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     free(answer);
     answer = NULL;
     mce_arena_free(&arena);
@@ -558,14 +558,15 @@ records_wait_out_a_fault(void **state)
 static void
 refused_untouched(const char *message)
 {
-    assert_int_equal(mce_file_replace(helper.paths.database, mce_buf_str(&text),
-                                      0600, false, &err),
+    assert_int_equal(mce_file_replace(context.paths.database,
+                                      mce_buf_str(&text), 0600, false, &err),
                      MCE_OK);
-    assert_null(mce_store_open(&helper, &err));
+    assert_null(mce_store_open(&context, &err));
     assert_non_null(strstr(err.message, message));
 
     mce_buf_truncate(&more, 0);
-    assert_int_equal(mce_file_read(helper.paths.database, &more, &err), MCE_OK);
+    assert_int_equal(mce_file_read(context.paths.database, &more, &err),
+                     MCE_OK);
     assert_true(mce_str_eq(mce_buf_str(&text), mce_buf_str(&more)));
 }
 
@@ -575,7 +576,8 @@ a_bad_database_is_refused_untouched(void **state)
     (void) state;
 
     close_store();
-    assert_int_equal(mce_file_read(helper.paths.database, &text, &err), MCE_OK);
+    assert_int_equal(mce_file_read(context.paths.database, &text, &err),
+                     MCE_OK);
 
     text.data[63] = 100; /* user_version */
     refused_untouched("later version");

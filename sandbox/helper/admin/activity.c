@@ -1,11 +1,11 @@
 /* What the helper is doing and has done: executions, approvals, the store. */
 
 #include "base/clock.h"
-#include "helper/admin/admin.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/store/store.h"
 #include "helper/watch/watch.h"
+#include "helper/worker/status.h"
 #include "wire/page.h"
 
 /* Empties the answer, and gives what it held as a value to build on. */
@@ -24,9 +24,9 @@ take_answer(mce_admin_request_t *request)
 int
 mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_helper_t *helper = request->helper;
-    const mce_config_t *config = &helper->generation->config;
-    const mce_view_t *view = helper->generation->view;
+    mce_context_t *context = request->context;
+    const mce_config_t *config = &context->generation->config;
+    const mce_view_t *view = context->generation->view;
     mce_buf_t *out = &request->answer;
     size_t functions = 0;
 
@@ -36,7 +36,8 @@ mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
         functions += mce_catalog_info(&view->servers[i].catalog).op_count;
     }
 
-    mce_status_put(out, NULL, helper);
+    mce_status_put(out, NULL, request->parts->executions,
+                   request->parts->watch);
 
     mce_json_t status = take_answer(request);
 
@@ -44,11 +45,15 @@ mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
     mce_admin_put_members(out, status);
     mce_json_put_int(out, "servers", (int64_t) config->server_count);
     mce_json_put_int(out, "functions", (int64_t) functions);
-    mce_json_put_int(out, "approvals",
-                     (int64_t) mce_approval_pending_count(helper->store));
-    mce_json_put_bool(out, "compiling", mce_watch_is_compiling(helper));
-    mce_json_put_text(out, "folder_fault", mce_watch_fault(helper));
-    mce_json_put_text(out, "store_fault", mce_store_fault(helper->store));
+    mce_json_put_int(
+        out, "approvals",
+        (int64_t) mce_approval_pending_count(request->parts->store));
+    mce_json_put_bool(out, "compiling",
+                      mce_watch_is_compiling(request->parts->watch));
+    mce_json_put_text(out, "folder_fault",
+                      mce_watch_fault(request->parts->watch));
+    mce_json_put_text(out, "store_fault",
+                      mce_store_fault(request->parts->store));
     mce_json_begin_array(out, "warnings");
 
     for (size_t i = 0; i < config->warning_count; i++) {
@@ -92,7 +97,7 @@ query(mce_admin_request_t *request, mce_query_kind_t kind, mce_answered_pt done,
         .full = mce_json_is_true(mce_json_get(args, "full")),
     };
 
-    if (mce_store_query(request->helper->store, &query, done, request, err)
+    if (mce_store_query(request->parts->store, &query, done, request, err)
         != MCE_OK)
     {
         return MCE_ERROR;
@@ -113,7 +118,7 @@ on_rows(void *data, mce_str_t json, const mce_err_t *failure)
 static mce_json_t
 live_executions(mce_admin_request_t *request)
 {
-    mce_executions_put(&request->answer, NULL, request->helper);
+    mce_executions_put(&request->answer, NULL, request->parts->executions);
 
     return take_answer(request);
 }
@@ -199,7 +204,7 @@ mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
         return query(request, MCE_QUERY_AUDIT, on_recent, err);
     }
 
-    mce_executions_put(&request->answer, NULL, request->helper);
+    mce_executions_put(&request->answer, NULL, request->parts->executions);
 
     return MCE_OK;
 }
@@ -233,7 +238,7 @@ ask_for_held(mce_admin_request_t *request, mce_json_t caller)
                          .caller = mce_json_str(caller, &request->arena)};
     mce_err_t err;
 
-    if (mce_store_query(request->helper->store, &query, on_held, request, &err)
+    if (mce_store_query(request->parts->store, &query, on_held, request, &err)
         != MCE_OK)
     {
         mce_admin_finish(request, &err);
@@ -269,7 +274,7 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
     mce_json_begin_object(out, NULL);
     mce_admin_put_members(out, row);
 
-    if (mce_execution_prints(&prints, request->helper, id)) {
+    if (mce_execution_prints(&prints, request->parts->executions, id)) {
         mce_json_put_raw(out, "state", mce_json_get(live, "state").raw);
         mce_json_put_str(out, "prints_so_far", mce_buf_str(&prints));
     }
@@ -294,8 +299,10 @@ mce_admin_execution_kill(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_str_t id = mce_admin_text(request, "id");
 
-    if (mce_execution_kill(request->helper, id, request->peer.user, err)
-        != MCE_OK) {
+    if (mce_execution_kill(request->parts->executions, id, request->peer.user,
+                           err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
@@ -324,7 +331,7 @@ on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
         return;
     }
 
-    mce_approvals_wake(request->helper, mce_row_number(row, "id"));
+    mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"));
     mce_admin_say(request, "request %s is %s", id.data,
                   mce_row_number(row, "approved") ? "approved" : "denied");
     mce_admin_finish(request, NULL);
@@ -343,7 +350,7 @@ decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
     }
 
     return mce_approval_decide(
-               request->helper->store, id, approve, request->peer.user,
+               request->parts->store, id, approve, request->peer.user,
                mce_admin_text(request, "reason"), on_decided, request,
                err) == MCE_OK
                ? MCE_AGAIN
@@ -366,7 +373,7 @@ int
 mce_admin_audit_list(mce_admin_request_t *request, mce_err_t *err)
 {
     /* A command may have found the helper down just as it was starting. */
-    mce_admin_take_spool(request->helper);
+    mce_admin_take_spool(request->parts);
 
     return query(request, MCE_QUERY_AUDIT, on_rows, err);
 }
@@ -407,7 +414,7 @@ mce_admin_cache_remove(mce_admin_request_t *request, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "give one script's id, or all");
     }
 
-    return mce_store_drop_scripts(request->helper->store, id, on_dropped,
+    return mce_store_drop_scripts(request->parts->store, id, on_dropped,
                                   request, err)
                    == MCE_OK
                ? MCE_AGAIN

@@ -40,7 +40,9 @@ struct connection_s {
 };
 
 struct mce_admin_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
+    const mce_admin_parts_t *parts;
+    mce_subscriber_t subscriber;
     mce_listener_t *listener;
     uv_timer_t timer;
     connection_t *connections;
@@ -82,7 +84,7 @@ drop(connection_t *connection, bool flush)
 
     free(connection);
 
-    if (admin->helper->admin_only) {
+    if (admin->context->admin_only) {
         (void) raise(SIGTERM);
     }
 }
@@ -150,7 +152,7 @@ on_frame(void *data, const mce_frame_t *frame)
 
     mce_admin_request_t *request =
         connection->request_count < MAX_REQUESTS
-            ? mce_admin_request_new(admin->helper, &connection->peer, frame)
+            ? mce_admin_request_new(admin->parts, &connection->peer, frame)
             : NULL;
 
     if (request == NULL) {
@@ -223,7 +225,7 @@ on_peer_checked(uv_work_t *work, int status)
 
     admin->admission_count--;
     connection->channel =
-        mce_channel_open(admin->helper->loop, mce_fd_take(&connection->fd),
+        mce_channel_open(admin->context->loop, mce_fd_take(&connection->fd),
                          REQUEST_MAX_BYTES, &handler, connection, &err);
 
     if (connection->channel == NULL) {
@@ -246,11 +248,11 @@ on_accepted(void *data, int fd, const struct ucred *credentials)
 {
     mce_admin_t *admin = data;
 
-    /* Strangers who flood the socket must not keep its owners out. */
+    /* Other users who flood the socket must not keep its owners out. */
     bool owner = credentials->uid == 0 || credentials->uid == geteuid();
-    bool room = admin->connection_count < MAX_CONNECTIONS
+    bool fits = admin->connection_count < MAX_CONNECTIONS
                 && (owner || admin->admission_count < MAX_ADMISSIONS);
-    connection_t *connection = room ? calloc(1, sizeof(*connection)) : NULL;
+    connection_t *connection = fits ? calloc(1, sizeof(*connection)) : NULL;
 
     if (connection == NULL) {
         mce_fd_close(&fd);
@@ -262,14 +264,14 @@ on_accepted(void *data, int fd, const struct ucred *credentials)
     connection->credentials = *credentials;
     connection->work.data = connection;
     mce_str_copy(connection->group, sizeof(connection->group),
-                 mce_str(mce_helper_settings(admin->helper)->admin_group));
+                 mce_str(mce_context_settings(admin->context)->admin_group));
 
     connection->next = admin->connections;
     admin->connections = connection;
     admin->connection_count++;
     admin->admission_count++;
 
-    uv_queue_work(admin->helper->loop, &connection->work, check_peer,
+    uv_queue_work(admin->context->loop, &connection->work, check_peer,
                   on_peer_checked);
 }
 
@@ -310,12 +312,13 @@ on_timer(uv_timer_t *timer)
     }
 }
 
-void
-mce_admin_notify(mce_helper_t *helper, mce_topic_t topic)
+/* It only sets a bit; consoles are told a moment later. */
+static void
+on_event(void *data, unsigned topic)
 {
-    mce_admin_t *admin = helper->admin;
+    mce_admin_t *admin = data;
 
-    if (admin == NULL || admin->subscriber_count == 0) {
+    if (admin->subscriber_count == 0) {
         return;
     }
 
@@ -327,8 +330,9 @@ mce_admin_notify(mce_helper_t *helper, mce_topic_t topic)
 }
 
 mce_admin_t *
-mce_admin_open(mce_helper_t *helper, mce_err_t *err)
+mce_admin_open(const mce_admin_parts_t *parts, mce_err_t *err)
 {
+    mce_context_t *context = parts->context;
     mce_admin_t *admin = calloc(1, sizeof(*admin));
 
     if (admin == NULL) {
@@ -336,25 +340,30 @@ mce_admin_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    admin->helper = helper;
+    admin->context = context;
+    admin->parts = parts;
 
-    if (helper->admin_only) {
+    if (context->admin_only) {
         on_accepted(admin, STDIN_FILENO, &(struct ucred){.uid = geteuid()});
 
     } else {
-        admin->listener = mce_listener_open(
-            helper->loop, helper->paths.admin_socket, on_accepted, admin, err);
+        admin->listener =
+            mce_listener_open(context->loop, context->paths.admin_socket,
+                              on_accepted, admin, err);
 
         if (admin->listener == NULL) {
             free(admin);
             return NULL;
         }
 
-        mce_admin_take_spool(helper);
+        mce_admin_take_spool(parts);
     }
 
-    uv_timer_init(helper->loop, &admin->timer);
+    uv_timer_init(context->loop, &admin->timer);
     admin->timer.data = admin;
+    admin->subscriber = (mce_subscriber_t){
+        .events = MCE_TOPICS, .notify = on_event, .data = admin};
+    mce_subscribe(context, &admin->subscriber);
 
     return admin;
 }
@@ -368,7 +377,7 @@ on_closed(uv_handle_t *timer)
 void
 mce_admin_close(mce_admin_t *admin)
 {
-    admin->helper->admin = NULL;
+    mce_unsubscribe(&admin->subscriber);
 
     if (admin->listener != NULL) {
         mce_listener_close(admin->listener);

@@ -3,16 +3,12 @@
 #ifndef MCE_ADMIN_H
 #define MCE_ADMIN_H
 
-#include "helper/base/context.h"
-#include "wire/topic.h"
+#include "helper/admin/request.h"
 
-mce_admin_t *mce_admin_open(mce_helper_t *helper, mce_err_t *err);
+typedef struct mce_admin_s mce_admin_t;
+
+/* "parts" must last until the loop has ended. */
+mce_admin_t *mce_admin_open(const mce_admin_parts_t *parts, mce_err_t *err);
 void mce_admin_close(mce_admin_t *admin);
-
-/*
- * Says that something has changed.  It only sets a bit, so it is fit for hot
- * paths; consoles are told a moment later.  helper->admin may be NULL.
- */
-void mce_admin_notify(mce_helper_t *helper, mce_topic_t topic);
 
 #endif /* MCE_ADMIN_H */

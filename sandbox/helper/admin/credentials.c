@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "config/edit.h"
-#include "helper/admin/admin.h"
 #include "helper/admin/request.h"
 #include "helper/base/log.h"
 #include "helper/broker/broker.h"
@@ -23,10 +22,10 @@ static const char *const source_names[] = {
 };
 
 static void
-put_variable(mce_buf_t *out, const mce_helper_t *helper,
+put_variable(mce_buf_t *out, const mce_admin_parts_t *parts,
              const mce_variable_t *variable)
 {
-    const mce_config_t *config = &helper->generation->config;
+    const mce_config_t *config = &parts->context->generation->config;
     int64_t expires_ms = 0;
 
     mce_json_begin_object(out, NULL);
@@ -47,7 +46,7 @@ put_variable(mce_buf_t *out, const mce_helper_t *helper,
         }
 
         if (use != NULL && use->secret && expires_ms == 0) {
-            expires_ms = mce_vault_expires_ms(helper, server);
+            expires_ms = mce_vault_expires_ms(parts->vault, server);
         }
     }
 
@@ -59,7 +58,7 @@ put_variable(mce_buf_t *out, const mce_helper_t *helper,
 int
 mce_admin_secret_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    const mce_config_t *config = &request->helper->generation->config;
+    const mce_config_t *config = &request->context->generation->config;
 
     (void) err;
 
@@ -72,7 +71,7 @@ mce_admin_secret_list(mce_admin_request_t *request, mce_err_t *err)
             const mce_variable_t *variable = &server->variables[j];
 
             if (mce_config_variable(config, variable->name) == variable) {
-                put_variable(&request->answer, request->helper, variable);
+                put_variable(&request->answer, request->parts, variable);
             }
         }
     }
@@ -97,15 +96,15 @@ is_setting(mce_str_t name)
 }
 
 static int
-check_changeable(const mce_helper_t *helper, const char *name, mce_err_t *err)
+check_changeable(const mce_context_t *context, const char *name, mce_err_t *err)
 {
     const mce_variable_t *variable =
-        mce_config_variable(&helper->generation->config, name);
+        mce_config_variable(&context->generation->config, name);
 
     if (variable == NULL && is_setting(mce_str(name))) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "%s is a setting, not a credential; change it in %s",
-                        name, helper->paths.env);
+                        name, context->paths.env);
     }
 
     if (variable != NULL && variable->source == MCE_SOURCE_FILE) {
@@ -130,7 +129,7 @@ check_changeable(const mce_helper_t *helper, const char *name, mce_err_t *err)
 int
 mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_helper_t *helper = request->helper;
+    mce_context_t *context = request->context;
     const char *name = mce_admin_text(request, "name").data;
 
     if (request->blob.len == 0 || request->blob.len > SECRET_MAX_BYTES) {
@@ -139,8 +138,8 @@ mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
                         SECRET_MAX_BYTES);
     }
 
-    if (check_changeable(helper, name, err) != MCE_OK
-        || mce_edit_set_variable(&helper->paths, name, request->blob, err)
+    if (check_changeable(context, name, err) != MCE_OK
+        || mce_edit_set_variable(&context->paths, name, request->blob, err)
                != MCE_OK)
     {
         return MCE_ERROR;
@@ -153,7 +152,7 @@ mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
     }
 
     return mce_admin_say(request, "%s is set%s", name,
-                         mce_config_variable(&helper->generation->config, name)
+                         mce_config_variable(&context->generation->config, name)
                              ? ", and applies to the next call"
                              : "; no server uses it yet");
 }
@@ -161,11 +160,11 @@ mce_admin_secret_set(mce_admin_request_t *request, mce_err_t *err)
 int
 mce_admin_secret_remove(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_helper_t *helper = request->helper;
+    mce_context_t *context = request->context;
     const char *name = mce_admin_text(request, "name").data;
 
-    if (check_changeable(helper, name, err) != MCE_OK
-        || mce_edit_remove_variable(&helper->paths, name, err) != MCE_OK)
+    if (check_changeable(context, name, err) != MCE_OK
+        || mce_edit_remove_variable(&context->paths, name, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -189,7 +188,7 @@ on_key_uses(void *data, mce_str_t json, const mce_err_t *failure)
     mce_json_t uses = {failure == NULL ? json : MCE_STR_EMPTY};
     bool failed =
         request->owner != NULL
-        && mce_key_admin_list(&request->answer, &request->helper->paths, uses,
+        && mce_key_admin_list(&request->answer, &request->context->paths, uses,
                               &request->arena, &err)
                != MCE_OK;
 
@@ -201,7 +200,7 @@ mce_admin_key_list(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_query_t query = {.kind = MCE_QUERY_KEY_USE};
 
-    if (mce_store_query(request->helper->store, &query, on_key_uses, request,
+    if (mce_store_query(request->parts->store, &query, on_key_uses, request,
                         err)
         != MCE_OK)
     {
@@ -214,10 +213,10 @@ mce_admin_key_list(mce_admin_request_t *request, mce_err_t *err)
 int
 mce_admin_key_change(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_helper_t *helper = request->helper;
+    mce_context_t *context = request->context;
     mce_key_t key;
 
-    if (mce_key_admin_change(&request->answer, &helper->paths, request->args,
+    if (mce_key_admin_change(&request->answer, &context->paths, request->args,
                              &key, &request->arena, err)
         != MCE_OK)
     {
@@ -228,7 +227,7 @@ mce_admin_key_change(mce_admin_request_t *request, mce_err_t *err)
 
     /* A fault elsewhere in the folder holds up no change of keys. */
     if (mce_admin_reload(request, err) != MCE_OK
-        && mce_publish_keys(&helper->paths, err) != MCE_OK)
+        && mce_publish_keys(&context->paths, err) != MCE_OK)
     {
         return mce_wrap(err, "the change is saved, but not yet in force");
     }

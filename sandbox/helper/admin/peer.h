@@ -1,7 +1,7 @@
 /* Who is at the other end of the admin socket, and whether they may be. */
 
-#ifndef MCE_PEER_H
-#define MCE_PEER_H
+#ifndef MCE_ADMIN_PEER_H
+#define MCE_ADMIN_PEER_H
 
 #include <sys/socket.h>
 
@@ -20,4 +20,4 @@ typedef struct {
 int mce_peer_admit(mce_peer_t *peer, const struct ucred *credentials,
                    const char *group, mce_err_t *err);
 
-#endif /* MCE_PEER_H */
+#endif /* MCE_ADMIN_PEER_H */

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/version.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
 #include "helper/store/store.h"
 #include "helper/watch/watch.h"
@@ -59,7 +58,7 @@ static const operation_t operations[] = {
 };
 
 mce_admin_request_t *
-mce_admin_request_new(mce_helper_t *helper, const mce_peer_t *peer,
+mce_admin_request_new(const mce_admin_parts_t *parts, const mce_peer_t *peer,
                       const mce_frame_t *frame)
 {
     mce_admin_request_t *request = calloc(1, sizeof(*request));
@@ -68,7 +67,8 @@ mce_admin_request_new(mce_helper_t *helper, const mce_peer_t *peer,
         return NULL;
     }
 
-    request->helper = helper;
+    request->context = parts->context;
+    request->parts = parts;
     request->peer = *peer;
     request->answer = MCE_BUF_SECRET(ANSWER_MAX_BYTES);
     request->arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES);
@@ -134,15 +134,15 @@ start(mce_admin_request_t *request, mce_err_t *err)
                         mce_admin_text(request, "type").data);
     }
 
-    if (request->helper->admin_only
+    if (request->context->admin_only
         && !mce_str_starts(mce_str(operation->name), "server.")
         && !mce_str_starts(mce_str(operation->name), "secret."))
     {
         return mce_fail(err, MCE_E_UNAVAILABLE, "the helper is not running");
     }
 
-    if (request->helper->admin_only
-        && mce_spool_prepare(&request->helper->paths, err) != MCE_OK)
+    if (request->context->admin_only
+        && mce_spool_prepare(&request->context->paths, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -211,17 +211,17 @@ mce_admin_audit(mce_admin_request_t *request, const char *target,
                                   target, detail};
     mce_err_t err;
 
-    if (!request->helper->admin_only) {
-        mce_audit_admin(request->helper->store, &record, NULL, NULL);
+    if (!request->context->admin_only) {
+        mce_audit_admin(request->parts->store, &record, NULL, NULL);
 
-    } else if (mce_spool_put(&request->helper->paths, &spooled, &err) != MCE_OK)
-    {
+    } else if (mce_spool_put(&request->context->paths, &spooled, &err)
+               != MCE_OK) {
         mce_log(MCE_LOG_ERROR, NULL, "audit spool: %s", err.message);
     }
 
     mce_log(MCE_LOG_INFO, NULL, "admin %s: %s %s", request->peer.user, action,
             target);
-    mce_admin_notify(request->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(request->context, MCE_TOPIC_EXECUTIONS);
 }
 
 int
@@ -244,9 +244,9 @@ mce_admin_say(mce_admin_request_t *request, const char *fmt, ...)
 int
 mce_admin_reload(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_admin_notify(request->helper, MCE_TOPIC_SERVERS);
+    mce_announce(request->context, MCE_TOPIC_SERVERS);
 
-    if (mce_watch_reload(request->helper, err) != MCE_OK) {
+    if (mce_watch_reload(request->parts->watch, err) != MCE_OK) {
         return mce_wrap(err, "the change is saved, but not yet in force");
     }
 
@@ -304,12 +304,13 @@ audit_spooled(void *store, const mce_spool_record_t *spooled, const char *path)
 }
 
 void
-mce_admin_take_spool(mce_helper_t *helper)
+mce_admin_take_spool(const mce_admin_parts_t *parts)
 {
     mce_err_t err;
 
-    if (mce_store_fault(helper->store)[0] == '\0'
-        && mce_spool_read(&helper->paths, audit_spooled, helper->store, &err)
+    if (mce_store_fault(parts->store)[0] == '\0'
+        && mce_spool_read(&parts->context->paths, audit_spooled, parts->store,
+                          &err)
                != MCE_OK)
     {
         mce_log(MCE_LOG_WARNING, NULL, "audit spool: %s", err.message);

@@ -6,11 +6,23 @@
 #include "base/frame.h"
 #include "helper/admin/peer.h"
 #include "helper/execution/execution.h"
+#include "helper/watch/watch.h"
+
+/* What admins act on.  With admin_only, there is no store and no execution. */
+typedef struct {
+    mce_context_t *context;
+    mce_store_t *store;
+    mce_vault_t *vault;
+    mce_brokers_t *brokers;
+    mce_executions_t *executions;
+    mce_watch_t *watch;
+} mce_admin_parts_t;
 
 typedef struct mce_admin_request_s mce_admin_request_t;
 
 struct mce_admin_request_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
+    const mce_admin_parts_t *parts;
     mce_peer_t peer;
     mce_json_t args; /* the frame's head */
     mce_str_t blob;
@@ -32,7 +44,7 @@ struct mce_admin_request_s {
 typedef int mce_admin_operation_t(mce_admin_request_t *request, mce_err_t *err);
 
 /* Copies the frame.  NULL for want of memory. */
-mce_admin_request_t *mce_admin_request_new(mce_helper_t *helper,
+mce_admin_request_t *mce_admin_request_new(const mce_admin_parts_t *parts,
                                            const mce_peer_t *peer,
                                            const mce_frame_t *frame);
 
@@ -60,7 +72,7 @@ int mce_admin_reload(mce_admin_request_t *request, mce_err_t *err);
 void mce_admin_put_members(mce_buf_t *out, mce_json_t object);
 
 /* Takes into the audit trail what was done while the helper was down. */
-void mce_admin_take_spool(mce_helper_t *helper);
+void mce_admin_take_spool(const mce_admin_parts_t *parts);
 
 /* activity.c */
 mce_admin_operation_t mce_admin_status;

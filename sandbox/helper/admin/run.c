@@ -36,7 +36,7 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
 {
     static const mce_execution_handler_t handler = {.finished = on_finished};
     size_t max_bytes =
-        (size_t) mce_helper_settings(request->helper)->max_code_size_bytes;
+        (size_t) mce_context_settings(request->context)->max_code_size_bytes;
 
     mce_execution_request_t script = {
         .caller = caller_of(&request->peer),
@@ -55,8 +55,8 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "params must be a JSON object");
     }
 
-    request->execution =
-        mce_execution_start(request->helper, &script, &handler, request);
+    request->execution = mce_execution_start(request->parts->executions,
+                                             &script, &handler, request);
 
     return request->execution != NULL ? MCE_AGAIN : mce_fail_memory(err);
 }

@@ -18,7 +18,7 @@
 static const mce_server_t *
 find_server(mce_admin_request_t *request, mce_err_t *err)
 {
-    const mce_config_t *config = &request->helper->generation->config;
+    const mce_config_t *config = &request->context->generation->config;
     mce_str_t name = mce_admin_text(request, "name");
 
     return mce_server_require(config, name, err) == MCE_OK
@@ -33,7 +33,7 @@ read_entry(mce_admin_request_t *request, const char *name, mce_json_t *entry,
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(ENTRY_MAX_BYTES);
 
-    if (mce_edit_show_server(&text, &request->helper->paths, name, err)
+    if (mce_edit_show_server(&text, &request->context->paths, name, err)
         != MCE_OK) {
         return MCE_ERROR;
     }
@@ -55,11 +55,13 @@ credentials_state(const mce_server_t *server)
 }
 
 static const char *
-compile_state(const mce_helper_t *helper, const mce_build_t *build)
+compile_state(const mce_admin_request_t *request, const mce_build_t *build)
 {
     bool failed = build->error[0] != '\0';
 
-    if ((failed || !build->compiled) && mce_watch_is_compiling(helper)) {
+    if ((failed || !build->compiled)
+        && mce_watch_is_compiling(request->parts->watch))
+    {
         return "compiling";
     }
 
@@ -101,12 +103,12 @@ static void
 put_server(mce_admin_request_t *request, const mce_server_t *server,
            mce_json_t entry, bool detailed)
 {
-    mce_helper_t *helper = request->helper;
+    mce_context_t *context = request->context;
     mce_buf_t *out = &request->answer;
     mce_build_t build;
     mce_err_t err;
 
-    if (mce_build_read(&build, &helper->paths, server, &request->arena, &err)
+    if (mce_build_read(&build, &context->paths, server, &request->arena, &err)
         != MCE_OK)
     {
         build = (mce_build_t){.error = err.message};
@@ -121,7 +123,7 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
                      mce_json_get(entry, "swagger_url").raw);
     mce_json_put_str(out, "base_url",
                      shown_base_url(server, entry, &build, &request->arena));
-    mce_json_put_text(out, "state", compile_state(helper, &build));
+    mce_json_put_text(out, "state", compile_state(request, &build));
     mce_json_put_text(out, "error", build.error);
     mce_json_put_int(out, "compiled_ms", build.compiled_ms);
     mce_json_put_int(out, "functions",
@@ -162,12 +164,12 @@ find_entry(mce_json_iter_t *entries, const mce_server_t *server)
 int
 mce_admin_server_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    const mce_config_t *config = &request->helper->generation->config;
+    const mce_config_t *config = &request->context->generation->config;
     mce_auto_buf mce_buf_t text = MCE_BUF(LIST_MAX_BYTES);
 
     /* While the file has a fault, the last good one is what is served. */
     bool readable =
-        mce_edit_show_servers(&text, &request->helper->paths, err) == MCE_OK;
+        mce_edit_show_servers(&text, &request->context->paths, err) == MCE_OK;
     mce_json_iter_t entries = mce_json_iter(
         (mce_json_t){readable ? mce_buf_str(&text) : MCE_STR("[]")});
 
@@ -195,7 +197,7 @@ mce_admin_server_show(mce_admin_request_t *request, mce_err_t *err)
 
     /* The digest comes first, so that it is never newer than the entry. */
     if (server == NULL
-        || mce_edit_digest(digest, &request->helper->paths, err) != MCE_OK)
+        || mce_edit_digest(digest, &request->context->paths, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -247,8 +249,9 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
     mce_random_text(unique, sizeof(unique));
 
     mce_str_t location = mce_admin_text(request, "swagger_url");
-    mce_str_t argument = mce_arena_printf(&request->arena, "@%s/inspect-%s",
-                                          request->helper->paths.state, unique);
+    mce_str_t argument =
+        mce_arena_printf(&request->arena, "@%s/inspect-%s",
+                         request->context->paths.state, unique);
 
     if (inspection == NULL || request->arena.failed) {
         return mce_fail_memory(err);
@@ -261,7 +264,7 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    mce_watch_inspect(request->helper, argument.data,
+    mce_watch_inspect(request->parts->watch, argument.data,
                       mce_uri_is_http(location.data), on_inspected, inspection);
 
     return MCE_AGAIN;
@@ -332,7 +335,7 @@ announce(mce_admin_request_t *request, const char *done, const char *detail,
 {
     mce_auto_buf mce_buf_t advice = MCE_BUF(ENTRY_MAX_BYTES);
     mce_generation_t *before =
-        mce_generation_retain(request->helper->generation);
+        mce_generation_retain(request->context->generation);
     mce_str_t name = mce_admin_text(request, "name");
 
     mce_admin_audit(request, name.data, detail);
@@ -340,7 +343,7 @@ announce(mce_admin_request_t *request, const char *done, const char *detail,
     int status = mce_admin_reload(request, err);
 
     if (status == MCE_OK) {
-        const mce_config_t *config = &request->helper->generation->config;
+        const mce_config_t *config = &request->context->generation->config;
 
         put_missing(&advice, mce_config_find(config, name));
         put_unused(&advice, mce_config_find(&before->config, name), config);
@@ -361,7 +364,7 @@ mce_admin_server_add(mce_admin_request_t *request, mce_err_t *err)
     if (mce_entry_changes(&fields, request->args, (mce_json_t){0},
                           &request->arena, err)
             != MCE_OK
-        || mce_edit_add_server(&request->helper->paths, NULL,
+        || mce_edit_add_server(&request->context->paths, NULL,
                                (mce_json_t){mce_buf_str(&fields)}, err)
                != MCE_OK)
     {
@@ -384,7 +387,7 @@ mce_admin_server_edit(mce_admin_request_t *request, mce_err_t *err)
                              err)
                != MCE_OK
         || mce_edit_change_server(
-               &request->helper->paths, mce_admin_text(request, "digest").data,
+               &request->context->paths, mce_admin_text(request, "digest").data,
                server->name, (mce_json_t){mce_buf_str(&fields)}, err)
                != MCE_OK)
     {
@@ -405,7 +408,7 @@ mce_admin_server_remove(mce_admin_request_t *request, mce_err_t *err)
     const mce_server_t *server = find_server(request, err);
 
     if (server == NULL
-        || mce_edit_remove_server(&request->helper->paths, NULL, server->name,
+        || mce_edit_remove_server(&request->context->paths, NULL, server->name,
                                   err)
                != MCE_OK)
     {
@@ -464,7 +467,7 @@ mce_admin_server_compile(mce_admin_request_t *request, mce_err_t *err)
     }
 
     mce_admin_audit(request, name != NULL ? name : "all", "");
-    mce_watch_compile(request->helper, name, on_compiled, request);
+    mce_watch_compile(request->parts->watch, name, on_compiled, request);
 
     return MCE_AGAIN;
 }
@@ -512,8 +515,8 @@ mce_admin_server_test(mce_admin_request_t *request, mce_err_t *err)
     }
 
     mce_admin_audit(request, server->name, "");
-    mce_broker_probe(request->helper, mce_str(server->module), on_probed,
-                     request);
+    mce_broker_probe(request->parts->brokers, mce_str(server->module),
+                     on_probed, request);
 
     return MCE_AGAIN;
 }

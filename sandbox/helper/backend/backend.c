@@ -31,26 +31,26 @@ const char *const mce_sandbox_environment[][2] = {
 };
 
 mce_backend_t *
-mce_backend_open(mce_helper_t *helper, mce_err_t *err)
+mce_backend_open(mce_context_t *context, mce_err_t *err)
 {
-    if (mce_helper_settings(helper)->sandbox_backend == MCE_BACKEND_DOCKER) {
-        return mce_docker_open(helper, err);
+    if (mce_context_settings(context)->sandbox_backend == MCE_BACKEND_DOCKER) {
+        return mce_docker_open(context, err);
     }
 
-    return mce_bubblewrap_open(helper, err);
+    return mce_bubblewrap_open(context, err);
 }
 
 void
 mce_backend_init(mce_backend_t *backend, const mce_driver_t *driver,
-                 mce_helper_t *helper)
+                 mce_context_t *context)
 {
     backend->driver = driver;
-    backend->helper = helper;
-    backend->memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
+    backend->context = context;
+    backend->memory_mb = mce_context_settings(context)->sandbox_memory_mb;
 
     LIST_INIT(&backend->sandboxes);
 
-    (void) uv_timer_init(helper->loop, &backend->timer);
+    (void) uv_timer_init(context->loop, &backend->timer);
     backend->timer.data = backend;
 }
 
@@ -144,7 +144,7 @@ mce_sandbox_t *
 mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
                   const mce_sandbox_handler_t *handler, void *data)
 {
-    const mce_settings_t *settings = mce_helper_settings(backend->helper);
+    const mce_settings_t *settings = mce_context_settings(backend->context);
     mce_sandbox_t *sandbox = calloc(1, backend->driver->sandbox_size);
 
     if (sandbox == NULL) {
@@ -160,7 +160,7 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
 
     LIST_INSERT_HEAD(&backend->sandboxes, sandbox, entry);
 
-    (void) uv_timer_init(backend->helper->loop, &sandbox->timer);
+    (void) uv_timer_init(backend->context->loop, &sandbox->timer);
     sandbox->timer.data = sandbox;
     (void) uv_timer_start(&sandbox->timer, on_start_overdue, START_TIMEOUT_MS,
                           0);
@@ -174,7 +174,7 @@ bool
 mce_sandbox_is_outdated(const mce_sandbox_t *sandbox)
 {
     const mce_settings_t *settings =
-        mce_helper_settings(sandbox->backend->helper);
+        mce_context_settings(sandbox->backend->context);
 
     return sandbox->max_frame_bytes < max_frame_bytes(settings)
            || sandbox->hold_seconds < settings->approval_wait_seconds;

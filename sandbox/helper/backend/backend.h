@@ -9,6 +9,7 @@
 #include "base/frame.h"
 #include "helper/base/context.h"
 
+typedef struct mce_backend_s mce_backend_t;
 typedef struct mce_sandbox_s mce_sandbox_t;
 
 typedef enum {
@@ -34,7 +35,7 @@ typedef struct {
  * Fails only on settings that can never work.  It finds the engine, and
  * sweeps this installation's leftovers, in the background.
  */
-mce_backend_t *mce_backend_open(mce_helper_t *helper, mce_err_t *err);
+mce_backend_t *mce_backend_open(mce_context_t *context, mce_err_t *err);
 
 /* Calls "closed" once every destroyed sandbox is gone, or after a deadline. */
 void mce_backend_close(mce_backend_t *backend, void (*closed)(void *data),

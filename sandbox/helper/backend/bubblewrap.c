@@ -170,7 +170,7 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
         return mce_fail_memory(err);
     }
 
-    int rc = uv_spawn(backend->helper->loop, bubble->process, &options);
+    int rc = uv_spawn(backend->context->loop, bubble->process, &options);
 
     bubble->process->data = bubble;
 
@@ -208,7 +208,7 @@ launch(mce_bubble_t *bubble, mce_err_t *err)
     mce_auto_close int their_stream = fds[1];
 
     bubble->channel =
-        mce_channel_open(sandbox->backend->helper->loop, fds[0],
+        mce_channel_open(sandbox->backend->context->loop, fds[0],
                          sandbox->max_frame_bytes, &handler, bubble, err);
 
     if (bubble->channel == NULL) {
@@ -246,7 +246,7 @@ count_backlog(const mce_sandbox_t *sandbox)
 }
 
 mce_backend_t *
-mce_bubblewrap_open(mce_helper_t *helper, mce_err_t *err)
+mce_bubblewrap_open(mce_context_t *context, mce_err_t *err)
 {
     static const mce_driver_t driver = {
         .sandbox_size = sizeof(mce_bubble_t),
@@ -265,14 +265,14 @@ mce_bubblewrap_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    if (mce_jail_init(&bubblewrap->jail, &helper->paths, err) != MCE_OK) {
+    if (mce_jail_init(&bubblewrap->jail, &context->paths, err) != MCE_OK) {
         free(bubblewrap);
         return NULL;
     }
 
     mce_backend_t *backend = &bubblewrap->backend;
 
-    mce_backend_init(backend, &driver, helper);
+    mce_backend_init(backend, &driver, context);
     (void) snprintf(backend->description, sizeof(backend->description),
                     "bubblewrap, %.64s", basename(bubblewrap->jail.python));
 

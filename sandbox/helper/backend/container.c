@@ -278,7 +278,7 @@ attach(mce_container_t *container, mce_str_t reply, mce_err_t *err)
     container->input =
         MCE_BUF(container->sandbox.max_frame_bytes + MAX_KEPT_BYTES);
     container->link =
-        mce_link_open(docker->backend.helper->loop, &docker->engine,
+        mce_link_open(docker->backend.context->loop, &docker->engine,
                       container->name, &handler, container);
 
     return container->link != NULL ? MCE_OK : mce_fail_memory(err);

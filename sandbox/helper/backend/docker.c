@@ -244,9 +244,9 @@ identify(mce_docker_t *docker, const mce_paths_t *paths, mce_err_t *err)
 }
 
 static int
-configure(mce_docker_t *docker, mce_helper_t *helper, mce_err_t *err)
+configure(mce_docker_t *docker, mce_context_t *context, mce_err_t *err)
 {
-    const mce_settings_t *settings = mce_helper_settings(helper);
+    const mce_settings_t *settings = mce_context_settings(context);
     mce_arena_t *arena = &docker->arena;
 
     *arena = MCE_ARENA(256 * 1024);
@@ -258,23 +258,23 @@ configure(mce_docker_t *docker, mce_helper_t *helper, mce_err_t *err)
         mce_arena_copy(arena, mce_str(settings->docker_runtime)).data;
     docker->cpu_percent = settings->sandbox_cpu_percent;
 
-    if (mce_engine_init(&docker->engine, settings, helper->paths.dir, arena,
+    if (mce_engine_init(&docker->engine, settings, context->paths.dir, arena,
                         err)
             != MCE_OK
         || mce_arena_check(arena, "the Docker settings", err) != MCE_OK
-        || identify(docker, &helper->paths, err) != MCE_OK)
+        || identify(docker, &context->paths, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
     /* Its own connections: a busy API cannot push the engine's out. */
-    docker->engine.http = mce_http_open(helper->loop, err);
+    docker->engine.http = mce_http_open(context->loop, err);
 
     return docker->engine.http != NULL ? MCE_OK : MCE_ERROR;
 }
 
 mce_backend_t *
-mce_docker_open(mce_helper_t *helper, mce_err_t *err)
+mce_docker_open(mce_context_t *context, mce_err_t *err)
 {
     static const mce_driver_t driver = {
         .sandbox_size = sizeof(mce_container_t),
@@ -293,9 +293,9 @@ mce_docker_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    docker->backend.helper = helper;
+    docker->backend.context = context;
 
-    if (configure(docker, helper, err) == MCE_OK) {
+    if (configure(docker, context, err) == MCE_OK) {
         docker->sweep = mce_sweep_open(docker);
 
         if (docker->sweep == NULL) {
@@ -310,7 +310,7 @@ mce_docker_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    mce_backend_init(&docker->backend, &driver, helper);
+    mce_backend_init(&docker->backend, &driver, context);
     (void) mce_str_copy(docker->backend.description,
                         sizeof(docker->backend.description), MCE_STR("Docker"));
     TAILQ_INIT(&docker->removal_queue);

@@ -33,7 +33,7 @@ typedef struct {
 /* A driver's own structure begins with this. */
 struct mce_backend_s {
     const mce_driver_t *driver;
-    mce_helper_t *helper;
+    mce_context_t *context;
     int64_t memory_mb;
     char description[128];
 
@@ -76,11 +76,11 @@ typedef struct {
 
 extern const char *const mce_sandbox_environment[][2]; /* ends with NULL */
 
-mce_backend_t *mce_docker_open(mce_helper_t *helper, mce_err_t *err);
-mce_backend_t *mce_bubblewrap_open(mce_helper_t *helper, mce_err_t *err);
+mce_backend_t *mce_docker_open(mce_context_t *context, mce_err_t *err);
+mce_backend_t *mce_bubblewrap_open(mce_context_t *context, mce_err_t *err);
 
 void mce_backend_init(mce_backend_t *backend, const mce_driver_t *driver,
-                      mce_helper_t *helper);
+                      mce_context_t *context);
 
 /* These free the structure, once the loop has run. */
 void mce_backend_release(mce_backend_t *backend);

@@ -4,6 +4,7 @@
 #define MCE_ENGINE_H
 
 #include "base/json.h"
+#include "config/settings.h"
 #include "helper/http/http.h"
 
 /* The minor numbers of the API versions 1.x that the helper was written for. */

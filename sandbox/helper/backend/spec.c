@@ -140,7 +140,7 @@ mce_container_put_spec(mce_buf_t *out, const mce_container_t *container)
 
     mce_json_begin_object(out, "Labels");
     mce_json_put_text(out, MCE_DOCKER_LABEL, docker->installation);
-    mce_json_put_text(out, "mce.dir", docker->backend.helper->paths.dir);
+    mce_json_put_text(out, "mce.dir", docker->backend.context->paths.dir);
     mce_json_end_object(out);
 
     mce_json_begin_object(out, "HostConfig");

@@ -235,7 +235,7 @@ mce_sweep_open(mce_docker_t *docker)
         sweep->docker = docker;
         sweep->names = MCE_BUF(MAX_LIST_BYTES);
 
-        (void) uv_timer_init(docker->backend.helper->loop, &sweep->timer);
+        (void) uv_timer_init(docker->backend.context->loop, &sweep->timer);
         sweep->timer.data = sweep;
     }
 

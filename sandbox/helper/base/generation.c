@@ -1,4 +1,4 @@
-#include "helper/base/context.h"
+#include "helper/base/generation.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -168,7 +168,8 @@ mce_generation_rekey(mce_generation_t *last, const mce_paths_t *paths,
         return NULL;
     }
 
-    generation->donor = mce_generation_retain(last->donor ? last->donor : last);
+    generation->config_owner =
+        mce_generation_retain(last->config_owner ? last->config_owner : last);
     generation->config = last->config;
 
     if (mce_publish_keys(paths, err) != MCE_OK
@@ -196,8 +197,8 @@ mce_generation_release(mce_generation_t *generation)
         return;
     }
 
-    if (generation->donor != NULL) {
-        mce_generation_release(generation->donor);
+    if (generation->config_owner != NULL) {
+        mce_generation_release(generation->config_owner);
 
     } else {
         mce_config_free(&generation->config);

@@ -4,7 +4,8 @@
 #define MCE_METRICS_H
 
 #include "base/json.h"
-#include "helper/base/context.h"
+
+typedef struct mce_metrics_s mce_metrics_t;
 
 /* NULL for want of memory. */
 mce_metrics_t *mce_metrics_open(void);

@@ -1,34 +1,6 @@
-#include "helper/broker/approvals.h"
-
-#include <stdlib.h>
-
-#include "helper/admin/admin.h"
-#include "helper/broker/broker.h"
-#include "helper/vault/vault.h"
+#include "helper/broker/call.h"
 
 #define MAX_HEAD_BYTES (4 * MCE_URL_MAX_BYTES)
-
-struct mce_approvals_s {
-    TAILQ_HEAD(, mce_hold_s) holds; /* oldest first */
-};
-
-mce_approvals_t *
-mce_approvals_open(void)
-{
-    mce_approvals_t *approvals = malloc(sizeof(*approvals));
-
-    if (approvals != NULL) {
-        TAILQ_INIT(&approvals->holds);
-    }
-
-    return approvals;
-}
-
-void
-mce_approvals_close(mce_approvals_t *approvals)
-{
-    free(approvals);
-}
 
 static void
 put_headers(mce_buf_t *out, const mce_http_headers_t *headers)
@@ -60,10 +32,10 @@ make_digest(char digest[MCE_HASH_TEXT_SIZE], const mce_route_t *route,
 }
 
 int
-mce_approvals_ask(mce_helper_t *helper, const mce_approval_request_t *asked,
+mce_approvals_ask(mce_brokers_t *brokers, const mce_approval_request_t *asked,
                   mce_stored_pt done, void *data, mce_err_t *err)
 {
-    const mce_scrubber_t *scrubber = mce_vault_scrubber(helper->vault);
+    const mce_scrubber_t *scrubber = mce_vault_scrubber(brokers->vault);
     const mce_route_t *route = asked->route;
     const mce_http_request_t *request = &route->request;
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_HEAD_BYTES);
@@ -98,42 +70,41 @@ mce_approvals_ask(mce_helper_t *helper, const mce_approval_request_t *asked,
         return mce_fail_memory(err);
     }
 
-    return mce_approval_ask(helper->store, &approval, done, data, err);
+    return mce_approval_ask(brokers->store, &approval, done, data, err);
 }
 
 void
-mce_approvals_wait(mce_helper_t *helper, mce_hold_t *hold, int64_t id)
+mce_approvals_wait(mce_brokers_t *brokers, mce_hold_t *hold, int64_t id)
 {
-    TAILQ_INSERT_TAIL(&helper->approvals->holds, hold, link);
+    TAILQ_INSERT_TAIL(&brokers->holds, hold, link);
     hold->id = id;
     hold->waiting = true;
-    mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
+    mce_announce(brokers->context, MCE_TOPIC_APPROVALS);
 }
 
 void
-mce_approvals_withdraw(mce_helper_t *helper, mce_hold_t *hold)
+mce_approvals_withdraw(mce_brokers_t *brokers, mce_hold_t *hold)
 {
     if (hold->waiting) {
-        TAILQ_REMOVE(&helper->approvals->holds, hold, link);
+        TAILQ_REMOVE(&brokers->holds, hold, link);
         hold->waiting = false;
     }
 }
 
 /* Of several holds of one request, the first gets the answer; the rest ask. */
 void
-mce_approvals_wake(mce_helper_t *helper, int64_t id)
+mce_approvals_wake(mce_brokers_t *brokers, int64_t id)
 {
-    mce_hold_t *hold =
-        helper->approvals ? TAILQ_FIRST(&helper->approvals->holds) : NULL;
+    mce_hold_t *hold = TAILQ_FIRST(&brokers->holds);
 
     for (mce_hold_t *next; hold != NULL; hold = next) {
         next = TAILQ_NEXT(hold, link);
 
         if (hold->id == id) {
-            mce_approvals_withdraw(helper, hold);
+            mce_approvals_withdraw(brokers, hold);
             hold->decided(hold->data);
         }
     }
 
-    mce_admin_notify(helper, MCE_TOPIC_APPROVALS);
+    mce_announce(brokers->context, MCE_TOPIC_APPROVALS);
 }

@@ -5,8 +5,8 @@
 
 #include <sys/queue.h>
 
+#include "helper/broker/broker.h"
 #include "helper/broker/route.h"
-#include "helper/store/store.h"
 
 typedef struct mce_hold_s mce_hold_t;
 
@@ -28,18 +28,15 @@ typedef struct {
     mce_str_t clean_body; /* the request's, scrubbed */
 } mce_approval_request_t;
 
-/* NULL for want of memory.  No hold may be waiting when it is closed. */
-mce_approvals_t *mce_approvals_open(void);
-void mce_approvals_close(mce_approvals_t *approvals);
-
 /* Calls mce_approval_ask() for this very request, with its secrets masked. */
-int mce_approvals_ask(mce_helper_t *helper, const mce_approval_request_t *asked,
-                      mce_stored_pt done, void *data, mce_err_t *err);
+int mce_approvals_ask(mce_brokers_t *brokers,
+                      const mce_approval_request_t *asked, mce_stored_pt done,
+                      void *data, mce_err_t *err);
 
 /* Lets "hold" wait for the answer to the pending approval "id". */
-void mce_approvals_wait(mce_helper_t *helper, mce_hold_t *hold, int64_t id);
+void mce_approvals_wait(mce_brokers_t *brokers, mce_hold_t *hold, int64_t id);
 
 /* The approval stays pending.  The hold need not be waiting. */
-void mce_approvals_withdraw(mce_helper_t *helper, mce_hold_t *hold);
+void mce_approvals_withdraw(mce_brokers_t *brokers, mce_hold_t *hold);
 
 #endif /* MCE_BROKER_APPROVALS_H */

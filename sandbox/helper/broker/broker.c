@@ -26,10 +26,10 @@ is_traceparent(mce_str_t text)
 }
 
 mce_broker_t *
-mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
+mce_broker_open(mce_brokers_t *brokers, const mce_broker_options_t *options,
                 const mce_broker_handler_t *handler, void *data)
 {
-    const mce_config_t *config = &context->generation->config;
+    const mce_config_t *config = &options->generation->config;
     const mce_settings_t *settings = &config->settings;
     mce_broker_t *broker = malloc(sizeof(*broker));
 
@@ -38,33 +38,33 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
     }
 
     *broker = (mce_broker_t){
-        .helper = helper,
-        .generation = mce_generation_retain(context->generation),
+        .brokers = brokers,
+        .generation = mce_generation_retain(options->generation),
         .handler = *handler,
         .data = data,
         .arena = MCE_ARENA(MAX_ARENA_BYTES),
-        .caller = *context->caller,
-        .arrived_ms = context->arrived_ms,
-        .router.generation = context->generation,
-        .router.strict = context->direct,
+        .caller = *options->caller,
+        .arrived_ms = options->arrived_ms,
+        .router.generation = options->generation,
+        .router.strict = options->direct,
         .router.links = MCE_BUF(MCE_LINKS_MAX_BYTES),
         .ledger.arena = MCE_ARENA(MAX_ARENA_BYTES
                                   + (size_t) settings->max_calls * ENTRY_BYTES),
-        .share = mce_budget_join(&helper->brokers->budget, context->caller),
+        .share = mce_budget_join(&brokers->budget, options->caller),
     };
-    LIST_INSERT_HEAD(&helper->brokers->all, broker, link);
+    LIST_INSERT_HEAD(&brokers->all, broker, link);
 
     mce_arena_t *arena = &broker->arena;
 
-    broker->caller.scope = mce_arena_copy(arena, context->caller->scope);
+    broker->caller.scope = mce_arena_copy(arena, options->caller->scope);
     broker->router.scope = broker->caller.scope;
     broker->execution_id =
-        mce_arena_copy(arena, mce_str(context->execution_id)).data;
+        mce_arena_copy(arena, mce_str(options->execution_id)).data;
     broker->lanes = mce_arena_array(arena, config->server_count + 1,
                                     sizeof(mce_call_lane_t));
 
-    if (is_traceparent(context->traceparent)) {
-        broker->traceparent = mce_arena_copy(arena, context->traceparent);
+    if (is_traceparent(options->traceparent)) {
+        broker->traceparent = mce_arena_copy(arena, options->traceparent);
     }
 
     if (broker->share == NULL || broker->lanes == NULL || arena->failed) {
@@ -77,7 +77,7 @@ mce_broker_open(mce_helper_t *helper, const mce_broker_context_t *context,
     }
 
     /* This generation may be gone by the time that its secrets are echoed. */
-    (void) mce_vault_scrubber(helper->vault);
+    (void) mce_vault_scrubber(brokers->vault);
 
     return broker;
 }
@@ -154,19 +154,11 @@ mce_broker_close(mce_broker_t *broker)
 static void
 on_stopped(uv_handle_t *handle)
 {
-    mce_helper_t *helper = handle->data;
-    mce_brokers_t *brokers = helper->brokers;
+    mce_brokers_t *brokers = handle->data;
 
-    mce_vault_close(helper->vault);
-    mce_approvals_close(helper->approvals);
     mce_http_close(brokers->public_http);
     mce_pauses_free(brokers);
-    helper->vault = NULL;
-    helper->approvals = NULL;
-    helper->brokers = NULL;
-
     brokers->stopped(brokers->stopped_data);
-    free(brokers);
 }
 
 static void
@@ -189,7 +181,7 @@ stop_if_idle(mce_brokers_t *brokers)
 void
 mce_broker_reap(mce_broker_t *broker)
 {
-    mce_brokers_t *brokers = broker->helper->brokers;
+    mce_brokers_t *brokers = broker->brokers;
 
     if (!broker->closed || !LIST_EMPTY(&broker->calls)) {
         return;
@@ -210,47 +202,51 @@ mce_broker_reap(mce_broker_t *broker)
     stop_if_idle(brokers);
 }
 
-int
-mce_brokers_start(mce_helper_t *helper, mce_err_t *err)
+mce_brokers_t *
+mce_brokers_open(mce_context_t *context, mce_store_t *store, mce_vault_t *vault,
+                 mce_http_t *http, mce_err_t *err)
 {
-    mce_brokers_t *brokers = calloc(1, sizeof(*brokers));
+    mce_brokers_t *brokers = malloc(sizeof(*brokers));
 
     if (brokers == NULL) {
-        return mce_fail_memory(err);
+        (void) mce_fail_memory(err);
+        return NULL;
     }
 
+    *brokers = (mce_brokers_t){
+        .context = context,
+        .store = store,
+        .vault = vault,
+        .http = http,
+        .public_http = mce_http_open(context->loop, err),
+    };
+
+    if (brokers->public_http == NULL) {
+        free(brokers);
+        return NULL;
+    }
+
+    TAILQ_INIT(&brokers->holds);
     TAILQ_INIT(&brokers->waiting);
     TAILQ_INIT(&brokers->working);
-    (void) uv_timer_init(helper->loop, &brokers->timer);
-    (void) uv_idle_init(helper->loop, &brokers->idle);
-    brokers->timer.data = helper;
+    (void) uv_timer_init(context->loop, &brokers->timer);
+    (void) uv_idle_init(context->loop, &brokers->idle);
+    brokers->timer.data = brokers;
     brokers->idle.data = brokers;
-    helper->brokers = brokers;
-    helper->approvals = mce_approvals_open();
 
-    if (helper->approvals == NULL) {
-        return mce_fail_memory(err);
-    }
-
-    helper->vault = mce_vault_open(helper, err);
-
-    if (helper->vault != NULL) {
-        brokers->public_http = mce_http_open(helper->loop, err);
-    }
-
-    return brokers->public_http ? MCE_OK : MCE_ERROR;
+    return brokers;
 }
 
 void
-mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data), void *data)
+mce_brokers_close(mce_brokers_t *brokers)
 {
-    mce_brokers_t *brokers = helper->brokers;
+    free(brokers);
+}
 
-    if (brokers == NULL) {
-        stopped(data);
-        return;
-    }
-
+void
+mce_brokers_stop(mce_brokers_t *brokers, void (*stopped)(void *data),
+                 void *data)
+{
     brokers->stopped = stopped;
     brokers->stopped_data = data;
     stop_if_idle(brokers);

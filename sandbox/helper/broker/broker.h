@@ -7,8 +7,10 @@
 #define MCE_BROKER_H
 
 #include "base/frame.h"
-#include "helper/base/context.h"
+#include "helper/store/store.h"
+#include "helper/vault/vault.h"
 
+typedef struct mce_brokers_s mce_brokers_t;
 typedef struct mce_broker_s mce_broker_t;
 
 /* "reply", "hold" and "abort" come from the loop, never from a call below. */
@@ -48,11 +50,11 @@ typedef struct {
     mce_str_t traceparent;
     int64_t arrived_ms; /* mce_clock_steady_ms() when the tool call came */
     bool direct;        /* no runtime has checked the arguments */
-} mce_broker_context_t;
+} mce_broker_options_t;
 
 /* NULL for want of memory. */
-mce_broker_t *mce_broker_open(mce_helper_t *helper,
-                              const mce_broker_context_t *context,
+mce_broker_t *mce_broker_open(mce_brokers_t *brokers,
+                              const mce_broker_options_t *options,
                               const mce_broker_handler_t *handler, void *data);
 
 /* Fails only for a frame that cannot be answered, or for a flood of them. */
@@ -83,28 +85,29 @@ bool mce_broker_has_unknown_write(const mce_broker_t *broker);
  */
 void mce_broker_close(mce_broker_t *broker);
 
-/* What all brokers share: helper->brokers, ->vault and ->approvals. */
-int mce_brokers_start(mce_helper_t *helper, mce_err_t *err);
+/* What all brokers share.  "http" is for the servers' own origins. */
+mce_brokers_t *mce_brokers_open(mce_context_t *context, mce_store_t *store,
+                                mce_vault_t *vault, mce_http_t *http,
+                                mce_err_t *err);
+
+/* After they have stopped, and the loop has ended. */
+void mce_brokers_close(mce_brokers_t *brokers);
 
 /* Calls "stopped" once every broker is closed, and its writes have ended. */
-void mce_brokers_stop(mce_helper_t *helper, void (*stopped)(void *data),
+void mce_brokers_stop(mce_brokers_t *brokers, void (*stopped)(void *data),
                       void *data);
 
 /* For admins. */
 
 /* Lets the calls that wait for this approval learn its answer. */
-void mce_approvals_wake(mce_helper_t *helper, int64_t id);
-
-/* When the server's token expires, since the epoch; 0 if unknown. */
-int64_t mce_vault_expires_ms(const mce_helper_t *helper,
-                             const mce_server_t *server);
+void mce_approvals_wake(mce_brokers_t *brokers, int64_t id);
 
 /* "status" is the HTTP status, or 0 with "failure". */
 typedef void (*mce_probed_pt)(void *data, int status, int64_t duration_ms,
                               const mce_err_t *failure);
 
 /* Tests a server with one harmless read.  "done" is always called, once. */
-void mce_broker_probe(mce_helper_t *helper, mce_str_t server,
+void mce_broker_probe(mce_brokers_t *brokers, mce_str_t server,
                       mce_probed_pt done, void *data);
 
 #endif /* MCE_BROKER_H */

@@ -92,7 +92,7 @@ mce_call_finish(mce_call_t *call)
 
     call->finished = true;
     mce_vault_withdraw(&call->ticket);
-    mce_approvals_withdraw(broker->helper, &call->hold);
+    mce_approvals_withdraw(broker->brokers, &call->hold);
     mce_call_leave_pause(call);
     mce_call_leave_line(call);
     mce_call_drop_response(call);
@@ -147,7 +147,7 @@ mce_call_fail(mce_call_t *call, const mce_fault_t *fault)
         }
     }
 
-    mce_scrub_append(&message, mce_vault_scrubber(call->broker->helper->vault),
+    mce_scrub_append(&message, mce_vault_scrubber(call->broker->brokers->vault),
                      mce_buf_str(&text));
 
     size_t start = mce_frame_begin(&frame, "fault");
@@ -184,7 +184,7 @@ on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
         MCE_BUF(call->clean_body.len + 16 * MCE_RESPONSE_HEADERS_MAX_BYTES);
 
     mce_reply_put(&frame, call->id, &call->route, &call->exchange.response,
-                  call->clean_body, mce_vault_scrubber(broker->helper->vault),
+                  call->clean_body, mce_vault_scrubber(broker->brokers->vault),
                   &broker->router.links);
 
     if (mce_buf_check(&frame, "the response", &call->fault.err) != MCE_OK) {
@@ -249,7 +249,7 @@ mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
     call->number = broker->call_count++;
     call->arena = MCE_ARENA_SECRET(MAX_ARENA_BYTES);
 
-    (void) uv_timer_init(broker->helper->loop, &call->timer);
+    (void) uv_timer_init(broker->brokers->context->loop, &call->timer);
     call->timer.data = call;
     LIST_INSERT_HEAD(&broker->calls, call, link);
 

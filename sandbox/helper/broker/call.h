@@ -35,6 +35,11 @@ typedef struct {
 typedef TAILQ_HEAD(mce_call_line_s, mce_call_s) mce_call_line_t;
 
 struct mce_brokers_s {
+    mce_context_t *context;
+    mce_store_t *store;
+    mce_vault_t *vault;
+    TAILQ_HEAD(, mce_hold_s) holds; /* oldest first */
+    mce_http_t *http;
     mce_http_t *public_http; /* connections to origins that are no server's */
     LIST_HEAD(, mce_broker_s) all;
     mce_budget_t budget;
@@ -53,7 +58,7 @@ struct mce_brokers_s {
 
 struct mce_broker_s {
     LIST_ENTRY(mce_broker_s) link;
-    mce_helper_t *helper;
+    mce_brokers_t *brokers;
     mce_generation_t *generation;
     mce_broker_handler_t handler;
     void *data;

@@ -59,7 +59,7 @@ read_answer(mce_call_t *call, const mce_row_t *row, mce_err_t *err)
     mce_str_t reason = mce_row_text(row, "reason");
 
     if (mce_str_is(state, "pending")) {
-        mce_approvals_wait(call->broker->helper, &call->hold,
+        mce_approvals_wait(call->broker->brokers, &call->hold,
                            mce_row_number(row, "id"));
         return MCE_AGAIN;
     }
@@ -132,7 +132,8 @@ ask(mce_call_t *call)
     if (call->withdrawn) {
         on_asked(call, NULL, NULL);
 
-    } else if (mce_approvals_ask(broker->helper, &request, on_asked, call, &err)
+    } else if (mce_approvals_ask(broker->brokers, &request, on_asked, call,
+                                 &err)
                != MCE_OK)
     {
         on_asked(call, NULL, &err);

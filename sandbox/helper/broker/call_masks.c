@@ -31,7 +31,7 @@ refuse(mce_call_t *call, const char *place, mce_str_t name, const char *whole)
 static size_t
 find_mask(const mce_call_t *call, mce_str_t text, size_t from, size_t to)
 {
-    return mce_scrub_find(mce_vault_masks(call->broker->helper->vault), text,
+    return mce_scrub_find(mce_vault_masks(call->broker->brokers->vault), text,
                           from, to);
 }
 

@@ -76,7 +76,7 @@ make_key(char key[MCE_HASH_TEXT_SIZE], const mce_call_t *call)
 static mce_pause_t *
 find_pause(const mce_call_t *call)
 {
-    mce_brokers_t *brokers = call->broker->helper->brokers;
+    mce_brokers_t *brokers = call->broker->brokers;
     mce_pause_t *pause = LIST_FIRST(&brokers->pauses);
     char key[MCE_HASH_TEXT_SIZE];
 
@@ -109,7 +109,7 @@ find_pause(const mce_call_t *call)
 static mce_pause_t *
 add_pause(const mce_call_t *call)
 {
-    mce_brokers_t *brokers = call->broker->helper->brokers;
+    mce_brokers_t *brokers = call->broker->brokers;
 
     if (call->route.plain && brokers->pause_count >= MAX_PAUSES) {
         return NULL;

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
 
 #define MAX_URL_BYTES     (8 * MCE_URL_MAX_BYTES)
@@ -16,7 +15,7 @@ static mce_str_t
 clean_url(mce_buf_t *out, const mce_call_t *call, size_t max_bytes)
 {
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
-    mce_vault_t *vault = call->broker->helper->vault;
+    mce_vault_t *vault = call->broker->brokers->vault;
 
     if (call->route.request.url.host.len > 0) {
         mce_url_put(&url, &call->route.request.url);
@@ -109,7 +108,7 @@ mce_call_needs_journal(const mce_call_t *call)
     return mce_call_writes(call)
            || (broker->execution_id[0] != '\0'
                && (!broker->handler.is_recorded(broker->data)
-                   || mce_store_fault(broker->helper->store)[0] != '\0'));
+                   || mce_store_fault(broker->brokers->store)[0] != '\0'));
 }
 
 int
@@ -120,7 +119,7 @@ mce_call_journal(mce_call_t *call, mce_stored_pt done, mce_err_t *err)
 
     record.fault = "unknown";
 
-    return mce_audit_journal(call->broker->helper->store, &record,
+    return mce_audit_journal(call->broker->brokers->store, &record,
                              mce_call_writes(call), done, call, err);
 }
 
@@ -141,8 +140,8 @@ mce_call_audit(mce_call_t *call, int status, const char *fault)
     record.duration_ms =
         call->sent_ms > 0 ? mce_clock_steady_ms() - call->sent_ms : 0;
 
-    mce_audit_call(broker->helper->store, &record);
-    mce_admin_notify(broker->helper, MCE_TOPIC_EXECUTIONS);
+    mce_audit_call(broker->brokers->store, &record);
+    mce_announce(broker->brokers->context, MCE_TOPIC_EXECUTIONS);
     mce_log(MCE_LOG_DEBUG, broker->execution_id, "%.*s: %.*s %d %s",
             MCE_STR_ARG(call->route.label), MCE_STR_ARG(record.method), status,
             status > 0 ? "" : fault);

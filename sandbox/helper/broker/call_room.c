@@ -22,7 +22,9 @@
 static size_t
 limit_of(const mce_broker_t *broker)
 {
-    return (size_t) mce_helper_settings(broker->helper)->body_memory_mb << 20;
+    return (size_t) mce_context_settings(broker->brokers->context)
+               ->body_memory_mb
+           << 20;
 }
 
 /* A frame that has partly left is still whole in memory. */
@@ -80,7 +82,7 @@ claim(mce_call_t *call, size_t *held, size_t bytes, bool urgent)
     urgent |= bytes <= SMALL_BYTES;
 
     if (!mce_share_take(broker->share, bytes - *held, limit, urgent)) {
-        forget_all_read_replies(broker->helper->brokers);
+        forget_all_read_replies(broker->brokers);
 
         if (!mce_share_take(broker->share, bytes - *held, limit, urgent)) {
             return MCE_ERROR;
@@ -158,8 +160,7 @@ mce_call_drop_response(mce_call_t *call)
 static void
 on_recheck(uv_timer_t *timer)
 {
-    mce_helper_t *helper = timer->data;
-    mce_brokers_t *brokers = helper->brokers;
+    mce_brokers_t *brokers = timer->data;
 
     forget_all_read_replies(brokers);
 
@@ -194,7 +195,7 @@ on_waited_too_long(mce_call_t *call)
 bool
 mce_call_wait_for_room(mce_call_t *call)
 {
-    mce_brokers_t *brokers = call->broker->helper->brokers;
+    mce_brokers_t *brokers = call->broker->brokers;
 
     /* One that had a third of all to itself would do no better next time. */
     if (mce_call_writes(call) || call->wait_count++ == MAX_WAITS

@@ -13,7 +13,7 @@
 static bool
 renews_token(mce_call_t *call)
 {
-    mce_vault_t *vault = call->broker->helper->vault;
+    mce_vault_t *vault = call->broker->brokers->vault;
     const mce_server_t *server = call->signing_server;
     const mce_route_t *route = &call->route;
 
@@ -120,7 +120,7 @@ on_response(void *data, const mce_fault_t *fault)
 
     if (fault != NULL && fault->kind != NULL && !broker->warned) {
         broker->warned = true;
-        mce_vault_warn(broker->helper->vault, broker->execution_id,
+        mce_vault_warn(broker->brokers->vault, broker->execution_id,
                        call->route.label, fault, exchange->detail);
     }
 
@@ -147,11 +147,10 @@ static void
 send_request(mce_call_t *call)
 {
     mce_broker_t *broker = call->broker;
-    mce_helper_t *helper = broker->helper;
     mce_fault_t fault;
     mce_exchange_options_t options = {
-        .http =
-            call->signing_server ? helper->http : helper->brokers->public_http,
+        .http = call->signing_server ? broker->brokers->http
+                                     : broker->brokers->public_http,
         .server = call->signing_server,
         .config = &call->signer->config,
         .anonymous = call->route.plain,
@@ -298,7 +297,7 @@ static void
 choose_signer(mce_call_t *call)
 {
     mce_generation_t *signer = call->broker->generation;
-    mce_generation_t *current = call->broker->helper->generation;
+    mce_generation_t *current = call->broker->brokers->context->generation;
     const mce_server_t *server = call->route.server;
 
     if (current != signer && server != NULL) {
@@ -331,7 +330,7 @@ choose_signer(mce_call_t *call)
 void
 mce_call_send(mce_call_t *call)
 {
-    mce_vault_t *vault = call->broker->helper->vault;
+    mce_vault_t *vault = call->broker->brokers->vault;
 
     choose_signer(call);
 

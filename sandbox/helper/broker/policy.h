@@ -16,8 +16,4 @@ mce_rule_action_t mce_policy_judge(const mce_server_t *server,
                                    const mce_http_request_t *request,
                                    mce_err_t *why);
 
-/* MCE_E_DENIED if MCE_ALLOWED_DOMAINS is set, and lacks the host. */
-int mce_policy_check_host(const mce_settings_t *settings, const mce_url_t *url,
-                          mce_err_t *err);
-
 #endif /* MCE_BROKER_POLICY_H */

@@ -203,17 +203,17 @@ put_base_read(mce_buf_t *out, mce_broker_t *broker, const mce_server_t *server,
 }
 
 static int
-start(probe_t *probe, mce_helper_t *helper, mce_str_t name, mce_err_t *err)
+start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
 {
     static const mce_broker_handler_t handler = {
         .reply = on_reply, .hold = on_hold, .time_left_ms = time_left_ms};
     static const mce_caller_t caller = {.name = "probe",
                                         .scope = MCE_STR_INIT("*:read")};
 
-    mce_generation_t *generation = helper->generation;
+    mce_generation_t *generation = brokers->context->generation;
     const mce_server_t *server = mce_config_find(&generation->config, name);
     const mce_view_server_t *compiled = mce_view_find(generation->view, name);
-    mce_broker_context_t context = {
+    mce_broker_options_t options = {
         .generation = generation, .caller = &caller, .execution_id = ""};
 
     if (server == NULL || compiled == NULL) {
@@ -222,11 +222,11 @@ start(probe_t *probe, mce_helper_t *helper, mce_str_t name, mce_err_t *err)
                         MCE_STR_ARG(name));
     }
 
-    if (helper->brokers == NULL || helper->brokers->stopped != NULL) {
+    if (brokers->stopped != NULL) {
         return mce_fail(err, MCE_E_UNAVAILABLE, "the helper is stopping");
     }
 
-    probe->broker = mce_broker_open(helper, &context, &handler, probe);
+    probe->broker = mce_broker_open(brokers, &options, &handler, probe);
 
     if (probe->broker == NULL) {
         return mce_fail_memory(err);
@@ -247,7 +247,7 @@ start(probe_t *probe, mce_helper_t *helper, mce_str_t name, mce_err_t *err)
 }
 
 void
-mce_broker_probe(mce_helper_t *helper, mce_str_t server, mce_probed_pt done,
+mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_probed_pt done,
                  void *data)
 {
     probe_t *probe = calloc(1, sizeof(*probe));
@@ -264,11 +264,11 @@ mce_broker_probe(mce_helper_t *helper, mce_str_t server, mce_probed_pt done,
     probe->data = data;
     probe->started_ms = mce_clock_steady_ms();
 
-    (void) uv_timer_init(helper->loop, &probe->timer);
+    (void) uv_timer_init(brokers->context->loop, &probe->timer);
     probe->timer.data = probe;
     (void) uv_timer_start(&probe->timer, on_timeout, TIMEOUT_MS, 0);
 
-    if (start(probe, helper, server, &probe->failure) != MCE_OK) {
+    if (start(probe, brokers, server, &probe->failure) != MCE_OK) {
         finish(probe);
     }
 }

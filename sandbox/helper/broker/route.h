@@ -8,7 +8,7 @@
 
 #include "base/frame.h"
 #include "catalog/schema.h"
-#include "helper/base/context.h"
+#include "helper/base/generation.h"
 #include "helper/broker/links.h"
 #include "helper/http/message.h"
 

@@ -3,6 +3,7 @@
 #include "helper/broker/route.h"
 
 #include "helper/broker/policy.h"
+#include "helper/http/address.h"
 
 #define MAX_PARSED_BYTES (4 * MCE_URL_MAX_BYTES)
 
@@ -91,7 +92,7 @@ mce_route_judge(const mce_route_t *route, const mce_router_t *router,
 {
     const mce_settings_t *settings = &router->generation->config.settings;
 
-    if (mce_policy_check_host(settings, &route->request.url, why) != MCE_OK) {
+    if (mce_address_check_host(settings, &route->request.url, why) != MCE_OK) {
         return MCE_ACTION_DENY;
     }
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "helper/admin/admin.h"
 #include "helper/store/store.h"
 
 static void
@@ -25,13 +24,13 @@ on_closed(uv_handle_t *handle)
 static void
 report(mce_execution_t *execution)
 {
-    mce_executions_t *executions = execution->helper->executions;
+    mce_executions_t *executions = execution->executions;
 
     TAILQ_REMOVE(&executions->live, execution, link);
     executions->count--;
 
     mce_report_end(execution);
-    mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
     uv_close((uv_handle_t *) &execution->timer, on_closed);
 
     if (executions->count == 0 && executions->drained != NULL) {
@@ -60,8 +59,8 @@ store_next_value(mce_execution_t *execution)
 
     while (mce_result_next_value(execution->result, &value.id, &value.json)) {
         if (mce_buf_check(&execution->servers, "its servers", &err) == MCE_OK
-            && mce_store_put_result(execution->helper->store, &value, on_stored,
-                                    execution, &err)
+            && mce_store_put_result(execution->executions->parts.store, &value,
+                                    on_stored, execution, &err)
                    == MCE_OK)
         {
             execution->awaited++;
@@ -126,8 +125,7 @@ end(mce_execution_t *execution, bool clean)
     close_broker(execution);
 
     if (mce_result_value_bytes(execution->result) > MCE_MAX_BYTES_ON_LOOP) {
-        mce_lane_add(&execution->helper->executions->long_values,
-                     &execution->task);
+        mce_lane_add(&execution->executions->long_values, &execution->task);
 
     } else {
         fit_values(execution);

@@ -6,19 +6,18 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "helper/admin/admin.h"
 
 #define MAX_REQUEST_BYTES (256 * 1024 * 1024)
 #define LINT_TIMEOUT_MS   15000
 
 /* A sandbox that is lost this soon, without a word, was dead when lent. */
-#define STILLBORN_MS 1000
+#define DEAD_ON_ARRIVAL_MS 1000
 
 static void
 set_stage(mce_execution_t *execution, mce_stage_t stage)
 {
     execution->stage = stage;
-    mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
 }
 
 void
@@ -77,7 +76,7 @@ start_clock(mce_execution_t *execution, int64_t left_ms)
     execution->held = false;
     execution->deadline_ms = mce_clock_steady_ms() + left_ms;
 
-    uv_update_time(execution->helper->loop);
+    uv_update_time(execution->executions->parts.context->loop);
     uv_timer_start(&execution->timer, on_timer, (uint64_t) left_ms, 0);
 }
 
@@ -115,7 +114,7 @@ on_hold(void *data, bool held, mce_str_t message)
     }
 
     execution->left_ms = time_left_ms(execution);
-    mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
 
     if (!held) {
         start_clock(execution, execution->left_ms);
@@ -203,7 +202,7 @@ begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
         .write = on_write,
         .server = on_server,
     };
-    mce_broker_context_t context = {
+    mce_broker_options_t options = {
         .generation = execution->generation,
         .caller = &execution->request.caller,
         .execution_id = execution->id,
@@ -219,7 +218,8 @@ begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
 
     if (execution->broker == NULL) {
         execution->broker =
-            mce_broker_open(execution->helper, &context, &handler, execution);
+            mce_broker_open(execution->executions->parts.brokers, &options,
+                            &handler, execution);
     }
 
     return execution->broker != NULL ? MCE_OK : mce_fail_memory(err);
@@ -248,9 +248,9 @@ on_granted(void *data)
 static void
 queue_for(mce_execution_t *execution, mce_stage_t stage)
 {
-    mce_helper_t *helper = execution->helper;
+    const mce_execution_parts_t *parts = &execution->executions->parts;
     mce_pool_t *pool =
-        stage == MCE_STAGE_LINT_QUEUE ? helper->lint_pool : helper->pool;
+        stage == MCE_STAGE_LINT_QUEUE ? parts->lint_pool : parts->pool;
     mce_err_t err;
 
     set_stage(execution, stage);
@@ -289,7 +289,7 @@ may_retry(const mce_execution_t *execution, const mce_err_t *why)
 {
     return execution->stage == MCE_STAGE_SCRIPT && !execution->heard
            && !execution->retried && why->code != MCE_E_MEMORY
-           && mce_clock_steady_ms() - execution->began_ms < STILLBORN_MS;
+           && mce_clock_steady_ms() - execution->began_ms < DEAD_ON_ARRIVAL_MS;
 }
 
 static void
@@ -332,9 +332,10 @@ open_result(mce_execution_t *execution)
 }
 
 static mce_execution_t *
-create(mce_helper_t *helper, const mce_execution_request_t *request)
+create(mce_executions_t *executions, const mce_execution_request_t *request)
 {
     static const mce_lease_handler_t handler = {on_granted, on_frame, on_lost};
+    mce_context_t *context = executions->parts.context;
     mce_execution_t *execution = calloc(1, sizeof(*execution));
     mce_err_t err;
 
@@ -342,8 +343,8 @@ create(mce_helper_t *helper, const mce_execution_request_t *request)
         return NULL;
     }
 
-    execution->helper = helper;
-    execution->settings = mce_helper_settings(helper);
+    execution->executions = executions;
+    execution->settings = mce_context_settings(context);
     execution->arena = MCE_ARENA(MAX_REQUEST_BYTES);
     execution->value = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->servers = MCE_BUF(MCE_RESULT_MAX_BYTES);
@@ -359,27 +360,27 @@ create(mce_helper_t *helper, const mce_execution_request_t *request)
         return NULL;
     }
 
-    execution->generation = mce_generation_retain(helper->generation);
+    execution->generation = mce_generation_retain(context->generation);
     execution->lease = (mce_lease_t){.handler = &handler, .data = execution};
     execution->started_ms = mce_clock_wall_ms();
     execution->arrived_ms = mce_clock_steady_ms();
     mce_random_text(execution->id, sizeof(execution->id));
 
-    uv_timer_init(helper->loop, &execution->timer);
+    uv_timer_init(context->loop, &execution->timer);
     execution->timer.data = execution;
 
-    TAILQ_INSERT_TAIL(&helper->executions->live, execution, link);
-    helper->executions->count++;
+    TAILQ_INSERT_TAIL(&executions->live, execution, link);
+    executions->count++;
 
     return execution;
 }
 
 mce_execution_t *
-mce_execution_start(mce_helper_t *helper,
+mce_execution_start(mce_executions_t *executions,
                     const mce_execution_request_t *request,
                     const mce_execution_handler_t *handler, void *data)
 {
-    mce_execution_t *execution = create(helper, request);
+    mce_execution_t *execution = create(executions, request);
     mce_err_t err;
 
     if (execution == NULL) {

@@ -4,7 +4,11 @@
 #define MCE_EXECUTION_H
 
 #include "base/json.h"
-#include "helper/base/context.h"
+#include "helper/base/metrics.h"
+#include "helper/broker/broker.h"
+#include "helper/pool/pool.h"
+
+typedef struct mce_executions_s mce_executions_t;
 
 #define MCE_MAX_PARAMS_LIST 100
 
@@ -41,8 +45,21 @@ typedef struct {
     void (*finished)(void *data, const char *verdict, mce_str_t result);
 } mce_execution_handler_t;
 
+/* What executions are carried out with. */
+typedef struct {
+    mce_context_t *context;
+    mce_store_t *store;
+    mce_brokers_t *brokers;
+    mce_pool_t *pool;
+    mce_pool_t *lint_pool;
+    mce_metrics_t *metrics;
+} mce_execution_parts_t;
+
 /* NULL for want of memory. */
-mce_executions_t *mce_executions_open(uv_loop_t *loop);
+mce_executions_t *mce_executions_open(const mce_execution_parts_t *parts);
+
+const mce_execution_parts_t *
+mce_executions_parts(const mce_executions_t *executions);
 
 /* Every execution must have ended. */
 void mce_executions_close(mce_executions_t *executions);
@@ -52,16 +69,13 @@ void mce_executions_close(mce_executions_t *executions);
  * and with "cancel" the others too.  "drained" is called whenever none is
  * left, perhaps at once.  It may be repeated.
  */
-void mce_executions_drain(mce_helper_t *helper, bool cancel,
+void mce_executions_drain(mce_executions_t *executions, bool cancel,
                           void (*drained)(void *data), void *data);
 
-/* Ends those whose key has been revoked, has expired or may do less. */
-void mce_executions_review(mce_helper_t *helper);
-
-size_t mce_executions_count(const mce_helper_t *helper);
+size_t mce_executions_count(const mce_executions_t *executions);
 
 /* NULL only for want of memory; any other refusal comes as a result. */
-mce_execution_t *mce_execution_start(mce_helper_t *helper,
+mce_execution_t *mce_execution_start(mce_executions_t *executions,
                                      const mce_execution_request_t *request,
                                      const mce_execution_handler_t *handler,
                                      void *data);
@@ -72,29 +86,18 @@ const char *mce_execution_id(const mce_execution_t *execution);
 void mce_execution_cancel(mce_execution_t *execution);
 
 /* Its client is told that "user" ended it.  Fails with MCE_E_NOT_FOUND. */
-int mce_execution_kill(mce_helper_t *helper, mce_str_t id, const char *user,
-                       mce_err_t *err);
+int mce_execution_kill(mce_executions_t *executions, mce_str_t id,
+                       const char *user, mce_err_t *err);
 
 /*
  * The live ones, oldest first: [{"id", "caller", "description", "started_ms",
  * "state": queued, linting, running or waiting, "calls": a count}].
  */
 void mce_executions_put(mce_buf_t *out, const char *key,
-                        const mce_helper_t *helper);
+                        const mce_executions_t *executions);
 
 /* What a live one has printed so far; false if it is not live. */
-bool mce_execution_prints(mce_buf_t *out, const mce_helper_t *helper,
+bool mce_execution_prints(mce_buf_t *out, const mce_executions_t *executions,
                           mce_str_t id);
-
-/*
- * {"healthy", "reason", "version", "started_ms", "backend", "mode",
- *  "engine": {"ok", "detail"},
- *  "pool": {"ready", "starting", "busy", "limit", "queued"},
- *  "totals": {verdict: count},
- *  "seconds": {"executions": [], "errors": [], "latency_ms": []}}
- * where each series has the last 240 whole seconds, oldest first.
- */
-void mce_status_put(mce_buf_t *out, const char *key,
-                    const mce_helper_t *helper);
 
 #endif /* MCE_EXECUTION_H */

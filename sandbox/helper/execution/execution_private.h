@@ -4,10 +4,8 @@
 #define MCE_EXECUTION_PRIVATE_H
 
 #include "helper/base/lane.h"
-#include "helper/broker/broker.h"
 #include "helper/execution/execution.h"
 #include "helper/execution/result.h"
-#include "helper/pool/pool.h"
 
 #define MCE_STOPPING                                                           \
     "mce-helper is stopping, and nothing ran; try again in a moment"
@@ -27,7 +25,7 @@ typedef enum {
 
 struct mce_execution_s {
     TAILQ_ENTRY(mce_execution_s) link;
-    mce_helper_t *helper;
+    mce_executions_t *executions;
     mce_generation_t *generation;
     const mce_settings_t *settings; /* the generation's */
 
@@ -81,6 +79,8 @@ struct mce_execution_s {
 };
 
 struct mce_executions_s {
+    mce_execution_parts_t parts;
+    mce_subscriber_t subscriber;
     TAILQ_HEAD(, mce_execution_s) live; /* oldest first */
     size_t count;
     mce_lane_t long_values;

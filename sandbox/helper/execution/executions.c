@@ -8,14 +8,45 @@
 
 #define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 
+/* Ends those whose key has been revoked, has expired or may do less. */
+static void
+review(void *data, unsigned event)
+{
+    mce_executions_t *executions = data;
+    const mce_view_t *view = executions->parts.context->generation->view;
+    int64_t now_ms = mce_clock_wall_ms();
+    mce_execution_t *execution;
+
+    (void) event;
+
+    TAILQ_FOREACH (execution, &executions->live, link) {
+        const mce_execution_request_t *request = &execution->request;
+        mce_err_t why;
+
+        if (!mce_view_admits(view, &request->caller, now_ms)) {
+            mce_err_set(
+                &why, MCE_E_SECURITY,
+                "the key was revoked, expired or had its scope narrowed "
+                "while this ran");
+            mce_execution_stop(execution, &why);
+        }
+    }
+}
+
 mce_executions_t *
-mce_executions_open(uv_loop_t *loop)
+mce_executions_open(const mce_execution_parts_t *parts)
 {
     mce_executions_t *executions = calloc(1, sizeof(*executions));
 
     if (executions != NULL) {
         TAILQ_INIT(&executions->live);
-        mce_lane_init(&executions->long_values, loop);
+        mce_lane_init(&executions->long_values, parts->context->loop);
+        executions->parts = *parts;
+        executions->subscriber =
+            (mce_subscriber_t){.events = MCE_EVENT_RELOAD | MCE_EVENT_TICK,
+                               .notify = review,
+                               .data = executions};
+        mce_subscribe(parts->context, &executions->subscriber);
     }
 
     return executions;
@@ -27,17 +58,22 @@ mce_executions_close(mce_executions_t *executions)
     free(executions);
 }
 
-size_t
-mce_executions_count(const mce_helper_t *helper)
+const mce_execution_parts_t *
+mce_executions_parts(const mce_executions_t *executions)
 {
-    return helper->executions->count;
+    return &executions->parts;
+}
+
+size_t
+mce_executions_count(const mce_executions_t *executions)
+{
+    return executions->count;
 }
 
 void
-mce_executions_drain(mce_helper_t *helper, bool cancel,
+mce_executions_drain(mce_executions_t *executions, bool cancel,
                      void (*drained)(void *data), void *data)
 {
-    mce_executions_t *executions = helper->executions;
     mce_execution_t *execution;
     mce_err_t why;
 
@@ -62,33 +98,12 @@ mce_executions_drain(mce_helper_t *helper, bool cancel,
     }
 }
 
-void
-mce_executions_review(mce_helper_t *helper)
-{
-    const mce_view_t *view = helper->generation->view;
-    int64_t now_ms = mce_clock_wall_ms();
-    mce_execution_t *execution;
-
-    TAILQ_FOREACH (execution, &helper->executions->live, link) {
-        const mce_execution_request_t *request = &execution->request;
-        mce_err_t why;
-
-        if (!mce_view_admits(view, &request->caller, now_ms)) {
-            mce_err_set(
-                &why, MCE_E_SECURITY,
-                "the key was revoked, expired or had its scope narrowed "
-                "while this ran");
-            mce_execution_stop(execution, &why);
-        }
-    }
-}
-
 static mce_execution_t *
-find(const mce_helper_t *helper, mce_str_t id)
+find(const mce_executions_t *executions, mce_str_t id)
 {
     mce_execution_t *execution;
 
-    TAILQ_FOREACH (execution, &helper->executions->live, link) {
+    TAILQ_FOREACH (execution, &executions->live, link) {
         if (mce_str_is(id, execution->id)) {
             return execution;
         }
@@ -98,10 +113,10 @@ find(const mce_helper_t *helper, mce_str_t id)
 }
 
 int
-mce_execution_kill(mce_helper_t *helper, mce_str_t id, const char *user,
+mce_execution_kill(mce_executions_t *executions, mce_str_t id, const char *user,
                    mce_err_t *err)
 {
-    mce_execution_t *execution = find(helper, id);
+    mce_execution_t *execution = find(executions, id);
     mce_err_t why;
 
     if (execution == NULL) {
@@ -135,13 +150,14 @@ state_name(const mce_execution_t *execution)
 }
 
 void
-mce_executions_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
+mce_executions_put(mce_buf_t *out, const char *key,
+                   const mce_executions_t *executions)
 {
     const mce_execution_t *execution;
 
     mce_json_begin_array(out, key);
 
-    TAILQ_FOREACH (execution, &helper->executions->live, link) {
+    TAILQ_FOREACH (execution, &executions->live, link) {
         const mce_broker_t *broker = execution->broker;
 
         mce_json_begin_object(out, NULL);
@@ -160,9 +176,10 @@ mce_executions_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
 }
 
 bool
-mce_execution_prints(mce_buf_t *out, const mce_helper_t *helper, mce_str_t id)
+mce_execution_prints(mce_buf_t *out, const mce_executions_t *executions,
+                     mce_str_t id)
 {
-    const mce_execution_t *execution = find(helper, id);
+    const mce_execution_t *execution = find(executions, id);
 
     if (execution != NULL) {
         mce_result_write_prints(out, execution->result);

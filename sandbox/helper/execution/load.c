@@ -127,8 +127,8 @@ on_found(void *data, const mce_row_t *row, const mce_err_t *failure)
     mce_frame_end(&load->reply, 0, MCE_STR_EMPTY);
 
     if (inherit_servers(execution, mce_row_text(row, "servers"), &err) != MCE_OK
-        || mce_store_read_result(execution->helper->store, row, &load->reply,
-                                 on_read, load, &err)
+        || mce_store_read_result(execution->executions->parts.store, row,
+                                 &load->reply, on_read, load, &err)
                != MCE_OK)
     {
         on_read(load, NULL, &err);
@@ -166,7 +166,7 @@ mce_load_start(mce_execution_t *execution, const mce_frame_t *frame,
     mce_json_unescape(&result_id, member);
 
     if (mce_store_find_result(
-            execution->helper->store, &execution->request.caller,
+            execution->executions->parts.store, &execution->request.caller,
             result_id.failed ? MCE_STR_EMPTY : mce_buf_str(&result_id),
             on_found, load, err)
         != MCE_OK)

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
 
 #define MAX_RUN_FRAME_BYTES (512 * 1024 * 1024)
@@ -110,7 +109,7 @@ static int
 handle_call(mce_execution_t *execution, const mce_frame_t *frame,
             mce_err_t *err)
 {
-    mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
 
     return mce_broker_submit(execution->broker, frame, err);
 }
@@ -141,7 +140,7 @@ handle_print(mce_execution_t *execution, const mce_frame_t *frame,
     }
 
     mce_result_print(execution->result, (uint32_t) skipped, frame->blob);
-    mce_admin_notify(execution->helper, MCE_TOPIC_EXECUTIONS);
+    mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
 
     return MCE_OK;
 }

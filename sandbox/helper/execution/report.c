@@ -74,7 +74,7 @@ mce_report_begin(mce_execution_t *execution, mce_err_t *err)
         append_params(&code, "params_list", request->params_list, max_bytes);
     }
 
-    if (mce_audit_begin(execution->helper->store, execution->id,
+    if (mce_audit_begin(execution->executions->parts.store, execution->id,
                         &request->caller, request->description,
                         mce_buf_str(&code), on_recorded, execution, err)
         != MCE_OK)
@@ -97,8 +97,9 @@ cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
 
     if (!execution->settings->cache_enabled || request->function.len > 0
         || !mce_result_has_success(execution->result)
-        || mce_store_put_script(execution->helper->store, &request->caller,
-                                request->code, request->description, id)
+        || mce_store_put_script(execution->executions->parts.store,
+                                &request->caller, request->code,
+                                request->description, id)
                != MCE_OK)
     {
         mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
@@ -139,7 +140,7 @@ log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome)
 void
 mce_report_end(mce_execution_t *execution)
 {
-    mce_helper_t *helper = execution->helper;
+    const mce_execution_parts_t *parts = &execution->executions->parts;
     mce_auto_buf mce_buf_t object = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_audit_outcome_t outcome = {
@@ -159,10 +160,10 @@ mce_report_end(mce_execution_t *execution)
     outcome.duration_ms = mce_clock_steady_ms() - execution->arrived_ms;
 
     if (execution->audited) {
-        mce_audit_end(helper->store, execution->id, &outcome);
+        mce_audit_end(parts->store, execution->id, &outcome);
     }
 
-    mce_metrics_count(helper->metrics, outcome.verdict, outcome.duration_ms,
+    mce_metrics_count(parts->metrics, outcome.verdict, outcome.duration_ms,
                       execution->call_count, mce_clock_steady_ms());
     log_end(execution, &outcome);
 }

@@ -143,7 +143,7 @@ static int
 check_call(const mce_execution_t *execution,
            const mce_execution_request_t *request, mce_err_t *err)
 {
-    const mce_executions_t *executions = execution->helper->executions;
+    const mce_executions_t *executions = execution->executions;
     const mce_execution_t *other;
     size_t count = 0;
 
@@ -171,7 +171,7 @@ mce_request_check(const mce_execution_t *execution,
         return MCE_ERROR;
     }
 
-    if (execution->helper->stopping) {
+    if (execution->executions->parts.context->stopping) {
         return mce_fail(err, MCE_E_UNAVAILABLE, MCE_STOPPING);
     }
 

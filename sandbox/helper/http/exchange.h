@@ -1,8 +1,9 @@
 /* One request and its response, over libcurl.  It follows no redirect. */
 
-#ifndef MCE_BROKER_EXCHANGE_H
-#define MCE_BROKER_EXCHANGE_H
+#ifndef MCE_EXCHANGE_H
+#define MCE_EXCHANGE_H
 
+#include "config/config.h"
 #include "helper/http/fault.h"
 #include "helper/http/gzip.h"
 #include "helper/http/http.h"
@@ -66,4 +67,4 @@ int mce_exchange_start(mce_exchange_t *exchange,
 /* Cancels it if need be, frees the response, and leaves it idle. */
 void mce_exchange_end(mce_exchange_t *exchange);
 
-#endif /* MCE_BROKER_EXCHANGE_H */
+#endif /* MCE_EXCHANGE_H */

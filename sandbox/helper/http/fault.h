@@ -1,7 +1,7 @@
 /* Why a call has no reply, as the sandbox is told (docs/protocols.md). */
 
-#ifndef MCE_BROKER_FAULT_H
-#define MCE_BROKER_FAULT_H
+#ifndef MCE_FAULT_H
+#define MCE_FAULT_H
 
 #include "base/error.h"
 
@@ -29,4 +29,4 @@ mce_fault_kind(const mce_fault_t *fault)
     }
 }
 
-#endif /* MCE_BROKER_FAULT_H */
+#endif /* MCE_FAULT_H */

@@ -3,8 +3,8 @@
  * a whole one, and stop at the end of the first gzip member.
  */
 
-#ifndef MCE_BROKER_GZIP_H
-#define MCE_BROKER_GZIP_H
+#ifndef MCE_GZIP_H
+#define MCE_GZIP_H
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -39,4 +39,4 @@ bool mce_gzip_finish(mce_gzip_t *gzip);
 /* Leaves it zeroed. */
 void mce_gzip_free(mce_gzip_t *gzip);
 
-#endif /* MCE_BROKER_GZIP_H */
+#endif /* MCE_GZIP_H */

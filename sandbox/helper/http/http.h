@@ -4,8 +4,11 @@
 #define MCE_HTTP_H
 
 #include <curl/curl.h>
+#include <uv.h>
 
-#include "helper/base/context.h"
+#include "base/error.h"
+
+typedef struct mce_http_s mce_http_t;
 
 /* The caller owns this and the handle; CURLOPT_PRIVATE is taken. */
 typedef struct mce_transfer_s mce_transfer_t;

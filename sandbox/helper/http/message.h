@@ -1,7 +1,7 @@
 /* An HTTP request and a response, as the broker holds them. */
 
-#ifndef MCE_BROKER_MESSAGE_H
-#define MCE_BROKER_MESSAGE_H
+#ifndef MCE_MESSAGE_H
+#define MCE_MESSAGE_H
 
 #include "net/url.h"
 
@@ -63,4 +63,4 @@ bool mce_media_is_json(mce_str_t type);
 bool mce_media_is_form(mce_str_t type);
 bool mce_media_is_multipart(mce_str_t type);
 
-#endif /* MCE_BROKER_MESSAGE_H */
+#endif /* MCE_MESSAGE_H */

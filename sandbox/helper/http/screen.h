@@ -3,8 +3,8 @@
  * read another method, path, host or message than policy has seen.
  */
 
-#ifndef MCE_BROKER_SCREEN_H
-#define MCE_BROKER_SCREEN_H
+#ifndef MCE_SCREEN_H
+#define MCE_SCREEN_H
 
 #include "helper/http/message.h"
 
@@ -17,4 +17,4 @@ bool mce_screen_name_is(mce_str_t encoded, mce_str_t name);
 /* Whether a query or a URL-encoded form has such a field. */
 bool mce_screen_has_field(mce_str_t form, mce_str_t name);
 
-#endif /* MCE_BROKER_SCREEN_H */
+#endif /* MCE_SCREEN_H */

@@ -1,7 +1,7 @@
 /* The path of a URL, as the servers behind it may come to read it. */
 
-#ifndef MCE_BROKER_URLPATH_H
-#define MCE_BROKER_URLPATH_H
+#ifndef MCE_URLPATH_H
+#define MCE_URLPATH_H
 
 #include "base/buf.h"
 
@@ -38,4 +38,4 @@ bool mce_urlpath_strip(mce_str_t *path, mce_str_t base);
 bool mce_urlpath_fits_glob(mce_str_t path, mce_str_t glob);
 bool mce_urlpath_fits_template(mce_str_t path, mce_str_t template);
 
-#endif /* MCE_BROKER_URLPATH_H */
+#endif /* MCE_URLPATH_H */

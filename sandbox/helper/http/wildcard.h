@@ -1,7 +1,7 @@
 /* Matching names and media types against short lists. */
 
-#ifndef MCE_BROKER_WILDCARD_H
-#define MCE_BROKER_WILDCARD_H
+#ifndef MCE_WILDCARD_H
+#define MCE_WILDCARD_H
 
 #include "base/str.h"
 
@@ -14,4 +14,4 @@ bool mce_wildcard_fits(mce_str_t text, const char *patterns);
 /* The same for any one run of letters and digits in a name. */
 bool mce_wildcard_fits_word(mce_str_t name, const char *patterns);
 
-#endif /* MCE_BROKER_WILDCARD_H */
+#endif /* MCE_WILDCARD_H */

@@ -24,7 +24,7 @@ on_timer(uv_timer_t *timer)
 void
 mce_pool_schedule(mce_pool_t *pool, int64_t delay_ms)
 {
-    int64_t due_ms = (int64_t) uv_now(pool->helper->loop) + delay_ms;
+    int64_t due_ms = (int64_t) uv_now(pool->context->loop) + delay_ms;
 
     if (due_ms < pool->due_ms) {
         pool->due_ms = due_ms;
@@ -35,13 +35,20 @@ mce_pool_schedule(mce_pool_t *pool, int64_t delay_ms)
 void
 mce_pool_wake(mce_pool_t *pool)
 {
-    if (pool != NULL) {
-        mce_pool_schedule(pool, 0);
-    }
+    mce_pool_schedule(pool, 0);
+}
+
+static void
+on_reload(void *pool, unsigned event)
+{
+    (void) event;
+
+    mce_pool_wake(pool);
 }
 
 mce_pool_t *
-mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
+mce_pool_open(mce_context_t *context, mce_backend_t *backend,
+              mce_sandbox_kind_t kind)
 {
     mce_pool_t *pool = calloc(1, sizeof(*pool));
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
@@ -50,15 +57,20 @@ mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
         return NULL;
     }
 
-    pool->helper = helper;
-    pool->backend = mce_helper_settings(helper)->sandbox_backend;
+    pool->subscriber = (mce_subscriber_t){
+        .events = MCE_EVENT_RELOAD, .notify = on_reload, .data = pool};
+    mce_subscribe(context, &pool->subscriber);
+
+    pool->context = context;
+    pool->backend = backend;
+    pool->backend_kind = mce_context_settings(context)->sandbox_backend;
     pool->kind = kind;
-    pool->sandbox_memory_mb = mce_helper_settings(helper)->sandbox_memory_mb;
+    pool->sandbox_memory_mb = mce_context_settings(context)->sandbox_memory_mb;
     pool->max_starts = (size_t) MCE_MIN(4 + MCE_MAX(cores, 1), 16);
     pool->spare_cores = (size_t) MCE_MAX(cores - 1, 1);
     pool->saturating =
         (size_t) (100 * MCE_MAX(cores, 1)
-                      / mce_helper_settings(helper)->sandbox_cpu_percent
+                      / mce_context_settings(context)->sandbox_cpu_percent
                   + 1);
     pool->due_ms = INT64_MAX;
     pool->paced_bound = SIZE_MAX;
@@ -66,7 +78,7 @@ mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind)
 
     TAILQ_INIT(&pool->slots);
     mce_queue_init(&pool->queue);
-    uv_timer_init(helper->loop, &pool->timer);
+    uv_timer_init(context->loop, &pool->timer);
     pool->timer.data = pool;
     mce_pool_wake(pool);
 
@@ -82,6 +94,8 @@ on_closed(uv_handle_t *handle)
 void
 mce_pool_close(mce_pool_t *pool)
 {
+    mce_unsubscribe(&pool->subscriber);
+
     while (!TAILQ_EMPTY(&pool->slots)) {
         mce_supply_destroy(TAILQ_FIRST(&pool->slots));
     }
@@ -121,7 +135,7 @@ lend(mce_pool_t *pool, mce_lease_t *lease)
 static size_t
 queue_bound(const mce_pool_t *pool)
 {
-    int64_t size = mce_helper_settings(pool->helper)->max_queue_size;
+    int64_t size = mce_context_settings(pool->context)->max_queue_size;
 
     /* With no queue, one may still wait for a sandbox that there is room for.
      */
@@ -137,7 +151,7 @@ queue_bound(const mce_pool_t *pool)
 static int
 fail_full(const mce_pool_t *pool, mce_err_t *err)
 {
-    const mce_settings_t *settings = mce_helper_settings(pool->helper);
+    const mce_settings_t *settings = mce_context_settings(pool->context);
 
     if (pool->paced_bound < (size_t) settings->max_queue_size) {
         return mce_fail(err, MCE_E_BUSY,
@@ -278,13 +292,14 @@ has_waited_too_long(void *data, const mce_flow_t *flow)
     const mce_lease_t *lease = TAILQ_FIRST(&flow->tickets)->data;
 
     return mce_clock_steady_ms() - lease->asked_ms
-           >= 1000 * mce_helper_settings(pool->helper)->queue_timeout_seconds;
+           >= 1000 * mce_context_settings(pool->context)->queue_timeout_seconds;
 }
 
 static void
 explain_long_wait(const mce_pool_t *pool, mce_err_t *err)
 {
-    int64_t seconds = mce_helper_settings(pool->helper)->queue_timeout_seconds;
+    int64_t seconds =
+        mce_context_settings(pool->context)->queue_timeout_seconds;
     const mce_slot_t *oldest = TAILQ_FIRST(&pool->slots);
 
     if (oldest != NULL && oldest->state == MCE_SLOT_STARTING
@@ -319,7 +334,7 @@ measure_pace(mce_pool_t *pool)
 
     } else if (elapsed_ms >= PACE_WINDOW_MS) {
         int64_t timeout_ms =
-            1000 * mce_helper_settings(pool->helper)->queue_timeout_seconds;
+            1000 * mce_context_settings(pool->context)->queue_timeout_seconds;
         size_t reachable =
             pool->pace_grants * (size_t) timeout_ms / (size_t) elapsed_ms;
 
@@ -378,13 +393,15 @@ mce_pool_status(const mce_pool_t *pool)
     const size_t *counts = pool->counts;
 
     return (mce_pool_status_t){
-        .backend = pool->backend,
+        .backend = pool->backend_kind,
         .kind = pool->kind,
         .ready = counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_IDLE],
         .starting = counts[MCE_SLOT_STARTING],
         .busy = counts[MCE_SLOT_LENT] + counts[MCE_SLOT_CLEANING],
         .limit = mce_sizing_limit(pool),
         .queued = pool->queue.waiting,
+        .removing = mce_backend_removing(pool->backend),
+        .engine = mce_backend_describe(pool->backend),
         .starts = pool->starts,
         .failed_starts = pool->failed_starts,
         .proven = pool->ready_ms != 0,

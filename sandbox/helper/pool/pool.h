@@ -9,6 +9,7 @@
 #include "helper/backend/backend.h"
 #include "helper/pool/queue.h"
 
+typedef struct mce_pool_s mce_pool_t;
 typedef struct mce_slot_s mce_slot_t;
 
 /* Called from the loop only, never from inside a function below. */
@@ -42,19 +43,22 @@ typedef struct {
     size_t busy;
     size_t limit;
     size_t queued;
+    size_t removing;
     uint64_t starts;
     uint64_t failed_starts;
-    bool proven;       /* a sandbox has been ready */
-    const char *fault; /* why none can be started now, or "" */
+    bool proven;        /* a sandbox has been ready */
+    const char *engine; /* its name and version */
+    const char *fault;  /* why none can be started now, or "" */
 } mce_pool_status_t;
 
 /* NULL for want of memory. */
-mce_pool_t *mce_pool_open(mce_helper_t *helper, mce_sandbox_kind_t kind);
+mce_pool_t *mce_pool_open(mce_context_t *context, mce_backend_t *backend,
+                          mce_sandbox_kind_t kind);
 
 /* Every lease must have been released. */
 void mce_pool_close(mce_pool_t *pool);
 
-/* Acts soon on changed settings, or on helper->stopping. */
+/* Acts soon on context->stopping. */
 void mce_pool_wake(mce_pool_t *pool);
 
 /*

@@ -34,8 +34,10 @@ struct mce_slot_s {
 };
 
 struct mce_pool_s {
-    mce_helper_t *helper;
-    mce_backend_kind_t backend;
+    mce_context_t *context;
+    mce_subscriber_t subscriber;
+    mce_backend_t *backend;
+    mce_backend_kind_t backend_kind;
     mce_sandbox_kind_t kind;
     int64_t sandbox_memory_mb;
     size_t max_starts;  /* at once */

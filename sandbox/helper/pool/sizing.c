@@ -23,7 +23,7 @@
 size_t
 mce_sizing_limit(const mce_pool_t *pool)
 {
-    const mce_settings_t *settings = mce_helper_settings(pool->helper);
+    const mce_settings_t *settings = mce_context_settings(pool->context);
     int64_t all = settings->pool_memory_mb / pool->sandbox_memory_mb;
     int64_t lint = settings->lint_enabled ? MCE_MAX(all / 4, 1) : 0;
 
@@ -55,16 +55,16 @@ count_room(const mce_pool_t *pool)
 static bool
 is_in_use(const mce_pool_t *pool)
 {
-    return !pool->helper->stopping
+    return !pool->context->stopping
            && (pool->kind != MCE_SANDBOX_LINT
-               || mce_helper_settings(pool->helper)->lint_enabled);
+               || mce_context_settings(pool->context)->lint_enabled);
 }
 
 /* How many should be waiting for whoever comes next. */
 static size_t
 count_spares_wanted(const mce_pool_t *pool)
 {
-    size_t size = (size_t) mce_helper_settings(pool->helper)->warm_pool_size;
+    size_t size = (size_t) mce_context_settings(pool->context)->warm_pool_size;
 
     if (!is_in_use(pool)) {
         return 0;
@@ -191,7 +191,7 @@ count_starts_allowed(const mce_pool_t *pool)
 {
     /* An engine that fails, or is behind with removals, gets one at a time. */
     if (pool->failures > 0
-        || mce_backend_removing(pool->helper->backend) > 2 * pool->max_starts)
+        || mce_backend_removing(pool->backend) > 2 * pool->max_starts)
     {
         return 1;
     }
@@ -230,8 +230,8 @@ static bool
 is_unwanted(const mce_slot_t *slot, int64_t now_ms)
 {
     const mce_pool_t *pool = slot->pool;
-    const mce_helper_t *helper = pool->helper;
-    int64_t idle_ms = 1000 * mce_helper_settings(helper)->pool_idle_seconds;
+    const mce_context_t *context = pool->context;
+    int64_t idle_ms = 1000 * mce_context_settings(context)->pool_idle_seconds;
     int64_t age_ms = now_ms - slot->since_ms;
     bool calm = now_ms - pool->missed_ms > idle_ms;
     bool useless = count_live(pool) > mce_sizing_limit(pool)
@@ -312,7 +312,8 @@ void
 mce_sizing_prune(mce_pool_t *pool)
 {
     int64_t now_ms = mce_clock_steady_ms();
-    int64_t idle_seconds = mce_helper_settings(pool->helper)->pool_idle_seconds;
+    int64_t idle_seconds =
+        mce_context_settings(pool->context)->pool_idle_seconds;
     mce_slot_t *next;
 
     if (now_ms - pool->missed_ms > 1000 * idle_seconds) {

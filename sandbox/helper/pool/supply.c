@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/version.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
 
 /* One failure may be one container's bad luck. */
@@ -102,7 +101,7 @@ detach(mce_slot_t *slot)
 
     pool->counts[slot->state]--;
     TAILQ_REMOVE(&pool->slots, slot, link);
-    mce_admin_notify(pool->helper, MCE_TOPIC_STATUS);
+    mce_announce(pool->context, MCE_TOPIC_STATUS);
 }
 
 void
@@ -244,7 +243,7 @@ mce_supply_start(mce_pool_t *pool)
 
     slot->pool = pool;
     slot->sandbox =
-        mce_sandbox_start(pool->helper->backend, pool->kind, &handler, slot);
+        mce_sandbox_start(pool->backend, pool->kind, &handler, slot);
 
     if (slot->sandbox == NULL) {
         free(slot);

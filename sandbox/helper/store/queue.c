@@ -265,12 +265,12 @@ init_batch(mce_store_t *store, mce_store_batch_t *batch,
 {
     STAILQ_INIT(&batch->waiting);
     STAILQ_INIT(&batch->running);
-    mce_lane_init(&batch->lane, store->helper->loop);
+    mce_lane_init(&batch->lane, store->context->loop);
     batch->task = (mce_task_t){.run = run, .done = done, .data = store};
 }
 
 mce_store_t *
-mce_store_open(mce_helper_t *helper, mce_err_t *err)
+mce_store_open(mce_context_t *context, mce_err_t *err)
 {
     mce_store_t *store = calloc(1, sizeof(*store));
 
@@ -279,10 +279,10 @@ mce_store_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    store->helper = helper;
+    store->context = context;
     store->references = 1;
     store->driver = &mce_sqlite_driver;
-    store->db = store->driver->open(helper->paths.database, err);
+    store->db = store->driver->open(context->paths.database, err);
 
     if (store->db == NULL) {
         free(store);
@@ -292,10 +292,10 @@ mce_store_open(mce_helper_t *helper, mce_err_t *err)
     init_batch(store, &store->commits, commit_in_thread, on_committed);
     init_batch(store, &store->syncs, sync_in_thread, on_synced);
     STAILQ_INIT(&store->retries);
-    mce_lane_init(&store->readers, helper->loop);
+    mce_lane_init(&store->readers, context->loop);
 
-    uv_timer_init(helper->loop, &store->commit_timer);
-    uv_timer_init(helper->loop, &store->upkeep_timer);
+    uv_timer_init(context->loop, &store->commit_timer);
+    uv_timer_init(context->loop, &store->upkeep_timer);
     uv_unref((uv_handle_t *) &store->upkeep_timer);
     store->commit_timer.data = store;
     store->upkeep_timer.data = store;

@@ -18,7 +18,7 @@ typedef struct {
 } mce_store_batch_t;
 
 struct mce_store_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
     const mce_store_driver_t *driver;
     void *db;
 
@@ -46,7 +46,7 @@ struct mce_store_s {
 static inline const mce_settings_t *
 mce_store_settings(const mce_store_t *store)
 {
-    return mce_helper_settings(store->helper);
+    return mce_context_settings(store->context);
 }
 
 /* Scripts and results that are not newer than this have expired. */

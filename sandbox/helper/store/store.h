@@ -15,12 +15,14 @@
 #include "helper/base/context.h"
 #include "helper/store/row.h"
 
+typedef struct mce_store_s mce_store_t;
+
 /* "row" has the values that the operation names, unless it has failed. */
 typedef void (*mce_stored_pt)(void *data, const mce_row_t *row,
                               const mce_err_t *failure);
 
 /* A damaged database, or one of a later version, is refused and not touched. */
-mce_store_t *mce_store_open(mce_helper_t *helper, mce_err_t *err);
+mce_store_t *mce_store_open(mce_context_t *context, mce_err_t *err);
 
 /* What is under way is finished, as the loop runs to its end. */
 void mce_store_close(mce_store_t *store);

@@ -1,7 +1,7 @@
 /* A server's credentials, and where they go in a request. */
 
-#ifndef MCE_BROKER_CREDENTIALS_H
-#define MCE_BROKER_CREDENTIALS_H
+#ifndef MCE_CREDENTIALS_H
+#define MCE_CREDENTIALS_H
 
 #include "config/config.h"
 #include "helper/http/message.h"
@@ -30,4 +30,4 @@ int mce_credentials_apply(mce_http_request_t *request,
 mce_str_t mce_credentials_basic(mce_str_t user, mce_str_t password,
                                 mce_arena_t *arena);
 
-#endif /* MCE_BROKER_CREDENTIALS_H */
+#endif /* MCE_CREDENTIALS_H */

@@ -1,7 +1,7 @@
 /* The request that fetches a server's token, and the reading of its answer. */
 
-#ifndef MCE_BROKER_LOGIN_H
-#define MCE_BROKER_LOGIN_H
+#ifndef MCE_LOGIN_H
+#define MCE_LOGIN_H
 
 #include "config/config.h"
 #include "helper/http/message.h"
@@ -36,4 +36,4 @@ int mce_login_read(mce_token_t *token, const mce_auth_t *auth,
                    const mce_http_response_t *response, mce_arena_t *arena,
                    mce_err_t *err);
 
-#endif /* MCE_BROKER_LOGIN_H */
+#endif /* MCE_LOGIN_H */

@@ -3,8 +3,8 @@
  * and UTF-16 stays UTF-16.
  */
 
-#ifndef MCE_BROKER_MASK_H
-#define MCE_BROKER_MASK_H
+#ifndef MCE_MASK_H
+#define MCE_MASK_H
 
 #include "base/buf.h"
 
@@ -42,4 +42,4 @@ void mce_mask_span(mce_masker_t *masker, size_t start, size_t end);
 /* The text if nothing was masked, else the whole copy.  Call it once. */
 mce_str_t mce_mask_end(mce_masker_t *masker);
 
-#endif /* MCE_BROKER_MASK_H */
+#endif /* MCE_MASK_H */

@@ -4,8 +4,8 @@
  * under up to three layers of percent, JSON or HTML escapes.
  */
 
-#ifndef MCE_BROKER_SCRUB_H
-#define MCE_BROKER_SCRUB_H
+#ifndef MCE_SCRUB_H
+#define MCE_SCRUB_H
 
 #include "helper/vault/mask.h"
 
@@ -69,4 +69,4 @@ size_t mce_scrub_find(const mce_scrubber_t *scrubber, mce_str_t text,
 void mce_scrub_append(mce_buf_t *out, const mce_scrubber_t *scrubber,
                       mce_str_t text);
 
-#endif /* MCE_BROKER_SCRUB_H */
+#endif /* MCE_SCRUB_H */

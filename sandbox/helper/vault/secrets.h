@@ -1,7 +1,7 @@
 /* What, in a configuration or a token, the scrubber must look for. */
 
-#ifndef MCE_BROKER_SECRETS_H
-#define MCE_BROKER_SECRETS_H
+#ifndef MCE_SECRETS_H
+#define MCE_SECRETS_H
 
 #include "config/config.h"
 #include "helper/vault/scrub.h"
@@ -25,4 +25,4 @@ mce_scrubber_t *mce_secrets_open_masks(void);
 /* The "exp" of a JWT, since the epoch; 0 for anything else. */
 int64_t mce_jwt_expires_ms(mce_str_t token);
 
-#endif /* MCE_BROKER_SECRETS_H */
+#endif /* MCE_SECRETS_H */

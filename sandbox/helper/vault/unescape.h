@@ -1,7 +1,7 @@
 /* One character of text whose escapes may be of any kind, and nested. */
 
-#ifndef MCE_BROKER_UNESCAPE_H
-#define MCE_BROKER_UNESCAPE_H
+#ifndef MCE_UNESCAPE_H
+#define MCE_UNESCAPE_H
 
 #include "base/str.h"
 
@@ -19,4 +19,4 @@ mce_starts_escape(uint32_t c)
  */
 uint32_t mce_unescape_next(mce_str_t text, size_t *at, int layers);
 
-#endif /* MCE_BROKER_UNESCAPE_H */
+#endif /* MCE_UNESCAPE_H */

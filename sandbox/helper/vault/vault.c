@@ -6,10 +6,8 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
-#include "helper/broker/broker.h"
-#include "helper/broker/policy.h"
+#include "helper/http/address.h"
 #include "helper/http/exchange.h"
 #include "helper/vault/login.h"
 #include "helper/vault/secrets.h"
@@ -61,7 +59,8 @@ struct account_s {
 };
 
 struct mce_vault_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
+    mce_http_t *http;
     mce_generation_t *generation; /* the one that the scrubber has learnt */
     mce_scrubber_t *scrubber;
     mce_scrubber_t *masks;
@@ -149,7 +148,7 @@ learn_secrets(mce_vault_t *vault)
 static void
 follow_generation(mce_vault_t *vault)
 {
-    mce_generation_t *current = vault->helper->generation;
+    mce_generation_t *current = vault->context->generation;
 
     if (vault->generation == current) {
         return;
@@ -181,7 +180,7 @@ follow_generation(mce_vault_t *vault)
 }
 
 mce_vault_t *
-mce_vault_open(mce_helper_t *helper, mce_err_t *err)
+mce_vault_open(mce_context_t *context, mce_http_t *http, mce_err_t *err)
 {
     mce_vault_t *vault = calloc(1, sizeof(*vault));
     mce_scrubber_t *scrubber = vault ? mce_scrubber_open() : NULL;
@@ -194,10 +193,11 @@ mce_vault_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    vault->helper = helper;
+    vault->context = context;
+    vault->http = http;
     vault->scrubber = scrubber;
     vault->masks = masks;
-    vault->generation = mce_generation_retain(helper->generation);
+    vault->generation = mce_generation_retain(context->generation);
     learn_secrets(vault);
 
     return vault;
@@ -354,7 +354,7 @@ keep_token(account_t *account, mce_err_t *err)
         account->expires_ms - MCE_MIN(token.lifetime_ms / 4, MAX_EARLY_MS);
 
     learn_secrets(account->vault);
-    mce_admin_notify(account->vault->helper, MCE_TOPIC_SERVERS);
+    mce_announce(account->vault->context, MCE_TOPIC_SERVERS);
 
     return MCE_OK;
 }
@@ -397,7 +397,7 @@ start_login(account_t *account)
     mce_err_t *err = &account->fault.err;
     mce_http_request_t request;
     mce_exchange_options_t options = {
-        .http = account->vault->helper->http,
+        .http = account->vault->http,
         .server = account->server,
         .config = config,
         .system_roots = true,
@@ -418,7 +418,8 @@ start_login(account_t *account)
     account->request_body = request.body;
 
     if (rc != MCE_OK
-        || mce_policy_check_host(&config->settings, &request.url, err) != MCE_OK
+        || mce_address_check_host(&config->settings, &request.url, err)
+               != MCE_OK
         || mce_exchange_start(&account->exchange, &request, &options, err)
                != MCE_OK)
     {
@@ -531,10 +532,9 @@ mce_vault_withdraw(mce_token_ticket_t *ticket)
 }
 
 int64_t
-mce_vault_expires_ms(const mce_helper_t *helper, const mce_server_t *server)
+mce_vault_expires_ms(mce_vault_t *vault, const mce_server_t *server)
 {
-    const account_t *account =
-        helper->vault ? find_account(helper->vault, server) : NULL;
+    const account_t *account = find_account(vault, server);
 
     if (account == NULL || account->expires_ms == 0) {
         return mce_jwt_expires_ms(mce_str(server->auth.value));

@@ -1,14 +1,16 @@
 /* The tokens that servers have given, and the scrubber that knows them all. */
 
-#ifndef MCE_BROKER_VAULT_H
-#define MCE_BROKER_VAULT_H
+#ifndef MCE_VAULT_H
+#define MCE_VAULT_H
 
 #include <sys/queue.h>
 
 #include "helper/base/context.h"
 #include "helper/http/fault.h"
+#include "helper/http/http.h"
 #include "helper/vault/scrub.h"
 
+typedef struct mce_vault_s mce_vault_t;
 typedef struct mce_token_ticket_s mce_token_ticket_t;
 
 /* One call's use of a token.  Set "ready" and "data", and zero the rest. */
@@ -22,7 +24,8 @@ struct mce_token_ticket_s {
     LIST_ENTRY(mce_token_ticket_s) link;
 };
 
-mce_vault_t *mce_vault_open(mce_helper_t *helper, mce_err_t *err);
+mce_vault_t *mce_vault_open(mce_context_t *context, mce_http_t *http,
+                            mce_err_t *err);
 
 /* No ticket may be waiting. */
 void mce_vault_close(mce_vault_t *vault);
@@ -57,7 +60,10 @@ bool mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
 void mce_vault_confirm(mce_vault_t *vault, const mce_server_t *server,
                        mce_str_t function, mce_str_t path);
 
+/* When the server's token expires, since the epoch; 0 if unknown. */
+int64_t mce_vault_expires_ms(mce_vault_t *vault, const mce_server_t *server);
+
 /* "ready" will not be called.  The ticket need not be waiting. */
 void mce_vault_withdraw(mce_token_ticket_t *ticket);
 
-#endif /* MCE_BROKER_VAULT_H */
+#endif /* MCE_VAULT_H */

@@ -209,11 +209,11 @@ open_output(output_t *output, mce_spawn_t *child, size_t max_bytes)
 }
 
 static int
-launch(mce_spawn_t *child, const mce_helper_t *helper, const char *program,
+launch(mce_spawn_t *child, const mce_context_t *context, const char *program,
        const char *const *arguments)
 {
     const char *argv[4 + MAX_ARGUMENTS + 1] = {"mce", "compile", "--dir",
-                                               helper->paths.dir};
+                                               context->paths.dir};
 
     for (size_t i = 0; i < MAX_ARGUMENTS && arguments[i] != NULL; i++) {
         argv[4 + i] = arguments[i];
@@ -228,11 +228,11 @@ launch(mce_spawn_t *child, const mce_helper_t *helper, const char *program,
         .exit_cb = on_exited,
         .file = program,
         .args = (char **) argv,
-        .cwd = helper->paths.dir,
+        .cwd = context->paths.dir,
         .stdio = stdio,
         .stdio_count = MCE_COUNT(stdio),
     };
-    int status = uv_spawn(helper->loop, &child->process, &options);
+    int status = uv_spawn(context->loop, &child->process, &options);
 
     child->process.data = child;
 
@@ -240,7 +240,7 @@ launch(mce_spawn_t *child, const mce_helper_t *helper, const char *program,
 }
 
 mce_spawn_t *
-mce_spawn_start(mce_helper_t *helper, const char *const *arguments,
+mce_spawn_start(mce_context_t *context, const char *const *arguments,
                 mce_compiled_pt done, void *data, mce_err_t *err)
 {
     char program[PATH_MAX];
@@ -259,10 +259,10 @@ mce_spawn_start(mce_helper_t *helper, const char *const *arguments,
     child->done = done;
     child->data = data;
     child->open_handles = 4;
-    uv_timer_init(helper->loop, &child->deadline);
+    uv_timer_init(context->loop, &child->deadline);
     child->deadline.data = child;
 
-    int status = launch(child, helper, program, arguments);
+    int status = launch(child, context, program, arguments);
 
     if (status != 0) {
         mce_err_set(err, MCE_E_SYSTEM, "run %s: %s", program,

@@ -3,9 +3,14 @@
 #ifndef MCE_SPAWN_H
 #define MCE_SPAWN_H
 
-#include "helper/watch/watch.h"
+#include "base/json.h"
+#include "helper/base/context.h"
 
 typedef struct mce_spawn_s mce_spawn_t;
+
+/* "report" is what "mce compile --json" printed; absent with "failure". */
+typedef void (*mce_compiled_pt)(void *data, mce_json_t report,
+                                const mce_err_t *failure);
 
 /*
  * Runs "mce compile --dir DIR" with the arguments, of which the last is NULL.
@@ -13,8 +18,9 @@ typedef struct mce_spawn_s mce_spawn_t;
  * A report counts whatever the exit status, since one server's failure leaves
  * the others compiled.
  */
-mce_spawn_t *mce_spawn_start(mce_helper_t *helper, const char *const *arguments,
-                             mce_compiled_pt done, void *data, mce_err_t *err);
+mce_spawn_t *mce_spawn_start(mce_context_t *context,
+                             const char *const *arguments, mce_compiled_pt done,
+                             void *data, mce_err_t *err);
 
 /* Kills it.  No callback follows. */
 void mce_spawn_cancel(mce_spawn_t *child);

@@ -6,10 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "helper/admin/admin.h"
 #include "helper/base/log.h"
-#include "helper/execution/execution.h"
-#include "helper/pool/pool.h"
 #include "helper/watch/spawn.h"
 #include "net/uri.h"
 #include "state/publish.h"
@@ -50,7 +47,7 @@ typedef struct task_s {
 } task_t;
 
 struct mce_watch_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
     uv_timer_t timer;
 
     uint64_t folder_stamp;
@@ -93,9 +90,9 @@ have_same_sandboxes(const mce_settings_t *a, const mce_settings_t *b)
 
 /* Takes the reference, and logs what the last generation had not said. */
 static void
-adopt(mce_helper_t *helper, mce_generation_t *generation)
+adopt(mce_context_t *context, mce_generation_t *generation)
 {
-    mce_generation_t *last = helper->generation;
+    mce_generation_t *last = context->generation;
     const mce_settings_t *settings = &generation->config.settings;
 
     mce_log_set_level(settings->log_level);
@@ -113,7 +110,7 @@ adopt(mce_helper_t *helper, mce_generation_t *generation)
                 "when mce-helper is restarted");
     }
 
-    helper->generation = generation;
+    context->generation = generation;
     mce_generation_release(last);
 }
 
@@ -130,7 +127,7 @@ set_fault(mce_err_t *fault, const char *context, const mce_err_t *why)
 static void
 keep_last_good(mce_watch_t *watch, const mce_err_t *why)
 {
-    mce_helper_t *helper = watch->helper;
+    mce_context_t *context = watch->context;
     mce_err_t err;
 
     set_fault(&watch->fault, "the last good configuration stays", why);
@@ -140,10 +137,10 @@ keep_last_good(mce_watch_t *watch, const mce_err_t *why)
         mce_clock_steady_ms() + (why->code == MCE_E_BUSY ? 0 : RELOAD_RETRY_MS);
 
     mce_generation_t *generation =
-        mce_generation_rekey(helper->generation, &helper->paths, &err);
+        mce_generation_rekey(context->generation, &context->paths, &err);
 
     if (generation != NULL) {
-        adopt(helper, generation);
+        adopt(context, generation);
         watch->key_fault.message[0] = '\0';
 
     } else {
@@ -153,28 +150,28 @@ keep_last_good(mce_watch_t *watch, const mce_err_t *why)
 }
 
 int
-mce_watch_reload(mce_helper_t *helper, mce_err_t *err)
+mce_watch_reload(mce_watch_t *watch, mce_err_t *err)
 {
-    mce_watch_t *watch = helper->watch;
+    mce_context_t *context = watch->context;
 
     /* Taken first, so that a change made during the reading is seen next. */
     watch->folder_stamp =
-        mce_folder_stamp(&helper->paths, &helper->generation->config);
+        mce_folder_stamp(&context->paths, &context->generation->config);
 
     mce_generation_t *generation = NULL;
 
     /* An editor may remove the file before it writes the new one. */
-    if (helper->generation->config.server_count > 0
-        && access(helper->paths.swaggers, F_OK) == -1)
+    if (context->generation->config.server_count > 0
+        && access(context->paths.swaggers, F_OK) == -1)
     {
-        mce_err_set_errno(err, "%s", helper->paths.swaggers);
+        mce_err_set_errno(err, "%s", context->paths.swaggers);
 
     } else {
-        generation = mce_generation_load(&helper->paths, helper->trial, err);
+        generation = mce_generation_load(&context->paths, context->trial, err);
     }
 
     if (generation != NULL) {
-        adopt(helper, generation);
+        adopt(context, generation);
         watch->fault.message[0] = '\0';
         watch->key_fault.message[0] = '\0';
         mce_log(MCE_LOG_DEBUG, NULL, "the folder was read again");
@@ -183,41 +180,39 @@ mce_watch_reload(mce_helper_t *helper, mce_err_t *err)
         keep_last_good(watch, err);
     }
 
-    mce_executions_review(helper);
-    mce_pool_wake(helper->pool);
-    mce_pool_wake(helper->lint_pool);
-    mce_admin_notify(helper, MCE_TOPIC_SERVERS);
+    mce_announce(context, MCE_EVENT_RELOAD);
+    mce_announce(context, MCE_TOPIC_SERVERS);
 
     return generation != NULL ? MCE_OK : MCE_ERROR;
 }
 
 void
-mce_watch_poll(mce_helper_t *helper)
+mce_watch_poll(mce_watch_t *watch)
 {
-    const mce_watch_t *watch = helper->watch;
-    const mce_generation_t *generation = helper->generation;
+    mce_context_t *context = watch->context;
+    const mce_generation_t *generation = context->generation;
     bool faulty = watch->fault.message[0] != '\0';
     mce_err_t logged;
 
-    if (mce_folder_stamp(&helper->paths, &generation->config)
+    if (mce_folder_stamp(&context->paths, &generation->config)
             != watch->folder_stamp
         || (faulty ? mce_clock_steady_ms() >= watch->reload_due_ms
-                   : !mce_view_is_current(generation->view, &helper->paths)))
+                   : !mce_view_is_current(generation->view, &context->paths)))
     {
-        (void) mce_watch_reload(helper, &logged);
+        (void) mce_watch_reload(watch, &logged);
     }
 }
 
 const char *
-mce_watch_fault(const mce_helper_t *helper)
+mce_watch_fault(const mce_watch_t *watch)
 {
-    return helper->watch->fault.message;
+    return watch->fault.message;
 }
 
 const char *
-mce_watch_key_fault(const mce_helper_t *helper)
+mce_watch_key_fault(const mce_watch_t *watch)
 {
-    return helper->watch->key_fault.message;
+    return watch->key_fault.message;
 }
 
 static bool
@@ -235,26 +230,24 @@ is_compiling(const queue_t *queue)
 }
 
 bool
-mce_watch_is_compiling(const mce_helper_t *helper)
+mce_watch_is_compiling(const mce_watch_t *watch)
 {
-    return is_compiling(&helper->watch->local)
-           || is_compiling(&helper->watch->remote);
+    return is_compiling(&watch->local) || is_compiling(&watch->remote);
 }
 
 bool
-mce_watch_has_compiled(const mce_helper_t *helper)
+mce_watch_has_compiled(const mce_watch_t *watch)
 {
-    return helper->watch->local.compiled_ms != 0
-           && helper->watch->remote.compiled_ms != 0;
+    return watch->local.compiled_ms != 0 && watch->remote.compiled_ms != 0;
 }
 
 /* .env counts, since a source's place may be written with a variable. */
 static uint64_t
-stamp_sources(const mce_helper_t *helper)
+stamp_sources(const mce_context_t *context)
 {
-    return mce_sources_stamp(&helper->paths, &helper->generation->config)
-           + (uint64_t) mce_file_stamp(helper->paths.swaggers)
-           + (uint64_t) mce_file_stamp(helper->paths.env);
+    return mce_sources_stamp(&context->paths, &context->generation->config)
+           + (uint64_t) mce_file_stamp(context->paths.swaggers)
+           + (uint64_t) mce_file_stamp(context->paths.env);
 }
 
 static bool
@@ -300,7 +293,7 @@ note_compile(mce_watch_t *watch, queue_t *queue, const mce_err_t *failure)
     queue->compiled_ms = mce_clock_steady_ms();
 
     if (failure != NULL
-        || (queue->remote && lacks_remote_server(watch->helper->generation)))
+        || (queue->remote && lacks_remote_server(watch->context->generation)))
     {
         queue->retry_ms = MCE_MAX(2 * queue->retry_ms, MIN_COMPILE_RETRY_MS);
         queue->retry_ms = MCE_MIN(queue->retry_ms, MAX_COMPILE_RETRY_MS);
@@ -336,8 +329,8 @@ on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
     mce_watch_t *watch = task->watch;
 
     if (!task->inspects) {
-        mce_watch_poll(watch->helper);
-        mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
+        mce_watch_poll(watch);
+        mce_announce(watch->context, MCE_TOPIC_SERVERS);
 
         if (task->argument[0] == '\0') {
             note_compile(watch, task->queue, failure);
@@ -367,12 +360,12 @@ start_task(task_t *task)
 
     if (task->argument[0] == '\0') {
         arguments = task->done != NULL ? all : own;
-        task->queue->sources_stamp = stamp_sources(watch->helper);
+        task->queue->sources_stamp = stamp_sources(watch->context);
     }
 
-    mce_admin_notify(watch->helper, MCE_TOPIC_SERVERS);
+    mce_announce(watch->context, MCE_TOPIC_SERVERS);
     task->child =
-        mce_spawn_start(watch->helper, arguments, on_child_done, task, &err);
+        mce_spawn_start(watch->context, arguments, on_child_done, task, &err);
 
     if (task->child == NULL) {
         on_child_done(task, (mce_json_t){0}, &err);
@@ -407,12 +400,12 @@ add_task(mce_watch_t *watch, queue_t *queue, bool inspects,
 }
 
 void
-mce_watch_compile(mce_helper_t *helper, const char *server,
-                  mce_compiled_pt done, void *data)
+mce_watch_compile(mce_watch_t *watch, const char *server, mce_compiled_pt done,
+                  void *data)
 {
-    mce_watch_t *watch = helper->watch;
+    mce_context_t *context = watch->context;
     const mce_server_t *one =
-        mce_config_find(&helper->generation->config, mce_str(server));
+        mce_config_find(&context->generation->config, mce_str(server));
     bool local = one != NULL && !mce_server_is_remote(one);
 
     if (done == NULL) {
@@ -424,11 +417,9 @@ mce_watch_compile(mce_helper_t *helper, const char *server,
 }
 
 void
-mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
+mce_watch_inspect(mce_watch_t *watch, const char *argument, bool remote,
                   mce_compiled_pt done, void *data)
 {
-    mce_watch_t *watch = helper->watch;
-
     add_task(watch, remote ? &watch->remote : &watch->local, true, argument,
              done, data);
 }
@@ -436,11 +427,11 @@ mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
 static bool
 is_compile_due(const mce_watch_t *watch, const queue_t *queue)
 {
-    const mce_helper_t *helper = watch->helper;
+    const mce_context_t *context = watch->context;
     int64_t age_ms = mce_clock_steady_ms() - queue->compiled_ms;
-    int64_t refresh_ms = 1000 * mce_helper_settings(helper)->refresh_seconds;
+    int64_t refresh_ms = 1000 * mce_context_settings(context)->refresh_seconds;
 
-    if (helper->stopping || helper->admin_only || is_compiling(queue)) {
+    if (context->stopping || context->admin_only || is_compiling(queue)) {
         return false;
     }
 
@@ -449,7 +440,7 @@ is_compile_due(const mce_watch_t *watch, const queue_t *queue)
     }
 
     return watch->fault.message[0] == '\0'
-           && (stamp_sources(helper) != queue->sources_stamp
+           && (stamp_sources(context) != queue->sources_stamp
                || (queue->retry_ms > 0 && age_ms >= queue->retry_ms)
                || (queue->remote && refresh_ms > 0 && age_ms >= refresh_ms));
 }
@@ -457,8 +448,8 @@ is_compile_due(const mce_watch_t *watch, const queue_t *queue)
 static void
 advance(mce_watch_t *watch, queue_t *queue)
 {
-    if (queue->remote && !has_remote_source(&watch->helper->generation->config))
-    {
+    if (queue->remote
+        && !has_remote_source(&watch->context->generation->config)) {
         queue->compiled_ms = mce_clock_steady_ms();
 
     } else if (is_compile_due(watch, queue)) {
@@ -477,27 +468,25 @@ on_timer(uv_timer_t *timer)
 {
     mce_watch_t *watch = timer->data;
 
-    mce_watch_poll(watch->helper);
-
-    /* A key expires without any file changing. */
-    mce_executions_review(watch->helper);
+    mce_watch_poll(watch);
+    mce_announce(watch->context, MCE_EVENT_TICK);
 
     advance(watch, &watch->local);
     advance(watch, &watch->remote);
 }
 
 mce_watch_t *
-mce_watch_open(mce_helper_t *helper, mce_err_t *err)
+mce_watch_open(mce_context_t *context, mce_err_t *err)
 {
-    uint64_t stamp = mce_folder_stamp(&helper->paths, NULL);
+    uint64_t stamp = mce_folder_stamp(&context->paths, NULL);
     mce_generation_t *generation =
-        mce_generation_load(&helper->paths, helper->trial, err);
+        mce_generation_load(&context->paths, context->trial, err);
 
     if (generation == NULL) {
         return NULL;
     }
 
-    adopt(helper, generation);
+    adopt(context, generation);
 
     mce_watch_t *watch = calloc(1, sizeof(*watch));
 
@@ -506,13 +495,13 @@ mce_watch_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    watch->helper = helper;
+    watch->context = context;
     watch->folder_stamp = stamp;
     watch->remote.remote = true;
     TAILQ_INIT(&watch->local.tasks);
     TAILQ_INIT(&watch->remote.tasks);
 
-    uv_timer_init(helper->loop, &watch->timer);
+    uv_timer_init(context->loop, &watch->timer);
     watch->timer.data = watch;
     tick_soon(watch);
 

@@ -7,45 +7,42 @@
 #ifndef MCE_WATCH_H
 #define MCE_WATCH_H
 
-#include "base/json.h"
-#include "helper/base/context.h"
+#include "helper/watch/spawn.h"
 
-/* Sets helper->generation, and begins the first compile. */
-mce_watch_t *mce_watch_open(mce_helper_t *helper, mce_err_t *err);
+typedef struct mce_watch_s mce_watch_t;
+
+/* Sets context->generation, and begins the first compile. */
+mce_watch_t *mce_watch_open(mce_context_t *context, mce_err_t *err);
 
 /* Compiles that have not ended fail at once.  The generation stays. */
 void mce_watch_close(mce_watch_t *watch);
 
 /* Reloads if the folder has changed: a few stat() calls when it has not. */
-void mce_watch_poll(mce_helper_t *helper);
+void mce_watch_poll(mce_watch_t *watch);
 
 /* Reads the folder now, for a change that must apply to the next call. */
-int mce_watch_reload(mce_helper_t *helper, mce_err_t *err);
+int mce_watch_reload(mce_watch_t *watch, mce_err_t *err);
 
 /* Why the folder's present contents are not being served, or "". */
-const char *mce_watch_fault(const mce_helper_t *helper);
+const char *mce_watch_fault(const mce_watch_t *watch);
 
 /* Why the key list in use may be out of date, or "".  Then no key is good. */
-const char *mce_watch_key_fault(const mce_helper_t *helper);
+const char *mce_watch_key_fault(const mce_watch_t *watch);
 
-bool mce_watch_is_compiling(const mce_helper_t *helper);
+bool mce_watch_is_compiling(const mce_watch_t *watch);
 
 /* Whether the first compile has ended, well or badly. */
-bool mce_watch_has_compiled(const mce_helper_t *helper);
-
-/* "report" is what "mce compile --json" printed; absent with "failure". */
-typedef void (*mce_compiled_pt)(void *data, mce_json_t report,
-                                const mce_err_t *failure);
+bool mce_watch_has_compiled(const mce_watch_t *watch);
 
 /*
  * Compiles one server, or all for NULL, fetching sources afresh.  "done" is
  * always called, once, after the outcome has been published.
  */
-void mce_watch_compile(mce_helper_t *helper, const char *server,
+void mce_watch_compile(mce_watch_t *watch, const char *server,
                        mce_compiled_pt done, void *data);
 
 /* The same for "mce compile --inspect ARGUMENT", which changes nothing. */
-void mce_watch_inspect(mce_helper_t *helper, const char *argument, bool remote,
+void mce_watch_inspect(mce_watch_t *watch, const char *argument, bool remote,
                        mce_compiled_pt done, void *data);
 
 #endif /* MCE_WATCH_H */

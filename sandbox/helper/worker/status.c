@@ -4,11 +4,6 @@
 
 #include "base/clock.h"
 #include "base/version.h"
-#include "helper/base/metrics.h"
-#include "helper/execution/execution.h"
-#include "helper/pool/pool.h"
-#include "helper/store/store.h"
-#include "helper/watch/watch.h"
 
 typedef struct {
     const char *name;
@@ -28,42 +23,47 @@ pool_trouble(const mce_pool_t *pool)
 }
 
 const char *
-mce_status_trouble(const mce_helper_t *helper)
+mce_status_trouble(const mce_executions_t *executions, const mce_watch_t *watch)
 {
-    if (helper->stopping) {
+    const mce_execution_parts_t *parts = mce_executions_parts(executions);
+
+    if (parts->context->stopping) {
         return "mce-helper is stopping";
     }
 
-    const char *trouble = pool_trouble(helper->pool);
+    const char *trouble = pool_trouble(parts->pool);
 
-    if (trouble[0] == '\0' && mce_helper_settings(helper)->lint_enabled) {
-        trouble = pool_trouble(helper->lint_pool);
+    if (trouble[0] == '\0'
+        && mce_context_settings(parts->context)->lint_enabled) {
+        trouble = pool_trouble(parts->lint_pool);
     }
 
-    if (trouble[0] == '\0' && !mce_watch_has_compiled(helper)) {
+    if (trouble[0] == '\0' && !mce_watch_has_compiled(watch)) {
         trouble = "the descriptions are being compiled";
     }
 
     if (trouble[0] == '\0') {
-        trouble = mce_watch_key_fault(helper);
+        trouble = mce_watch_key_fault(watch);
     }
 
-    return trouble[0] != '\0' ? trouble : mce_store_fault(helper->store);
+    return trouble[0] != '\0' ? trouble : mce_store_fault(parts->store);
 }
 
 bool
-mce_status_is_starting(const mce_helper_t *helper)
+mce_status_is_starting(const mce_executions_t *executions,
+                       const mce_watch_t *watch)
 {
-    mce_pool_status_t pool = mce_pool_status(helper->pool);
+    const mce_execution_parts_t *parts = mce_executions_parts(executions);
+    mce_pool_status_t pool = mce_pool_status(parts->pool);
 
-    return !mce_watch_has_compiled(helper)
+    return !mce_watch_has_compiled(watch)
            || (!pool.proven && pool.fault[0] == '\0');
 }
 
 static void
-put_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
+put_sandboxes(mce_buf_t *out, const mce_execution_parts_t *parts)
 {
-    mce_pool_status_t pool = mce_pool_status(helper->pool);
+    mce_pool_status_t pool = mce_pool_status(parts->pool);
 
     mce_json_put_text(out, "backend",
                       pool.backend == MCE_BACKEND_DOCKER ? "docker"
@@ -74,9 +74,7 @@ put_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
     mce_json_begin_object(out, "engine");
     mce_json_put_bool(out, "ok", pool.proven && pool.fault[0] == '\0');
     mce_json_put_text(out, "detail",
-                      pool.fault[0] != '\0'
-                          ? pool.fault
-                          : mce_backend_describe(helper->backend));
+                      pool.fault[0] != '\0' ? pool.fault : pool.engine);
     mce_json_end_object(out);
 
     mce_json_begin_object(out, "pool");
@@ -89,24 +87,26 @@ put_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
 }
 
 void
-mce_status_put(mce_buf_t *out, const char *key, const mce_helper_t *helper)
+mce_status_put(mce_buf_t *out, const char *key,
+               const mce_executions_t *executions, const mce_watch_t *watch)
 {
-    const char *trouble = mce_status_trouble(helper);
+    const mce_execution_parts_t *parts = mce_executions_parts(executions);
+    const char *trouble = mce_status_trouble(executions, watch);
 
     mce_json_begin_object(out, key);
     mce_json_put_bool(out, "healthy", trouble[0] == '\0');
     mce_json_put_text(out, "reason", trouble);
     mce_json_put_text(out, "version", MCE_VERSION);
-    mce_json_put_int(out, "started_ms", helper->started_ms);
-    put_sandboxes(out, helper);
-    mce_metrics_put(out, helper->metrics, mce_clock_steady_ms());
+    mce_json_put_int(out, "started_ms", parts->context->started_ms);
+    put_sandboxes(out, parts);
+    mce_metrics_put(out, parts->metrics, mce_clock_steady_ms());
     mce_json_end_object(out);
 }
 
 static void
-write_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
+write_sandboxes(mce_buf_t *out, const mce_execution_parts_t *parts)
 {
-    mce_pool_status_t pool = mce_pool_status(helper->pool);
+    mce_pool_status_t pool = mce_pool_status(parts->pool);
 
     mce_metrics_describe(out, "mce_sandboxes", "gauge", "Sandboxes, by state.");
     mce_buf_printf(out,
@@ -114,22 +114,25 @@ write_sandboxes(mce_buf_t *out, const mce_helper_t *helper)
                    "mce_sandboxes{state=\"ready\"} %zu\n"
                    "mce_sandboxes{state=\"busy\"} %zu\n"
                    "mce_sandboxes{state=\"removing\"} %zu\n",
-                   pool.starting, pool.ready, pool.busy,
-                   mce_backend_removing(helper->backend));
+                   pool.starting, pool.ready, pool.busy, pool.removing);
 }
 
 void
-mce_status_write_metrics(mce_buf_t *out, const mce_helper_t *helper)
+mce_status_write_metrics(mce_buf_t *out, const mce_executions_t *executions,
+                         const mce_watch_t *watch)
 {
-    mce_pool_status_t pool = mce_pool_status(helper->pool);
-    mce_pool_status_t lint = mce_pool_status(helper->lint_pool);
-    const mce_generation_t *generation = helper->generation;
+    const mce_execution_parts_t *parts = mce_executions_parts(executions);
+    mce_pool_status_t pool = mce_pool_status(parts->pool);
+    mce_pool_status_t lint = mce_pool_status(parts->lint_pool);
+    const mce_generation_t *generation = parts->context->generation;
     const metric_t metrics[] = {
-        {"mce_healthy", "gauge", mce_status_trouble(helper)[0] == '\0',
+        {"mce_healthy", "gauge",
+         mce_status_trouble(executions, watch)[0] == '\0',
          "1 if the health check passes."},
         {"mce_start_time_seconds", "gauge",
-         (uint64_t) helper->started_ms / 1000, "When the helper started."},
-        {"mce_executions_live", "gauge", mce_executions_count(helper),
+         (uint64_t) parts->context->started_ms / 1000,
+         "When the helper started."},
+        {"mce_executions_live", "gauge", mce_executions_count(executions),
          "Executions that are queued or running."},
         {"mce_queue_length", "gauge", pool.queued + lint.queued,
          "Executions that wait for a sandbox."},
@@ -140,15 +143,15 @@ mce_status_write_metrics(mce_buf_t *out, const mce_helper_t *helper)
         {"mce_sandbox_start_failures_total", "counter",
          pool.failed_starts + lint.failed_starts, "Attempts that failed."},
         {"mce_approvals_pending", "gauge",
-         mce_approval_pending_count(helper->store),
+         mce_approval_pending_count(parts->store),
          "Writes that wait for an admin."},
         {"mce_servers_configured", "gauge", generation->config.server_count,
          "Servers in swaggers.yaml."},
         {"mce_servers_compiled", "gauge", generation->view->server_count,
          "Servers that agents can use."},
-        {"mce_config_ok", "gauge", mce_watch_fault(helper)[0] == '\0',
+        {"mce_config_ok", "gauge", mce_watch_fault(watch)[0] == '\0',
          "0 while a change to the folder is being refused."},
-        {"mce_store_ok", "gauge", mce_store_fault(helper->store)[0] == '\0',
+        {"mce_store_ok", "gauge", mce_store_fault(parts->store)[0] == '\0',
          "0 while the database cannot be written."},
     };
 
@@ -163,6 +166,6 @@ mce_status_write_metrics(mce_buf_t *out, const mce_helper_t *helper)
         mce_buf_printf(out, "%s %" PRIu64 "\n", metric->name, metric->value);
     }
 
-    write_sandboxes(out, helper);
-    mce_metrics_write(out, helper->metrics);
+    write_sandboxes(out, parts);
+    mce_metrics_write(out, parts->metrics);
 }

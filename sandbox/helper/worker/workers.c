@@ -13,10 +13,10 @@
 
 #define FIRST_FRAME_MS 10000
 
-/* Strangers are heard only so that they can be told the cure. */
-#define MAX_STRANGERS         16
-#define MAX_STRANGER_BYTES    (128 * 1024)
-#define STRANGER_LOG_EVERY_MS 60000
+/* A user who is not in MCE_WORKER_USERS is heard only to be told so. */
+#define MAX_UNLISTED          16
+#define MAX_UNLISTED_BYTES    (128 * 1024)
+#define UNLISTED_LOG_EVERY_MS 60000
 
 static void
 on_closed(uv_handle_t *handle)
@@ -31,8 +31,8 @@ mce_worker_close(mce_worker_t *connection)
         mce_execution_cancel(connection->execution);
     }
 
-    mce_store_forget(connection->workers->helper->store, connection);
-    connection->workers->strangers -= connection->stranger;
+    mce_store_forget(connection->workers->store, connection);
+    connection->workers->unlisted_count -= connection->unlisted;
     LIST_REMOVE(connection, link);
     mce_generation_release(connection->generation);
     mce_channel_close(connection->channel, true);
@@ -58,11 +58,11 @@ mce_worker_finish(void *data, const char *verdict, mce_str_t result)
 }
 
 void
-mce_worker_explain_stranger(const mce_worker_t *connection, mce_err_t *err)
+mce_worker_explain_unlisted(const mce_worker_t *connection, mce_err_t *err)
 {
     mce_err_set(err, MCE_E_UNAVAILABLE, "mce-helper does not serve uid %ju; %s",
                 (uintmax_t) connection->uid,
-                connection->workers->helper->generation->view->owner_only
+                connection->workers->context->generation->view->owner_only
                     ? "until the first \"mce key add\", it serves only the "
                       "user who started it"
                     : "add the user of nginx's workers to MCE_WORKER_USERS in "
@@ -75,8 +75,8 @@ refuse(mce_worker_t *connection, mce_err_t *why)
 {
     mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
-    if (connection->stranger) {
-        mce_worker_explain_stranger(connection, why);
+    if (connection->unlisted) {
+        mce_worker_explain_unlisted(connection, why);
 
     } else {
         mce_log(MCE_LOG_WARNING, NULL, "a worker is refused: %s", why->message);
@@ -137,9 +137,9 @@ on_ended(void *data, const mce_err_t *why)
  * run as that user too.  The process must be of the private nginx.
  */
 static bool
-is_worker(const mce_helper_t *helper, const struct ucred *peer)
+is_worker(const mce_context_t *context, const struct ucred *peer)
 {
-    const mce_generation_t *generation = helper->generation;
+    const mce_generation_t *generation = context->generation;
 
     if (peer->uid == 0 || peer->uid == geteuid()) {
         return true;
@@ -148,7 +148,8 @@ is_worker(const mce_helper_t *helper, const struct ucred *peer)
     for (size_t i = 0; i < generation->worker_uid_count; i++) {
         if (generation->worker_uids[i] == peer->uid) {
             return !generation->view->owner_only
-                   || mce_folder_has_session(&helper->paths, getsid(peer->pid));
+                   || mce_folder_has_session(&context->paths,
+                                             getsid(peer->pid));
         }
     }
 
@@ -156,17 +157,17 @@ is_worker(const mce_helper_t *helper, const struct ucred *peer)
 }
 
 static void
-note_stranger(mce_worker_t *connection)
+note_unlisted(mce_worker_t *connection)
 {
     mce_workers_t *workers = connection->workers;
     int64_t now_ms = mce_clock_steady_ms();
     mce_err_t why;
 
-    workers->strangers++;
+    workers->unlisted_count++;
 
     if (now_ms >= workers->quiet_until_ms) {
-        workers->quiet_until_ms = now_ms + STRANGER_LOG_EVERY_MS;
-        mce_worker_explain_stranger(connection, &why);
+        workers->quiet_until_ms = now_ms + UNLISTED_LOG_EVERY_MS;
+        mce_worker_explain_unlisted(connection, &why);
         mce_log(MCE_LOG_WARNING, NULL, "%s", why.message);
     }
 }
@@ -175,13 +176,15 @@ void
 mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
 {
     static const mce_channel_handler_t handler = {on_frame, on_ended};
-    mce_helper_t *helper = workers->helper;
-    bool stranger = !is_worker(helper, peer);
-    size_t max_bytes = (size_t) mce_helper_settings(helper)->max_code_size_bytes
-                       + MAX_HEAD_BYTES;
-    mce_worker_t *connection = stranger && workers->strangers >= MAX_STRANGERS
-                                   ? NULL
-                                   : calloc(1, sizeof(*connection));
+    mce_context_t *context = workers->context;
+    bool unlisted = !is_worker(context, peer);
+    size_t max_bytes =
+        (size_t) mce_context_settings(context)->max_code_size_bytes
+        + MAX_HEAD_BYTES;
+    mce_worker_t *connection =
+        unlisted && workers->unlisted_count >= MAX_UNLISTED
+            ? NULL
+            : calloc(1, sizeof(*connection));
     mce_err_t err;
 
     if (connection == NULL) {
@@ -190,7 +193,7 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
     }
 
     connection->channel = mce_channel_open(
-        helper->loop, fd, stranger ? MAX_STRANGER_BYTES : max_bytes, &handler,
+        context->loop, fd, unlisted ? MAX_UNLISTED_BYTES : max_bytes, &handler,
         connection, &err);
 
     if (connection->channel == NULL) {
@@ -201,15 +204,15 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
 
     connection->workers = workers;
     connection->uid = peer->uid;
-    connection->stranger = stranger;
+    connection->unlisted = unlisted;
     LIST_INSERT_HEAD(&workers->connections, connection, link);
 
-    uv_timer_init(helper->loop, &connection->deadline);
+    uv_timer_init(context->loop, &connection->deadline);
     connection->deadline.data = connection;
     mce_worker_await(connection, TURN_FIRST, FIRST_FRAME_MS);
 
-    if (stranger) {
-        note_stranger(connection);
+    if (unlisted) {
+        note_unlisted(connection);
     }
 }
 
@@ -220,7 +223,9 @@ on_accepted(void *data, int fd, const struct ucred *peer)
 }
 
 mce_workers_t *
-mce_workers_open(mce_helper_t *helper, mce_err_t *err)
+mce_workers_open(mce_context_t *context, mce_store_t *store,
+                 mce_executions_t *executions, mce_watch_t *watch,
+                 mce_err_t *err)
 {
     mce_workers_t *workers = calloc(1, sizeof(*workers));
 
@@ -229,9 +234,12 @@ mce_workers_open(mce_helper_t *helper, mce_err_t *err)
         return NULL;
     }
 
-    workers->helper = helper;
+    *workers = (mce_workers_t){.context = context,
+                               .store = store,
+                               .executions = executions,
+                               .watch = watch};
     workers->listener = mce_listener_open(
-        helper->loop, helper->paths.worker_socket, on_accepted, workers, err);
+        context->loop, context->paths.worker_socket, on_accepted, workers, err);
 
     if (workers->listener == NULL) {
         free(workers);

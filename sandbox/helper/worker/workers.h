@@ -5,9 +5,14 @@
 
 #include <sys/socket.h>
 
-#include "helper/base/context.h"
+#include "helper/execution/execution.h"
+#include "helper/watch/watch.h"
 
-mce_workers_t *mce_workers_open(mce_helper_t *helper, mce_err_t *err);
+typedef struct mce_workers_s mce_workers_t;
+
+mce_workers_t *mce_workers_open(mce_context_t *context, mce_store_t *store,
+                                mce_executions_t *executions,
+                                mce_watch_t *watch, mce_err_t *err);
 
 /* Serves one connection, as the listener does.  It takes "fd". */
 void mce_workers_accept(mce_workers_t *workers, int fd,

@@ -97,7 +97,7 @@ start(message_t *message, mce_err_t *err)
     request->caller = connection->caller;
     request->cache_id = mce_str(connection->cache_id);
 
-    connection->execution = mce_execution_start(connection->workers->helper,
+    connection->execution = mce_execution_start(connection->workers->executions,
                                                 request, &handler, connection);
 
     if (connection->execution == NULL) {
@@ -187,9 +187,9 @@ handle_refused(message_t *message, mce_err_t *err)
 
 /* The words are the same for another caller's id as for one that never was. */
 static void
-explain_miss(const mce_helper_t *helper, mce_err_t *err)
+explain_miss(const mce_context_t *context, mce_err_t *err)
 {
-    const mce_settings_t *settings = mce_helper_settings(helper);
+    const mce_settings_t *settings = mce_context_settings(context);
 
     if (!settings->cache_enabled) {
         mce_err_set(err, MCE_E_CACHE_MISS,
@@ -230,7 +230,7 @@ on_fetched(void *data, const mce_row_t *script, const mce_err_t *failure)
     mce_err_t miss = *failure;
     mce_err_t err;
 
-    explain_miss(connection->workers->helper, &miss);
+    explain_miss(connection->workers->context, &miss);
 
     if (start_refused(&message, &miss, &err) != MCE_OK) {
         mce_worker_close(connection);
@@ -241,7 +241,7 @@ static int
 handle_fetch(message_t *message, mce_err_t *err)
 {
     mce_worker_t *connection = message->connection;
-    mce_helper_t *helper = connection->workers->helper;
+    mce_context_t *context = connection->workers->context;
     mce_str_t id;
 
     if (read_text(message, "cache_id", &id, err) != MCE_OK) {
@@ -251,8 +251,8 @@ handle_fetch(message_t *message, mce_err_t *err)
     mce_worker_await(connection, TURN_RUNNING, GUARD_MS);
 
     return mce_store_get_script(
-        helper->store, &connection->caller,
-        mce_helper_settings(helper)->cache_enabled ? id : MCE_STR_EMPTY,
+        connection->workers->store, &connection->caller,
+        mce_context_settings(context)->cache_enabled ? id : MCE_STR_EMPTY,
         on_fetched, connection, err);
 }
 
@@ -260,17 +260,17 @@ static int
 handle_status(message_t *message, mce_err_t *err)
 {
     mce_worker_t *connection = message->connection;
-    const mce_helper_t *helper = connection->workers->helper;
+    const mce_workers_t *workers = connection->workers;
     mce_auto_buf mce_buf_t metrics = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
     const char *trouble = err->message;
 
-    if (connection->stranger) {
-        mce_worker_explain_stranger(connection, err);
+    if (connection->unlisted) {
+        mce_worker_explain_unlisted(connection, err);
 
     } else {
-        trouble = mce_status_trouble(helper);
-        mce_status_write_metrics(&metrics, helper);
+        trouble = mce_status_trouble(workers->executions, workers->watch);
+        mce_status_write_metrics(&metrics, workers->executions, workers->watch);
     }
 
     size_t frame = mce_frame_begin(&out, "health");
@@ -296,10 +296,10 @@ static const permit_t permits[] = {
 static int
 find_caller(mce_worker_t *connection, mce_str_t key, mce_err_t *err)
 {
-    const mce_helper_t *helper = connection->workers->helper;
-    mce_generation_t *generation = helper->generation;
+    const mce_context_t *context = connection->workers->context;
+    mce_generation_t *generation = context->generation;
 
-    if (mce_watch_key_fault(helper)[0] != '\0') {
+    if (mce_watch_key_fault(connection->workers->watch)[0] != '\0') {
         return mce_fail(err, MCE_E_UNAVAILABLE,
                         "mce-helper cannot bring its key list up to date; its "
                         "log tells the operator why");
@@ -321,11 +321,11 @@ static int
 authenticate(const message_t *message, mce_err_t *err)
 {
     mce_worker_t *connection = message->connection;
-    mce_helper_t *helper = connection->workers->helper;
+    mce_context_t *context = connection->workers->context;
     mce_json_t member = mce_json_get(message->frame->head, "key");
 
-    if (connection->stranger) {
-        mce_worker_explain_stranger(connection, err);
+    if (connection->unlisted) {
+        mce_worker_explain_unlisted(connection, err);
         return MCE_ERROR;
     }
 
@@ -342,13 +342,13 @@ authenticate(const message_t *message, mce_err_t *err)
     }
 
     /* The worker may have seen a newer generation, and a key be newer still. */
-    if (mce_view_is_current(helper->generation->view, &helper->paths)
+    if (mce_view_is_current(context->generation->view, &context->paths)
         && find_caller(connection, mce_buf_str(&key), err) == MCE_OK)
     {
         return MCE_OK;
     }
 
-    mce_watch_poll(helper);
+    mce_watch_poll(connection->workers->watch);
 
     if (find_caller(connection, mce_buf_str(&key), err) != MCE_OK) {
         err->code =

@@ -26,7 +26,7 @@ typedef struct mce_worker_s {
     uv_timer_t deadline;
     turn_t turn;
     uid_t uid;
-    bool stranger;
+    bool unlisted;
 
     mce_generation_t *generation; /* which holds the caller's scope */
     mce_caller_t caller;
@@ -35,10 +35,13 @@ typedef struct mce_worker_s {
 } mce_worker_t;
 
 struct mce_workers_s {
-    mce_helper_t *helper;
+    mce_context_t *context;
+    mce_store_t *store;
+    mce_executions_t *executions;
+    mce_watch_t *watch;
     mce_listener_t *listener;
     LIST_HEAD(, mce_worker_s) connections;
-    size_t strangers;
+    size_t unlisted_count;
     int64_t quiet_until_ms;
 };
 
@@ -56,7 +59,7 @@ void mce_worker_finish(void *data, const char *verdict, mce_str_t result);
 /* It cancels the connection's execution, if one is under way. */
 void mce_worker_close(mce_worker_t *connection);
 
-void mce_worker_explain_stranger(const mce_worker_t *connection,
+void mce_worker_explain_unlisted(const mce_worker_t *connection,
                                  mce_err_t *err);
 
 #endif /* MCE_WORKERS_PRIVATE_H */
