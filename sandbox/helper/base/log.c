@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "helper/base/outlet.h"
+#include "helper/base/log_writer.h"
 
 #define MAX_MESSAGE_BYTES 2048
 
@@ -85,7 +85,7 @@ put_loss(mce_buf_t *line, size_t count)
              MCE_STR("lines were dropped: standard error was not being read"));
 }
 
-static mce_outlet_t outlet = MCE_OUTLET_INIT(STDERR_FILENO, put_loss);
+static mce_log_writer_t log_writer = MCE_LOG_WRITER_INIT(STDERR_FILENO, put_loss);
 
 static void
 write_line(mce_log_level_t level, const char *execution_id, const char *fields,
@@ -94,13 +94,13 @@ write_line(mce_log_level_t level, const char *execution_id, const char *fields,
     mce_auto_buf mce_buf_t line = MCE_BUF(MAX_LINE_BYTES);
 
     put_line(&line, level, execution_id, fields, message);
-    mce_outlet_write(&outlet, mce_buf_str(&line));
+    mce_log_writer_write(&log_writer, mce_buf_str(&line));
 }
 
 void
 mce_log_flush(void)
 {
-    mce_outlet_flush(&outlet, FLUSH_SECONDS);
+    mce_log_writer_flush(&log_writer, FLUSH_SECONDS);
 }
 
 void

@@ -4,15 +4,15 @@
  * what it will not take at once goes to a thread, which ends when it is done.
  */
 
-#ifndef MCE_OUTLET_H
-#define MCE_OUTLET_H
+#ifndef MCE_LOG_WRITER_H
+#define MCE_LOG_WRITER_H
 
 #include <pthread.h>
 
 #include "base/buf.h"
 
 /* For lines that wait, and as much again for those being written. */
-#define MCE_OUTLET_MAX_BYTES (512 << 10)
+#define MCE_LOG_WRITER_MAX_BYTES (512 << 10)
 
 typedef struct {
     int fd;
@@ -28,20 +28,20 @@ typedef struct {
     bool draining;
     bool examined;
     bool terminal;
-} mce_outlet_t;
+} mce_log_writer_t;
 
-#define MCE_OUTLET_INIT(descriptor, loss)                                      \
+#define MCE_LOG_WRITER_INIT(descriptor, loss)                                      \
     {                                                                          \
         .fd = (descriptor), .put_loss = (loss),                                \
         .lock = PTHREAD_MUTEX_INITIALIZER,                                     \
         .drained = PTHREAD_COND_INITIALIZER,                                   \
-        .waiting.max_bytes = MCE_OUTLET_MAX_BYTES                              \
+        .waiting.max_bytes = MCE_LOG_WRITER_MAX_BYTES                              \
     }
 
 /* Safe on any thread. */
-void mce_outlet_write(mce_outlet_t *outlet, mce_str_t line);
+void mce_log_writer_write(mce_log_writer_t *log_writer, mce_str_t line);
 
 /* Waits until all is written, or for so long. */
-void mce_outlet_flush(mce_outlet_t *outlet, int seconds);
+void mce_log_writer_flush(mce_log_writer_t *log_writer, int seconds);
 
-#endif /* MCE_OUTLET_H */
+#endif /* MCE_LOG_WRITER_H */
