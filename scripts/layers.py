@@ -53,8 +53,13 @@ def includes() -> Iterator[tuple[str, str]]:
                 yield str(file), str(next(filter(Path.exists, paths)))
 
 
+def unit(file: str) -> str:
+    """x.c, x.h and x_private.h count as one."""
+    return file[:-2].removesuffix("_private")
+
+
 def faults() -> Iterator[str]:
-    units: dict[str, set[str]] = {}  # x.c and x.h are one
+    units: dict[str, set[str]] = {}
     folders: dict[str, set[str]] = {}
 
     for file, header in includes():
@@ -62,7 +67,7 @@ def faults() -> Iterator[str]:
             yield f"{file} may not include {header}"
             continue
         for graph, a, b in (
-            (units, file[:-2], header[:-2]),
+            (units, unit(file), unit(header)),
             (folders, str(Path(file).parent), str(Path(header).parent)),
         ):
             graph.setdefault(a, set()).update({b} - {a})

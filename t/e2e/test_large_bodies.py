@@ -44,18 +44,10 @@ def shortages(stack):
 
 
 def test_reads_that_do_not_fit_together_take_turns(stack, api):
-    before = shortages(stack)
-
-    def unfinished_until_room_is_short(request):
-        head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (3 * MB + 1)
-        request.connection.sendall(head + b"x" * (3 * MB))
-        wait_for(lambda: shortages(stack) > before, "a shortage")
-        request.connection.sendall(b"x")
-
-    api.on("*", unfinished_until_room_is_short)
+    api.on("*", Reply(bytes(3 * MB + 1)))
     calls = "parallel(api.read, [{'path': n} for n in range(8)])"
     assert value(stack, f"list(map(len, {calls}))") == [3 * MB + 1] * 8
-    assert 8 < len(api.requests) <= 16
+    assert len(api.requests) == 8
 
 
 def test_what_can_never_fit_is_refused_at_once(stack, api):
@@ -67,7 +59,7 @@ def test_what_can_never_fit_is_refused_at_once(stack, api):
     assert "the write itself got HTTP 200" in message
 
     message = raised(stack, f"api.write('a', None, bytes({7 * MB}))", "RuntimeError")
-    assert "no room for the request" in message
+    assert "no memory for the request" in message
     assert [request.method for request in api.requests] == ["GET", "POST"]
 
 
@@ -78,8 +70,14 @@ def test_a_script_that_reads_no_replies_starves_only_itself(stack, api):
     api.on("/big", Reply(bytes(5 * MB)))
     api.on("/fair", Reply(bytes(3 * MB)))
 
-    # The replies are asked for one by one, so only the unread one fills the share.
-    code = "import time\nsubmit('big')\ntime.sleep(0.5)\nsubmit('big')\ntime.sleep(20)"
+    # The second is sent once the first has come, which the script never reads.
+    code = """
+import select, time
+submit("big")
+select.select([wire._reader], [], [])
+submit("big")
+time.sleep(20)
+"""
 
     with stack.submit(SUBMIT + code):
         wait_for(lambda: shortages(stack) > before, "a shortage")

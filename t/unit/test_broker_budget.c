@@ -9,12 +9,22 @@
 
 #define LIMIT 1200
 
+static bool
+take(mce_share_t *share, size_t bytes, size_t limit, bool urgent)
+{
+    bool fits = mce_share_fits(share, bytes, limit, urgent);
+
+    mce_share_charge(share, fits ? bytes : 0);
+
+    return fits;
+}
+
 static size_t
 take_all(mce_share_t *share, bool urgent)
 {
     size_t taken = 0;
 
-    while (mce_share_take(share, 10, LIMIT, urgent)) {
+    while (take(share, 10, LIMIT, urgent)) {
         taken += 10;
     }
 
@@ -58,9 +68,9 @@ nothing_is_taken_past_the_limit(void **state)
 
     (void) state;
 
-    assert_false(mce_share_take(a, SIZE_MAX, LIMIT, true));
+    assert_false(take(a, SIZE_MAX, LIMIT, true));
     mce_share_charge(a, LIMIT + 1);
-    assert_false(mce_share_take(a, 1, LIMIT, true));
+    assert_false(take(a, 1, LIMIT, true));
     assert_int_equal(budget.held_bytes, LIMIT + 1);
     mce_share_give(a, LIMIT + 1);
     mce_share_leave(a);

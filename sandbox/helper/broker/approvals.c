@@ -1,4 +1,6 @@
-#include "helper/broker/call.h"
+#include "helper/broker/approvals.h"
+
+#include "helper/broker/state.h"
 
 #define MAX_HEAD_BYTES (4 * MCE_URL_MAX_BYTES)
 
@@ -89,22 +91,4 @@ mce_approvals_withdraw(mce_brokers_t *brokers, mce_hold_t *hold)
         TAILQ_REMOVE(&brokers->holds, hold, link);
         hold->waiting = false;
     }
-}
-
-/* Of several holds of one request, the first gets the answer; the rest ask. */
-void
-mce_approvals_wake(mce_brokers_t *brokers, int64_t id)
-{
-    mce_hold_t *hold = TAILQ_FIRST(&brokers->holds);
-
-    for (mce_hold_t *next; hold != NULL; hold = next) {
-        next = TAILQ_NEXT(hold, link);
-
-        if (hold->id == id) {
-            mce_approvals_withdraw(brokers, hold);
-            hold->decided(hold->data);
-        }
-    }
-
-    mce_announce(brokers->context, MCE_TOPIC_APPROVALS);
 }

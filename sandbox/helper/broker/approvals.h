@@ -5,8 +5,9 @@
 
 #include <sys/queue.h>
 
-#include "helper/broker/broker.h"
+#include "helper/broker/handler.h"
 #include "helper/broker/route.h"
+#include "helper/store/store.h"
 
 typedef struct mce_hold_s mce_hold_t;
 

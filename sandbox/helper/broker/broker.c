@@ -1,6 +1,8 @@
-#include "helper/broker/call.h"
+#include "helper/broker/broker.h"
 
 #include <stdlib.h>
+
+#include "helper/broker/call.h"
 
 #define MAX_ARENA_BYTES (16 << 20)
 
@@ -161,20 +163,12 @@ on_stopped(uv_handle_t *handle)
     brokers->stopped(brokers->stopped_data);
 }
 
-static void
-on_idle_closed(uv_handle_t *handle)
-{
-    mce_brokers_t *brokers = handle->data;
-
-    uv_close((uv_handle_t *) &brokers->timer, on_stopped);
-}
-
 /* Closing a handle is libuv's way to be called back from the loop. */
 static void
 stop_if_idle(mce_brokers_t *brokers)
 {
     if (brokers->stopped != NULL && LIST_EMPTY(&brokers->all)) {
-        uv_close((uv_handle_t *) &brokers->idle, on_idle_closed);
+        uv_close((uv_handle_t *) &brokers->idle, on_stopped);
     }
 }
 
@@ -227,11 +221,8 @@ mce_brokers_open(mce_context_t *context, mce_store_t *store, mce_vault_t *vault,
     }
 
     TAILQ_INIT(&brokers->holds);
-    TAILQ_INIT(&brokers->waiting);
     TAILQ_INIT(&brokers->working);
-    (void) uv_timer_init(context->loop, &brokers->timer);
     (void) uv_idle_init(context->loop, &brokers->idle);
-    brokers->timer.data = brokers;
     brokers->idle.data = brokers;
 
     return brokers;
@@ -250,4 +241,22 @@ mce_brokers_stop(mce_brokers_t *brokers, void (*stopped)(void *data),
     brokers->stopped = stopped;
     brokers->stopped_data = data;
     stop_if_idle(brokers);
+}
+
+/* Of several holds of one request, the first gets the answer; the rest ask. */
+void
+mce_approvals_wake(mce_brokers_t *brokers, int64_t id)
+{
+    mce_hold_t *hold = TAILQ_FIRST(&brokers->holds);
+
+    for (mce_hold_t *next; hold != NULL; hold = next) {
+        next = TAILQ_NEXT(hold, link);
+
+        if (hold->id == id) {
+            mce_approvals_withdraw(brokers, hold);
+            hold->decided(hold->data);
+        }
+    }
+
+    mce_announce(brokers->context, MCE_TOPIC_APPROVALS);
 }

@@ -47,21 +47,15 @@ mce_share_leave(mce_share_t *share)
 }
 
 bool
-mce_share_take(mce_share_t *share, size_t bytes, size_t limit_bytes,
+mce_share_fits(const mce_share_t *share, size_t bytes, size_t limit_bytes,
                bool urgent)
 {
     size_t free_bytes =
         limit_bytes - MCE_MIN(limit_bytes, share->budget->held_bytes);
 
-    if (bytes > free_bytes
-        || (share->held_bytes + bytes) / (urgent ? 2 : 1) > free_bytes - bytes)
-    {
-        return false;
-    }
-
-    mce_share_charge(share, bytes);
-
-    return true;
+    return bytes <= free_bytes
+           && (share->held_bytes + bytes) / (urgent ? 2 : 1)
+                  <= free_bytes - bytes;
 }
 
 void

@@ -1,9 +1,8 @@
 /*
  * The memory that all calls' bodies may take together, shared among callers.
  *
- * A caller may hold as much as it leaves free: one alone gets half, and each
- * that follows finds room.  For what is small or cannot be asked for again, it
- * may hold twice what it leaves free, so its large reads do not stop the rest.
+ * One caller may use at most half of the memory that the others are not using.
+ * For "urgent" bytes, which are few or already on their way, it is two thirds.
  */
 
 #ifndef MCE_BROKER_BUDGET_H
@@ -27,13 +26,11 @@ mce_share_t *mce_budget_join(mce_budget_t *budget, const mce_caller_t *caller);
 /* That user must have given back all that it took. */
 void mce_share_leave(mce_share_t *share);
 
-/* False, with nothing taken, if the caller would hold too much of "limit". */
-bool mce_share_take(mce_share_t *share, size_t bytes, size_t limit_bytes,
+/* Whether the caller may use "bytes" more. */
+bool mce_share_fits(const mce_share_t *share, size_t bytes, size_t limit_bytes,
                     bool urgent);
 
-/* Counts bytes that are in memory already. */
 void mce_share_charge(mce_share_t *share, size_t bytes);
-
 void mce_share_give(mce_share_t *share, size_t bytes);
 
 #endif /* MCE_BROKER_BUDGET_H */

@@ -68,7 +68,7 @@ admit_next(mce_broker_t *broker, mce_call_lane_t *lane)
         STAILQ_REMOVE_HEAD(&lane->queue, queue_link);
         lane->active_count++;
         call->lane = lane;
-        mce_call_schedule(call, mce_call_check_masks, 0);
+        mce_call_schedule(call, mce_call_await_memory, 0);
     }
 }
 
@@ -91,6 +91,7 @@ mce_call_finish(mce_call_t *call)
     mce_broker_t *broker = call->broker;
 
     call->finished = true;
+    broker->reading_count -= call->reading;
     mce_vault_withdraw(&call->ticket);
     mce_approvals_withdraw(broker->brokers, &call->hold);
     mce_call_leave_pause(call);

@@ -1,91 +1,25 @@
 /*
- * One call, from its frame to its answer, and the broker that it belongs to.
- * For this folder only.
+ * One call, from its frame to its answer.  For this folder only.
  *
- *     queued -> searched for masks -> judged -> (held) -> (paused) -> signed
- *            -> (journalled) -> sent -> answered
+ *     queued -> (waiting for memory) -> searched for masks -> judged -> (held)
+ *            -> (paused) -> signed -> (journalled) -> sent -> answered
  *
- * After a redirect it is judged again.  After a 401, a rate limit or a lack of
- * memory it goes on from "paused".
+ * After a redirect it is judged again.  After a 401 or a rate limit it goes on
+ * from "paused".
  */
 
 #ifndef MCE_BROKER_CALL_H
 #define MCE_BROKER_CALL_H
 
 #include "helper/broker/approvals.h"
-#include "helper/broker/broker.h"
-#include "helper/broker/budget.h"
-#include "helper/broker/ledger.h"
+#include "helper/broker/state.h"
 #include "helper/http/exchange.h"
-#include "helper/store/store.h"
-#include "helper/vault/vault.h"
 
 typedef struct mce_call_s mce_call_t;
 typedef struct mce_pause_s mce_pause_t;
 
 /* Without a "fault", the call has its "clean_body". */
 typedef void (*mce_scrubbed_pt)(mce_call_t *call, const mce_fault_t *fault);
-
-/* The calls to one server. */
-typedef struct {
-    size_t active_count;
-    STAILQ_HEAD(, mce_call_s) queue;
-} mce_call_lane_t;
-
-typedef TAILQ_HEAD(mce_call_line_s, mce_call_s) mce_call_line_t;
-
-struct mce_brokers_s {
-    mce_context_t *context;
-    mce_store_t *store;
-    mce_vault_t *vault;
-    TAILQ_HEAD(, mce_hold_s) holds; /* oldest first */
-    mce_http_t *http;
-    mce_http_t *public_http; /* connections to origins that are no server's */
-    LIST_HEAD(, mce_broker_s) all;
-    mce_budget_t budget;
-
-    mce_call_line_t waiting; /* for room in the budget */
-    uv_timer_t timer;
-    mce_call_line_t working; /* on long bodies, in turns */
-    uv_idle_t idle;
-
-    LIST_HEAD(, mce_pause_s) pauses;
-    size_t pause_count;
-
-    void (*stopped)(void *data);
-    void *stopped_data;
-};
-
-struct mce_broker_s {
-    LIST_ENTRY(mce_broker_s) link;
-    mce_brokers_t *brokers;
-    mce_generation_t *generation;
-    mce_broker_handler_t handler;
-    void *data;
-
-    mce_arena_t arena;
-    mce_caller_t caller;
-    const char *execution_id; /* "" for a probe, which is not audited */
-    mce_str_t traceparent;
-    int64_t arrived_ms;
-    mce_router_t router;
-    mce_ledger_t ledger;
-
-    LIST_HEAD(, mce_call_s) calls;
-    mce_call_lane_t
-        *lanes; /* one for each server, and one for all other origins */
-    size_t call_count;
-    size_t audit_count;
-    size_t held_count;
-
-    mce_share_t *share;
-    size_t unread_bytes; /* of replies, and still counted in the share */
-    size_t largest_reply_bytes;
-
-    bool warned; /* one network fault in the log is enough */
-    bool warned_of_room;
-    bool closed;
-};
 
 struct mce_call_s {
     LIST_ENTRY(mce_call_s) link;
@@ -129,7 +63,7 @@ struct mce_call_s {
     int64_t sent_ms;
     int redirect_count;
     int retry_count;
-    int wait_count;
+    bool reading; /* counted in the broker's reading_count */
     bool held;
     bool withdrawn;
     bool storing; /* the store has yet to call back */
@@ -150,9 +84,6 @@ mce_call_writes(const mce_call_t *call)
     return mce_method_writes(call->route.request.method);
 }
 
-/* Frees a broker that has closed, once its last call has gone. */
-void mce_broker_reap(mce_broker_t *broker);
-
 /* Fails only for want of memory.  All that follows comes from the loop. */
 int mce_call_start(mce_broker_t *broker, int64_t id, const mce_frame_t *frame,
                    mce_err_t *err);
@@ -170,6 +101,7 @@ bool mce_call_is_withdrawn(const mce_call_t *call, mce_fault_t *fault);
 void mce_call_schedule(mce_call_t *call, void (*step)(mce_call_t *call),
                        int64_t delay_ms);
 void mce_call_start_deadline(mce_call_t *call);
+void mce_call_await_memory(mce_call_t *call);
 void mce_call_check_masks(mce_call_t *call);
 void mce_call_judge(mce_call_t *call);
 void mce_call_send(mce_call_t *call);
@@ -198,14 +130,11 @@ bool mce_call_note_rate_limit(mce_call_t *call);
 void mce_call_leave_pause(mce_call_t *call);
 void mce_pauses_free(mce_brokers_t *brokers);
 
-/* Room in the budget.  A refusal is left in the call's "fault". */
+/* Memory from the budget.  A refusal is left in the call's "fault". */
 int mce_call_admit_request(mce_call_t *call);
 int mce_call_admit_response(mce_call_t *call, size_t bytes);
 int mce_call_admit_copy(mce_call_t *call, size_t bytes);
 void mce_call_drop_response(mce_call_t *call);
-
-/* After a refusal; false if the call cannot be sent again. */
-bool mce_call_wait_for_room(mce_call_t *call);
 
 /* Counts a reply until the sandbox has read it, or the broker has closed. */
 void mce_broker_note_reply(mce_broker_t *broker, size_t bytes);

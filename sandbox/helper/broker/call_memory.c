@@ -1,10 +1,6 @@
 /*
- * The room that a call takes in the budget, from its frame until the sandbox
- * has read its reply.
- *
- * A paused transfer would hold its memory, and libcurl more besides.  So a read
- * that runs out of room is dropped, waits with none, and is sent again once
- * room for a whole response is set aside.
+ * The memory that a call takes from its caller's share, from its frame until
+ * the sandbox has read its reply.
  */
 
 #include "helper/broker/call.h"
@@ -13,7 +9,9 @@
 #include "helper/base/log.h"
 
 #define SMALL_BYTES (64 << 10)
-#define MAX_WAITS   3
+
+/* What a read is expected to bring, unless a larger reply has come. */
+#define USUAL_MAX_BYTES (4 << 20)
 
 /* Nothing tells when a sandbox has read its replies. */
 #define RECHECK_MS 10
@@ -81,14 +79,15 @@ claim(mce_call_t *call, size_t *held, size_t bytes, bool urgent)
 
     urgent |= bytes <= SMALL_BYTES;
 
-    if (!mce_share_take(broker->share, bytes - *held, limit, urgent)) {
+    if (!mce_share_fits(broker->share, bytes - *held, limit, urgent)) {
         forget_all_read_replies(broker->brokers);
 
-        if (!mce_share_take(broker->share, bytes - *held, limit, urgent)) {
+        if (!mce_share_fits(broker->share, bytes - *held, limit, urgent)) {
             return MCE_ERROR;
         }
     }
 
+    mce_share_charge(broker->share, bytes - *held);
     *held = bytes;
 
     return MCE_OK;
@@ -99,15 +98,15 @@ refuse(mce_call_t *call, const char *what)
 {
     mce_broker_t *broker = call->broker;
 
-    if (!broker->warned_of_room) {
-        broker->warned_of_room = true;
+    if (!broker->warned_of_memory) {
+        broker->warned_of_memory = true;
         mce_log(MCE_LOG_WARNING, broker->execution_id,
                 "%.*s: its caller's share of MCE_BODY_MEMORY_MB is full",
                 MCE_STR_ARG(call->route.label));
     }
 
     return mce_fail(&call->fault.err, MCE_E_LIMIT,
-                    "there is no room for the %s in this caller's share of "
+                    "there is no memory for the %s in this caller's share of "
                     "the %zu MB for calls in flight (MCE_BODY_MEMORY_MB); "
                     "make fewer at once, or smaller ones",
                     what, limit_of(broker) >> 20);
@@ -128,8 +127,7 @@ mce_call_admit_request(mce_call_t *call)
 int
 mce_call_admit_response(mce_call_t *call, size_t bytes)
 {
-    if (claim(call, &call->response_bytes, bytes, mce_call_writes(call))
-        != MCE_OK) {
+    if (claim(call, &call->response_bytes, bytes, true) != MCE_OK) {
         return refuse(call, "response");
     }
 
@@ -157,62 +155,43 @@ mce_call_drop_response(mce_call_t *call)
     call->response_bytes = 0;
 }
 
-static void
-on_recheck(uv_timer_t *timer)
+/* Whether its reply would fit beside those of the script's reads in flight. */
+static bool
+reply_would_fit(mce_broker_t *broker)
 {
-    mce_brokers_t *brokers = timer->data;
+    size_t limit = limit_of(broker);
+    size_t largest = MCE_MIN(broker->largest_reply_bytes, limit / 3);
+    size_t each = MCE_MAX(largest, MCE_MIN(USUAL_MAX_BYTES, limit / 3));
+    size_t bytes = broker->reading_count * each + largest + SMALL_BYTES;
 
-    forget_all_read_replies(brokers);
-
-    for (mce_call_t *next, *call = TAILQ_FIRST(&brokers->waiting); call != NULL;
-         call = next)
-    {
-        size_t limit = limit_of(call->broker);
-        size_t bytes =
-            MCE_MIN((size_t) mce_call_settings(call)->max_response_size_bytes,
-                    limit / 3);
-
-        next = TAILQ_NEXT(call, line_link);
-
-        if (mce_share_take(call->broker->share, bytes, limit, false)) {
-            call->response_bytes = bytes;
-            mce_call_leave_line(call);
-            mce_call_schedule(call, mce_call_send_anew, 0);
-        }
+    if (!mce_share_fits(broker->share, bytes, limit, false)) {
+        forget_all_read_replies(broker->brokers);
     }
 
-    if (TAILQ_EMPTY(&brokers->waiting)) {
-        (void) uv_timer_stop(timer);
-    }
+    return mce_share_fits(broker->share, bytes, limit, bytes == SMALL_BYTES);
 }
 
-static void
-on_waited_too_long(mce_call_t *call)
+void
+mce_call_await_memory(mce_call_t *call)
 {
-    mce_call_fail(call, &call->fault);
-}
+    mce_broker_t *broker = call->broker;
 
-bool
-mce_call_wait_for_room(mce_call_t *call)
-{
-    mce_brokers_t *brokers = call->broker->brokers;
+    if (call->deadline_ms == 0) {
+        mce_call_start_deadline(call);
+    }
 
-    /* One that had a third of all to itself would do no better next time. */
-    if (mce_call_writes(call) || call->wait_count++ == MAX_WAITS
-        || call->response_bytes >= limit_of(call->broker) / 3)
+    if (mce_call_writes(call) || reply_would_fit(broker)) {
+        call->reading = !mce_call_writes(call);
+        broker->reading_count += call->reading;
+        mce_call_check_masks(call);
+
+    } else if (broker->reading_count > 0
+               || mce_clock_steady_ms() < call->deadline_ms)
     {
-        return false;
+        mce_call_schedule(call, mce_call_await_memory, RECHECK_MS);
+
+    } else {
+        (void) refuse(call, "response");
+        mce_call_refuse(call, &call->fault);
     }
-
-    mce_call_drop_response(call);
-    mce_call_join_line(call, &brokers->waiting);
-    mce_call_schedule(call, on_waited_too_long,
-                      call->deadline_ms - mce_clock_steady_ms());
-
-    if (!uv_is_active((uv_handle_t *) &brokers->timer)) {
-        (void) uv_timer_start(&brokers->timer, on_recheck, RECHECK_MS,
-                              RECHECK_MS);
-    }
-
-    return true;
 }

@@ -101,7 +101,7 @@ on_response(void *data, const mce_fault_t *fault)
     const mce_exchange_t *exchange = &call->exchange;
     int status = exchange->response.status;
 
-    if (exchange->out_of_room) {
+    if (exchange->over_budget) {
         fault = &call->fault;
     }
 
@@ -128,9 +128,7 @@ on_response(void *data, const mce_fault_t *fault)
         mce_call_finish(call);
 
     } else if (fault != NULL) {
-        if (!exchange->out_of_room || !mce_call_wait_for_room(call)) {
-            mce_call_fail(call, fault);
-        }
+        mce_call_fail(call, fault);
 
     } else if (!tries_again(call, paused)) {
         follow_or_reply(call);

@@ -1,10 +1,11 @@
 /* An admin's test of a server: a broker of its own, with one read. */
 
-#include "helper/broker/call.h"
+#include "helper/broker/broker.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "helper/broker/state.h"
 
 #define TIMEOUT_MS      10000
 #define MAX_FRAME_BYTES (8 * MCE_URL_MAX_BYTES)

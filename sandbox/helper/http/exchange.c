@@ -123,7 +123,7 @@ keep_body(void *data, mce_str_t bytes)
     if (options->admit != NULL && bytes.len <= body->max_bytes - body->len
         && !options->admit(options->data, body->len + bytes.len))
     {
-        exchange->out_of_room = true;
+        exchange->over_budget = true;
         return false;
     }
 

@@ -40,7 +40,7 @@ typedef struct {
 struct mce_exchange_s {
     mce_http_response_t response; /* its status may be known despite a fault */
     bool sent;                    /* the server may have seen the request */
-    bool out_of_room;             /* "admit" stopped it */
+    bool over_budget;             /* "admit" stopped it */
     int64_t retry_after_seconds;  /* -1 if it gave none */
     char detail[CURL_ERROR_SIZE]; /* for the operator: it may name hosts */
 
