@@ -40,7 +40,7 @@ begin_guarded(mce_buf_t *request, const mce_invocation_t *call, mce_str_t code,
     }
 
     bool passed = mce_guard_check(code, view, MCE_STR(MCE_FULL_SCOPE),
-                                  GUARD_BUDGET_MS, NULL, &refusal)
+                                  GUARD_BUDGET_MS, &refusal)
                   == MCE_OK;
 
     mce_view_release(view);

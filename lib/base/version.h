@@ -8,7 +8,4 @@
 #define MCE_SANDBOX_PROTOCOL 1
 #define MCE_ADMIN_PROTOCOL   1
 
-/* The length of "imports", in an "execute" frame. */
-#define MCE_MAX_FORESEEN_IMPORTS 16
-
 #endif /* MCE_VERSION_H */

@@ -26,7 +26,7 @@ mce_guard_check_size(size_t code_bytes, const mce_view_t *view, mce_err_t *err)
 
 int
 mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
-                int64_t budget_ms, mce_buf_t *imports, mce_err_t *err)
+                int64_t budget_ms, mce_err_t *err)
 {
     if (mce_guard_check_size(code.len, view, err) != MCE_OK) {
         return MCE_ERROR;
@@ -70,10 +70,6 @@ mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
     if (script.import_failed) {
         *err = script.import_err;
         return MCE_ERROR;
-    }
-
-    if (imports != NULL) {
-        mce_imports_foresee(&script, imports);
     }
 
     return MCE_OK;

@@ -11,12 +11,9 @@
  * function that the caller cannot import is MCE_E_EXECUTION, as it would be
  * in the sandbox.  Safe on any thread; it gives up after "budget_ms" of that
  * thread's CPU time.
- *
- * Unless "imports" is NULL, a script that passes leaves there the "imports" of
- * docs/protocols.md; or nothing, if it has none or they do not fit.
  */
 int mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
-                    int64_t budget_ms, mce_buf_t *imports, mce_err_t *err);
+                    int64_t budget_ms, mce_err_t *err);
 
 /* The size limit alone, which costs nothing and so needs no thread. */
 int mce_guard_check_size(size_t code_bytes, const mce_view_t *view,

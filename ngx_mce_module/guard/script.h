@@ -163,9 +163,6 @@ int mce_names_check(mce_script_t *script);
 int mce_attributes_check(mce_script_t *script);
 int mce_strings_check(mce_script_t *script);
 
-/* foresight.c, for a script that has passed. */
-void mce_imports_foresee(const mce_script_t *script, mce_buf_t *out);
-
 /* diagnose.c: reports a syntax error, which the parser met near "offset". */
 void mce_diagnose(const mce_script_t *script, size_t offset);
 

@@ -15,8 +15,6 @@
 #define NGX_HTTP_MCE_SMALL_SCRIPT 4096
 #define NGX_HTTP_MCE_NICENESS     10
 
-#define NGX_HTTP_MCE_IMPORTS_SIZE 4096
-
 
 struct ngx_http_mce_check_s {
     mce_backlog_entry_t entry; /* first, to get from there to here */
@@ -30,7 +28,6 @@ struct ngx_http_mce_check_s {
     mce_str_t           scope; /* the view's */
 
     int                 rc;
-    mce_buf_t           imports;
     mce_err_t           err;
     char                code[];
 };
@@ -85,7 +82,6 @@ ngx_http_mce_guard_submit(ngx_http_request_t *r, mce_err_t *err)
     check->toolset = mce_toolset_retain(ctx->toolset);
     check->view = mce_toolset_view(ctx->toolset);
     check->scope = ctx->caller.scope;
-    check->imports = MCE_BUF(NGX_HTTP_MCE_IMPORTS_SIZE);
 
     check->task.ctx = check;
     check->task.handler = ngx_http_mce_guard_thread;
@@ -187,8 +183,7 @@ ngx_http_mce_guard_check(ngx_http_mce_check_t *check)
     mce_str_t code = {check->code, check->entry.code_bytes};
 
     check->rc = mce_guard_check(code, check->view, check->scope,
-                                NGX_HTTP_MCE_GUARD_BUDGET, &check->imports,
-                                &check->err);
+                                NGX_HTTP_MCE_GUARD_BUDGET, &check->err);
 }
 
 
@@ -211,7 +206,6 @@ ngx_http_mce_guard_done(ngx_event_t *ev)
         ctx->check = NULL;
 
         ngx_http_set_log_request(c->log, r);
-        mce_job_foresee(&ctx->exchange.job, mce_buf_str(&check->imports));
         ngx_http_mce_guarded(r, check->rc == MCE_OK ? NULL : &check->err);
         ngx_http_run_posted_requests(c);
     }
@@ -226,6 +220,5 @@ ngx_http_mce_guard_free(ngx_http_mce_check_t *check)
 {
     mce_backlog_remove(check->backlog, &check->entry);
     mce_toolset_release(check->toolset);
-    mce_buf_free(&check->imports);
     ngx_free(check);
 }

@@ -45,12 +45,6 @@ mce_job_start_script(mce_job_t *job, mce_str_t code)
 }
 
 void
-mce_job_foresee(mce_job_t *job, mce_str_t imports)
-{
-    job->imports.raw = mce_arena_copy(job->arena, imports);
-}
-
-void
 mce_job_guarded(mce_job_t *job, const mce_err_t *refusal)
 {
     job->step = MCE_JOB_SEND;
@@ -93,7 +87,6 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         mce_json_put_str(out, "description", job->description);
         put_json_if_any(out, "params", job->params);
         put_json_if_any(out, "params_list", job->params_list);
-        put_json_if_any(out, "imports", job->imports);
         break;
 
     case MCE_JOB_FETCH:

@@ -47,7 +47,6 @@ typedef struct {
     mce_str_t cache_id;
     mce_json_t params;
     mce_json_t params_list;
-    mce_json_t imports;
 
     mce_str_t server;
     mce_str_t function;
@@ -71,9 +70,6 @@ typedef struct {
 
 /* Starts a job for "code", which is refused at once if it is too large. */
 void mce_job_start_script(mce_job_t *job, mce_str_t code);
-
-/* Keeps a copy of the guard's list of imports, for the helper. */
-void mce_job_foresee(mce_job_t *job, mce_str_t imports);
 
 /* "refusal" is NULL if the guard passed the script. */
 void mce_job_guarded(mce_job_t *job, const mce_err_t *refusal);

@@ -129,13 +129,12 @@ def test_a_hidden_server_looks_like_a_missing_one(stack):
     assert ask("payroll") == ask("nowhere")
 
 
-def test_a_worker_cannot_foresee_an_import_beyond_the_scope(stack):
-    key = stack.add_key("foreseer", "--servers", "shop:read")
+def test_a_script_without_the_guard_cannot_import_beyond_the_scope(stack):
+    key = stack.add_key("importer", "--servers", "shop:read")
 
     def error(server, name):
-        imports = [{"server": server, "names": [name]}]
         code = f"from {server}.functions import {name}"
-        return stack.unguarded(code, key, imports=imports)["error"]
+        return stack.unguarded(code, key)["error"]
 
     assert "no server is named 'payroll'" in error("payroll", "get_item")
     assert "ImportError" in error("shop", "create_item")

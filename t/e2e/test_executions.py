@@ -524,22 +524,3 @@ def test_imports_at_the_top_travel_with_the_script(warm):
             return [f.method for f in (get_item, ls, create_item)]
     """
     assert warm.execute(code)["data"] == ["GET", "GET", "POST"]
-
-    deaf = """
-        from mce._wire import wire
-        wire.submit = None
-        from shop.functions import get_item
-        result = get_item.path
-    """
-    imports = [{"server": "shop", "names": names} for names in (["ls"], ["get_item"])]
-    assert warm.unguarded(deaf, imports=imports)["data"] == "/items/{id}"
-    assert not warm.unguarded(deaf)["success"]
-
-
-@pytest.mark.parametrize(
-    "imports",
-    [{}, [1], [{"server": "shop"}], [{"server": "shop", "names": []}] * 17],
-)
-def test_a_bad_list_of_imports_is_refused(warm, imports):
-    result = warm.unguarded("result = 1", imports=imports)
-    assert result["error_type"] == "validation" and "imports" in result["error"]

@@ -30,19 +30,11 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mce_search_query_t query = {code, MCE_STR("*:read"), NULL, 10};
     mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
     size_t count;
-    mce_auto_buf mce_buf_t imports = MCE_BUF(256);
-    mce_json_t list;
     mce_err_t err;
 
-    if (mce_guard_check(code, &view, query.scope, 200, &imports, &err) != MCE_OK
+    if (mce_guard_check(code, &view, query.scope, 200, &err) != MCE_OK
         && (err.code == MCE_E_INTERNAL
             || mce_utf8_find_invalid(mce_str(err.message)) != MCE_NOT_FOUND))
-    {
-        abort();
-    }
-
-    if (imports.len > 0
-        && mce_json_parse(mce_buf_str(&imports), &list, &err) != MCE_OK)
     {
         abort();
     }

@@ -60,7 +60,7 @@ expect_within(mce_str_t code, const char *scope, int64_t budget_ms,
     mce_auto_buf mce_buf_t pattern = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_err_t err;
 
-    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, NULL, &err)
+    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, &err)
         == MCE_OK)
     {
         mce_buf_puts(&found, PASSES);
@@ -582,38 +582,6 @@ the_parser_is_stopped_at_its_ceiling(void **state)
     assert_in_range(count, 500, 1048);
 }
 
-static void
-imports_of_functions_are_foreseen(void **state)
-{
-    static const row_t rows[] = {
-        {"from shop.functions import list_pets",
-         "[{\"server\":\"shop\",\"names\":[\"list_pets\"]}]"},
-        {"import json\nfrom shop.functions import (add_pet as a, # why\n"
-         "  list_pets,)\nfrom archive.functions import list_pets",
-         "[{\"server\":\"shop\",\"names\":[\"add_pet\",\"list_pets\"]},"
-         "{\"server\":\"archive\",\"names\":[\"list_pets\"]}]"},
-        {"from shop.functions import *", ""},
-        {"from shop import functions\nfrom json import loads", ""},
-        {"def f():\n    from shop.functions import add_pet", ""},
-        {"from shop.functions import add_pet, add_pet, add_pet, add_pet, "
-         "add_pet, add_pet, add_pet, add_pet, add_pet, add_pet, add_pet",
-         ""},
-    };
-
-    (void) state;
-
-    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
-        mce_auto_buf mce_buf_t imports = MCE_BUF(128);
-        mce_err_t err;
-
-        assert_int_equal(mce_guard_check(mce_str(rows[i].code), &view,
-                                         MCE_STR("*:write"), 10000, &imports,
-                                         &err),
-                         MCE_OK);
-        assert_string_equal(mce_buf_str(&imports).data, rows[i].expected);
-    }
-}
-
 int
 main(void)
 {
@@ -629,7 +597,6 @@ main(void)
         cmocka_unit_test(the_parsers_are_not_allowed_to_disagree),
         cmocka_unit_test(functions_are_checked_against_the_view),
         cmocka_unit_test(a_caller_sees_only_its_own_scope),
-        cmocka_unit_test(imports_of_functions_are_foreseen),
         cmocka_unit_test(the_parser_is_stopped_at_its_ceiling),
         cmocka_unit_test(size_depth_and_time_are_bounded),
     };

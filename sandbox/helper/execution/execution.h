@@ -23,7 +23,6 @@ typedef struct {
     mce_str_t code;
     mce_json_t params;
     mce_json_t params_list;
-    mce_json_t imports; /* that the script is expected to make */
 
     mce_str_t server;
     mce_str_t function;

@@ -127,10 +127,6 @@ int mce_lookup_charge(mce_execution_t *execution, uint64_t bytes,
 int mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
                       mce_err_t *err);
 
-/* Appends an answer for each of the request's "imports", with ids from 1. */
-int mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution,
-                        mce_err_t *err);
-
 /* load.c */
 
 /* Answers a "load", from the loop. */

@@ -240,22 +240,11 @@ mce_lookup_charge(mce_execution_t *execution, uint64_t bytes, mce_err_t *err)
     return MCE_OK;
 }
 
-static int
-look_up(lookup_t lookup, mce_err_t *err)
-{
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_ARENA_BYTES);
-
-    lookup.arena = &arena;
-
-    return answer_import(&lookup, err) == MCE_OK
-               ? mce_lookup_charge(lookup.execution, lookup.out->len, err)
-               : MCE_ERROR;
-}
-
 int
 mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
                   mce_err_t *err)
 {
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_ARENA_BYTES);
     mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
     int64_t id = mce_json_int(mce_json_get(frame->head, "id"), -1);
 
@@ -263,35 +252,15 @@ mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
         return mce_fail(err, MCE_E_EXECUTION, "\"id\" is not a number");
     }
 
-    if (look_up((lookup_t){&answer, execution, frame->head, id, NULL}, err)
-        != MCE_OK)
+    lookup_t lookup = {&answer, execution, frame->head, id, &arena};
+
+    if (answer_import(&lookup, err) != MCE_OK
+        || mce_lookup_charge(execution, answer.len, err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
     mce_monitor_send(execution, &answer);
-
-    return MCE_OK;
-}
-
-int
-mce_lookup_foreseen(mce_buf_t *out, mce_execution_t *execution, mce_err_t *err)
-{
-    mce_json_iter_t iter = mce_json_iter(execution->request.imports);
-    mce_json_t import;
-
-    for (int64_t id = 1; mce_json_next(&iter, NULL, &import); id++) {
-        mce_auto_buf mce_buf_t answer = MCE_BUF(MCE_RESULT_MAX_BYTES);
-
-        if (look_up((lookup_t){&answer, execution, import, id, NULL}, err)
-                != MCE_OK
-            || mce_buf_check(&answer, "its answer", err) != MCE_OK)
-        {
-            return mce_wrap(err, "imports[%zu]", (size_t) id - 1);
-        }
-
-        mce_buf_append(out, mce_buf_str(&answer));
-    }
 
     return MCE_OK;
 }

@@ -48,16 +48,11 @@ mce_monitor_run(mce_execution_t *execution)
     mce_auto_buf mce_buf_t out = MCE_BUF(MAX_RUN_FRAME_BYTES);
     size_t start = mce_frame_begin(&out, "run");
     bool script = execution->stage == MCE_STAGE_SCRIPT;
-    mce_err_t err;
 
     /* Process 1 reads this without parsing, so it comes first. */
     mce_json_put_int(&out, "timeout_ms",
                      execution->deadline_ms - mce_clock_steady_ms());
     put_servers(&out, execution);
-
-    if (script && !mce_json_is_unset(request->imports)) {
-        mce_json_put_raw(&out, "imports", request->imports.raw);
-    }
 
     if (script && !mce_json_is_unset(request->params)) {
         mce_json_put_raw(&out, "params", request->params.raw);
@@ -67,20 +62,12 @@ mce_monitor_run(mce_execution_t *execution)
         mce_json_put_raw(&out, "params_list", request->params_list.raw);
     }
 
-    mce_json_put_int(&out, "max_output_bytes", settings->max_output_size_bytes);
     mce_json_put_int(&out, "max_result_bytes", settings->max_result_size_bytes);
     mce_json_put_int(&out, "max_request_bytes",
                      settings->max_request_size_bytes);
     mce_json_put_int(&out, "max_print_bytes", settings->max_print_size_bytes);
     mce_json_put_int(&out, "max_parallel_calls", settings->max_parallel_calls);
     mce_frame_end(&out, start, request->code);
-
-    if (script && mce_lookup_foreseen(&out, execution, &err) != MCE_OK) {
-        err.code = MCE_E_VALIDATION;
-        mce_execution_stop(execution, &err);
-        return;
-    }
-
     mce_sandbox_send(execution->lease.sandbox, &out);
 }
 

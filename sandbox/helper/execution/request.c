@@ -46,7 +46,6 @@ mce_request_copy(mce_execution_t *execution,
         .code = copy_head(arena, request->code, max_code_bytes),
         .params = copy_json(arena, request->params),
         .params_list = copy_json(arena, request->params_list),
-        .imports = copy_json(arena, request->imports),
         .server = copy_head(arena, request->server, MAX_NAME_BYTES),
         .function = copy_head(arena, request->function, MAX_NAME_BYTES),
         .args = copy_json(arena, request->args),
@@ -125,15 +124,6 @@ check_script(const mce_execution_t *execution,
 
     if (check_object(request->params, "params", err) != MCE_OK) {
         return MCE_ERROR;
-    }
-
-    if (!mce_json_is_unset(request->imports)
-        && (mce_json_type(request->imports) != MCE_JSON_ARRAY
-            || mce_json_count(request->imports) > MCE_MAX_FORESEEN_IMPORTS))
-    {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "imports must be a list of up to %d",
-                        MCE_MAX_FORESEEN_IMPORTS);
     }
 
     return check_params_list(request, err);

@@ -124,7 +124,6 @@ handle_execute(message_t *message, mce_err_t *err)
     message->request.code = frame->blob;
     message->request.params = mce_json_get(frame->head, "params");
     message->request.params_list = mce_json_get(frame->head, "params_list");
-    message->request.imports = mce_json_get(frame->head, "imports");
 
     return start(message, err);
 }

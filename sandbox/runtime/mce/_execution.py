@@ -59,7 +59,7 @@ def prepare() -> None:
 def execute(run: Head, source: bytes) -> None:
     wire.max_request_bytes = run["max_request_bytes"]
     wire.max_parallel_calls = run["max_parallel_calls"]
-    importer.begin(run["servers"], run.get("imports", ()))
+    importer.servers = run["servers"]
     script = Script(source)
     pid = os.getpid()
 

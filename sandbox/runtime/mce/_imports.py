@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
     from typing import Any
 
-    from mce._wire import Frame, Head
+    from mce._wire import Frame
 
 _standard_import = builtins.__import__
 
@@ -42,16 +42,6 @@ class Importer:
     def __init__(self) -> None:
         self.servers: Collection[str] = ()
         self._modules: dict[str, ModuleType] = {}
-        self._foreseen: dict[tuple[str, ...], int] = {}
-
-    def begin(self, servers: Collection[str], imports: Sequence[Head]) -> None:
-        """The answers to these imports are on their way already."""
-        self.servers = servers
-        self._foreseen = {
-            (each["server"], *each["names"]): number
-            for number, each in enumerate(imports, 1)
-        }
-        wire.reserve(len(imports))
 
     def __call__(
         self,
@@ -93,10 +83,7 @@ class Importer:
         return None
 
     def _fill(self, module: ModuleType, server: str, names: list[str]) -> None:
-        number = self._foreseen.pop((server, *names), None)
-
-        if number is None:
-            number = wire.submit({"type": "import", "server": server, "names": names})
+        number = wire.submit({"type": "import", "server": server, "names": names})
 
         _define(module, wire.wait(number))
 

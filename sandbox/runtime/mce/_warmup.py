@@ -51,7 +51,6 @@ def rehearse() -> None:
     run = {
         "type": "run",
         "servers": ["rehearsal"],
-        "imports": [{"server": "rehearsal", "names": ["get_thing"]}],
         "params": {"calls": _CALLS},
         "max_parallel_calls": 1,
         "max_print_bytes": 4096,

@@ -50,10 +50,6 @@ class Wire:
         self._last_id = 0
         self._reader = open(read_fd, "rb", buffering=16384, closefd=False)
 
-    def reserve(self, count: int) -> None:
-        """The first ids belong to answers that the helper sends unasked."""
-        self._last_id = count
-
     def write(self, frames: bytes) -> None:
         """The caller holds `writing`."""
         done = os.write(self._fd, frames)
