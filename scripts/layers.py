@@ -53,9 +53,8 @@ def includes() -> Iterator[tuple[str, str]]:
                 yield str(file), str(next(filter(Path.exists, paths)))
 
 
-def unit(file: str) -> str:
-    """x.c, x.h and x_private.h count as one."""
-    return file[:-2].removesuffix("_private")
+def link(graph: dict[str, set[str]], user: str, used: str) -> None:
+    graph.setdefault(user, set()).update({used} - {user})
 
 
 def faults() -> Iterator[str]:
@@ -66,11 +65,11 @@ def faults() -> Iterator[str]:
         if not is_allowed(file, header):
             yield f"{file} may not include {header}"
             continue
-        for graph, a, b in (
-            (units, unit(file), unit(header)),
-            (folders, str(Path(file).parent), str(Path(header).parent)),
-        ):
-            graph.setdefault(a, set()).update({b} - {a})
+        link(folders, str(Path(file).parent), str(Path(header).parent))
+
+        # A header with no source of its own only declares what others share.
+        if Path(header).with_suffix(".c").exists():
+            link(units, file[:-2], header[:-2])
 
     for graph in (units, folders):
         try:

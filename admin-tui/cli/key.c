@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cli/local.h"
 #include "cli/remote.h"
+#include "config/scope.h"
 #include "state/key_admin.h"
 #include "state/publish.h"
 #include "state/spool.h"

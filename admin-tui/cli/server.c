@@ -227,7 +227,7 @@ run_test(const mce_invocation_t *call)
 }
 
 static mce_exit_t
-print_docs(const mce_view_server_t *server, const char *name)
+print_docs(const mce_compiled_server_t *server, const char *name)
 {
     mce_auto_document mce_document_t docs = MCE_DOCUMENT(MCE_ANSWER_MAX_BYTES);
     mce_err_t err;
@@ -248,7 +248,7 @@ static mce_exit_t
 print_functions(const mce_invocation_t *call, const mce_view_t *view)
 {
     mce_auto_buf mce_buf_t rows = MCE_BUF(MCE_ANSWER_MAX_BYTES);
-    const mce_view_server_t *server = NULL;
+    const mce_compiled_server_t *server = NULL;
     mce_err_t err;
 
     if (call->operand_count > 0) {

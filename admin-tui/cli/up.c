@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/local.h"
 #include "cli/stack.h"
+#include "view/authenticate.h"
 #include "view/view.h"
 
 #define DEFAULT_PORT "8000"

@@ -6,10 +6,10 @@
 
 #define DOCS_MAX_BYTES (16 * 1024)
 
-const mce_view_server_t *
+const mce_compiled_server_t *
 mce_functions_server(const mce_view_t *view, mce_str_t name, mce_err_t *err)
 {
-    const mce_view_server_t *server = mce_view_find(view, name);
+    const mce_compiled_server_t *server = mce_view_find(view, name);
 
     if (server == NULL) {
         mce_err_set(err, MCE_E_NOT_FOUND, "no server \"%.*s\" has compiled",
@@ -20,7 +20,7 @@ mce_functions_server(const mce_view_t *view, mce_str_t name, mce_err_t *err)
 }
 
 static void
-put_function(mce_buf_t *out, const mce_view_server_t *server, size_t index)
+put_function(mce_buf_t *out, const mce_compiled_server_t *server, size_t index)
 {
     mce_op_t op;
 
@@ -44,7 +44,7 @@ put_function(mce_buf_t *out, const mce_view_server_t *server, size_t index)
 
 static int
 put_hits(mce_buf_t *out, const mce_view_t *view,
-         const mce_view_server_t *server, mce_str_t text, mce_err_t *err)
+         const mce_compiled_server_t *server, mce_str_t text, mce_err_t *err)
 {
     mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
     size_t count = 0;
@@ -56,7 +56,9 @@ put_hits(mce_buf_t *out, const mce_view_t *view,
         .limit = MCE_SEARCH_MAX_HITS,
     };
 
-    if (mce_search(view, &query, hits, &count, err) != MCE_OK) {
+    if (mce_search(view->servers, view->server_count, &query, hits, &count, err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
@@ -68,7 +70,7 @@ put_hits(mce_buf_t *out, const mce_view_t *view,
 }
 
 static void
-put_all(mce_buf_t *out, const mce_view_server_t *server)
+put_all(mce_buf_t *out, const mce_compiled_server_t *server)
 {
     size_t count = mce_catalog_info(&server->catalog).op_count;
 
@@ -79,7 +81,7 @@ put_all(mce_buf_t *out, const mce_view_server_t *server)
 
 int
 mce_functions_put(mce_buf_t *out, const mce_view_t *view,
-                  const mce_view_server_t *server, mce_str_t query,
+                  const mce_compiled_server_t *server, mce_str_t query,
                   mce_err_t *err)
 {
     query = mce_str_trim(query);
@@ -102,7 +104,7 @@ mce_functions_put(mce_buf_t *out, const mce_view_t *view,
 
 int
 mce_functions_describe(mce_document_t *document,
-                       const mce_view_server_t *server, mce_str_t name,
+                       const mce_compiled_server_t *server, mce_str_t name,
                        mce_err_t *err)
 {
     mce_auto_buf mce_buf_t docs = MCE_BUF(2 * DOCS_MAX_BYTES);

@@ -7,8 +7,8 @@
 #include "view/view.h"
 
 /* NULL, and MCE_E_NOT_FOUND, unless it has compiled. */
-const mce_view_server_t *mce_functions_server(const mce_view_t *view,
-                                              mce_str_t name, mce_err_t *err);
+const mce_compiled_server_t *
+mce_functions_server(const mce_view_t *view, mce_str_t name, mce_err_t *err);
 
 /*
  * Appends [{"id", "server", "name", "method", "path", "summary"}]: all of the
@@ -16,12 +16,12 @@ const mce_view_server_t *mce_functions_server(const mce_view_t *view,
  * "server" stands for all servers.
  */
 int mce_functions_put(mce_buf_t *out, const mce_view_t *view,
-                      const mce_view_server_t *server, mce_str_t query,
+                      const mce_compiled_server_t *server, mce_str_t query,
                       mce_err_t *err);
 
 /* What get_functions says of a function or a type. */
 int mce_functions_describe(mce_document_t *document,
-                           const mce_view_server_t *server, mce_str_t name,
+                           const mce_compiled_server_t *server, mce_str_t name,
                            mce_err_t *err);
 
 #endif /* MCE_FUNCTIONS_H */

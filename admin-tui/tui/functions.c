@@ -15,7 +15,7 @@ search(mce_panel_t *panel)
 {
     const mce_view_t *view = ((functions_t *) panel)->view;
     mce_auto_buf mce_buf_t rows = MCE_BUF(ROWS_MAX_BYTES);
-    const mce_view_server_t *server = NULL;
+    const mce_compiled_server_t *server = NULL;
     mce_err_t *fault = &panel->fault;
 
     if (view == NULL) {
@@ -79,7 +79,8 @@ write_docs(mce_document_t *document, const mce_view_t *view, mce_json_t row)
     mce_auto_arena mce_arena_t arena = MCE_ARENA(1 << 20);
     mce_str_t module = mce_json_str(mce_json_get(row, "server"), &arena);
     mce_str_t name = mce_json_str(mce_json_get(row, "name"), &arena);
-    const mce_view_server_t *server = view ? mce_view_find(view, module) : NULL;
+    const mce_compiled_server_t *server =
+        view ? mce_view_find(view, module) : NULL;
     mce_err_t err;
 
     if (server != NULL

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/utf8.h"
 
 static const char *const code_names[] = {
     [MCE_E_INTERNAL] = "internal",

@@ -199,3 +199,19 @@ mce_str_hash(mce_str_t s)
 
     return hash;
 }
+
+mce_str_t
+mce_utf8_head(mce_str_t s, size_t max_bytes)
+{
+    if (s.len <= max_bytes) {
+        return s;
+    }
+
+    size_t end = max_bytes;
+
+    while (end > 0 && max_bytes - end < 3 && (s.data[end] & 0xc0) == 0x80) {
+        end--;
+    }
+
+    return mce_str_slice(s, 0, end);
+}

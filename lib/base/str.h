@@ -159,4 +159,7 @@ mce_hex_value(char c)
     return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
+/* At most "max_bytes" from the start or the end, in whole characters. */
+mce_str_t mce_utf8_head(mce_str_t s, size_t max_bytes);
+
 #endif /* MCE_STR_H */

@@ -132,22 +132,6 @@ mce_utf8_find_invalid(mce_str_t s)
 }
 
 mce_str_t
-mce_utf8_head(mce_str_t s, size_t max_bytes)
-{
-    if (s.len <= max_bytes) {
-        return s;
-    }
-
-    size_t end = max_bytes;
-
-    while (end > 0 && max_bytes - end < 3 && is_continuation(s.data[end])) {
-        end--;
-    }
-
-    return mce_str_slice(s, 0, end);
-}
-
-mce_str_t
 mce_utf8_tail(mce_str_t s, size_t max_bytes)
 {
     if (s.len <= max_bytes) {

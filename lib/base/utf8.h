@@ -20,8 +20,6 @@ void mce_utf8_append(mce_buf_t *out, uint32_t code_point);
 /* The offset of the first malformed byte, or MCE_NOT_FOUND. */
 size_t mce_utf8_find_invalid(mce_str_t s);
 
-/* At most "max_bytes" from the start or the end, in whole characters. */
-mce_str_t mce_utf8_head(mce_str_t s, size_t max_bytes);
 mce_str_t mce_utf8_tail(mce_str_t s, size_t max_bytes);
 
 #endif /* MCE_UTF8_H */

@@ -1,4 +1,4 @@
-#include "view/view.h"
+#include "caller/caller.h"
 
 mce_access_t
 mce_scope_access(mce_str_t scope, mce_str_t module)

@@ -1,9 +1,10 @@
 #include "config/module.h"
 
+#include "base/json.h"
 #include "catalog/naming.h"
 #include "config/loader.h"
-#include "state/kept_names.h"
-#include "state/record.h"
+
+#define STORED_MAX_BYTES (64 << 20)
 
 /* Python's library, and the packages in the sandbox. */
 static const char taken_names[] =
@@ -58,25 +59,33 @@ module_by(void (*rule)(mce_buf_t *out, mce_str_t name), mce_str_t name,
     return mce_arena_copy(arena, mce_buf_str(&module));
 }
 
-/* Whether the server whose module would be "natural" is compiled as "module".
- */
+/* A text in state/FOLDER/MODULE.json, or an empty one. */
+static mce_str_t
+read_stored(const mce_paths_t *paths, const char *folder, const char *module,
+            const char *key, mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(STORED_MAX_BYTES);
+    mce_str_t path =
+        mce_arena_printf(arena, "%s/%s/%s.json", paths->state, folder, module);
+    mce_json_t json;
+    mce_err_t err;
+
+    return mce_file_read(path.data, &text, &err) == MCE_OK
+                   && mce_json_parse(mce_buf_str(&text), &json, &err) == MCE_OK
+               ? mce_json_str(mce_json_get(json, key), arena)
+               : MCE_STR_EMPTY;
+}
+
+/* Whether the server that would be called "natural" is compiled as "module". */
 static bool
 is_compiled_as(const mce_paths_t *paths, mce_str_t natural, const char *module)
 {
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_KEPT_NAMES_ARENA_BYTES);
-    mce_kept_names_t names;
-    mce_record_t record;
-    mce_err_t err;
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(STORED_MAX_BYTES);
+    mce_str_t server = read_stored(paths, "names", module, "server", &arena);
 
-    if (mce_kept_names_read(&names, paths, module, &arena, &err) == MCE_OK
-        && names.server.len > 0)
-    {
-        return mce_str_eq(module_by(mce_name_module, names.server, &arena),
-                          natural);
-    }
-
-    return mce_record_read(&record, paths, module, &arena, &err) == MCE_OK
-           && record.source[0] != '\0';
+    return server.len > 0
+               ? mce_str_eq(module_by(mce_name_module, server, &arena), natural)
+               : read_stored(paths, "builds", module, "source", &arena).len > 0;
 }
 
 /* Release 0.1.0 read only a name's ASCII characters, and its modules stay. */

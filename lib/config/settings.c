@@ -6,7 +6,7 @@
 #include "base/nearest.h"
 #include "config/engine.h"
 #include "config/loader.h"
-#include "state/keys.h"
+#include "config/scope.h"
 
 #define KIB  ((int64_t) 1 << 10)
 #define MIB  ((int64_t) 1 << 20)

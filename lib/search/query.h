@@ -5,14 +5,15 @@
 
 #include "search/index.h"
 #include "search/intent.h"
-#include "view/view.h"
+#include "caller/caller.h"
+#include "catalog/server.h"
 
 #define MCE_QUERY_MAX_CONCEPTS 32
 #define MCE_CONCEPT_MAX_FORMS  24
 
 /* One of the servers that are searched. */
 typedef struct {
-    const mce_view_server_t *server;
+    const mce_compiled_server_t *server;
     mce_index_t index;
     bool may_write;
     bool named;  /* by the query */

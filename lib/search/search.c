@@ -233,7 +233,7 @@ server_factor(const mce_shelf_t *shelf, float topic)
 
 /* The operation that "name" or "server.name" is, or MCE_NOT_FOUND. */
 static size_t
-find_exact(const mce_view_server_t *server, mce_str_t text)
+find_exact(const mce_compiled_server_t *server, mce_str_t text)
 {
     size_t dot = mce_str_find_char(text, '.');
     mce_op_t op;
@@ -322,7 +322,7 @@ merge(ranking_t *ranking, const ranking_t *own, const mce_index_t *index,
 static int
 open_shelf(mce_shelf_t *shelf, mce_err_t *err)
 {
-    const mce_view_server_t *server = shelf->server;
+    const mce_compiled_server_t *server = shelf->server;
 
     if (mce_index_open(&shelf->index, server->index, err) != MCE_OK) {
         return mce_wrap(err, "server %.*s", MCE_STR_ARG(server->module));
@@ -341,13 +341,14 @@ open_shelf(mce_shelf_t *shelf, mce_err_t *err)
 
 /* A damaged index costs its own server, and fails only if it is alone. */
 static int
-open_shelves(const mce_view_t *view, const mce_search_query_t *query,
-             mce_shelf_t *shelves, size_t *count, mce_err_t *err)
+open_shelves(const mce_compiled_server_t *servers, size_t server_count,
+             const mce_search_query_t *query, mce_shelf_t *shelves,
+             size_t *count, mce_err_t *err)
 {
     bool failed = false;
 
-    for (size_t i = 0; i < view->server_count; i++) {
-        const mce_view_server_t *server = &view->servers[i];
+    for (size_t i = 0; i < server_count; i++) {
+        const mce_compiled_server_t *server = &servers[i];
         mce_access_t access = mce_scope_access(query->scope, server->module);
 
         if (access == MCE_ACCESS_NONE
@@ -373,7 +374,8 @@ open_shelves(const mce_view_t *view, const mce_search_query_t *query,
 }
 
 int
-mce_search(const mce_view_t *view, const mce_search_query_t *query,
+mce_search(const mce_compiled_server_t *servers, size_t server_count,
+           const mce_search_query_t *query,
            mce_search_hit_t hits[MCE_SEARCH_MAX_HITS], size_t *count,
            mce_err_t *err)
 {
@@ -388,7 +390,7 @@ mce_search(const mce_view_t *view, const mce_search_query_t *query,
 
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
     mce_shelf_t *shelves =
-        mce_arena_array(&arena, view->server_count + 1, sizeof(*shelves));
+        mce_arena_array(&arena, server_count + 1, sizeof(*shelves));
     size_t shelf_count = 0;
     size_t most_ops = 1;
 
@@ -396,7 +398,9 @@ mce_search(const mce_view_t *view, const mce_search_query_t *query,
         return mce_fail_memory(err);
     }
 
-    if (open_shelves(view, query, shelves, &shelf_count, err) != MCE_OK) {
+    if (open_shelves(servers, server_count, query, shelves, &shelf_count, err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

@@ -10,6 +10,7 @@
 #include "base/nearest.h"
 #include "config/config.h"
 #include "config/lock.h"
+#include "config/scope.h"
 
 #define FILE_MAX_BYTES (32 << 20)
 #define VERSION_LINE   "mce-keys 1"

@@ -7,11 +7,12 @@
 #define MCE_KEYS_H
 
 #include "base/encode.h"
-#include "view/view.h"
+#include "base/arena.h"
+#include "base/paths.h"
+#include "caller/caller.h"
 
 #define MCE_KEY_TEXT_SIZE (sizeof("mce_") + 64)
 #define MCE_KEYS_MAX      100000
-#define MCE_FULL_SCOPE    "*:write"
 
 typedef struct {
     char id[MCE_CALLER_ID_SIZE]; /* the start of the hash */
@@ -61,13 +62,5 @@ int mce_keys_revoke(const mce_paths_t *paths, const char *name, mce_key_t *key,
 int mce_keys_set_scope(const mce_paths_t *paths, const char *name,
                        const char *scope, mce_key_t *key, mce_arena_t *arena,
                        mce_err_t *err);
-
-/*
- * Turns a scope as people write it ("GitHub:read, jira", "read") into the
- * stored form ("github:read,jira:write", "*:read").  Adding a key does this.
- */
-int mce_scope_normalize(const char **scope, mce_str_t text,
-                        const mce_paths_t *paths, mce_arena_t *arena,
-                        mce_err_t *err);
 
 #endif /* MCE_KEYS_H */

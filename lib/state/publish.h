@@ -5,26 +5,7 @@
 
 #include "base/json.h"
 #include "catalog/catalog.h"
-#include "config/config.h"
-
-/* The state of one server's compiles.  The arena owns it. */
-typedef struct {
-    bool compiled;     /* there is a good compile, if perhaps an old one */
-    const char *error; /* why the latest attempt failed, or "" */
-    int64_t compiled_ms;
-    mce_json_t report; /* of the good one; see compiler/compiler.h */
-
-    /*
-     * Where calls go when the server has no base_url: the description's, but
-     * for a server with credentials always at the origin first accepted.
-     */
-    const char *base_url;
-} mce_build_t;
-
-/* A server that was never compiled is no error. */
-int mce_build_read(mce_build_t *build, const mce_paths_t *paths,
-                   const mce_server_t *server, mce_arena_t *arena,
-                   mce_err_t *err);
+#include "state/record.h"
 
 /*
  * Publishes a generation, unless it would equal the current one, and removes

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <sys/stat.h>
 
-#include "state/publish.h"
+#include "catalog/catalog.h"
 #include "view/view_format.h"
 
 #define ARENA_MAX_BYTES (64 << 10)

@@ -44,6 +44,25 @@ int mce_record_read(mce_record_t *record, const mce_paths_t *paths,
 /* Whether the record's catalog and index are there, and can be used. */
 bool mce_record_is_usable(const mce_record_t *record, const mce_paths_t *paths);
 
+/* The state of one server's compiles.  The arena owns it. */
+typedef struct {
+    bool compiled;     /* there is a good compile, if perhaps an old one */
+    const char *error; /* why the latest attempt failed, or "" */
+    int64_t compiled_ms;
+    mce_json_t report; /* of the good one; see compiler/compiler.h */
+
+    /*
+     * Where calls go when the server has no base_url: the description's, but
+     * for a server with credentials always at the origin first accepted.
+     */
+    const char *base_url;
+} mce_build_t;
+
+/* A server that was never compiled is no error. */
+int mce_build_read(mce_build_t *build, const mce_paths_t *paths,
+                   const mce_server_t *server, mce_arena_t *arena,
+                   mce_err_t *err);
+
 /* The rest need the folder's lock.  They leave an equal file untouched. */
 
 int mce_record_prepare(const mce_paths_t *paths, mce_err_t *err);

@@ -1,5 +1,5 @@
 /*
- * The files of a view, shared by its reader and by folder/, which writes them.
+ * The files of a view, shared by its reader and by state/, which writes them.
  *
  *     view/current          one frame: the generation, and a table of keys
  *     view/objects/NAME     a catalog, an index or a skills text
@@ -12,7 +12,8 @@
 #define MCE_VIEW_FORMAT_H
 
 #include "base/encode.h"
-#include "view/view.h"
+#include "base/paths.h"
+#include "caller/caller.h"
 
 #define MCE_VIEW_VERSION   1
 #define MCE_VIEW_MAX_BYTES (128 << 20)

@@ -44,16 +44,16 @@ is_module(mce_meaning_t meaning)
 }
 
 static bool
-is_visible(const mce_script_t *script, const mce_view_server_t *server)
+is_visible(const mce_script_t *script, const mce_compiled_server_t *server)
 {
     return mce_scope_access(script->scope, server->module) != MCE_ACCESS_NONE;
 }
 
 /* One that the caller may not use looks like one that is not there. */
-static const mce_view_server_t *
+static const mce_compiled_server_t *
 find_server(const mce_script_t *script, mce_str_t name)
 {
-    const mce_view_server_t *server = mce_view_find(script->view, name);
+    const mce_compiled_server_t *server = mce_view_find(script->view, name);
 
     return server != NULL && mce_str_eq(server->module, name)
                    && is_visible(script, server)
@@ -98,7 +98,7 @@ fail_no_server(mce_script_t *script, const mce_ast_t *name)
 }
 
 static void
-check_function(mce_script_t *script, const mce_view_server_t *server,
+check_function(mce_script_t *script, const mce_compiled_server_t *server,
                const mce_ast_t *name)
 {
     bool may_write =

@@ -50,8 +50,8 @@ typedef enum {
 /* The module that a name stands for; zeroed if it stands for none. */
 typedef struct {
     const mce_module_t *module;
-    const mce_view_server_t *server; /* both, if a server is "calendar" */
-    bool functions;                  /* server.functions, not its package */
+    const mce_compiled_server_t *server; /* both, if a server is "calendar" */
+    bool functions;                      /* server.functions, not its package */
 } mce_meaning_t;
 
 struct mce_ast_s {

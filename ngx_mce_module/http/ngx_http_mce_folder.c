@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "caller/peer.h"
+#include "view/authenticate.h"
 
 
 /* In milliseconds: between looks, and between attempts that a client forces. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/version.h"
+#include "view/authenticate.h"
 
 
 #define NGX_HTTP_MCE_MAX_STATUS (1024 * 1024)

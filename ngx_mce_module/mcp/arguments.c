@@ -87,7 +87,7 @@ mce_argument_text(const mce_argument_t *argument, mce_arena_t *arena,
     }
 }
 
-const mce_view_server_t *
+const mce_compiled_server_t *
 mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
 {
     const mce_view_t *view = mce_toolset_view(call->toolset);
@@ -98,7 +98,7 @@ mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
         name.len -= sizeof(".functions") - 1;
     }
 
-    const mce_view_server_t *exact = mce_view_find(view, name);
+    const mce_compiled_server_t *exact = mce_view_find(view, name);
 
     if (exact != NULL
         && mce_server_access(exact, call->scope) != MCE_ACCESS_NONE) {
@@ -108,7 +108,7 @@ mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
     mce_nearest_t nearest = {.wanted = mce_utf8_head(name, 128)};
 
     for (size_t i = 0; i < view->server_count; i++) {
-        const mce_view_server_t *server = &view->servers[i];
+        const mce_compiled_server_t *server = &view->servers[i];
 
         if (mce_server_access(server, call->scope) == MCE_ACCESS_NONE) {
             continue;

@@ -42,7 +42,7 @@ int mce_argument_text(const mce_argument_t *argument, mce_arena_t *arena,
  * The server that the caller means by "name".  One outside its scope fails
  * just as one that does not exist.
  */
-const mce_view_server_t *mce_tool_find_server(mce_tool_call_t *call,
-                                              mce_str_t name, mce_err_t *err);
+const mce_compiled_server_t *
+mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err);
 
 #endif /* MCE_ARGUMENTS_H */

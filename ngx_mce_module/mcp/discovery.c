@@ -32,7 +32,7 @@ mce_page_add(mce_buf_t *page, mce_str_t text, size_t max_bytes)
 }
 
 bool
-mce_page_add_function(mce_buf_t *page, const mce_view_server_t *server,
+mce_page_add_function(mce_buf_t *page, const mce_compiled_server_t *server,
                       const mce_op_t *op, size_t max_bytes)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF(MCE_LISTING_MAX_BYTES);
@@ -111,12 +111,13 @@ read_query(mce_tool_call_t *call, mce_search_query_t *query, mce_err_t *err)
 int
 mce_search_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
+    const mce_view_t *view = mce_toolset_view(call->toolset);
     mce_search_query_t query = {.scope = call->scope};
     mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
     size_t count;
 
     if (read_query(call, &query, err) != MCE_OK
-        || mce_search(mce_toolset_view(call->toolset), &query, hits, &count,
+        || mce_search(view->servers, view->server_count, &query, hits, &count,
                       err)
                != MCE_OK)
     {
@@ -130,7 +131,7 @@ mce_search_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
     }
 
     for (size_t i = 0; i < count; i++) {
-        const mce_view_server_t *server = hits[i].server;
+        const mce_compiled_server_t *server = hits[i].server;
         mce_op_t op;
 
         if (mce_catalog_op(&server->catalog, hits[i].op_index, &op)
@@ -213,7 +214,7 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
         return MCE_ERROR;
     }
 
-    const mce_view_server_t *server =
+    const mce_compiled_server_t *server =
         mce_tool_find_server(call, server_name, err);
 
     if (server == NULL) {

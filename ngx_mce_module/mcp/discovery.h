@@ -23,7 +23,7 @@ int mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err);
 bool mce_page_add(mce_buf_t *page, mce_str_t text, size_t max_bytes);
 
 /* The same for a function's line. */
-bool mce_page_add_function(mce_buf_t *page, const mce_view_server_t *server,
+bool mce_page_add_function(mce_buf_t *page, const mce_compiled_server_t *server,
                            const mce_op_t *op, size_t max_bytes);
 
 #endif /* MCE_DISCOVERY_H */

@@ -201,7 +201,7 @@ mce_guidance_put_instructions(mce_buf_t *out, const mce_view_t *view,
     mce_buf_puts(&text, instructions);
 
     for (size_t i = 0; i < view->server_count; i++) {
-        const mce_view_server_t *server = &view->servers[i];
+        const mce_compiled_server_t *server = &view->servers[i];
         size_t before = text.len;
 
         if (mce_scope_access(scope, server->module) == MCE_ACCESS_NONE) {

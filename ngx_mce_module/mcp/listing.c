@@ -19,7 +19,7 @@
 #define USAGE "{}, or \"server\" and the \"cursor\" from the last page"
 
 static size_t
-count_functions(const mce_view_server_t *server, mce_access_t access)
+count_functions(const mce_compiled_server_t *server, mce_access_t access)
 {
     mce_catalog_info_t info = mce_catalog_info(&server->catalog);
 
@@ -43,7 +43,7 @@ append_tags(mce_buf_t *text, mce_str_t tags, size_t max_bytes)
 
 static bool
 add_summary(mce_tool_call_t *call, mce_buf_t *page,
-            const mce_view_server_t *server, size_t tags_bytes)
+            const mce_compiled_server_t *server, size_t tags_bytes)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(MCE_LISTING_MAX_BYTES);
     mce_access_t access = mce_server_access(server, call->scope);
@@ -71,7 +71,8 @@ add_summary(mce_tool_call_t *call, mce_buf_t *page,
 /* Returns the index of the first that did not fit, or MCE_NOT_FOUND. */
 static size_t
 add_functions(mce_tool_call_t *call, mce_buf_t *page,
-              const mce_view_server_t *server, size_t first, size_t max_bytes)
+              const mce_compiled_server_t *server, size_t first,
+              size_t max_bytes)
 {
     mce_access_t access = mce_server_access(server, call->scope);
     mce_op_t op;
@@ -90,7 +91,7 @@ add_functions(mce_tool_call_t *call, mce_buf_t *page,
 /* All of a server's functions if "spare" bytes hold them, or else none. */
 static bool
 add_all_functions(mce_tool_call_t *call, mce_buf_t *page,
-                  const mce_view_server_t *server, size_t *spare)
+                  const mce_compiled_server_t *server, size_t *spare)
 {
     mce_access_t access = mce_server_access(server, call->scope);
     size_t before = page->len;
@@ -118,7 +119,7 @@ add_cursor(mce_buf_t *page, mce_str_t module, size_t position)
 
 static void
 list_one(mce_tool_call_t *call, mce_buf_t *page,
-         const mce_view_server_t *server, size_t first)
+         const mce_compiled_server_t *server, size_t first)
 {
     add_summary(call, page, server, first == 0 ? MAX_TAGS_BYTES : 0);
 
@@ -132,7 +133,7 @@ list_one(mce_tool_call_t *call, mce_buf_t *page,
 /* The summaries come first in the budget; functions get what they leave. */
 static void
 list_all(mce_tool_call_t *call, mce_buf_t *page,
-         const mce_view_server_t **servers, size_t first, size_t count)
+         const mce_compiled_server_t **servers, size_t first, size_t count)
 {
     size_t tags_bytes = BODY_BYTES / 2 / count;
     size_t end = first;
@@ -176,8 +177,8 @@ list_overview(mce_tool_call_t *call, mce_buf_t *page, size_t first,
               mce_err_t *err)
 {
     const mce_view_t *view = mce_toolset_view(call->toolset);
-    const mce_view_server_t **servers = mce_arena_array(
-        call->arena, view->server_count, sizeof(mce_view_server_t *));
+    const mce_compiled_server_t **servers = mce_arena_array(
+        call->arena, view->server_count, sizeof(mce_compiled_server_t *));
     size_t count = 0;
 
     if (servers == NULL) {
@@ -238,7 +239,7 @@ mce_list_servers(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
         return list_overview(call, page, (size_t) first, err);
     }
 
-    const mce_view_server_t *server =
+    const mce_compiled_server_t *server =
         mce_tool_find_server(call, name.len ? name : module, err);
 
     if (server == NULL) {

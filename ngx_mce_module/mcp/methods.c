@@ -117,7 +117,7 @@ get_prompt(mce_mcp_t *x, mce_rpc_fault_t *fault)
 }
 
 static bool
-has_skills(const mce_mcp_t *x, const mce_view_server_t *server)
+has_skills(const mce_mcp_t *x, const mce_compiled_server_t *server)
 {
     return server != NULL && server->skills.len > 0
            && mce_server_access(server, x->in.scope) != MCE_ACCESS_NONE;
@@ -134,7 +134,7 @@ list_resources(mce_mcp_t *x, mce_rpc_fault_t *fault)
     mce_json_begin_array(out, "resources");
 
     for (size_t i = 0; i < view->server_count; i++) {
-        const mce_view_server_t *server = &view->servers[i];
+        const mce_compiled_server_t *server = &view->servers[i];
 
         if (!has_skills(x, server)) {
             continue;
@@ -171,7 +171,7 @@ static int
 read_resource(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {
     mce_str_t uri = mce_json_str(x->rpc.uri, &x->arena);
-    const mce_view_server_t *server = NULL;
+    const mce_compiled_server_t *server = NULL;
     mce_buf_t *out = &x->reply;
 
     if (mce_json_type(x->rpc.uri) != MCE_JSON_STRING) {

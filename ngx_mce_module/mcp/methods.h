@@ -3,7 +3,7 @@
 #ifndef MCE_METHODS_H
 #define MCE_METHODS_H
 
-#include "mcp/exchange.h"
+#include "mcp/state.h"
 
 /*
  * Both append the response to the current request, or start the exchange's

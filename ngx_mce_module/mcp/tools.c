@@ -189,7 +189,7 @@ mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault)
     }
 
     mce_op_t op;
-    const mce_view_server_t *server =
+    const mce_compiled_server_t *server =
         mce_toolset_find(x->in.toolset, x->in.scope, name, &op);
 
     if (server == NULL) {

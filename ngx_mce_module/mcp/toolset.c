@@ -15,7 +15,7 @@
 #define MAX_TAG_BYTES         60
 
 typedef struct {
-    const mce_view_server_t *server;
+    const mce_compiled_server_t *server;
     mce_str_t name;
     mce_op_t op;
     mce_str_t json;
@@ -37,7 +37,7 @@ struct mce_toolset_s {
 };
 
 mce_access_t
-mce_server_access(const mce_view_server_t *server, mce_str_t scope)
+mce_server_access(const mce_compiled_server_t *server, mce_str_t scope)
 {
     mce_access_t access = mce_scope_access(scope, server->module);
 
@@ -83,7 +83,7 @@ put_direct_tool(mce_buf_t *out, const direct_tool_t *tool)
 }
 
 static int
-add_direct_tool(mce_toolset_t *toolset, const mce_view_server_t *server,
+add_direct_tool(mce_toolset_t *toolset, const mce_compiled_server_t *server,
                 const mce_view_tool_t *entry, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t json = MCE_BUF(MAX_TOOL_BYTES);
@@ -130,7 +130,7 @@ prepare(mce_toolset_t *toolset, mce_err_t *err)
                                     sizeof(*toolset->tags));
 
     for (size_t i = 0; i < view->server_count; i++) {
-        const mce_view_server_t *server = &view->servers[i];
+        const mce_compiled_server_t *server = &view->servers[i];
 
         for (size_t j = 0; j < server->tool_count; j++) {
             if (add_direct_tool(toolset, server, &server->tools[j], err)
@@ -215,7 +215,7 @@ mce_toolset_put_tools(mce_buf_t *out, const mce_toolset_t *toolset,
     mce_json_end_array(out);
 }
 
-const mce_view_server_t *
+const mce_compiled_server_t *
 mce_toolset_find(const mce_toolset_t *toolset, mce_str_t scope, mce_str_t name,
                  mce_op_t *op)
 {
@@ -309,7 +309,7 @@ render_tags(mce_buf_t *out, const mce_catalog_t *catalog, mce_access_t access)
 }
 
 mce_str_t
-mce_toolset_tags(mce_toolset_t *toolset, const mce_view_server_t *server,
+mce_toolset_tags(mce_toolset_t *toolset, const mce_compiled_server_t *server,
                  mce_access_t access)
 {
     mce_str_t *tags = &toolset->tags[server - toolset->view->servers]

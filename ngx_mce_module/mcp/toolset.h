@@ -23,17 +23,17 @@ void mce_toolset_put_tools(mce_buf_t *out, const mce_toolset_t *toolset,
                            mce_str_t scope);
 
 /* The server of a direct tool, or NULL if the scope has no such tool. */
-const mce_view_server_t *mce_toolset_find(const mce_toolset_t *toolset,
-                                          mce_str_t scope, mce_str_t name,
-                                          mce_op_t *op);
+const mce_compiled_server_t *mce_toolset_find(const mce_toolset_t *toolset,
+                                              mce_str_t scope, mce_str_t name,
+                                              mce_op_t *op);
 
 /* "pet (8), store (4)": the tags of the functions that this access may call. */
 mce_str_t mce_toolset_tags(mce_toolset_t *toolset,
-                           const mce_view_server_t *server,
+                           const mce_compiled_server_t *server,
                            mce_access_t access);
 
 /* What a scope allows on a server, given that the server may be read-only. */
-mce_access_t mce_server_access(const mce_view_server_t *server,
+mce_access_t mce_server_access(const mce_compiled_server_t *server,
                                mce_str_t scope);
 
 static inline bool

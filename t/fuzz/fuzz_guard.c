@@ -14,7 +14,7 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static small_api_t api;
-    static mce_view_server_t server;
+    static mce_compiled_server_t server;
 
     if (server.module.len == 0) {
         server =
@@ -39,7 +39,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     }
 
-    mce_search(&view, &query, hits, &count, &err);
+    mce_search(view.servers, view.server_count, &query, hits, &count, &err);
 
     return 0;
 }

@@ -240,8 +240,8 @@ rig_load(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
 static void
 rig_add_server(mce_view_t *view)
 {
-    static mce_view_server_t server = {.name = MCE_STR_INIT("shop"),
-                                       .module = MCE_STR_INIT("shop")};
+    static mce_compiled_server_t server = {.name = MCE_STR_INIT("shop"),
+                                           .module = MCE_STR_INIT("shop")};
     static mce_compile_output_t output;
     mce_compile_input_t input = {.module = server.module,
                                  .location = MCE_STR("/shop.json"),

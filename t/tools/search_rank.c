@@ -13,12 +13,13 @@
 #include "base/file.h"
 #include "compiler/compiler.h"
 #include "search/search.h"
+#include "view/view.h"
 
 #define MAX_SERVERS 64
 #define MAX_BYTES   (1 << 30)
 #define REPEATS     5
 
-static mce_view_server_t servers[MAX_SERVERS];
+static mce_compiled_server_t servers[MAX_SERVERS];
 static mce_buf_t catalogs[MAX_SERVERS];
 static mce_buf_t indexes[MAX_SERVERS];
 
@@ -43,7 +44,7 @@ load_file(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
 static int
 add_server(size_t i, mce_str_t argument, mce_err_t *err)
 {
-    mce_view_server_t *server = &servers[i];
+    mce_compiled_server_t *server = &servers[i];
     mce_buf_t empty = MCE_BUF(MAX_BYTES);
     mce_compile_output_t output = {empty, empty};
 
@@ -89,7 +90,10 @@ answer(const mce_view_t *view, mce_str_t line, mce_err_t *err)
     int64_t start = cpu_microseconds();
 
     for (size_t i = 0; i < REPEATS; i++) {
-        if (mce_search(view, &query, hits, &count, err) != MCE_OK) {
+        if (mce_search(view->servers, view->server_count, &query, hits, &count,
+                       err)
+            != MCE_OK)
+        {
             return MCE_ERROR;
         }
     }

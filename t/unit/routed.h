@@ -11,7 +11,7 @@
 
 typedef struct {
     compiled_t compiled;
-    mce_view_server_t server;
+    mce_compiled_server_t server;
     mce_view_t view;
     const char *base_urls[ROUTED_MAX_SERVERS];
     mce_generation_t generation;

@@ -7,7 +7,7 @@
 
 #define MAX_BYTES (1 << 20)
 
-mce_view_server_t
+mce_compiled_server_t
 small_api_open(small_api_t *api, const char *module, const char *paths,
                bool read_only)
 {
@@ -26,7 +26,7 @@ small_api_open(small_api_t *api, const char *module, const char *paths,
         abort();
     }
 
-    return (mce_view_server_t){
+    return (mce_compiled_server_t){
         .name = mce_str(module),
         .module = mce_str(module),
         .catalog = compiled->catalog,

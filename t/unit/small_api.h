@@ -12,8 +12,8 @@ typedef struct {
 } small_api_t;
 
 /* "paths" is the YAML under that key.  Aborts on failure. */
-mce_view_server_t small_api_open(small_api_t *api, const char *module,
-                                 const char *paths, bool read_only);
+mce_compiled_server_t small_api_open(small_api_t *api, const char *module,
+                                     const char *paths, bool read_only);
 void small_api_close(small_api_t *api);
 
 #endif /* MCE_TEST_SMALL_API_H */

@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "net/uri.h"
 
+#define NONE      "servers: []\n"
 #define ONE       "servers:\n- name: api\n  swagger_url: a.yaml\n"
 #define AUTH(map) ONE "  auth: {" map "}\n"
 #define RULE(map) ONE "  rules:\n  - {" map "}\n"
@@ -176,29 +177,31 @@ static void
 test_settings(void **state)
 {
     static const row_t rows[] = {
-        {"", "", "servers=0 warnings=0; timeout=30 lint=0 mode=0 level=1"},
-        {"", "MCE_EXECUTION_TIMEOUT_SECONDS=", "timeout=30 "},
-        {"", "MCE_EXECUTION_TIMEOUT_SECONDS=1_200", "timeout=1200 "},
-        {"", "MCE_EXECUTION_TIMEOUT_SECONDS=30s",
+        {NONE, "", "servers=0 warnings=0; timeout=30 lint=0 mode=0 level=1"},
+        {NONE, "MCE_EXECUTION_TIMEOUT_SECONDS=", "timeout=30 "},
+        {NONE, "MCE_EXECUTION_TIMEOUT_SECONDS=1_200", "timeout=1200 "},
+        {NONE, "MCE_EXECUTION_TIMEOUT_SECONDS=30s",
          "error: .env:1: MCE_EXECUTION_TIMEOUT_SECONDS must be a whole number "
          "from 1 to 3600"},
-        {"", "MCE_EXECUTION_TIMEOUT_SECONDS=0", "error: "},
-        {"", "MCE_LINT_ENABLED=True", "lint=1"},
-        {"", "MCE_LINT_ENABLED=maybe", "must be true or false"},
-        {"", "MCE_SANDBOX_MODE=WARM", "mode=1"},
-        {"", "MCE_SANDBOX_MODE=hot", "must be cold or warm"},
-        {"", "MCE_LOG_LEVEL=WARN", "level=2"},
-        {"", "MCE_ALLOWED_DOMAINS= A.com , *.b.org,", "domains=a.com,*.b.org;"},
-        {"", "MCE_ALLOWED_DOMAINS=[\"a.com\", \"b\"]", "domains=a.com,b;"},
-        {"", "MCE_ALLOWED_DOMAINS=https://a.com", "must be host names"},
-        {"", "MCE_ALLOWED_DOMAINS=a.com b.com", "must be host names"},
-        {"", "MCE_ANONYMOUS_SCOPE=read", "anonymous=*:read;"},
-        {"", "MCE_ANONYMOUS_SCOPE=a:all", "error: .env:1: MCE_ANONYMOUS_SCOPE"},
-        {"", "DOCKER_HOST=unix:///d.sock", "docker=unix:///d.sock;"},
-        {"", "HTTPS_PROXY=http://p\nno_proxy=n", "proxy=,http://p,n;"},
-        {"", "MCE_NETWORK_MODE=bridge",
+        {NONE, "MCE_EXECUTION_TIMEOUT_SECONDS=0", "error: "},
+        {NONE, "MCE_LINT_ENABLED=True", "lint=1"},
+        {NONE, "MCE_LINT_ENABLED=maybe", "must be true or false"},
+        {NONE, "MCE_SANDBOX_MODE=WARM", "mode=1"},
+        {NONE, "MCE_SANDBOX_MODE=hot", "must be cold or warm"},
+        {NONE, "MCE_LOG_LEVEL=WARN", "level=2"},
+        {NONE, "MCE_ALLOWED_DOMAINS= A.com , *.b.org,",
+         "domains=a.com,*.b.org;"},
+        {NONE, "MCE_ALLOWED_DOMAINS=[\"a.com\", \"b\"]", "domains=a.com,b;"},
+        {NONE, "MCE_ALLOWED_DOMAINS=https://a.com", "must be host names"},
+        {NONE, "MCE_ALLOWED_DOMAINS=a.com b.com", "must be host names"},
+        {NONE, "MCE_ANONYMOUS_SCOPE=read", "anonymous=*:read;"},
+        {NONE, "MCE_ANONYMOUS_SCOPE=a:all",
+         "error: .env:1: MCE_ANONYMOUS_SCOPE"},
+        {NONE, "DOCKER_HOST=unix:///d.sock", "docker=unix:///d.sock;"},
+        {NONE, "HTTPS_PROXY=http://p\nno_proxy=n", "proxy=,http://p,n;"},
+        {NONE, "MCE_NETWORK_MODE=bridge",
          "warning: .env:1: MCE_NETWORK_MODE does nothing: sandboxes have no"},
-        {"", "MCE_CACHE_TTL_SECOND=1", "did you mean MCE_CACHE_TTL_SECONDS"},
+        {NONE, "MCE_CACHE_TTL_SECOND=1", "did you mean MCE_CACHE_TTL_SECONDS"},
         {ONE, "MCE_APO_AUTH=x", "has that name; did you mean api?"},
     };
 
@@ -210,7 +213,7 @@ static void
 test_servers(void **state)
 {
     static const row_t rows[] = {
-        {"# nothing\n", "", "servers=0"},
+        {"# nothing\n", "", "is empty"},
         {"servers:\n", "", "servers=0"},
         {"---\n" ONE "\t\n\t# note\n...\n", "", "servers=1 warnings=0"},
         {"{\"servers\": [{\"name\": \"1Password\", \"swagger_url\": \"/a\"}]}",
@@ -398,10 +401,10 @@ test_a_mistake_in_policy_never_fails_open(void **state)
         {RULE("path: a/*, action: deny"), "", "must start with"},
         {RULE("path: '/{a,b}', action: allow"), "", "may use braces only"},
         {RULE("path: '/${P}', action: deny"), "", "P is not set"},
-        {"", "MCE_ALLOWED_DOMAIN=a", "did you mean MCE_ALLOWED_DOMAINS?"},
-        {"", "mce_allowed_domains=a", "did you mean MCE_ALLOWED_DOMAINS?"},
-        {"", "MCE_ALLOWED_DOMAINS=${D}", "D is not set"},
-        {"", "MCE_LINT_ENABLE=true", "did you mean MCE_LINT_ENABLED?"},
+        {NONE, "MCE_ALLOWED_DOMAIN=a", "did you mean MCE_ALLOWED_DOMAINS?"},
+        {NONE, "mce_allowed_domains=a", "did you mean MCE_ALLOWED_DOMAINS?"},
+        {NONE, "MCE_ALLOWED_DOMAINS=${D}", "D is not set"},
+        {NONE, "MCE_LINT_ENABLE=true", "did you mean MCE_LINT_ENABLED?"},
     };
 
     (void) state;
@@ -422,10 +425,10 @@ static void
 test_no_message_quotes_a_secret(void **state)
 {
     static const row_t rows[] = {
-        {"", "MARKER\n", "error: "},
-        {"", "Authorization: Bearer MARKER==\n", "error: "},
-        {"", "T=\"MARKER\n", "error: "},
-        {"", "MCE_LLM_BASE_URL=MARKER\n", "error: "},
+        {NONE, "MARKER\n", "error: "},
+        {NONE, "Authorization: Bearer MARKER==\n", "error: "},
+        {NONE, "T=\"MARKER\n", "error: "},
+        {NONE, "MCE_LLM_BASE_URL=MARKER\n", "error: "},
         {ONE "  auth_header: *MARKER\n", "", "error: "},
         {ONE "  auth_header: a: MARKER\n", "", "error: "},
         {ONE "  base_url: https://u:MARKER@a\n", "", "error: "},
@@ -453,7 +456,7 @@ test_where_a_variable_comes_from(void **state)
     scratch_write("token", MCE_STR("from-file\r\n"));
     assert_holds(load_texts(JWT, "T_FILE=token"), "jwt<from-file>");
     assert_holds(load(), "{T from 3}");
-    assert_holds(load_texts("", "MCE_LLM_API_KEY_FILE=token"),
+    assert_holds(load_texts(NONE, "MCE_LLM_API_KEY_FILE=token"),
                  "warnings=0; timeout");
     assert_holds(load(), "llm=from-file;");
 
@@ -479,7 +482,7 @@ test_an_open_env_file_draws_a_warning(void **state)
 {
     (void) state;
 
-    assert_holds(load_texts("", "T=t"), "warnings=0");
+    assert_holds(load_texts(NONE, "T=t"), "warnings=0");
     chmod(scratch.paths.env, 0644);
     assert_holds(load(), ".env is open to every user");
 }

@@ -25,7 +25,7 @@ static const char pets[] = " /pets:\n"
                            "  post: {operationId: addPet}\n";
 
 static small_api_t apis[2];
-static mce_view_server_t servers[2];
+static mce_compiled_server_t servers[2];
 static mce_view_t view = {
     .servers = servers,
     .server_count = MCE_COUNT(servers),
@@ -60,8 +60,7 @@ expect_within(mce_str_t code, const char *scope, int64_t budget_ms,
     mce_auto_buf mce_buf_t pattern = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_err_t err;
 
-    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, &err)
-        == MCE_OK)
+    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, &err) == MCE_OK)
     {
         mce_buf_puts(&found, PASSES);
 

@@ -5,8 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "config/scope.h"
 #include "state/keys.h"
 #include "state/publish.h"
+#include "view/authenticate.h"
 
 #define HASH "00112233445566778899aabbccddeeff00112233445566778899AABBCCDDEEFF"
 #define HEAD "mce-keys 1\n"

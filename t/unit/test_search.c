@@ -62,7 +62,7 @@ static const char shop[] = " /books:\n"
                            "  get: {operationId: listBaskets}\n";
 
 static small_api_t apis[2];
-static mce_view_server_t servers[2];
+static mce_compiled_server_t servers[2];
 static mce_view_t view = {.servers = servers, .server_count = 2};
 static mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
 static mce_err_t err;
@@ -243,7 +243,7 @@ the_query_suggests_its_server(void **state)
     };
     static const char *const queries[] = {"list cages for a zebra",
                                           "list cages for a parrot"};
-    mce_view_server_t zoos[2];
+    mce_compiled_server_t zoos[2];
     mce_view_t both = {.servers = zoos, .server_count = 2};
     small_api_t made[2];
     size_t count;
@@ -259,7 +259,9 @@ the_query_suggests_its_server(void **state)
         mce_search_query_t query = {mce_str(queries[i]), MCE_STR("*:write"),
                                     NULL, 1};
 
-        assert_int_equal(mce_search(&both, &query, hits, &count, &err), MCE_OK);
+        assert_int_equal(mce_search(both.servers, both.server_count, &query,
+                                    hits, &count, &err),
+                         MCE_OK);
         assert_int_equal(count, 1);
         assert_ptr_equal(hits[0].server, &zoos[i]);
         assert_int_equal(hits[0].op_index, 0);
@@ -342,7 +344,9 @@ the_right_function_is_first(void **state)
         size_t count;
         mce_op_t op;
 
-        assert_int_equal(mce_search(&view, &query, hits, &count, &err), MCE_OK);
+        assert_int_equal(mce_search(view.servers, view.server_count, &query,
+                                    hits, &count, &err),
+                         MCE_OK);
         assert_in_range(count, 0, 1);
 
         if (count > 0) {
@@ -373,25 +377,30 @@ a_query_is_bounded(void **state)
         text[i] = "books shop "[i % 11];
     }
 
-    assert_int_equal(mce_search(&view, &query, hits, &count, &err), MCE_ERROR);
+    assert_int_equal(
+        mce_search(view.servers, view.server_count, &query, hits, &count, &err),
+        MCE_ERROR);
     assert_int_equal(err.code, MCE_E_VALIDATION);
 
     query.text.len--;
-    assert_int_equal(mce_search(&view, &query, hits, &count, &err), MCE_OK);
+    assert_int_equal(
+        mce_search(view.servers, view.server_count, &query, hits, &count, &err),
+        MCE_OK);
     assert_true(count > 1 && hits[0].score >= hits[count - 1].score);
 }
 
 static int
 search_image(mce_str_t image, size_t *count)
 {
-    mce_view_server_t server = servers[0];
+    mce_compiled_server_t server = servers[0];
     mce_view_t alone = {.servers = &server, .server_count = 1};
     mce_search_query_t query = {MCE_STR("remove overdeu books"),
                                 MCE_STR("*:write"), NULL, 50};
 
     server.index = image;
 
-    return mce_search(&alone, &query, hits, count, &err);
+    return mce_search(alone.servers, alone.server_count, &query, hits, count,
+                      &err);
 }
 
 static void

@@ -10,7 +10,7 @@
 
 #include <sys/queue.h>
 
-#include "view/view.h"
+#include "caller/caller.h"
 
 typedef struct mce_share_s mce_share_t;
 

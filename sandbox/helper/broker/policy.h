@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 #include "helper/http/message.h"
-#include "view/view.h"
+#include "caller/caller.h"
 
 /*
  * What the caller's access, is_read_only, "rules" and "writes" say of a request

@@ -110,7 +110,8 @@ needs_no_argument(const mce_catalog_t *catalog, const mce_op_t *op)
 }
 
 static void
-put_call(mce_buf_t *out, const mce_view_server_t *server, const mce_op_t *op)
+put_call(mce_buf_t *out, const mce_compiled_server_t *server,
+         const mce_op_t *op)
 {
     size_t start = mce_frame_begin(out, "call");
 
@@ -145,7 +146,7 @@ is_allowed(const mce_router_t *router, const mce_buf_t *bytes, mce_err_t *err)
 
 static bool
 put_known_read(mce_buf_t *out, const mce_router_t *router,
-               const mce_view_server_t *server, mce_err_t *err)
+               const mce_compiled_server_t *server, mce_err_t *err)
 {
     size_t tries = 0;
     mce_op_t op;
@@ -213,7 +214,8 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
 
     mce_generation_t *generation = brokers->context->generation;
     const mce_server_t *server = mce_config_find(&generation->config, name);
-    const mce_view_server_t *compiled = mce_view_find(generation->view, name);
+    const mce_compiled_server_t *compiled =
+        mce_view_find(generation->view, name);
     mce_broker_options_t options = {
         .generation = generation, .caller = &caller, .execution_id = ""};
 

@@ -32,7 +32,7 @@ mce_route_base(mce_url_t *base, const mce_generation_t *generation,
 
 /* A server outside the caller's scope does not exist for that caller. */
 static int
-find_server(mce_route_t *route, const mce_view_server_t **compiled,
+find_server(mce_route_t *route, const mce_compiled_server_t **compiled,
             const mce_router_t *router, mce_str_t name, mce_arena_t *arena,
             mce_err_t *err)
 {
@@ -131,7 +131,7 @@ route_call(mce_route_t *route, const mce_router_t *router,
 {
     mce_str_t server = mce_json_str(mce_json_get(frame->head, "server"), arena);
     mce_str_t name = mce_json_str(mce_json_get(frame->head, "function"), arena);
-    const mce_view_server_t *compiled;
+    const mce_compiled_server_t *compiled;
     mce_op_t op;
 
     route->function = mce_utf8_head(name, MAX_NAME_BYTES);
@@ -220,7 +220,7 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
 {
     mce_url_t *url = &route->request.url;
     mce_url_t placeholder = *url;
-    const mce_view_server_t *compiled;
+    const mce_compiled_server_t *compiled;
     mce_op_t op;
 
     if (find_server(route, &compiled, router, mce_placeholder_server(url),

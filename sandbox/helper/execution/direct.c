@@ -17,7 +17,7 @@ static const mce_catalog_t *
 find_function(const mce_execution_t *execution, mce_op_t *op)
 {
     const mce_execution_request_t *request = &execution->request;
-    const mce_view_server_t *server =
+    const mce_compiled_server_t *server =
         mce_view_find(execution->generation->view, request->server);
 
     bool found = server != NULL

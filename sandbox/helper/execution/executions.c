@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "view/authenticate.h"
 
 #define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 

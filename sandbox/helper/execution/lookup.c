@@ -207,7 +207,7 @@ answer_import(const lookup_t *lookup, mce_err_t *err)
     }
 
     mce_str_t name = mce_json_str(member, lookup->arena);
-    const mce_view_server_t *server =
+    const mce_compiled_server_t *server =
         mce_view_find(execution->generation->view, name);
     mce_access_t access =
         server != NULL

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "view/view.h"
+#include "caller/caller.h"
 
 typedef struct mce_flow_s mce_flow_t;
 

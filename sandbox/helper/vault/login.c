@@ -288,7 +288,7 @@ read_lifetime_ms(const mce_auth_t *auth, mce_json_t body, mce_arena_t *arena)
 }
 
 int
-mce_login_read(mce_token_t *token, const mce_auth_t *auth,
+mce_login_read(mce_login_token_t *token, const mce_auth_t *auth,
                const mce_http_response_t *response, mce_arena_t *arena,
                mce_err_t *err)
 {

@@ -11,7 +11,7 @@
 typedef struct {
     mce_str_t value; /* a bearer token, or a session's cookies */
     int64_t lifetime_ms;
-} mce_token_t;
+} mce_login_token_t;
 
 /*
  * With "basic", an OAuth client names itself in a header, not in the body.
@@ -32,7 +32,7 @@ void mce_login_put_description(mce_buf_t *out, const mce_auth_t *auth,
  * Fails with MCE_E_DENIED, or MCE_E_UNAVAILABLE for a fault that will pass.  It
  * quotes no more than an OAuth error's code.
  */
-int mce_login_read(mce_token_t *token, const mce_auth_t *auth,
+int mce_login_read(mce_login_token_t *token, const mce_auth_t *auth,
                    const mce_http_response_t *response, mce_arena_t *arena,
                    mce_err_t *err);
 

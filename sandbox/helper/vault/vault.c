@@ -331,7 +331,7 @@ static int
 keep_token(account_t *account, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(MCE_LOGIN_MAX_BYTES);
-    mce_token_t token;
+    mce_login_token_t token;
 
     if (mce_login_read(&token, &account->server->auth,
                        &account->exchange.response, &arena, err)

@@ -14,6 +14,7 @@
 #include "helper/store/store.h"
 #include "helper/watch/watch.h"
 #include "helper/worker/status.h"
+#include "view/authenticate.h"
 
 /* From "source" to the frame that follows it. */
 #define GUARD_MS 60000

@@ -3,7 +3,8 @@
 #ifndef MCE_BROKER_MEDIA_H
 #define MCE_BROKER_MEDIA_H
 
-#include "helper/broker/openapi/body.h"
+#include "helper/broker/openapi/source.h"
+#include "helper/http/message.h"
 
 /* Whether JSON text is valid in it: JSON, its dialects and streams, YAML. */
 bool mce_media_holds_json(mce_str_t type);

@@ -1,7 +1,6 @@
-/* Scopes as people write them.  caller/scope.c reads the stored form. */
+#include "config/scope.h"
 
 #include "config/module.h"
-#include "state/keys.h"
 
 #define SCOPE_MAX_BYTES 4096
 

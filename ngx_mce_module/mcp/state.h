@@ -1,0 +1,41 @@
+/* What is known of one POST, while it is being answered. */
+
+#ifndef MCE_MCP_STATE_H
+#define MCE_MCP_STATE_H
+
+#include "mcp/job.h"
+#include "mcp/rpc.h"
+#include "mcp/toolset.h"
+
+/* All borrowed, until mce_mcp_free(). */
+typedef struct {
+    mce_toolset_t *toolset;
+    const mce_mcp_headers_t *headers;
+    mce_str_t key;
+    mce_str_t scope;
+    mce_str_t body;
+} mce_mcp_input_t;
+
+/* It points into itself, so it must not move.  A zeroed one may be freed. */
+typedef struct {
+    mce_mcp_input_t in;
+    mce_arena_t arena; /* for the current message */
+    mce_json_iter_t batch;
+    mce_json_t message; /* the next to be handled */
+    mce_rpc_t rpc;      /* the current one */
+    mce_job_t job;
+    bool is_batch;
+    bool missed;
+    int64_t progress;
+
+    int status;
+    mce_buf_t reply;  /* JSON: a message, or an array of them; empty for 202 */
+    bool must_stream; /* it goes as events, even though it is ready */
+
+    /* For logs, of the latest message.  The first two are a client's text. */
+    mce_json_t method;
+    mce_json_t tool;
+    const char *verdict;
+} mce_mcp_t;
+
+#endif /* MCE_MCP_STATE_H */
