@@ -56,7 +56,7 @@ my $client = Test::MCE::Client->new;
 my $result = $client->post(execute('x = 1'))->result;
 
 is($result->{error_type}, 'unavailable');
-like($result->{error}, qr/should start it/, 'with the cure');
+like($result->{error}, qr/should start it/, 'with a hint');
 unlike($result->{error}, qr/may have written/, 'nothing can have run');
 
 is($client->post(execute('import os'))->result->{error_type}, 'security');

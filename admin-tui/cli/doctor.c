@@ -16,7 +16,7 @@
 
 void
 mce_doctor_note(mce_doctor_t *doctor, const char *check, mce_finding_t finding,
-                const char *cure, const char *fmt, ...)
+                const char *hint, const char *fmt, ...)
 {
     static const char *const words[] = {"ok", "warning", "failed"};
     char message[2 * MCE_ERR_MAX_BYTES];
@@ -31,8 +31,8 @@ mce_doctor_note(mce_doctor_t *doctor, const char *check, mce_finding_t finding,
     if (doctor->json == NULL) {
         mce_say(stdout, "%-8s%-15s%s", words[finding], check, message);
 
-        if (cure != NULL) {
-            mce_say(stdout, "%-23s-> %s", "", cure);
+        if (hint != NULL) {
+            mce_say(stdout, "%-23s-> %s", "", hint);
         }
 
         return;
@@ -43,8 +43,8 @@ mce_doctor_note(mce_doctor_t *doctor, const char *check, mce_finding_t finding,
     mce_json_put_text(doctor->json, "status", words[finding]);
     mce_json_put_text(doctor->json, "message", message);
 
-    if (cure != NULL) {
-        mce_json_put_text(doctor->json, "cure", cure);
+    if (hint != NULL) {
+        mce_json_put_text(doctor->json, "cure", hint);
     }
 
     mce_json_end_object(doctor->json);
@@ -251,7 +251,7 @@ run(const mce_invocation_t *call)
 
 const mce_command_t mce_command_doctor = {
     .name = "doctor",
-    .summary = "check the installation, and give the cure for each fault",
+    .summary = "check the installation, and say how to fix each fault",
     .help =
         "It changes nothing, and sends no credential to any API. It sees "
         "its own environment and has its own user's rights, so run it as the "

@@ -19,9 +19,9 @@ typedef struct {
     size_t counts[MCE_BROKEN + 1];
 } mce_doctor_t;
 
-/* "cure" may be NULL if all is well, or if the message has it. */
+/* "hint" may be NULL if all is well, or if the message has it. */
 void mce_doctor_note(mce_doctor_t *doctor, const char *check,
-                     mce_finding_t finding, const char *cure, const char *fmt,
+                     mce_finding_t finding, const char *hint, const char *fmt,
                      ...) MCE_PRINTF(5, 6);
 
 /* doctor_host.c; all but the first need the configuration. */

@@ -210,25 +210,25 @@ mce_doctor_check_sandbox(mce_doctor_t *d)
 }
 
 static void
-check_workers(mce_doctor_t *d, mce_finding_t gravity)
+check_workers(mce_doctor_t *d, mce_finding_t severity)
 {
     mce_str_t rest = mce_str(d->config->settings.worker_users);
     bool any = false;
 
     for (const struct passwd *user; (user = mce_user_next(&rest, d->arena));) {
-        const char *obstacle =
-            mce_worker_find_obstacle(user, d->paths, d->arena);
+        const char *closed_path =
+            mce_worker_find_closed_path(user, d->paths, d->arena);
 
-        if (obstacle != NULL) {
-            mce_doctor_note(d, "sockets", gravity,
-                            strcmp(obstacle, d->paths->view) == 0
+        if (closed_path != NULL) {
+            mce_doctor_note(d, "sockets", severity,
+                            strcmp(closed_path, d->paths->view) == 0
                                 ? "start the helper; if the file system has "
                                   "no ACLs, first give that folder the user's "
                                   "group with chgrp"
                                 : "open it to that user, as with \"chmod o+x\" "
                                   "for a folder; \"mce up\" does not need that",
                             "nginx's user %s is stopped by %s", user->pw_name,
-                            obstacle);
+                            closed_path);
 
         } else {
             mce_doctor_note(d, "sockets", MCE_FINE, NULL,
@@ -253,11 +253,11 @@ check_admin_socket(mce_doctor_t *d)
     mce_auto_close int fd = mce_unix_connect(d->paths->admin_socket, &err);
 
     if (fd == -1) {
-        mce_str_t cure = mce_arena_printf(
+        mce_str_t hint = mce_arena_printf(
             d->arena, "use sudo, or join the group %s and log in again",
             d->config->settings.admin_group);
 
-        mce_doctor_note(d, "sockets", MCE_BROKEN, cure.data, "%s", err.message);
+        mce_doctor_note(d, "sockets", MCE_BROKEN, hint.data, "%s", err.message);
     }
 }
 
@@ -288,13 +288,13 @@ mce_doctor_check_helper(mce_doctor_t *d)
                         err.message);
 
     } else {
-        mce_finding_t gravity = service ? MCE_BROKEN : MCE_DOUBTFUL;
+        mce_finding_t severity = service ? MCE_BROKEN : MCE_DOUBTFUL;
 
-        mce_doctor_note(d, "helper", gravity,
+        mce_doctor_note(d, "helper", severity,
                         service ? "run \"systemctl start mce-helper\""
                                 : "start mce-helper, or run \"mce up\"",
                         "not running: %s", err.message);
-        check_workers(d, gravity);
+        check_workers(d, severity);
         return;
     }
 

@@ -23,7 +23,7 @@ void mce_say(FILE *stream, const char *fmt, ...) MCE_PRINTF(2, 3);
 /* Writes JSON to standard output: indented for a terminal, else one line. */
 int mce_say_json(const mce_buf_t *json, mce_err_t *err);
 
-/* MCE_E_NOT_FOUND, with the cure, unless the folder is there. */
+/* MCE_E_NOT_FOUND, with a hint, unless the folder is there. */
 int mce_folder_require(const mce_paths_t *paths, mce_err_t *err);
 
 /* The same for swaggers.yaml. */

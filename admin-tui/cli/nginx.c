@@ -88,25 +88,28 @@ put_user(mce_buf_t *out, const mce_paths_t *paths, const char *users,
     mce_str_t rest = mce_str(users);
 
     for (const struct passwd *user; (user = mce_user_next(&rest, &arena));) {
-        const char *obstacle = mce_worker_find_obstacle(user, paths, &arena);
+        const char *closed_path =
+            mce_worker_find_closed_path(user, paths, &arena);
 
-        if (obstacle == NULL) {
-            obstacle = mce_user_find_obstacle(user, home, S_IXOTH, &arena);
+        if (closed_path == NULL) {
+            closed_path =
+                mce_user_find_closed_path(user, home, S_IXOTH, &arena);
         }
 
         const struct group *group = getgrgid(user->pw_gid);
 
-        if (obstacle == NULL && group != NULL) {
+        if (closed_path == NULL && group != NULL) {
             mce_buf_puts(out, "user ");
             mce_nginx_quote(out, user->pw_name);
             put_directive(out, "", group->gr_name);
             return;
         }
 
-        why = obstacle != NULL ? mce_arena_printf(&arena, "%s is closed to %s",
-                                                  obstacle, user->pw_name)
-                                     .data
-                               : "their user's group has no name";
+        why = closed_path != NULL
+                  ? mce_arena_printf(&arena, "%s is closed to %s", closed_path,
+                                     user->pw_name)
+                        .data
+                  : "their user's group has no name";
     }
 
     mce_say(stderr, "mce: nginx's workers run as root, since %s", why);

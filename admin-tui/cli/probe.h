@@ -16,7 +16,7 @@ int mce_probe_nginx(int port, const char *socket, mce_err_t *err);
 
 /*
  * A GET of the Docker Engine API.  MCE_E_NOT_FOUND for a 404; otherwise
- * MCE_E_DENIED or MCE_E_UNAVAILABLE, with the cure.
+ * MCE_E_DENIED or MCE_E_UNAVAILABLE, with a hint.
  */
 int mce_probe_engine(const mce_settings_t *settings, const char *path,
                      mce_buf_t *body, mce_err_t *err);

@@ -82,8 +82,8 @@ read_input(session_t *s)
         s->skipping = true;
     }
 
-    char *room = mce_buf_reserve(&s->input, READ_BYTES);
-    ssize_t n = room != NULL ? read(STDIN_FILENO, room, READ_BYTES) : 0;
+    char *dest = mce_buf_reserve(&s->input, READ_BYTES);
+    ssize_t n = dest != NULL ? read(STDIN_FILENO, dest, READ_BYTES) : 0;
 
     if (n > 0) {
         mce_buf_commit(&s->input, (size_t) n);

@@ -43,8 +43,8 @@ permits(const struct stat *st, const struct passwd *user, mode_t wanted)
 }
 
 const char *
-mce_user_find_obstacle(const struct passwd *user, const char *path,
-                       mode_t wanted, mce_arena_t *arena)
+mce_user_find_closed_path(const struct passwd *user, const char *path,
+                          mode_t wanted, mce_arena_t *arena)
 {
     for (size_t len = 0; path[len] != '\0';) {
         len += 1 + strcspn(path + len + 1, "/");
@@ -64,15 +64,15 @@ mce_user_find_obstacle(const struct passwd *user, const char *path,
 }
 
 const char *
-mce_worker_find_obstacle(const struct passwd *user, const mce_paths_t *paths,
-                         mce_arena_t *arena)
+mce_worker_find_closed_path(const struct passwd *user, const mce_paths_t *paths,
+                            mce_arena_t *arena)
 {
     mce_str_t view =
         mce_arena_printf(arena, "%s/" MCE_VIEW_CURRENT, paths->view);
-    const char *obstacle =
-        mce_user_find_obstacle(user, view.data, S_IROTH, arena);
+    const char *closed_path =
+        mce_user_find_closed_path(user, view.data, S_IROTH, arena);
 
-    return obstacle != NULL ? obstacle
-                            : mce_user_find_obstacle(user, paths->worker_socket,
-                                                     S_IWOTH, arena);
+    return closed_path != NULL ? closed_path
+                               : mce_user_find_closed_path(
+                                   user, paths->worker_socket, S_IWOTH, arena);
 }

@@ -18,12 +18,13 @@ const struct passwd *mce_user_next(mce_str_t *list, mce_arena_t *arena);
  * The first part of the path that exists and whose permissions keep the user
  * out; or NULL.  "wanted" is S_IROTH, S_IWOTH or S_IXOTH.
  */
-const char *mce_user_find_obstacle(const struct passwd *user, const char *path,
-                                   mode_t wanted, mce_arena_t *arena);
+const char *mce_user_find_closed_path(const struct passwd *user,
+                                      const char *path, mode_t wanted,
+                                      mce_arena_t *arena);
 
 /* The same, on the ways to the view and to the helper. */
-const char *mce_worker_find_obstacle(const struct passwd *user,
-                                     const mce_paths_t *paths,
-                                     mce_arena_t *arena);
+const char *mce_worker_find_closed_path(const struct passwd *user,
+                                        const mce_paths_t *paths,
+                                        mce_arena_t *arena);
 
 #endif /* MCE_USER_H */

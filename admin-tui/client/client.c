@@ -170,13 +170,13 @@ mce_client_pump(mce_client_t *client, mce_err_t *err)
     mce_buf_consume(&client->input, client->taken_bytes);
     client->taken_bytes = 0;
 
-    char *room = mce_buf_reserve(&client->input, READ_BYTES);
+    char *dest = mce_buf_reserve(&client->input, READ_BYTES);
 
-    if (room == NULL) {
+    if (dest == NULL) {
         return mce_buf_check(&client->input, "the helper's answer", err);
     }
 
-    ssize_t len = read(client->fd, room, READ_BYTES);
+    ssize_t len = read(client->fd, dest, READ_BYTES);
 
     if (len > 0) {
         mce_buf_commit(&client->input, (size_t) len);

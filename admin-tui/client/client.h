@@ -38,7 +38,7 @@ typedef struct {
 /* clang-format on */
 
 /*
- * Never waits.  Fails, with the cure, as MCE_E_UNAVAILABLE if no helper runs,
+ * Never waits.  Fails, with a hint, as MCE_E_UNAVAILABLE if no helper runs,
  * or as MCE_E_DENIED.  The helper's own verdict is the first message.
  */
 int mce_client_open(mce_client_t *client, const mce_paths_t *paths,

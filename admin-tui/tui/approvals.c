@@ -14,7 +14,7 @@ static const mce_form_spec_t approve_form = {
     .title = "Approve request",
     .operation = "approval.grant",
     .button = "Approve",
-    .cautious = true,
+    .destructive = true,
 };
 
 static const mce_form_spec_t deny_form = {

@@ -6,14 +6,14 @@ static const mce_form_spec_t remove_form = {
     .title = "Remove script",
     .operation = "cache.remove",
     .button = "Remove",
-    .cautious = true,
+    .destructive = true,
 };
 
 static const mce_form_spec_t clear_form = {
     .title = "Empty the script cache",
     .operation = "cache.remove",
     .button = "Empty",
-    .cautious = true,
+    .destructive = true,
 };
 
 static const mce_panel_ops_t script_page = {

@@ -36,23 +36,23 @@ mce_canvas_text(mce_canvas_t canvas, int x, int y, mce_tone_t tone,
                 mce_str_t text)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF(LINE_MAX_BYTES);
-    int room = canvas.width - x;
+    int columns_left = canvas.width - x;
 
-    if (x < 0 || room <= 0 || y < 0 || y >= canvas.height) {
+    if (x < 0 || columns_left <= 0 || y < 0 || y >= canvas.height) {
         return x;
     }
 
     int width = make_inert(&line, text);
 
-    if (width > room) {
-        mce_buf_truncate(&line,
-                         mce_display_clip(mce_buf_str(&line), room - 1).len);
+    if (width > columns_left) {
+        mce_buf_truncate(
+            &line, mce_display_clip(mce_buf_str(&line), columns_left - 1).len);
         mce_buf_puts(&line, mce_glyph("…", "~"));
     }
 
     mce_terminal_put(canvas.x + x, canvas.y + y, tone, mce_buf_str(&line));
 
-    return x + MCE_MIN(width, room);
+    return x + MCE_MIN(width, columns_left);
 }
 
 int

@@ -282,7 +282,7 @@ close_console(mce_console_t *console)
     mce_client_close(&console->client);
 }
 
-/* A refusal's cure is of more use at the shell than on a screen. */
+/* A refusal's hint is of more use at the shell than on a screen. */
 static bool
 is_refused(const mce_paths_t *paths, mce_err_t *err)
 {

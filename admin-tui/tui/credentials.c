@@ -29,7 +29,7 @@ static const mce_form_spec_t remove_form = {
     .title = "Remove",
     .operation = "secret.remove",
     .button = "Remove",
-    .cautious = true,
+    .destructive = true,
 };
 
 static void

@@ -8,7 +8,7 @@ static const mce_form_spec_t kill_form = {
     .title = "Kill execution",
     .operation = "execution.kill",
     .button = "Kill",
-    .cautious = true,
+    .destructive = true,
 };
 
 static mce_effect_t

@@ -292,9 +292,9 @@ draw(const mce_panel_t *panel)
 
     mce_buf_printf(&title, "%s%s%s%s", form->spec->title,
                    panel->subject.len > 0 ? " " : "", panel->subject.data,
-                   form->spec->cautious ? "?" : "");
+                   form->spec->destructive ? "?" : "");
     mce_canvas_box(form->box,
-                   form->spec->cautious ? MCE_TONE_WARNING : MCE_TONE_ACCENT,
+                   form->spec->destructive ? MCE_TONE_WARNING : MCE_TONE_ACCENT,
                    mce_buf_str(&title));
     mce_pager_draw(&panel->pager);
 
@@ -382,7 +382,7 @@ mce_form_open(const mce_form_spec_t *spec, const mce_paths_t *paths,
     }
 
     form->spec = spec;
-    form->focus = spec->cautious ? CANCEL : 0;
+    form->focus = spec->destructive ? CANCEL : 0;
     form->carried = mce_request_begin(spec->operation);
     mce_pager_init(&form->error);
 

@@ -31,7 +31,7 @@ typedef struct {
     const char *title;
     const char *operation;
     const char *button;
-    bool cautious;             /* the focus starts on Cancel */
+    bool destructive;          /* the focus starts on Cancel */
     const mce_input_t *inputs; /* may be NULL */
 
     /* What takes its place when the operation has succeeded; may be NULL. */

@@ -62,7 +62,7 @@ static const mce_form_spec_t revoke_form = {
     .title = "Revoke key",
     .operation = "key.revoke",
     .button = "Revoke",
-    .cautious = true,
+    .destructive = true,
 };
 
 static mce_effect_t

@@ -68,33 +68,33 @@ draw_header(const mce_console_t *console, mce_canvas_t line)
 static void
 draw_views(const mce_console_t *console, mce_canvas_t line)
 {
-    bool roomy = line.width >= 86;
-    bool cramped = line.width < 78;
+    bool wide = line.width >= 86;
+    bool narrow = line.width < 78;
     int x = 0;
 
     for (size_t i = 0; i < MCE_VIEW_COUNT; i++) {
         bool current = i == console->view;
         bool flagged = i == APPROVALS_VIEW && console->approvals > 0;
         mce_tone_t tone = flagged ? MCE_TONE_WARNING : MCE_TONE_PLAIN;
-        int len = cramped && !current ? 4 : INT8_MAX;
+        int len = narrow && !current ? 4 : INT8_MAX;
 
         x = mce_canvas_printf(
             line, x, 0, current ? MCE_TONE_SELECTED : MCE_TONE_DIM, "%s%zu%c",
-            current || x == 0 ? " " : "", i + 1, roomy ? ' ' : ':');
+            current || x == 0 ? " " : "", i + 1, wide ? ' ' : ':');
         x = mce_canvas_printf(line, x, 0, current ? MCE_TONE_SELECTED : tone,
                               "%.*s", len, console->views[i]->ops->title);
 
         /* On a narrow screen, neighbours share the blank between them. */
-        if (roomy || i + 1 != console->view) {
+        if (wide || i + 1 != console->view) {
             x = mce_canvas_text(line, x, 0, current ? MCE_TONE_SELECTED : tone,
                                 MCE_STR(" "));
         }
 
-        x += roomy && i + 1 != console->view;
+        x += wide && i + 1 != console->view;
     }
 }
 
-/* From the left, or ending at the right.  False if there is no room for it. */
+/* From the left, or ending at the right.  False if it does not fit. */
 static bool
 draw_hint(mce_canvas_t *line, const mce_binding_t *binding, bool right)
 {
@@ -160,7 +160,7 @@ draw_filter(const mce_panel_t *panel, mce_canvas_t line)
 
 /* What is wrong for as long as it is, in place of a passing notice. */
 static bool
-write_trouble(mce_document_t *document, const mce_console_t *console)
+write_problem(mce_document_t *document, const mce_console_t *console)
 {
     if (console->client.fd == -1) {
         mce_document_printf(document, MCE_TONE_BAD,
@@ -185,7 +185,7 @@ write_trouble(mce_document_t *document, const mce_console_t *console)
 static int
 show_notice(mce_console_t *console, mce_canvas_t screen)
 {
-    mce_pager_t trouble;
+    mce_pager_t problem;
     int width = screen.width - 2;
 
     if (console->filtering) {
@@ -194,17 +194,17 @@ show_notice(mce_console_t *console, mce_canvas_t screen)
         return 1;
     }
 
-    mce_pager_init(&trouble);
+    mce_pager_init(&problem);
 
     mce_pager_t *notice =
-        write_trouble(&trouble.document, console) ? &trouble : &console->notice;
+        write_problem(&problem.document, console) ? &problem : &console->notice;
     int lines = mce_pager_wrap(notice, width);
     int rows = MCE_MAX(MCE_MIN(lines, MAX_NOTICE_ROWS), 1);
 
     mce_pager_place(notice, mce_canvas_part(screen, 1, screen.height - 1 - rows,
                                             width, rows));
     mce_pager_draw(notice);
-    mce_pager_clear(&trouble);
+    mce_pager_clear(&problem);
 
     return rows;
 }

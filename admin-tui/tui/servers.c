@@ -56,7 +56,7 @@ static const mce_form_spec_t remove_form = {
     .title = "Remove server",
     .operation = "server.remove",
     .button = "Remove",
-    .cautious = true,
+    .destructive = true,
 };
 
 static mce_panel_t *

@@ -39,17 +39,18 @@ mce_arena_free(mce_arena_t *arena)
 static mce_arena_block_t *
 add_block(mce_arena_t *arena, size_t needed)
 {
-    size_t room = MCE_MIN(arena->max_bytes, SIZE_MAX / 4) - arena->held_bytes;
+    size_t bytes_left =
+        MCE_MIN(arena->max_bytes, SIZE_MAX / 4) - arena->held_bytes;
     size_t usual =
         MCE_MIN(arena->held_bytes + MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
 
-    if (needed > room) {
+    if (needed > bytes_left) {
         return NULL;
     }
 
     /* A large item gets a block of its own, behind the one being filled. */
     bool alone = arena->blocks != NULL && needed > usual / 4;
-    size_t size = alone ? needed : MCE_MAX(needed, MCE_MIN(usual, room));
+    size_t size = alone ? needed : MCE_MAX(needed, MCE_MIN(usual, bytes_left));
     mce_arena_block_t *block = malloc(sizeof(*block) + size);
 
     if (block == NULL) {

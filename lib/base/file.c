@@ -44,16 +44,16 @@ mce_fd_read_all(int fd, mce_buf_t *out, mce_err_t *err)
 {
     for (;;) {
         size_t spare = out->capacity ? out->capacity - out->len - 1 : 0;
-        size_t room = MCE_MIN(spare ? spare : READ_CHUNK_BYTES,
-                              out->max_bytes - out->len);
+        size_t limit = MCE_MIN(spare ? spare : READ_CHUNK_BYTES,
+                               out->max_bytes - out->len);
         char probe;
-        char *to = room ? mce_buf_reserve(out, room) : &probe;
+        char *to = limit ? mce_buf_reserve(out, limit) : &probe;
 
         if (to == NULL) {
             return mce_fail_memory(err);
         }
 
-        ssize_t n = read(fd, to, room ? room : 1);
+        ssize_t n = read(fd, to, limit ? limit : 1);
 
         if (n == 0) {
             return MCE_OK;
@@ -63,7 +63,7 @@ mce_fd_read_all(int fd, mce_buf_t *out, mce_err_t *err)
             return mce_fail_errno(err, "read");
         }
 
-        if (n > 0 && room == 0) {
+        if (n > 0 && limit == 0) {
             return mce_fail(err, MCE_E_LIMIT,
                             "larger than the limit of %zu bytes",
                             out->max_bytes);
@@ -149,9 +149,9 @@ read_file(const char *path, const char *name, bool closed_only, mce_buf_t *out,
         return mce_fail(err, MCE_E_BUSY, "%s is still open for writing", name);
     }
 
-    size_t room = out->max_bytes - out->len;
+    size_t limit = out->max_bytes - out->len;
 
-    if ((uint64_t) st.st_size > room) {
+    if ((uint64_t) st.st_size > limit) {
         return mce_fail(err, MCE_E_LIMIT,
                         "\"%s\", at %jd bytes, is larger than the limit of %zu "
                         "bytes",
@@ -159,7 +159,7 @@ read_file(const char *path, const char *name, bool closed_only, mce_buf_t *out,
     }
 
     /* One byte more, so that finding the end grows nothing. */
-    mce_buf_reserve(out, MCE_MIN((size_t) st.st_size + 1, room));
+    mce_buf_reserve(out, MCE_MIN((size_t) st.st_size + 1, limit));
 
     if (mce_fd_read_all(fd, out, err) != MCE_OK) {
         return mce_wrap(err, "\"%s\"", name);

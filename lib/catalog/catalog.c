@@ -323,7 +323,7 @@ has_required_key(const mce_catalog_t *catalog, const mce_type_t *type)
 }
 
 static bool
-has_substance(const mce_catalog_t *catalog, uint32_t id)
+has_content(const mce_catalog_t *catalog, uint32_t id)
 {
     mce_type_t type = mce_catalog_type(catalog, id);
 
@@ -346,11 +346,11 @@ mce_catalog_needs_body(const mce_catalog_t *catalog, const mce_op_t *op,
     mce_member_t member;
 
     if (type.kind != MCE_TYPE_UNION) {
-        return has_substance(catalog, body->type);
+        return has_content(catalog, body->type);
     }
 
     for (size_t i = 0; mce_catalog_member(catalog, &type, i, &member); i++) {
-        if (i == MAX_ALTERNATIVES || !has_substance(catalog, member.type)) {
+        if (i == MAX_ALTERNATIVES || !has_content(catalog, member.type)) {
             return false;
         }
     }

@@ -1,7 +1,7 @@
 /*
  * What get_functions says.  Each part is tried in ever plainer forms until it
  * fits its share: the function first, then the types in its signature, then
- * those inside them while there is room.
+ * those inside them while they fit.
  */
 
 #include "catalog/render.h"
@@ -9,7 +9,7 @@
 #include "catalog/python.h"
 #include "catalog/syntax.h"
 
-/* Room is no reason to spend an agent's tokens: it can ask for more. */
+/* Kept short even if more would fit: an agent can ask for the rest. */
 #define FUNCTION_MAX_BYTES 9000
 #define NESTED_STOP_BYTES  4000
 
@@ -79,13 +79,13 @@ put_signature(docs_t *docs, const mce_op_t *op, const detail_t *detail)
          !out->failed && mce_catalog_param(annotator->catalog, op, i, &param);
          i++)
     {
-        bool vital = param.required || param.in == MCE_IN_BODY;
+        bool always_shown = param.required || param.in == MCE_IN_BODY;
 
-        if (vital || optional_count++ < detail->optional_max) {
+        if (always_shown || optional_count++ < detail->optional_max) {
             mce_buf_puts(out, shown_count++ ? ", " : "");
-            mce_python_parameter(out, &param,
-                                 vital || detail->annotate_optional ? annotator
-                                                                    : NULL);
+            mce_python_parameter(
+                out, &param,
+                always_shown || detail->annotate_optional ? annotator : NULL);
         }
     }
 
@@ -388,11 +388,13 @@ put_types(docs_t *docs, size_t level, size_t end)
 
     for (size_t i = 0; i < docs->met.count; i++) {
         size_t at = docs->text.len;
-        size_t room = end - MCE_MIN(end, at);
+        size_t bytes_left = end - MCE_MIN(end, at);
 
         if (i < direct_count) {
-            fit_type(docs, docs->met.ids[i], level + (i > 0),
-                     at + (i + 1 < direct_count ? room * 2 / 3 : room), true);
+            fit_type(
+                docs, docs->met.ids[i], level + (i > 0),
+                at + (i + 1 < direct_count ? bytes_left * 2 / 3 : bytes_left),
+                true);
 
         } else if (at < NESTED_STOP_BYTES) {
             fit_type(docs, docs->met.ids[i], MCE_COUNT(key_note_bytes) - 1,

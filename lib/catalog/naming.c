@@ -122,7 +122,7 @@ mce_name_compose(mce_buf_t *out, mce_str_t text)
 static size_t
 spell(mce_buf_t *out, mce_str_t text)
 {
-    size_t unspelled = 0;
+    size_t non_latin = 0;
 
     for (uint32_t last = 0; text.len > 0;) {
         uint32_t c = mce_utf8_take(&text);
@@ -134,14 +134,14 @@ spell(mce_buf_t *out, mce_str_t text)
 
         } else {
             mce_utf8_append(out, c);
-            unspelled += c >= 0x370 && (c < 0x1e00 || c > 0x1eff)
+            non_latin += c >= 0x370 && (c < 0x1e00 || c > 0x1eff)
                          && uc_is_general_category(c, UC_LETTER);
         }
 
         last = c;
     }
 
-    return unspelled;
+    return non_latin;
 }
 
 void
@@ -193,13 +193,13 @@ mce_name_function(mce_buf_t *out, mce_str_t operation_id)
 
     mce_name_compose(&composed, operation_id);
 
-    size_t unspelled = spell(&spelled, mce_buf_str(&composed));
+    size_t non_latin = spell(&spelled, mce_buf_str(&composed));
 
     for (size_t at = 0; at < spelled.len; at++) {
         letters += mce_is_lower(mce_to_lower(spelled.data[at]));
     }
 
-    mce_name_ascii_function(out, unspelled > letters ? MCE_STR_EMPTY
+    mce_name_ascii_function(out, non_latin > letters ? MCE_STR_EMPTY
                                                      : mce_buf_str(&spelled));
     out->failed |= composed.failed || spelled.failed;
 }

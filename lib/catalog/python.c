@@ -250,12 +250,12 @@ static void
 put_type_closure(const module_t *module)
 {
     mce_auto_buf mce_buf_t unused = MCE_BUF(SCRATCH_MAX_BYTES);
-    module_t rehearsal = {&unused, module->annotator, false};
+    module_t dry_run = {&unused, module->annotator, false};
     mce_type_set_t *set = module->annotator.met;
 
     for (size_t i = 0; i < set->count; i++) {
-        put_named_type(&rehearsal, set->ids[i], true);
-        put_named_type(&rehearsal, set->ids[i], false);
+        put_named_type(&dry_run, set->ids[i], true);
+        put_named_type(&dry_run, set->ids[i], false);
     }
 
     qsort(set->ids, set->count, sizeof(set->ids[0]), compare_ids);

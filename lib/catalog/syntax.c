@@ -116,17 +116,17 @@ shorten(mce_str_t text, size_t max_bytes, bool *whole)
         }
     }
 
-    size_t room = max_bytes - MCE_MIN(max_bytes, sizeof("...") - 1);
+    size_t limit = max_bytes - MCE_MIN(max_bytes, sizeof("...") - 1);
 
-    *whole = room == 0;
+    *whole = limit == 0;
 
-    for (size_t at = room; at > room / 2; at--) {
+    for (size_t at = limit; at > limit / 2; at--) {
         if (mce_is_space(text.data[at])) {
             return mce_str_trim(mce_str_slice(text, 0, at));
         }
     }
 
-    return mce_utf8_head(text, room);
+    return mce_utf8_head(text, limit);
 }
 
 void

@@ -101,15 +101,15 @@ read_servers(mce_loader_t *l, mce_config_t *config, const mce_tree_t *list)
             return MCE_ERROR;
         }
 
-        const mce_server_t *twin =
+        const mce_server_t *duplicate =
             mce_config_find(config, mce_str(servers[i].module));
 
-        if (twin != NULL) {
+        if (duplicate != NULL) {
             return mce_field_fail(l, &list->items[i],
                                   "\"%s\" and \"%s\" on line %zu would both be "
                                   "the module %s; rename one",
-                                  servers[i].name, twin->name, twin->line,
-                                  twin->module);
+                                  servers[i].name, duplicate->name,
+                                  duplicate->line, duplicate->module);
         }
 
         config->server_count++;

@@ -85,9 +85,9 @@ unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
                  || sounds_like_policy(mce_arena_copy(l->arena, key).data);
 
     for (mce_str_t word; mce_str_next(&rest, ' ', &word);) {
-        size_t slips = word.len > SHORT_KEY_BYTES ? 2 : 1;
+        size_t max_typos = word.len > SHORT_KEY_BYTES ? 2 : 1;
 
-        fatal |= mce_edit_distance(key, word, slips) <= slips;
+        fatal |= mce_edit_distance(key, word, max_typos) <= max_typos;
         mce_nearest_offer(&nearest, word);
     }
 

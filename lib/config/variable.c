@@ -12,7 +12,7 @@
 
 typedef struct {
     mce_variable_t variable;
-    const char *trouble; /* with its file */
+    const char *read_error; /* with its file */
     bool is_template;
 } found_t;
 
@@ -56,7 +56,7 @@ read_secret_file(mce_loader_t *l, const char *path, found_t *found)
         || (mce_text_normalize(&text, &err) != MCE_OK
             && mce_wrap(&err, "%s", path) != MCE_OK))
     {
-        found->trouble = mce_arena_copy(l->arena, mce_str(err.message)).data;
+        found->read_error = mce_arena_copy(l->arena, mce_str(err.message)).data;
         l->unclosed = err.code == MCE_E_BUSY ? err : l->unclosed;
         return;
     }
@@ -171,9 +171,9 @@ substitute(expansion_t *x, found_t *found, size_t depth)
     mce_variable_t *variable = &found->variable;
     size_t start = x->out.len;
 
-    if (found->trouble != NULL) {
+    if (found->read_error != NULL) {
         miss(x, variable->name,
-             mce_arena_printf(l->arena, "cannot be read: %s", found->trouble)
+             mce_arena_printf(l->arena, "cannot be read: %s", found->read_error)
                  .data);
 
     } else if (found->is_template) {
@@ -228,7 +228,7 @@ expand_reference(expansion_t *x, mce_str_t text, size_t depth)
 
     found_t found = find(l, name);
 
-    if (found.variable.value[0] != '\0' || found.trouble != NULL) {
+    if (found.variable.value[0] != '\0' || found.read_error != NULL) {
         substitute(x, &found, depth);
 
     } else if (has_default) {

@@ -22,7 +22,7 @@
 #define DEPRECATED_PRIOR 0.70f
 #define PRERELEASE_PRIOR 0.85f
 #define WORD_PRIOR       0.985f /* for each word of the name */
-#define RICHNESS_POWER   0.05f
+#define INPUTS_POWER     0.05f
 
 typedef enum {
     FIELD_NAME,
@@ -243,8 +243,8 @@ static uint8_t
 find_prior(const mce_op_t *op, size_t input_terms)
 {
     mce_str_t opening = mce_str_slice(op->description, 0, MAX_OPENING_BYTES);
-    float richness = (float) MCE_MIN(input_terms, MAX_INPUTS) + 10;
-    float prior = powf(richness / (MAX_INPUTS + 10), RICHNESS_POWER);
+    float inputs = (float) MCE_MIN(input_terms, MAX_INPUTS) + 10;
+    float prior = powf(inputs / (MAX_INPUTS + 10), INPUTS_POWER);
 
     for (size_t i = 0; i < op->name.len; i++) {
         prior *= op->name.data[i] == '_' ? WORD_PRIOR : 1;

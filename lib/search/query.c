@@ -32,8 +32,8 @@
 
 typedef struct {
     mce_parsed_query_t *query;
-    mce_shelf_t *shelves;
-    size_t shelf_count;
+    mce_search_target_t *targets;
+    size_t target_count;
     float op_count;
 
     mce_token_t tokens[MCE_QUERY_MAX_WORDS];
@@ -58,9 +58,9 @@ count_ops(const parser_t *parser, const mce_word_t *stem)
 {
     float count = 0;
 
-    for (size_t i = 0; i < parser->shelf_count; i++) {
+    for (size_t i = 0; i < parser->target_count; i++) {
         const mce_term_t *term =
-            mce_index_find(&parser->shelves[i].index, stem);
+            mce_index_find(&parser->targets[i].index, stem);
 
         if (term != NULL) {
             count +=
@@ -108,8 +108,8 @@ correct(const parser_t *parser, mce_token_t *token)
     size_t best_count = 0;
     mce_word_t best = token->stem;
 
-    for (size_t i = 0; i < parser->shelf_count; i++) {
-        const mce_index_t *index = &parser->shelves[i].index;
+    for (size_t i = 0; i < parser->target_count; i++) {
+        const mce_index_t *index = &parser->targets[i].index;
         const char *end = index->initials + index->header.slot_count;
 
         for (const char *at = index->initials;
@@ -269,9 +269,9 @@ is_alias(const mce_lexeme_t *lexeme, const mce_word_t *stem)
 
 /* A server called "tasks" is not meant by everyone who says "task". */
 static void
-find_named(parser_t *parser, mce_shelf_t *shelf)
+find_named(parser_t *parser, mce_search_target_t *target)
 {
-    mce_str_t name = shelf->server->module;
+    mce_str_t name = target->server->module;
     mce_word_t word;
 
     while (mce_words_next(&name, &word)) {
@@ -292,11 +292,11 @@ find_named(parser_t *parser, mce_shelf_t *shelf)
 
             if (is_everyday(lexeme)) {
                 /* "book a room" is no word for the server "books". */
-                shelf->hinted |= i + 1 == parser->token_count
-                                 || token[1].lexeme->class != MCE_WORD_ARTICLE;
+                target->hinted |= i + 1 == parser->token_count
+                                  || token[1].lexeme->class != MCE_WORD_ARTICLE;
 
             } else {
-                token->names_server = shelf->named = true;
+                token->names_server = target->named = true;
             }
         }
     }
@@ -437,13 +437,13 @@ add_pairs(parser_t *parser)
 }
 
 void
-mce_query_parse(mce_parsed_query_t *query, mce_str_t text, mce_shelf_t *shelves,
-                size_t shelf_count)
+mce_query_parse(mce_parsed_query_t *query, mce_str_t text,
+                mce_search_target_t *targets, size_t target_count)
 {
     parser_t parser = {
         .query = query,
-        .shelves = shelves,
-        .shelf_count = shelf_count,
+        .targets = targets,
+        .target_count = target_count,
     };
 
     query->concept_count = 0;
@@ -455,9 +455,9 @@ mce_query_parse(mce_parsed_query_t *query, mce_str_t text, mce_shelf_t *shelves,
             mce_word_join(&parser.tokens[i - 1].text, &parser.tokens[i].text);
     }
 
-    for (size_t i = 0; i < shelf_count; i++) {
-        parser.op_count += (float) shelves[i].index.header.op_count;
-        find_named(&parser, &shelves[i]);
+    for (size_t i = 0; i < target_count; i++) {
+        parser.op_count += (float) targets[i].index.header.op_count;
+        find_named(&parser, &targets[i]);
     }
 
     correct_typos(&parser);

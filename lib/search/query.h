@@ -18,12 +18,12 @@ typedef struct {
     bool may_write;
     bool named;  /* by the query */
     bool hinted; /* named, but by an everyday word */
-} mce_shelf_t;
+} mce_search_target_t;
 
 typedef struct {
     mce_word_t stem;
     float nearness; /* 1 for the word itself */
-    float rarity;   /* its inverse frequency, over all the shelves */
+    float rarity;   /* its inverse frequency, over all the servers searched */
 } mce_form_t;
 
 /* One thing that the query says.  The best of its forms counts. */
@@ -41,8 +41,8 @@ typedef struct {
     mce_intent_t intent;
 } mce_parsed_query_t;
 
-/* Also sets each shelf's "named". */
+/* Also sets each server's "named". */
 void mce_query_parse(mce_parsed_query_t *query, mce_str_t text,
-                     mce_shelf_t *shelves, size_t shelf_count);
+                     mce_search_target_t *targets, size_t target_count);
 
 #endif /* MCE_SEARCH_QUERY_H */

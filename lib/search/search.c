@@ -220,15 +220,16 @@ action_factor(mce_intent_t intent, mce_action_kind_t action)
 
 /* A large API has more chances to match by accident. */
 static float
-server_factor(const mce_shelf_t *shelf, float topic)
+server_factor(const mce_search_target_t *target, float topic)
 {
-    float factor = expf(TOPIC_POWER * topic)
-                   / powf(1 + (float) shelf->index.header.op_count, SIZE_POWER);
+    float factor =
+        expf(TOPIC_POWER * topic)
+        / powf(1 + (float) target->index.header.op_count, SIZE_POWER);
 
     return factor
-           * (shelf->named    ? NAMED_FACTOR
-              : shelf->hinted ? HINTED_FACTOR
-                              : 1);
+           * (target->named    ? NAMED_FACTOR
+              : target->hinted ? HINTED_FACTOR
+                               : 1);
 }
 
 /* The operation that "name" or "server.name" is, or MCE_NOT_FOUND. */
@@ -252,12 +253,12 @@ find_exact(const mce_compiled_server_t *server, mce_str_t text)
 
 /* Hits that score no more than "least" may be left out. */
 static void
-rank_shelf(const mce_shelf_t *shelf, const mce_parsed_query_t *query,
-           mce_str_t text, tally_t *tallies, float least, ranking_t *ranking)
+rank_target(const mce_search_target_t *target, const mce_parsed_query_t *query,
+            mce_str_t text, tally_t *tallies, float least, ranking_t *ranking)
 {
-    const mce_index_t *index = &shelf->index;
-    float server = server_factor(shelf, add_concepts(index, query, tallies));
-    size_t exact = find_exact(shelf->server, text);
+    const mce_index_t *index = &target->index;
+    float server = server_factor(target, add_concepts(index, query, tallies));
+    size_t exact = find_exact(target->server, text);
     float factors[MCE_ACTION_COUNT];
 
     for (mce_action_kind_t i = 0; i < MCE_ACTION_COUNT; i++) {
@@ -265,7 +266,7 @@ rank_shelf(const mce_shelf_t *shelf, const mce_parsed_query_t *query,
     }
 
     /* The name of a server finds its functions, if nothing else does. */
-    float base = shelf->named || shelf->hinted ? LEAST_SCORE : 0;
+    float base = target->named || target->hinted ? LEAST_SCORE : 0;
 
     for (size_t i = 0; i < index->header.op_count; i++) {
         const mce_index_op_t *entry = &index->entries[i];
@@ -280,9 +281,9 @@ rank_shelf(const mce_shelf_t *shelf, const mce_parsed_query_t *query,
                      * factors[entry->action % MCE_ACTION_COUNT];
         }
 
-        if (score * MAX_FIT > least && (shelf->may_write || !entry->write)) {
+        if (score * MAX_FIT > least && (target->may_write || !entry->write)) {
             offer(ranking,
-                  (mce_search_hit_t){shelf->server, i, score * fit(tally)});
+                  (mce_search_hit_t){target->server, i, score * fit(tally)});
             least = MCE_MAX(least, threshold(ranking));
         }
     }
@@ -320,16 +321,17 @@ merge(ranking_t *ranking, const ranking_t *own, const mce_index_t *index,
 }
 
 static int
-open_shelf(mce_shelf_t *shelf, mce_err_t *err)
+open_target(mce_search_target_t *target, mce_err_t *err)
 {
-    const mce_compiled_server_t *server = shelf->server;
+    const mce_compiled_server_t *server = target->server;
 
-    if (mce_index_open(&shelf->index, server->index, err) != MCE_OK) {
+    if (mce_index_open(&target->index, server->index, err) != MCE_OK) {
         return mce_wrap(err, "server %.*s", MCE_STR_ARG(server->module));
     }
 
-    if (shelf->index.header.op_count
-        != mce_catalog_info(&server->catalog).op_count) {
+    if (target->index.header.op_count
+        != mce_catalog_info(&server->catalog).op_count)
+    {
         return mce_fail(err, MCE_E_UNAVAILABLE,
                         "server %.*s: the search index is not that of its "
                         "catalog; run \"mce clean\" and \"mce compile\"",
@@ -341,8 +343,8 @@ open_shelf(mce_shelf_t *shelf, mce_err_t *err)
 
 /* A damaged index costs its own server, and fails only if it is alone. */
 static int
-open_shelves(const mce_compiled_server_t *servers, size_t server_count,
-             const mce_search_query_t *query, mce_shelf_t *shelves,
+open_targets(const mce_compiled_server_t *servers, size_t server_count,
+             const mce_search_query_t *query, mce_search_target_t *targets,
              size_t *count, mce_err_t *err)
 {
     bool failed = false;
@@ -357,12 +359,12 @@ open_shelves(const mce_compiled_server_t *servers, size_t server_count,
             continue;
         }
 
-        shelves[*count] = (mce_shelf_t){
+        targets[*count] = (mce_search_target_t){
             .server = server,
             .may_write = access == MCE_ACCESS_WRITE,
         };
 
-        if (open_shelf(&shelves[*count], err) == MCE_OK) {
+        if (open_target(&targets[*count], err) == MCE_OK) {
             ++*count;
 
         } else {
@@ -389,23 +391,23 @@ mce_search(const mce_compiled_server_t *servers, size_t server_count,
     }
 
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
-    mce_shelf_t *shelves =
-        mce_arena_array(&arena, server_count + 1, sizeof(*shelves));
-    size_t shelf_count = 0;
+    mce_search_target_t *targets =
+        mce_arena_array(&arena, server_count + 1, sizeof(*targets));
+    size_t target_count = 0;
     size_t most_ops = 1;
 
-    if (shelves == NULL) {
+    if (targets == NULL) {
         return mce_fail_memory(err);
     }
 
-    if (open_shelves(servers, server_count, query, shelves, &shelf_count, err)
+    if (open_targets(servers, server_count, query, targets, &target_count, err)
         != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    for (size_t i = 0; i < shelf_count; i++) {
-        most_ops = MCE_MAX(most_ops, shelves[i].index.header.op_count);
+    for (size_t i = 0; i < target_count; i++) {
+        most_ops = MCE_MAX(most_ops, targets[i].index.header.op_count);
     }
 
     tally_t *tallies = mce_arena_array(&arena, most_ops, sizeof(*tallies));
@@ -418,16 +420,16 @@ mce_search(const mce_compiled_server_t *servers, size_t server_count,
     ranking_t ranking = {hits, 0, MCE_MIN(query->limit, MCE_SEARCH_MAX_HITS)};
     mce_parsed_query_t parsed;
 
-    mce_query_parse(&parsed, text, shelves, shelf_count);
+    mce_query_parse(&parsed, text, targets, target_count);
 
-    for (size_t i = 0; i < shelf_count; i++) {
+    for (size_t i = 0; i < target_count; i++) {
         mce_search_hit_t own_hits[MCE_SEARCH_MAX_HITS];
         ranking_t own = {own_hits, 0, MCE_MAX(ranking.limit, MIN_CANDIDATES)};
 
-        rank_shelf(&shelves[i], &parsed, text, tallies, threshold(&ranking),
-                   &own);
-        merge(&ranking, &own, &shelves[i].index,
-              shelves[i].named ? 1 : SERVER_CROWDING);
+        rank_target(&targets[i], &parsed, text, tallies, threshold(&ranking),
+                    &own);
+        merge(&ranking, &own, &targets[i].index,
+              targets[i].named ? 1 : SERVER_CROWDING);
     }
 
     *count = ranking.count;

@@ -262,7 +262,7 @@ const char *const mce_synonyms[] = {
     "rain snow wind temperature > weather forecast", "course class lesson",
     "file > object", "document > page content", "body > content",
     "cell > value range", "row > value", "tab worksheet > sheet",
-    "note highlight > annotation", "book ebook > volume", "shelf bookshelf",
+    "note highlight > annotation", "book ebook > volume", "target booktarget",
     "todo checklist chore > task item", "kanban > board", "epic story > issue",
     "backlog > issue sprint", "urgent urgency > priority severity",
     "stage phase > status", "progress > status", "outcome > result",

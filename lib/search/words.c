@@ -72,7 +72,7 @@ markup_length(mce_str_t text)
 
 /* "getHTTP|Response", but not "user|ID|s". */
 static bool
-is_hump(mce_str_t text, size_t at)
+is_case_boundary(mce_str_t text, size_t at)
 {
     if (at == 0 || !mce_is_upper(text.data[at])
         || !mce_is_alnum(text.data[at - 1])) {
@@ -111,7 +111,7 @@ read_word(mce_str_t text, mce_word_t *word)
     }
 
     while (at < text.len) {
-        if (mce_is_alnum(text.data[at]) && !is_hump(text, at)) {
+        if (mce_is_alnum(text.data[at]) && !is_case_boundary(text, at)) {
             if (len < MCE_WORD_SIZE - 1) {
                 word->text[len++] = mce_to_lower(text.data[at]);
             }

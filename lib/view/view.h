@@ -37,7 +37,7 @@ typedef struct {
 
 /*
  * Maps the current generation, with one reference.  MCE_E_UNAVAILABLE, with
- * the cure, if there is none or it cannot be read.  References are counted
+ * the hint, if there is none or it cannot be read.  References are counted
  * without a lock, so only one thread may retain and release.
  */
 mce_view_t *mce_view_open(const mce_paths_t *paths, mce_err_t *err);

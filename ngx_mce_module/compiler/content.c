@@ -249,7 +249,7 @@ implied_type(const choice_t *choice)
 
 /* Some generators give every read a body that can hold nothing. */
 static bool
-is_vacuous(mce_unit_t *unit, const choice_t *choice)
+is_empty_body(mce_unit_t *unit, const choice_t *choice)
 {
     mce_node_t *schema = mce_unit_get(unit, choice->node, "schema");
     mce_node_t *properties = mce_node_get(schema, "properties");
@@ -307,10 +307,10 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
 
     choice_t choice = choose(unit, mce_unit_get(unit, body, "content"));
 
-    bool vacuous = is_vacuous(unit, &choice);
+    bool empty_body = is_empty_body(unit, &choice);
 
     /* But JSON may be a search whose keys nobody has written down. */
-    if (vacuous && choice.media < MEDIA_JSON_PATCH) {
+    if (empty_body && choice.media < MEDIA_JSON_PATCH) {
         return MCE_OK;
     }
 
@@ -326,7 +326,7 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
 
     unit->current->has_request_body = true;
     unit->current->op.body_required =
-        !vacuous && mce_node_flag(mce_node_get(body, "required"), false);
+        !empty_body && mce_node_flag(mce_node_get(body, "required"), false);
 
     set_media_type(unit, &choice, param->type);
 

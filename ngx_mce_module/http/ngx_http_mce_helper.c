@@ -79,7 +79,7 @@ ngx_http_mce_helper_connect(ngx_http_mce_helper_t *h, mce_err_t *err)
 }
 
 
-/* Replaces the failure of a connect() with its cure, and without the path. */
+/* Replaces the failure of a connect() with a hint, and without the path. */
 static void
 ngx_http_mce_helper_explain(mce_err_t *err)
 {

@@ -124,7 +124,7 @@ mce_toolset_t *ngx_http_mce_folder_refresh(ngx_http_mce_folder_t *folder,
 
 /*
  * Returns the toolset, borrowed, in which the caller was found.  Otherwise
- * "err" is MCE_E_DENIED or MCE_E_UNAVAILABLE, and fit to show to a stranger.
+ * "err" is MCE_E_DENIED or MCE_E_UNAVAILABLE, and safe to show to any client.
  */
 mce_toolset_t *ngx_http_mce_authenticate(ngx_http_request_t *r, mce_str_t key,
                                          mce_caller_t *caller, mce_err_t *err);

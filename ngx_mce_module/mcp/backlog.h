@@ -35,7 +35,7 @@ typedef struct {
 
 void mce_backlog_init(mce_backlog_t *backlog);
 
-/* False if the caller already has as much waiting as there is room left. */
+/* False if the caller's waiting bytes already equal the free space. */
 bool mce_backlog_add(mce_backlog_t *backlog, mce_backlog_entry_t *entry);
 
 /* The entry whose turn it is, now running; NULL if none may start. */

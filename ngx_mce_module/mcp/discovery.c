@@ -204,8 +204,8 @@ read_function(mce_tool_call_t *call, mce_json_t item, mce_str_t *server,
 }
 
 static int
-add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
-         mce_err_t *err)
+add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page,
+         size_t bytes_left, mce_err_t *err)
 {
     mce_str_t server_name;
     mce_str_t name;
@@ -225,7 +225,7 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
         mce_scope_access(call->scope, server->module) == MCE_ACCESS_WRITE;
 
     /* Escapes add a few bytes in a hundred, but can add five to each. */
-    for (size_t budget = MCE_MIN(room * 9 / 10, MAX_DOCS_BYTES);
+    for (size_t budget = MCE_MIN(bytes_left * 9 / 10, MAX_DOCS_BYTES);
          budget >= MIN_DOCS_BYTES; budget = budget * 2 / 3)
     {
         mce_auto_buf mce_buf_t docs = MCE_BUF(2 * MCE_DISCOVERY_MAX_BYTES);
@@ -238,7 +238,7 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page, size_t room,
             return MCE_ERROR;
         }
 
-        if (mce_page_add(page, mce_buf_str(&docs), page->len + room)) {
+        if (mce_page_add(page, mce_buf_str(&docs), page->len + bytes_left)) {
             return MCE_OK;
         }
     }
@@ -295,17 +295,17 @@ mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
     }
 
     for (size_t i = 0; i < count; i++) {
-        size_t room = (MCE_DISCOVERY_MAX_BYTES - page->len) / (count - i);
+        size_t bytes_left = (MCE_DISCOVERY_MAX_BYTES - page->len) / (count - i);
 
         mce_buf_puts(page, i > 0 ? "\\n\\n" : "");
 
-        if (add_docs(call, items[i], page, room, err) == MCE_OK) {
+        if (add_docs(call, items[i], page, bytes_left, err) == MCE_OK) {
             found++;
             continue;
         }
 
         mce_buf_puts(page, "# Error: ");
-        mce_page_add(page, mce_str(err->message), page->len + room);
+        mce_page_add(page, mce_str(err->message), page->len + bytes_left);
         mce_buf_printf(&faults, "%s%s", faults.len ? "\n" : "", err->message);
     }
 

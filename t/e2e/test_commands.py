@@ -141,7 +141,7 @@ def test_keys_change_with_the_helper_down_and_are_audited_later(make_stack):
         (1, "admin", "needs a terminal"),
     ],
 )
-def test_mistakes_get_a_status_and_a_cure(stack, status, args, message):
+def test_mistakes_get_a_status_and_a_hint(stack, status, args, message):
     assert message in fails(stack, status, *args.split())
 
 
@@ -157,7 +157,7 @@ def test_a_rotation_applies_to_the_next_call(stack, api):
 
 
 @pytest.mark.parametrize(
-    ("status", "args", "cure"),
+    ("status", "args", "hint"),
     [
         (1, ["FROM_ENVIRONMENT"], "unset it there"),
         (1, ["FROM_A_FILE"], "secret.txt"),
@@ -167,10 +167,10 @@ def test_a_rotation_applies_to_the_next_call(stack, api):
         (2, ["SHOP_TOKEN=new-marker"], "standard input"),
     ],
 )
-def test_secrets_that_cannot_be_set(stack, status, args, cure):
+def test_secrets_that_cannot_be_set(stack, status, args, hint):
     before = (stack.dir / ".env").read_text()
     message = fails(stack, status, "secret", "set", *args, stdin="new-marker")
-    assert cure in message and "marker" not in message
+    assert hint in message and "marker" not in message
     assert (stack.dir / ".env").read_text() == before
 
 

@@ -106,7 +106,7 @@ def proxy(engine):
 def certificates(tmp_path_factory):
     """Three self-signed pairs, by name."""
     folder = tmp_path_factory.mktemp("certificates")
-    for name in ("engine", "client", "stranger"):
+    for name in ("engine", "client", "untrusted"):
         make_certificate(folder, name)
     return folder
 
@@ -162,7 +162,7 @@ def test_tcp_with_tls_carries_large_frames_past_any_proxy_setting(
 
 
 @pytest.mark.parametrize(
-    ("ca", "client"), [("stranger", "client"), ("engine", "stranger")]
+    ("ca", "client"), [("untrusted", "client"), ("engine", "untrusted")]
 )
 def test_a_wrong_certificate_fails(tls_proxy, make_stack, certificates, ca, client):
     settings = tls_settings(tls_proxy, certificates, ca, client)

@@ -1,4 +1,4 @@
-"""More clients than there is room for."""
+"""More clients than the pool and its queue can hold."""
 
 import asyncio
 import collections

@@ -152,7 +152,7 @@ def findings(stack, status="failed"):
     ]
 
 
-def test_doctor_finds_each_fault_and_gives_its_cure(make_stack, recorder):
+def test_doctor_finds_each_fault_and_says_how_to_fix_it(make_stack, recorder):
     server = {"name": "api", "description": describe(), "base_url": recorder.url}
     stack = make_stack([server])
     assert findings(stack) == []

@@ -210,7 +210,7 @@ def test_failures(stack, code, error_type, pattern):
 
 
 @pytest.mark.parametrize(
-    ("code", "cure"),
+    ("code", "hint"),
     [
         ("httpx.HTTPStatusError", "write: import httpx"),
         ("paginate(1)", "write: from mce import paginate"),
@@ -224,8 +224,8 @@ def test_failures(stack, code, error_type, pattern):
         ("def main(city): pass", "write result = main(...)"),
     ],
 )
-def test_a_common_mistake_gets_its_cure(stack, code, cure):
-    assert cure in stack.execute(code)["error"]
+def test_a_common_mistake_gets_its_hint(stack, code, hint):
+    assert hint in stack.execute(code)["error"]
 
 
 @pytest.mark.parametrize(

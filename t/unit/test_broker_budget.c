@@ -32,7 +32,7 @@ take_all(mce_share_t *share, bool urgent)
 }
 
 static void
-each_caller_leaves_room_for_the_next(void **state)
+each_caller_leaves_memory_for_the_next(void **state)
 {
     mce_budget_t budget = {0};
     mce_share_t *a = mce_budget_join(&budget, &(mce_caller_t){.id = "a"});
@@ -80,7 +80,7 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_caller_leaves_room_for_the_next),
+        cmocka_unit_test(each_caller_leaves_memory_for_the_next),
         cmocka_unit_test(nothing_is_taken_past_the_limit),
     };
 

@@ -155,7 +155,7 @@ callers_take_turns_at_the_guard(void **state)
 }
 
 static void
-a_greedy_caller_leaves_room(void **state)
+a_greedy_caller_leaves_memory(void **state)
 {
     static const size_t shares[] = {16, 8, 4, 2, 1, 1, 0};
     mce_backlog_entry_t entries[MAX_ENTRIES];
@@ -193,7 +193,7 @@ main(void)
         cmocka_unit_test(a_key_is_a_bearer_token),
         cmocka_unit_test(only_a_valid_traceparent_is_passed_on),
         cmocka_unit_test(callers_take_turns_at_the_guard),
-        cmocka_unit_test(a_greedy_caller_leaves_room),
+        cmocka_unit_test(a_greedy_caller_leaves_memory),
     };
 
     return cmocka_run_group_tests_name("mcp_admission", tests, NULL, NULL);

@@ -14,7 +14,7 @@ typedef struct {
 
 /*
  * Admits root, the helper's own user and the members of "group"; anyone else
- * is MCE_E_DENIED, with the cure.  Names may come from a directory service,
+ * is MCE_E_DENIED, with a hint.  Names may come from a directory service,
  * so this is not for the loop's thread.
  */
 int mce_peer_admit(mce_peer_t *peer, const struct ucred *credentials,

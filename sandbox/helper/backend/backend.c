@@ -14,7 +14,7 @@
 /* Removal is heavy work for the machine, so the reply gets a start on it. */
 #define REMOVAL_DELAY_MS 5
 
-#define FRAME_HEAD_ROOM_BYTES (64 * 1024)
+#define FRAME_OVERHEAD_BYTES (64 * 1024)
 
 const char *const mce_sandbox_environment[][2] = {
     {"PATH", MCE_SANDBOX_HOME "/bin:/usr/local/bin:/usr/bin:/bin"},
@@ -135,7 +135,7 @@ static size_t
 max_frame_bytes(const mce_settings_t *settings)
 {
     /* A body of text travels as a JSON string, where a line end takes two. */
-    return FRAME_HEAD_ROOM_BYTES
+    return FRAME_OVERHEAD_BYTES
            + (size_t) MCE_MAX(2 * settings->max_request_size_bytes,
                               settings->max_result_size_bytes);
 }
@@ -343,7 +343,7 @@ last_line(const mce_sandbox_t *sandbox)
 }
 
 void
-mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *cure)
+mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *hint)
 {
     mce_str_t words = last_line(sandbox);
     mce_err_t err;
@@ -364,7 +364,7 @@ mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *cure)
     } else {
         mce_err_set(&err, MCE_E_UNAVAILABLE,
                     "a sandbox could not start: %.*s; %s", MCE_STR_ARG(words),
-                    cure);
+                    hint);
     }
 
     mce_sandbox_fail(sandbox, &err);

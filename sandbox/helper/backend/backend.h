@@ -24,7 +24,7 @@ typedef struct {
     void (*frame)(void *data, const mce_frame_t *frame);
 
     /*
-     * It could not start (MCE_E_UNAVAILABLE, with the cure), was killed for
+     * It could not start (MCE_E_UNAVAILABLE, with a hint), was killed for
      * its memory (MCE_E_MEMORY), or ended or broke the framing
      * (MCE_E_EXECUTION).  The owner must still destroy it.
      */

@@ -103,7 +103,7 @@ void mce_sandbox_fail(mce_sandbox_t *sandbox, const mce_err_t *why);
 void mce_sandbox_fail_framing(mce_sandbox_t *sandbox, const mce_err_t *why);
 void mce_sandbox_fail_memory(mce_sandbox_t *sandbox);
 
-/* Its stream has ended.  "cure" is for one that never became ready. */
-void mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *cure);
+/* Its stream has ended.  "hint" is for one that never became ready. */
+void mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *hint);
 
 #endif /* MCE_DRIVER_H */

@@ -229,19 +229,19 @@ void
 mce_engine_explain(const mce_engine_t *engine, CURL *easy, CURLcode code,
                    mce_err_t *err)
 {
-    const char *cure = "start Docker, or correct MCE_DOCKER_HOST";
+    const char *hint = "start Docker, or correct MCE_DOCKER_HOST";
     long os_errno = 0;
 
     (void) curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &os_errno);
 
     if (code == CURLE_OPERATION_TIMEDOUT) {
-        cure = "check that Docker is running, and not overloaded";
+        hint = "check that Docker is running, and not overloaded";
 
     } else if (os_errno == EACCES) {
-        cure = "add the helper's user to the \"docker\" group";
+        hint = "add the helper's user to the \"docker\" group";
 
     } else if (engine->ca_file != NULL && code != CURLE_COULDNT_CONNECT) {
-        cure = "check the certificates in MCE_DOCKER_CERT_PATH";
+        hint = "check the certificates in MCE_DOCKER_CERT_PATH";
     }
 
     mce_err_set(err, MCE_E_UNAVAILABLE,
@@ -249,7 +249,7 @@ mce_engine_explain(const mce_engine_t *engine, CURL *easy, CURLcode code,
                 code == CURLE_COULDNT_CONNECT && os_errno != 0
                     ? strerror((int) os_errno)
                     : curl_easy_strerror(code),
-                cure);
+                hint);
 }
 
 void

@@ -61,7 +61,7 @@ int mce_engine_negotiate(mce_engine_t *engine, mce_json_t version,
 /* A handle aimed at the engine, or NULL for want of memory. */
 CURL *mce_engine_handle(const mce_engine_t *engine, const char *path);
 
-/* Why the engine could not be reached, and the cure. */
+/* Why the engine could not be reached, and a hint. */
 void mce_engine_explain(const mce_engine_t *engine, CURL *easy, CURLcode code,
                         mce_err_t *err);
 

@@ -82,7 +82,7 @@ break_stream(mce_channel_t *channel)
 
 /* Memory follows the bytes that have come, not the size that a peer claims. */
 static void
-on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
+on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     mce_channel_t *channel = handle->data;
     size_t held = channel->input.len;
@@ -92,8 +92,8 @@ on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
 
     (void) suggested;
 
-    room->base = mce_buf_reserve(&channel->input, len);
-    room->len = room->base != NULL ? len : 0;
+    buffer->base = mce_buf_reserve(&channel->input, len);
+    buffer->len = buffer->base != NULL ? len : 0;
 }
 
 static void
@@ -151,11 +151,11 @@ end_of_input(mce_channel_t *channel, int status)
 }
 
 static void
-on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *room)
+on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *buffer)
 {
     mce_channel_t *channel = stream->data;
 
-    (void) room;
+    (void) buffer;
 
     if (len < 0) {
         end_of_input(channel, (int) len);

@@ -37,7 +37,7 @@ void mce_channel_close(mce_channel_t *channel, bool flush);
 /* The callback takes "fd", and decides by "peer" whether to serve it. */
 typedef void (*mce_accept_pt)(void *data, int fd, const struct ucred *peer);
 
-/* Anyone may connect, so that a refusal can tell them the cure. */
+/* Anyone may connect, so that a refusal can tell them what to do. */
 mce_listener_t *mce_listener_open(uv_loop_t *loop, const char *path,
                                   mce_accept_pt accepted, void *data,
                                   mce_err_t *err);

@@ -29,10 +29,10 @@ piece_of(mce_str_t text)
 static mce_str_t
 write_pieces(int fd, mce_str_t text, int timeout_ms)
 {
-    struct pollfd room = {.fd = fd, .events = POLLOUT};
+    struct pollfd writable = {.fd = fd, .events = POLLOUT};
 
     while (text.len > 0) {
-        int ready = poll(&room, 1, timeout_ms);
+        int ready = poll(&writable, 1, timeout_ms);
 
         if (ready == 0) {
             break;
@@ -91,7 +91,8 @@ put_off(mce_log_writer_t *log_writer, mce_str_t line)
     mce_buf_append(&log_writer->waiting, line);
     log_writer->dropped_count += log_writer->waiting.failed;
 
-    if (!log_writer->draining && pthread_create(&thread, NULL, drain, log_writer) == 0)
+    if (!log_writer->draining
+        && pthread_create(&thread, NULL, drain, log_writer) == 0)
     {
         log_writer->draining = true;
         (void) pthread_detach(thread);
@@ -109,7 +110,9 @@ mce_log_writer_write(mce_log_writer_t *log_writer, mce_str_t line)
         log_writer->terminal = isatty(log_writer->fd);
     }
 
-    if (!log_writer->terminal && !log_writer->draining && log_writer->waiting.len == 0) {
+    if (!log_writer->terminal && !log_writer->draining
+        && log_writer->waiting.len == 0)
+    {
         line = write_pieces(log_writer->fd, line, 0);
     }
 
@@ -131,7 +134,8 @@ mce_log_writer_flush(mce_log_writer_t *log_writer, int seconds)
     (void) pthread_mutex_lock(&log_writer->lock);
 
     while (log_writer->draining && rc == 0) {
-        rc = pthread_cond_timedwait(&log_writer->drained, &log_writer->lock, &deadline);
+        rc = pthread_cond_timedwait(&log_writer->drained, &log_writer->lock,
+                                    &deadline);
     }
 
     (void) pthread_mutex_unlock(&log_writer->lock);

@@ -250,12 +250,13 @@ put_members(mce_buf_t *out, mce_json_t container, unsigned depth,
         }
 
         /* One whole item shows more than three that are cut. */
-        size_t room =
+        size_t bytes_left =
             iter.object
                 ? left - needed_after(&members, i, left / (members.count - i))
                 : left;
 
-        if (!iter.object && i > 0 && members.values[i].raw.len + 2 > room) {
+        if (!iter.object && i > 0 && members.values[i].raw.len + 2 > bytes_left)
+        {
             break;
         }
 
@@ -265,7 +266,7 @@ put_members(mce_buf_t *out, mce_json_t container, unsigned depth,
         }
 
         put_sample(out, NULL, members.values[i], depth + 1,
-                   MCE_MAX(room, least) - key.len - 2);
+                   MCE_MAX(bytes_left, least) - key.len - 2);
     }
 }
 

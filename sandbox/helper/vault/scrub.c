@@ -54,7 +54,7 @@ struct mce_scrubber_s {
 
 /* The other way to write a byte, in Base64url or in a form. */
 static unsigned char
-twin(unsigned char c)
+equivalent(unsigned char c)
 {
     return c == '+' ? '-' : c == '/' ? '_' : c == ' ' ? '+' : c;
 }
@@ -92,7 +92,7 @@ static void
 index_pattern(mce_scrubber_t *scrubber, pattern_t *pattern)
 {
     const unsigned char *bytes = (const unsigned char *) pattern->text.data;
-    const unsigned char firsts[] = {bytes[0], twin(bytes[0])};
+    const unsigned char firsts[] = {bytes[0], equivalent(bytes[0])};
 
     pattern->next = scrubber->lists[list_of(bytes[0])];
     scrubber->lists[list_of(bytes[0])] = pattern;
@@ -100,7 +100,7 @@ index_pattern(mce_scrubber_t *scrubber, pattern_t *pattern)
     for (size_t i = 0; i < MCE_COUNT(firsts); i++) {
         for (unsigned c = 0; c < 256; c++) {
             scrubber->may_start[firsts[i]][c] |=
-                c == bytes[1] || c == twin(bytes[1]) || is_filler(c)
+                c == bytes[1] || c == equivalent(bytes[1]) || is_filler(c)
                 || mce_starts_escape(c) || (c >= 0x80 && bytes[1] >= 0x80);
         }
     }
@@ -362,7 +362,7 @@ stands_for(uint32_t c, mce_str_t rest)
         }
     }
 
-    return c == byte || c == twin(byte);
+    return c == byte || c == equivalent(byte);
 }
 
 static size_t match(mce_str_t rest, mce_str_t text, size_t at, int *choices);
@@ -459,9 +459,9 @@ may_match(mce_str_t pattern, uint32_t second)
 {
     const unsigned char *bytes = (const unsigned char *) pattern.data;
 
-    return second == bytes[1] || second == twin(bytes[1]) || is_filler(second)
-           || (bytes[0] | bytes[1]) >= 0x80 || mce_starts_escape(bytes[0])
-           || mce_starts_escape(bytes[1]);
+    return second == bytes[1] || second == equivalent(bytes[1])
+           || is_filler(second) || (bytes[0] | bytes[1]) >= 0x80
+           || mce_starts_escape(bytes[0]) || mce_starts_escape(bytes[1]);
 }
 
 static size_t

@@ -333,17 +333,17 @@ mce_jwt_expires_ms(mce_str_t token)
         return 0;
     }
 
-    char *room = mce_buf_reserve(&text, claims.len);
+    char *dest = mce_buf_reserve(&text, claims.len);
     size_t len;
     mce_json_t json;
     mce_err_t ignored;
 
-    if (room == NULL
-        || sodium_base642bin((unsigned char *) room, claims.len, claims.data,
+    if (dest == NULL
+        || sodium_base642bin((unsigned char *) dest, claims.len, claims.data,
                              claims.len, "=", &len, NULL,
                              sodium_base64_VARIANT_URLSAFE_NO_PADDING)
                != 0
-        || mce_json_parse((mce_str_t){room, len}, &json, &ignored) != MCE_OK)
+        || mce_json_parse((mce_str_t){dest, len}, &json, &ignored) != MCE_OK)
     {
         return 0;
     }

@@ -13,7 +13,7 @@ typedef struct {
 } metric_t;
 
 static const char *
-pool_trouble(const mce_pool_t *pool)
+pool_problem(const mce_pool_t *pool)
 {
     mce_pool_status_t status = mce_pool_status(pool);
 
@@ -23,7 +23,7 @@ pool_trouble(const mce_pool_t *pool)
 }
 
 const char *
-mce_status_trouble(const mce_executions_t *executions, const mce_watch_t *watch)
+mce_status_problem(const mce_executions_t *executions, const mce_watch_t *watch)
 {
     const mce_execution_parts_t *parts = mce_executions_parts(executions);
 
@@ -31,22 +31,22 @@ mce_status_trouble(const mce_executions_t *executions, const mce_watch_t *watch)
         return "mce-helper is stopping";
     }
 
-    const char *trouble = pool_trouble(parts->pool);
+    const char *problem = pool_problem(parts->pool);
 
-    if (trouble[0] == '\0'
+    if (problem[0] == '\0'
         && mce_context_settings(parts->context)->lint_enabled) {
-        trouble = pool_trouble(parts->lint_pool);
+        problem = pool_problem(parts->lint_pool);
     }
 
-    if (trouble[0] == '\0' && !mce_watch_has_compiled(watch)) {
-        trouble = "the descriptions are being compiled";
+    if (problem[0] == '\0' && !mce_watch_has_compiled(watch)) {
+        problem = "the descriptions are being compiled";
     }
 
-    if (trouble[0] == '\0') {
-        trouble = mce_watch_key_fault(watch);
+    if (problem[0] == '\0') {
+        problem = mce_watch_key_fault(watch);
     }
 
-    return trouble[0] != '\0' ? trouble : mce_store_fault(parts->store);
+    return problem[0] != '\0' ? problem : mce_store_fault(parts->store);
 }
 
 bool
@@ -91,11 +91,11 @@ mce_status_put(mce_buf_t *out, const char *key,
                const mce_executions_t *executions, const mce_watch_t *watch)
 {
     const mce_execution_parts_t *parts = mce_executions_parts(executions);
-    const char *trouble = mce_status_trouble(executions, watch);
+    const char *problem = mce_status_problem(executions, watch);
 
     mce_json_begin_object(out, key);
-    mce_json_put_bool(out, "healthy", trouble[0] == '\0');
-    mce_json_put_text(out, "reason", trouble);
+    mce_json_put_bool(out, "healthy", problem[0] == '\0');
+    mce_json_put_text(out, "reason", problem);
     mce_json_put_text(out, "version", MCE_VERSION);
     mce_json_put_int(out, "started_ms", parts->context->started_ms);
     put_sandboxes(out, parts);
@@ -127,7 +127,7 @@ mce_status_write_metrics(mce_buf_t *out, const mce_executions_t *executions,
     const mce_generation_t *generation = parts->context->generation;
     const metric_t metrics[] = {
         {"mce_healthy", "gauge",
-         mce_status_trouble(executions, watch)[0] == '\0',
+         mce_status_problem(executions, watch)[0] == '\0',
          "1 if the health check passes."},
         {"mce_start_time_seconds", "gauge",
          (uint64_t) parts->context->started_ms / 1000,

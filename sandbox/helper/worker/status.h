@@ -7,7 +7,7 @@
 #include "helper/watch/watch.h"
 
 /* Why a script might not be served now, or "".  Valid until the loop runs. */
-const char *mce_status_trouble(const mce_executions_t *executions,
+const char *mce_status_problem(const mce_executions_t *executions,
                                const mce_watch_t *watch);
 
 /* Whether the first compile and the first sandbox are still awaited. */

@@ -263,20 +263,20 @@ handle_status(message_t *message, mce_err_t *err)
     const mce_workers_t *workers = connection->workers;
     mce_auto_buf mce_buf_t metrics = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    const char *trouble = err->message;
+    const char *problem = err->message;
 
     if (connection->unlisted) {
         mce_worker_explain_unlisted(connection, err);
 
     } else {
-        trouble = mce_status_trouble(workers->executions, workers->watch);
+        problem = mce_status_problem(workers->executions, workers->watch);
         mce_status_write_metrics(&metrics, workers->executions, workers->watch);
     }
 
     size_t frame = mce_frame_begin(&out, "health");
 
-    mce_json_put_bool(&out, "healthy", trouble[0] == '\0');
-    mce_json_put_text(&out, "reason", trouble);
+    mce_json_put_bool(&out, "healthy", problem[0] == '\0');
+    mce_json_put_text(&out, "reason", problem);
     mce_frame_end(&out, frame, mce_buf_str(&metrics));
 
     mce_channel_send(connection->channel, &out);

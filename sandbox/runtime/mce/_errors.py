@@ -23,7 +23,7 @@ _OF_RESPONSES = (
 _NOT_ASYNC = "an API's functions are not async: call without await"
 
 # By a part of CPython's message.
-_CURES = {
+_HINTS = {
     "'await' outside": f"{_NOT_ASYNC}; for anything else, put it in async def main()",
     "'return' outside function": "assign to result instead",
     "in 'await' expression": _NOT_ASYNC,
@@ -71,7 +71,7 @@ def _suggestion(error: BaseException) -> str:
     return found + rest.rstrip()
 
 
-def _cure_for_name(name: str | None) -> str:
+def _hint_for_name(name: str | None) -> str:
     if name in _PACKAGES:
         return f"write: import {name}"
 
@@ -84,7 +84,7 @@ def _cure_for_name(name: str | None) -> str:
     return ""
 
 
-def _cure_for_attribute(owner: object, name: str | None) -> str:
+def _hint_for_attribute(owner: object, name: str | None) -> str:
     if type(owner) is dict and name in owner:
         return f"write [{name!r}]"
 
@@ -96,23 +96,23 @@ def _cure_for_attribute(owner: object, name: str | None) -> str:
 
 def _advice(error: BaseException, message: str) -> str:
     """What to change, for the mistakes that are common in scripts."""
-    cure = ""
+    hint = ""
 
     if isinstance(error, NameError):
-        cure = _cure_for_name(error.name)
+        hint = _hint_for_name(error.name)
     elif isinstance(error, AttributeError):
-        cure = _cure_for_attribute(error.obj, error.name)
+        hint = _hint_for_attribute(error.obj, error.name)
 
-    if not cure and isinstance(error, (NameError, SyntaxError, TypeError)):
-        cure = next((each for part, each in _CURES.items() if part in message), "")
+    if not hint and isinstance(error, (NameError, SyntaxError, TypeError)):
+        hint = next((each for part, each in _HINTS.items() if part in message), "")
 
-    if not cure and (suggestion := _suggestion(error)):
+    if not hint and (suggestion := _suggestion(error)):
         return suggestion
 
-    if not cure and type(error) is NameError:
-        cure = "define it, or import it from <server>.functions"
+    if not hint and type(error) is NameError:
+        hint = "define it, or import it from <server>.functions"
 
-    return f"; {cure}" if cure else ""
+    return f"; {hint}" if hint else ""
 
 
 def _headline(error: BaseException) -> str:

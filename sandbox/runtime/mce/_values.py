@@ -27,7 +27,7 @@ _TEXTUAL = frozenset(
     ZoneInfo _BaseUrl _IPAddressBase""".split()
 )
 
-_CURES = {
+_HINTS = {
     "Match": "use its group() or groups()",
     "Response": "use its json(), text or status_code",
     "async_generator": "write [item async for item in ...] in an async main",
@@ -196,10 +196,10 @@ class Converter:
         if isinstance(value, (Iterator, Sequence, Set, MappingView)):
             return self._array(value)  # type: ignore[arg-type]
 
-        cure = "call it" if callable(value) else "use its fields, or a dataclass"
+        hint = "call it" if callable(value) else "use its fields, or a dataclass"
         raise TypeError(
             f"{self.where()} is of type {kind.__name__}, which has no JSON form; "
-            + _CURES.get(kind.__name__, cure)
+            + _HINTS.get(kind.__name__, hint)
         )
 
     def _array(self, items: Iterable[object]) -> list[object]:
