@@ -49,8 +49,8 @@ typedef struct {
     mce_str_t facts;      /* "date-time", "1 to 100, default 30" */
     mce_str_t example;    /* the text of a scalar; may be empty */
     mce_str_t delimiters; /* Swagger 2.0: a byte for each level of inner list */
-    mce_str_t shape;      /* of a path with slashes; see compiler/shape.h */
-    uint32_t type;        /* for catalog/schema.h */
+    mce_str_t shape; /* of a path with slashes; see compiler/openapi/shape.h */
+    uint32_t type;   /* for catalog/schema.h */
     mce_param_in_t in;
     mce_style_t style;
     bool explode;

@@ -1,7 +1,7 @@
 #include "compiler/compiler.h"
 
-#include "compiler/prose.h"
-#include "compiler/unit.h"
+#include "compiler/core/prose.h"
+#include "compiler/openapi/unit.h"
 
 #define ARENA_MAX_BYTES ((size_t) 2 << 30)
 

@@ -1,7 +1,7 @@
 #include "compiler/manifest.h"
 
 #include "catalog/annotation.h"
-#include "compiler/unit.h"
+#include "compiler/openapi/unit.h"
 
 #define MANIFEST_VERSION 1
 

@@ -1,7 +1,7 @@
 #include "compiled.h"
 
 #include "catalog/python.h"
-#include "compiler/location.h"
+#include "compiler/core/location.h"
 #include "compiler/manifest.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)

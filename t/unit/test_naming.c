@@ -6,8 +6,8 @@
 
 #include "catalog/naming.h"
 #include "catalog/syntax.h"
-#include "compiler/location.h"
-#include "compiler/prose.h"
+#include "compiler/core/location.h"
+#include "compiler/core/prose.h"
 
 static void
 put_prose(mce_buf_t *out, mce_str_t text)

@@ -1,0 +1,137 @@
+#include "compiler/core/node.h"
+
+static const mce_entry_t no_entries[1];
+
+mce_node_t *
+mce_node_new(mce_node_store_t *store, mce_node_kind_t kind, size_t line)
+{
+    mce_node_t *node = mce_arena_alloc(store->arena, sizeof(*node));
+
+    if (node == NULL) {
+        return NULL;
+    }
+
+    node->kind = (uint8_t) kind;
+    node->document = store->document;
+    node->line = (uint32_t) line;
+
+    if (kind >= MCE_NODE_LIST) {
+        node->entries = no_entries;
+    }
+
+    return node;
+}
+
+/* The place of a key, or "count". */
+static size_t
+scan(const mce_entry_t *entries, size_t count, mce_str_t key)
+{
+    size_t at = 0;
+
+    while (at < count
+           && (entries[at].key.len != key.len
+               || (key.len > 0 && entries[at].key.data[0] != key.data[0])
+               || !mce_str_eq(entries[at].key, key)))
+    {
+        at++;
+    }
+
+    return at;
+}
+
+bool
+mce_node_fill(mce_node_store_t *store, mce_node_t *node,
+              const mce_entry_t *entries, size_t count)
+{
+    mce_entry_t *kept = mce_arena_array(store->arena, count + 1, sizeof(*kept));
+    mce_table_t *index = NULL;
+    uint64_t key_bits = 0;
+
+    if (kept == NULL) {
+        return false;
+    }
+
+    if (node->kind == MCE_NODE_MAP && count >= MCE_NODE_LARGE_MAP) {
+        index = mce_arena_alloc(store->arena, sizeof(*index));
+    }
+
+    node->entries = kept;
+
+    for (size_t i = 0; i < count && !store->arena->failed; i++) {
+        size_t at = node->count;
+
+        if (index != NULL) {
+            at = mce_table_add(index, store->arena, entries[i].key, at);
+
+        } else if (node->kind == MCE_NODE_MAP) {
+            at = scan(kept, node->count, entries[i].key);
+        }
+
+        kept[at] = entries[i];
+        node->count += at == node->count;
+        key_bits |= mce_node_key_bit(entries[i].key);
+    }
+
+    if (node->count < MCE_NODE_LARGE_MAP) {
+        node->key_bits = key_bits;
+
+    } else {
+        node->index = index;
+    }
+
+    return !store->arena->failed;
+}
+
+mce_node_t *
+mce_node_search(const mce_node_t *map, mce_str_t key)
+{
+    size_t at = map->count < MCE_NODE_LARGE_MAP
+                    ? scan(map->entries, map->count, key)
+                    : mce_table_get(map->index, key);
+
+    if (at >= map->count || map->entries[at].value->kind == MCE_NODE_NULL) {
+        return NULL;
+    }
+
+    return map->entries[at].value;
+}
+
+const mce_entry_t *
+mce_node_members(const mce_node_t *map)
+{
+    return mce_node_is(map, MCE_NODE_MAP) ? map->entries : no_entries;
+}
+
+const mce_entry_t *
+mce_node_items(const mce_node_t *list)
+{
+    return mce_node_is(list, MCE_NODE_LIST) ? list->entries : no_entries;
+}
+
+mce_str_t
+mce_node_text(const mce_node_t *node)
+{
+    if (node == NULL || node->kind == MCE_NODE_NULL
+        || node->kind >= MCE_NODE_LIST) {
+        return MCE_STR_EMPTY;
+    }
+
+    return node->text;
+}
+
+bool
+mce_node_flag(const mce_node_t *node, bool fallback)
+{
+    mce_str_t text = mce_node_text(node);
+
+    if (text.len == 0) {
+        return fallback;
+    }
+
+    if (mce_str_is_nocase(text, "true") || mce_str_is_nocase(text, "yes")) {
+        return true;
+    }
+
+    return fallback && !mce_str_is_nocase(text, "false")
+           && !mce_str_is_nocase(text, "no");
+}
