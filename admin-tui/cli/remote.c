@@ -7,8 +7,26 @@
 /* Longer than any compile or script that the helper lets run. */
 #define SLOW_TIMEOUT_MS (24 * 3600 * 1000)
 
+static mce_exit_t
+run_console(const mce_invocation_t *call)
+{
+    mce_err_t err;
+
+    return mce_console_run(&call->paths, &err) == MCE_OK
+               ? MCE_EXIT_OK
+               : mce_command_fail(&err);
+}
+
+static const mce_command_t console_command = {
+    .name = "admin",
+    .summary = "open the console",
+    .help = "Keys 1 to 7 choose a view, ? lists the keys that work there, and\n"
+            "q quits. NO_COLOR=1 turns colour off.",
+    .run = run_console,
+};
+
 const mce_command_t *const mce_admin_commands[] = {
-    &mce_console_command,
+    &console_command,
     &mce_status_command,
     &mce_server_list_command,
     &mce_server_show_command,

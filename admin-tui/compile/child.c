@@ -9,7 +9,6 @@
 #include "compile/aside.h"
 #include "compile/confine.h"
 #include "compile/heap.h"
-#include "compiler/manifest.h"
 #include "search/search.h"
 
 #define HEAP_PER_TEXT_BYTE 6 /* what a compile comes to need, roughly */

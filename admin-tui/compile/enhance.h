@@ -42,7 +42,7 @@ int mce_enhance_ask(const mce_enhance_t *job, mce_enhance_count_t *count,
                     mce_err_t *err);
 
 /*
- * Appends the "texts" of compiler/compiler.h, to compile again with, or
+ * Appends the "texts" of compiler/core/input.h, to compile again with, or
  * nothing if no saved answer applies.  Needs no model.  A missing file is no
  * error; a damaged one, or one of a later version, is, and stays untouched.
  */

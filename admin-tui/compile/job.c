@@ -373,7 +373,7 @@ run(mce_work_t *w, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    return job->dry_run ? MCE_OK : mce_work_commit(w, err);
+    return job->dry_run ? MCE_OK : mce_work_commit(w, job->unchanged, err);
 }
 
 void
@@ -385,6 +385,7 @@ mce_compile_job_run(mce_compile_job_t *job)
     job->arena = MCE_ARENA(ARENA_MAX_BYTES);
 
     mce_work_t w = {.job = job,
+                    .paths = job->paths,
                     .server = job->server,
                     .arena = &job->arena,
                     .fetcher = {.config = job->config,
@@ -402,7 +403,7 @@ mce_compile_job_run(mce_compile_job_t *job)
         job->unchanged = false;
 
         if (!job->dry_run) {
-            mce_work_commit_failure(&w);
+            mce_work_commit_failure(&w, job->error);
         }
     }
 

@@ -18,13 +18,13 @@ static const struct {
 const char *
 mce_work_path(mce_work_t *w, const char *kind)
 {
-    return mce_record_path(w->job->paths, w->server->module, kind, w->arena);
+    return mce_record_path(w->paths, w->server->module, kind, w->arena);
 }
 
 static const char *
 product_path(mce_work_t *w, const char *name)
 {
-    return mce_arena_printf(w->arena, "%s/%s/%s", w->job->paths->compiled,
+    return mce_arena_printf(w->arena, "%s/%s/%s", w->paths->compiled,
                             w->server->module, name)
         .data;
 }
@@ -74,8 +74,7 @@ write_names(mce_work_t *w, mce_err_t *err)
     mce_str_t given = mce_buf_str(&w->outputs.parts[MCE_OUTPUT_NAMES]);
     mce_kept_names_t names;
 
-    if (mce_kept_names_read(&names, w->job->paths, w->server->module, w->arena,
-                            err)
+    if (mce_kept_names_read(&names, w->paths, w->server->module, w->arena, err)
         != MCE_OK)
     {
         return MCE_ERROR;
@@ -92,26 +91,25 @@ write_names(mce_work_t *w, mce_err_t *err)
     names.server = mce_str(w->server->name);
     names.functions.raw = given;
 
-    return mce_kept_names_write(&names, w->job->paths, err);
+    return mce_kept_names_write(&names, w->paths, err);
 }
 
 static int
 write_outputs(mce_work_t *w, mce_err_t *err)
 {
-    const mce_paths_t *paths = w->job->paths;
     const mce_buf_t *parts = w->outputs.parts;
 
     if (write_names(w, err) != MCE_OK
         || mce_object_write(&w->record.catalog,
-                            mce_buf_str(&parts[MCE_OUTPUT_CATALOG]), paths,
+                            mce_buf_str(&parts[MCE_OUTPUT_CATALOG]), w->paths,
                             w->arena, err)
                != MCE_OK
         || mce_object_write(&w->record.index,
-                            mce_buf_str(&parts[MCE_OUTPUT_INDEX]), paths,
+                            mce_buf_str(&parts[MCE_OUTPUT_INDEX]), w->paths,
                             w->arena, err)
                != MCE_OK
-        || mce_dir_make(paths->compiled, 0755, err) != MCE_OK
-        || mce_dir_make(mce_arena_printf(w->arena, "%s/%s", paths->compiled,
+        || mce_dir_make(w->paths->compiled, 0755, err) != MCE_OK
+        || mce_dir_make(mce_arena_printf(w->arena, "%s/%s", w->paths->compiled,
                                          w->server->module)
                             .data,
                         0755, err)
@@ -155,17 +153,16 @@ write_sources(mce_work_t *w, bool good, mce_err_t *err)
 }
 
 int
-mce_work_commit(mce_work_t *w, mce_err_t *err)
+mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 {
-    const mce_paths_t *paths = w->job->paths;
-    mce_auto_close int lock = mce_folder_lock(paths, err);
+    mce_auto_close int lock = mce_folder_lock(w->paths, err);
 
     w->record.error = "";
 
-    if (lock == -1 || (!w->job->unchanged && write_outputs(w, err) != MCE_OK)
+    if (lock == -1 || (!unchanged && write_outputs(w, err) != MCE_OK)
         || (w->has_skills
             && mce_object_write(&w->record.skills, mce_buf_str(&w->skills),
-                                paths, w->arena, err)
+                                w->paths, w->arena, err)
                    != MCE_OK)
         || mce_fetcher_keep(&w->fetcher, err) != MCE_OK
         || write_sources(w, true, err) != MCE_OK)
@@ -173,24 +170,23 @@ mce_work_commit(mce_work_t *w, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    return mce_record_write(&w->record, paths, w->server->module, err);
+    return mce_record_write(&w->record, w->paths, w->server->module, err);
 }
 
 /* The record is read again, since another compile may have succeeded since. */
 void
-mce_work_commit_failure(mce_work_t *w)
+mce_work_commit_failure(mce_work_t *w, const char *error)
 {
-    const mce_paths_t *paths = w->job->paths;
     mce_record_t record;
     mce_err_t err;
-    mce_auto_close int lock = mce_folder_lock(paths, &err);
+    mce_auto_close int lock = mce_folder_lock(w->paths, &err);
 
     if (lock != -1
-        && mce_record_read(&record, paths, w->server->module, w->arena, &err)
+        && mce_record_read(&record, w->paths, w->server->module, w->arena, &err)
                == MCE_OK)
     {
-        record.error = w->job->error;
+        record.error = error;
         write_sources(w, false, &err);
-        mce_record_write(&record, paths, w->server->module, &err);
+        mce_record_write(&record, w->paths, w->server->module, &err);
     }
 }

@@ -4,12 +4,12 @@
 #define MCE_WORK_H
 
 #include "compile/child.h"
-#include "compile/job.h"
 #include "compile/sources.h"
 #include "state/kept_names.h"
 
 typedef struct {
-    mce_compile_job_t *job;
+    struct mce_compile_job_s *job; /* for job.c alone */
+    const mce_paths_t *paths;
     const mce_server_t *server;
     mce_arena_t *arena;
 
@@ -30,9 +30,9 @@ const char *mce_work_path(mce_work_t *w, const char *kind);
 bool mce_work_is_unchanged(mce_work_t *w);
 
 /* Until the record is replaced, which is last, the old compile is in use. */
-int mce_work_commit(mce_work_t *w, mce_err_t *err);
+int mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err);
 
-/* Notes the job's error in the record, as far as that can be done. */
-void mce_work_commit_failure(mce_work_t *w);
+/* Notes the error in the record, as far as that can be done. */
+void mce_work_commit_failure(mce_work_t *w, const char *error);
 
 #endif /* MCE_WORK_H */

@@ -297,34 +297,25 @@ is_refused(const mce_paths_t *paths, mce_err_t *err)
            && err->code == MCE_E_DENIED;
 }
 
-static mce_exit_t
-run_console(const mce_invocation_t *call)
+int
+mce_console_run(const mce_paths_t *paths, mce_err_t *err)
 {
     __attribute__((cleanup(close_console))) mce_console_t console = {
-        .paths = &call->paths,
+        .paths = paths,
         .client = MCE_CLIENT,
     };
-    mce_err_t err;
 
     mce_pager_init(&console.notice);
 
-    if (is_refused(&call->paths, &err) || open_views(&console, &err) != MCE_OK
-        || mce_terminal_open(&err) != MCE_OK)
+    if (is_refused(paths, err) || open_views(&console, err) != MCE_OK
+        || mce_terminal_open(err) != MCE_OK)
     {
-        return mce_command_fail(&err);
+        return MCE_ERROR;
     }
 
-    int status = loop(&console, &err);
+    int status = loop(&console, err);
 
     mce_terminal_close();
 
-    return status == MCE_OK ? MCE_EXIT_OK : mce_command_fail(&err);
+    return status;
 }
-
-const mce_command_t mce_console_command = {
-    .name = "admin",
-    .summary = "open the console",
-    .help = "Keys 1 to 7 choose a view, ? lists the keys that work there, and\n"
-            "q quits. NO_COLOR=1 turns colour off.",
-    .run = run_console,
-};

@@ -3,7 +3,6 @@
 #ifndef MCE_CONSOLE_H
 #define MCE_CONSOLE_H
 
-#include "cli/command.h"
 #include "tui/panel.h"
 
 #define MCE_VIEW_COUNT   7
@@ -29,9 +28,10 @@ typedef struct {
     int64_t approvals;
 } mce_console_t;
 
-extern const mce_command_t mce_console_command;
-
 /* console.c */
+
+/* Takes over the terminal until the user quits. */
+int mce_console_run(const mce_paths_t *paths, mce_err_t *err);
 
 /* Carries out what the top panel returned. */
 void mce_console_apply(mce_console_t *console, mce_effect_t effect);

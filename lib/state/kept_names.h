@@ -3,7 +3,7 @@
  *
  *     {"version": 1, "server": its configured name, "functions": [...]}
  *
- * compiler/compiler.h describes the list.  It cannot be worked out again, so
+ * compiler/core/input.h describes the list.  It cannot be worked out again, so
  * "mce clean" keeps it.
  */
 

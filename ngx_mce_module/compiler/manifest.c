@@ -1,4 +1,4 @@
-#include "compiler/manifest.h"
+#include "compiler/compiler.h"
 
 #include "catalog/annotation.h"
 #include "compiler/openapi/unit.h"

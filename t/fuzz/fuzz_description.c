@@ -10,7 +10,6 @@
 #include "catalog/render.h"
 #include "catalog/syntax.h"
 #include "compiler/compiler.h"
-#include "compiler/manifest.h"
 #include "require.h"
 
 #define FIRST_LOCATION   "https://h.example/api/main"

@@ -19,7 +19,6 @@
 #include "catalog/python.h"
 #include "catalog/render.h"
 #include "compiler/compiler.h"
-#include "compiler/manifest.h"
 
 #define OUTPUT_MAX_BYTES (1 << 30)
 #define MAX_NAMES        64

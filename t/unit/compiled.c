@@ -2,7 +2,6 @@
 
 #include "catalog/python.h"
 #include "compiler/core/location.h"
-#include "compiler/manifest.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)
 

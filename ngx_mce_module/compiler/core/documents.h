@@ -12,7 +12,7 @@
 #define MCE_DOCUMENTS_H
 
 #include "compiler/core/anchors.h"
-#include "compiler/compiler.h"
+#include "compiler/core/input.h"
 
 typedef struct {
     mce_str_t location;
