@@ -308,12 +308,12 @@ main(int argc, char **argv)
     const mce_command_t *commands[MAX_COMMANDS + 1] = {0};
     size_t count = 0;
 
-    if (argc == 2 && strcmp(argv[1], MCE_CHILD_COMMAND) == 0) {
-        mce_child_main();
-    }
-
     if (argc == 0 || !open_standard_descriptors() || sodium_init() == -1) {
         return MCE_EXIT_FAILED;
+    }
+
+    if (argc == 2 && strcmp(argv[1], MCE_CHILD_COMMAND) == 0) {
+        mce_child_main();
     }
 
     for (size_t i = 0; i < MCE_COUNT(lists); i++) {

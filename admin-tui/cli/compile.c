@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "cli/local.h"
-#include "compile/heap.h"
 #include "compile/job.h"
 #include "config/lock.h"
 #include "net/uri.h"
@@ -444,7 +443,6 @@ run(const mce_invocation_t *call)
                                  "--only takes local or remote, and no SERVER");
     }
 
-    mce_heap_prepare();
     (void) signal(SIGPIPE, SIG_IGN);
     (void) signal(SIGCHLD, SIG_DFL);
 

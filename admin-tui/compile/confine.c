@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NOBODY 65534
@@ -25,70 +22,32 @@
 #define SANITIZED false
 #endif
 
-#if defined(__x86_64__)
-#define ARCHITECTURE AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define ARCHITECTURE AUDIT_ARCH_AARCH64
-#elif defined(__i386__)
-#define ARCHITECTURE AUDIT_ARCH_I386
-#elif defined(__arm__)
-#define ARCHITECTURE AUDIT_ARCH_ARM
-#elif defined(__riscv)
-#define ARCHITECTURE AUDIT_ARCH_RISCV64
-#elif defined(__s390x__)
-#define ARCHITECTURE AUDIT_ARCH_S390X
-#elif defined(__powerpc64__)
-#define ARCHITECTURE AUDIT_ARCH_PPC64LE
-#else
-#error "add this architecture's AUDIT_ARCH_ value"
-#endif
-
-#define LOAD(field)                                                            \
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, (action))
-#define ALLOW(call)                                                            \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                     \
-        RETURN(SECCOMP_RET_ALLOW)
-
 static int
 filter_calls(void)
 {
-    struct sock_filter filter[] = {
-        LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0),
-        RETURN(SECCOMP_RET_KILL_PROCESS),
-        LOAD(nr),
-        ALLOW(read),
-        ALLOW(write),
-        ALLOW(brk),
-#ifdef SYS_mmap2
-        ALLOW(mmap2),
-#else
-        ALLOW(mmap),
-#endif
-        ALLOW(mremap),
-        ALLOW(munmap),
-        ALLOW(madvise),
-        ALLOW(futex),
-#ifdef SYS_futex_time64
-        ALLOW(futex_time64),
-#endif
-        ALLOW(clock_gettime),
-        ALLOW(getrandom),
-        ALLOW(sysinfo), /* glibc's qsort() asks how much memory there is */
-        ALLOW(exit_group),
-
-        /* Not fatal, since malloc() tries to read a file in /proc. */
-        RETURN(SECCOMP_RET_ERRNO | EPERM),
+    /* libseccomp leaves out those that this architecture does not have. */
+    static const int allowed[] = {
+        SCMP_SYS(read),          SCMP_SYS(write),     SCMP_SYS(brk),
+        SCMP_SYS(mmap),          SCMP_SYS(mmap2),     SCMP_SYS(mremap),
+        SCMP_SYS(munmap),        SCMP_SYS(madvise),   SCMP_SYS(futex),
+        SCMP_SYS(clock_gettime), SCMP_SYS(getrandom), SCMP_SYS(exit_group),
+        SCMP_SYS(sysinfo), /* glibc's qsort() asks how much memory there is */
     };
 
-    struct sock_fprog program = {MCE_COUNT(filter), filter};
+    /* The others are not fatal, since malloc() tries to read a file in /proc.
+     */
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int rc = filter != NULL ? 0 : -ENOMEM;
 
-    /* A positive result names a thread that could not be given the filter. */
-    long refused = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                           SECCOMP_FILTER_FLAG_TSYNC, &program);
+    for (size_t i = 0; rc == 0 && i < MCE_COUNT(allowed); i++) {
+        rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+    }
 
-    return refused == 0 ? 0 : -1;
+    rc = rc == 0 ? seccomp_load(filter) : rc;
+    seccomp_release(filter);
+    errno = -rc;
+
+    return rc == 0 ? 0 : -1;
 }
 
 /* In a container, root may be the only user, or be unable to leave. */
@@ -139,7 +98,7 @@ set_limits(void)
 }
 
 int
-mce_confine_privileges(mce_err_t *err)
+mce_confine(mce_err_t *err)
 {
     closefrom(STDERR_FILENO + 1);
 
@@ -151,12 +110,6 @@ mce_confine_privileges(mce_err_t *err)
         return mce_fail_errno(err, "drop the compiler's privileges");
     }
 
-    return MCE_OK;
-}
-
-int
-mce_confine_calls(mce_err_t *err)
-{
     if (!SANITIZED
         && (close(STDERR_FILENO) == -1 || set_limits() == -1
             || filter_calls() == -1))

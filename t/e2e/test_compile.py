@@ -325,15 +325,14 @@ def test_the_compiler_is_confined(folder, recorder):
         wait_for(lambda: "pipe" in (child / "wchan").read_text(), "its first read")
 
         assert (child / "environ").read_bytes() == b""
-        threads = [status(thread) for thread in os.listdir(child / "task")]
-        assert len(threads) == 2
-        assert all(thread["NoNewPrivs"] == "1" for thread in threads)
-        assert all("0" not in thread["Uid"].split() for thread in threads)
+        assert os.listdir(child / "task") == [pid]
+        assert status(pid)["NoNewPrivs"] == "1"
+        assert "0" not in status(pid)["Uid"].split()
         if not SANITIZED:
             assert sorted(os.listdir(child / "fd")) == ["0", "1"]
             assert re.search(r"space +2147483648", (child / "limits").read_text())
             filters = int(status(parent.pid)["Seccomp_filters"]) + 1
-            assert all(int(t["Seccomp_filters"]) == filters for t in threads)
+            assert int(status(pid)["Seccomp_filters"]) == filters
 
         os.kill(int(pid), 9)
     finally:
