@@ -161,8 +161,10 @@ def send(stack, row, module_recorder):
     return run
 
 
-def test_the_corpus_is_whole(shared):
-    assert sum(int(row["operations"]) for row in ROWS) == 4853
+def test_the_whole_corpus_is_compiled(stack):
+    manifests = stack.dir.glob("compiled/*/manifest.json")
+    compiled = [json.loads(path.read_text())["functions"] for path in manifests]
+    assert sum(map(len, compiled)) == 4853
 
 
 def test_every_operation_has_its_old_name_and_order(row, calls):
@@ -293,5 +295,7 @@ def test_all_docs_fit_a_fifth_of_a_reply(shared, row):
 
 
 def test_input_schemas_are_json_schema(shared, row):
-    for line in describe(row, "schemas").splitlines()[::20]:
+    lines = describe(row, "schemas").split("\n")[:-1]
+    assert len(lines) == int(row["operations"])
+    for line in lines[::20]:
         jsonschema.Draft202012Validator.check_schema(json.loads(line))

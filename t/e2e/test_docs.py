@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and the tests that it names exist."""
 
+import ast
 import re
 
 from harness import ROOT
@@ -42,17 +43,46 @@ def test_the_security_page_names_real_tests():
         assert re.search(rf"\b{name}\(", source), (stem, name)
 
 
-def test_every_setting_is_documented_and_tested():
+def changed_settings(source, defaults):
+    """The settings to which this test code gives a value other than the default."""
+    given = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.keyword):
+            given.append((node.arg, node.value))
+        elif isinstance(node, ast.Dict):
+            names = [getattr(key, "value", None) for key in node.keys]
+            given += zip(names, node.values, strict=True)
+
+    return {
+        name
+        for name, value in given
+        if name in defaults
+        and ast.unparse(value).strip("'") not in (defaults[name], "", "None")
+    }
+
+
+def test_naming_a_setting_or_repeating_its_default_is_no_change():
+    source = 'start({"A": 1, "B": 2}, C="on", D="off", E=None); assert "F" in error'
+    defaults = {"A": "1", "B": "1", "C": "on", "D": "on", "E": "1", "F": "1"}
+    assert changed_settings(source, defaults) == {"B", "D"}
+
+
+def test_every_setting_is_documented_and_changed_by_a_test():
     header = (ROOT / "lib/config/settings.h").read_text()
     fields = re.findall(
         r"^    (?:int64_t |bool |const char \*|mce_\w+ )(\w+);", header, re.M
     )
-    manual = (ROOT / "docs/configuration.md").read_text()
-    tests = "".join(path.read_text() for path in ROOT.glob("t/e2e/**/*.py"))
-
-    settings = [
-        f"MCE_{field.upper()}" for field in fields if not field.endswith("_is_set")
-    ]
+    settings = {f"MCE_{name.upper()}" for name in fields if "_is_set" not in name}
     assert len(settings) > 30
-    assert [name for name in settings if name not in manual] == []
-    assert [name for name in settings if name not in tests] == []
+
+    manual = (ROOT / "docs/configuration.md").read_text()
+    defaults = {
+        name: default.strip(" `")
+        for names, default in re.findall(r"^\| (`MCE_.*?)\|(.*?)\|", manual, re.M)
+        for name in re.findall(r"`(\w+)`", names)
+    }
+    assert settings - defaults.keys() == set()
+
+    for path in ROOT.glob("t/e2e/test_*.py"):
+        settings -= changed_settings(path.read_text(), defaults)
+    assert settings == set()

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import re
 import select
 import socket
 import ssl
@@ -281,19 +282,30 @@ def test_fifty_executions_share_one_refresh(oauth, api):
 
 
 def test_a_token_is_renewed_before_it_expires(oauth, api):
-    """Of its two seconds, the last half is not used."""
-    issue(api, 2)
-    sleep = "__import__('time').sleep(1.55)"
-    value(oauth, f"early.read('a'), early.read('a'), {sleep}, early.read('a')")
-    assert seen(api) == ["login", "token-0", "token-0", "login", "token-1"]
+    """If a token still serves after a failed renewal, that renewal was early."""
+    logins = itertools.count()
+
+    def fail_every_other(request):
+        number = next(logins)
+        token = {"access_token": f"token-{number}", "expires_in": 2}
+        return Reply({}, 503) if number % 2 else token
+
+    def renewed_early():
+        run(oauth, "early.read('a')")
+        return re.search(r"(token-\d+) \1 login \1\b", " ".join(seen(api)))
+
+    api.on("/token", fail_every_other)
+    wait_for(renewed_early, "a renewal while the token was valid")
 
 
 def test_a_session_lasts_its_expires_seconds(oauth, api):
     api.on("/login", Reply(b"", 302, {"Set-Cookie": "any=session-1"}))
-    sleep = "__import__('time').sleep(0.8)"
-    value(oauth, f"brief.read('a'), {sleep}, brief.read('a')")
 
-    assert [request.path for request in api.requests] == ["/login", "/a"] * 2
+    def reused_and_then_renewed():
+        value(oauth, "brief.read('a')")
+        return "/a/a/login" in "".join(request.path for request in api.requests)
+
+    wait_for(reused_and_then_renewed, "the session's end")
     assert api.requests[1].headers["Cookie"] == "any=session-1"
 
 
