@@ -1,4 +1,4 @@
-/* Between JSON and the YAML of swaggers.yaml.  Private to folder/. */
+/* Between JSON and the YAML of swaggers.yaml.  Private to config/. */
 
 #ifndef MCE_EMIT_H
 #define MCE_EMIT_H

@@ -1,4 +1,4 @@
-/* What the files that read the configuration share.  Private to folder/. */
+/* What the files that read the configuration share.  Private to config/. */
 
 #ifndef MCE_LOADER_H
 #define MCE_LOADER_H

@@ -1,4 +1,4 @@
-/* One of the operator's files while it is changed.  Private to folder/. */
+/* One of the operator's files while it is changed.  Private to config/. */
 
 #ifndef MCE_REVISION_H
 #define MCE_REVISION_H

@@ -85,7 +85,8 @@ put_loss(mce_buf_t *line, size_t count)
              MCE_STR("lines were dropped: standard error was not being read"));
 }
 
-static mce_log_writer_t log_writer = MCE_LOG_WRITER_INIT(STDERR_FILENO, put_loss);
+static mce_log_writer_t log_writer =
+    MCE_LOG_WRITER_INIT(STDERR_FILENO, put_loss);
 
 static void
 write_line(mce_log_level_t level, const char *execution_id, const char *fields,

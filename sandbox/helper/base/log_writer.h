@@ -30,12 +30,12 @@ typedef struct {
     bool terminal;
 } mce_log_writer_t;
 
-#define MCE_LOG_WRITER_INIT(descriptor, loss)                                      \
+#define MCE_LOG_WRITER_INIT(descriptor, loss)                                  \
     {                                                                          \
         .fd = (descriptor), .put_loss = (loss),                                \
         .lock = PTHREAD_MUTEX_INITIALIZER,                                     \
         .drained = PTHREAD_COND_INITIALIZER,                                   \
-        .waiting.max_bytes = MCE_LOG_WRITER_MAX_BYTES                              \
+        .waiting.max_bytes = MCE_LOG_WRITER_MAX_BYTES                          \
     }
 
 /* Safe on any thread. */

@@ -99,7 +99,9 @@ mce_store_query(mce_store_t *store, const mce_query_t *query,
 
     *question = (question_t){
         .store = store,
-        .task = {answer_in_thread, on_answered, question},
+        .task = {.run = answer_in_thread,
+                 .done = on_answered,
+                 .data = question},
         .query.kind = query->kind,
         .query.limit =
             MCE_MIN(query->limit ? query->limit : MAX_ROWS, MAX_ROWS),
