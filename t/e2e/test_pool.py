@@ -68,7 +68,6 @@ def test_the_pool_grows_within_its_budget_and_shrinks_when_idle(make_helper):
         await_sandboxes(stack, "busy", 3)
         assert (starts(stack), stack.metrics()["mce_queue_length"]) == (3, 5)
 
-    await_sandboxes(stack, "ready", 3)
     configure(stack, MCE_POOL_IDLE_SECONDS=1)
     await_sandboxes(stack, "ready", 1)
     wait_for(lambda: len(stack.containers()) == 1, "the others to go")

@@ -8,9 +8,6 @@
 
 #define TICK_MS 250
 
-#define PACE_WINDOW_MS  2000
-#define MIN_PACED_BOUND 64
-
 static void
 on_timer(uv_timer_t *timer)
 {
@@ -68,13 +65,7 @@ mce_pool_open(mce_context_t *context, mce_backend_t *backend,
     pool->sandbox_memory_mb = mce_context_settings(context)->sandbox_memory_mb;
     pool->max_starts = (size_t) MCE_MIN(4 + MCE_MAX(cores, 1), 16);
     pool->spare_cores = (size_t) MCE_MAX(cores - 1, 1);
-    pool->saturating =
-        (size_t) (100 * MCE_MAX(cores, 1)
-                      / mce_context_settings(context)->sandbox_cpu_percent
-                  + 1);
     pool->due_ms = INT64_MAX;
-    pool->paced_bound = SIZE_MAX;
-    pool->missed_ms = mce_clock_steady_ms();
 
     TAILQ_INIT(&pool->slots);
     mce_queue_init(&pool->queue);
@@ -118,10 +109,6 @@ lend(mce_pool_t *pool, mce_lease_t *lease)
     if (slot->state == MCE_SLOT_FRESH) {
         mce_str_copy(slot->owner, sizeof(slot->owner), mce_str(caller_id));
         mce_pool_schedule(pool, MCE_POOL_AFTER_GRANT_MS);
-
-        if (pool->kind == MCE_SANDBOX_WARM) {
-            pool->missed_ms = mce_clock_steady_ms();
-        }
     }
 
     mce_queue_serve(&pool->queue, &lease->ticket);
@@ -129,7 +116,6 @@ lend(mce_pool_t *pool, mce_lease_t *lease)
     slot->lease = lease;
     lease->slot = slot;
     lease->sandbox = slot->sandbox;
-    pool->pace_grants++;
 }
 
 static size_t
@@ -145,21 +131,13 @@ queue_bound(const mce_pool_t *pool)
         return limit - MCE_MIN(limit, pool->counts[MCE_SLOT_LENT]);
     }
 
-    return MCE_MIN((size_t) size, pool->paced_bound);
+    return (size_t) size;
 }
 
 static int
 fail_full(const mce_pool_t *pool, mce_err_t *err)
 {
     const mce_settings_t *settings = mce_context_settings(pool->context);
-
-    if (pool->paced_bound < (size_t) settings->max_queue_size) {
-        return mce_fail(err, MCE_E_BUSY,
-                        "more scripts are waiting for a sandbox than can start "
-                        "in %" PRId64 " s (MCE_QUEUE_TIMEOUT_SECONDS); nothing "
-                        "ran, so try again shortly, with fewer calls at once",
-                        settings->queue_timeout_seconds);
-    }
 
     return mce_fail(err, MCE_E_BUSY,
                     "no sandbox is free, and the queue is full "
@@ -219,14 +197,6 @@ mce_pool_acquire(mce_pool_t *pool, mce_lease_t *lease, const char *caller_id,
         return MCE_ERROR;
     }
 
-    /* A warm pool grows by keeping what it has lent. */
-    if (pool->kind != MCE_SANDBOX_WARM && pool->ready_ms != 0
-        && pool->growth < mce_sizing_limit(pool))
-    {
-        pool->growth++;
-    }
-
-    pool->missed_ms = lease->asked_ms;
     mce_pool_wake(pool);
 
     return MCE_AGAIN;
@@ -319,35 +289,6 @@ explain_long_wait(const mce_pool_t *pool, mce_err_t *err)
                 seconds);
 }
 
-/*
- * When the engine sets the pace, it is steady, and those who would wait in
- * vain can be told now.  When scripts do, the next may end at any moment.
- */
-static void
-measure_pace(mce_pool_t *pool)
-{
-    int64_t now_ms = mce_clock_steady_ms();
-    int64_t elapsed_ms = now_ms - pool->pace_since_ms;
-
-    if (pool->queue.waiting == 0 || pool->counts[MCE_SLOT_STARTING] == 0) {
-        pool->paced_bound = SIZE_MAX;
-
-    } else if (elapsed_ms >= PACE_WINDOW_MS) {
-        int64_t timeout_ms =
-            1000 * mce_context_settings(pool->context)->queue_timeout_seconds;
-        size_t reachable =
-            pool->pace_grants * (size_t) timeout_ms / (size_t) elapsed_ms;
-
-        pool->paced_bound = MCE_MAX(reachable, MIN_PACED_BOUND);
-
-    } else {
-        return;
-    }
-
-    pool->pace_grants = 0;
-    pool->pace_since_ms = now_ms;
-}
-
 static void
 shed(mce_pool_t *pool)
 {
@@ -383,7 +324,6 @@ mce_pool_tend(mce_pool_t *pool)
     }
 
     mce_sizing_refill(pool);
-    measure_pace(pool);
     shed(pool);
 }
 

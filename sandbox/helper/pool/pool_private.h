@@ -13,6 +13,9 @@
 #define MCE_POOL_AFTER_REPLY_MS 5
 #define MCE_POOL_AFTER_GRANT_MS 100
 
+/* A warm sandbox that has been idle this long is not in steady use. */
+#define MCE_POOL_UNUSED_MS 1000
+
 typedef enum {
     MCE_SLOT_STARTING,
     MCE_SLOT_FRESH, /* ready, and has served nobody */
@@ -42,7 +45,6 @@ struct mce_pool_s {
     int64_t sandbox_memory_mb;
     size_t max_starts;  /* at once */
     size_t spare_cores; /* all but one, which is nginx's */
-    size_t saturating;  /* sandboxes whose quotas are more than all cores */
 
     uv_timer_t timer;
     int64_t due_ms;
@@ -50,15 +52,6 @@ struct mce_pool_s {
     TAILQ_HEAD(, mce_slot_s) slots; /* longest in their state first */
     size_t counts[MCE_SLOT_STATES];
     mce_queue_t queue;
-
-    /* Demand. */
-    size_t growth;     /* sandboxes kept waiting beyond the setting */
-    int64_t missed_ms; /* when a caller last found none for itself */
-
-    /* How many may wait, going by the pace at which the queue moves. */
-    size_t paced_bound;
-    size_t pace_grants;
-    int64_t pace_since_ms;
 
     /* The engine. */
     uint64_t starts;

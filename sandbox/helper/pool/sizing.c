@@ -9,15 +9,6 @@
 #define MIN_BACKOFF_MS 50
 #define MAX_BACKOFF_MS 2000
 
-#define WARM_PATIENCE_MS 100
-#define WARM_REST_MS     3000
-
-/* A warm sandbox that is unused for this long yields to anyone who waits. */
-#define UNUSED_MS 1000
-
-/* One to run while the other cleans up. */
-#define WARM_KEPT_PER_CALLER 2
-
 #define LINT_POOL_SIZE 2
 
 size_t
@@ -79,7 +70,7 @@ count_spares_wanted(const mce_pool_t *pool)
         size = MCE_MIN(size, LINT_POOL_SIZE);
     }
 
-    return size + pool->growth;
+    return size;
 }
 
 /* Someone who waits is worth an early try. */
@@ -120,66 +111,17 @@ count_just_lent(const mce_pool_t *pool, int64_t now_ms)
     return count;
 }
 
-/* Whether someone waits who will not soon get a warm sandbox back. */
-static bool
-is_pressed(const mce_pool_t *pool, int64_t now_ms)
-{
-    const mce_flow_t *flow;
-
-    TAILQ_FOREACH (flow, &pool->queue.flows, link) {
-        const mce_ticket_t *first = TAILQ_FIRST(&flow->tickets);
-        const mce_lease_t *lease = first != NULL ? first->data : NULL;
-
-        if (lease != NULL
-            && (now_ms - lease->asked_ms >= WARM_PATIENCE_MS
-                || mce_supply_count_owned(pool, flow->caller_id) == 0))
-        {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-/*
- * How many should be fresh or starting.  Short scripts can keep every core busy
- * with a few warm sandboxes, and each start then costs a hundred of them; so
- * past its size a warm pool grows at leisure, unless it is pressed.
- */
+/* How many should be fresh or starting: the spares, and one for each waiter. */
 static size_t
 count_wanted(const mce_pool_t *pool)
 {
-    int64_t now_ms = mce_clock_steady_ms();
-    size_t spares = count_spares_wanted(pool);
-    size_t wanted = spares + count_unserved(pool);
-    size_t coming =
-        pool->counts[MCE_SLOT_FRESH] + pool->counts[MCE_SLOT_STARTING];
+    size_t wanted = count_spares_wanted(pool) + count_unserved(pool);
 
     if (pool->kind != MCE_SANDBOX_WARM && pool->queue.waiting == 0) {
-        return wanted - MCE_MIN(wanted, count_just_lent(pool, now_ms));
+        wanted -= MCE_MIN(wanted, count_just_lent(pool, mce_clock_steady_ms()));
     }
 
-    if (pool->kind != MCE_SANDBOX_WARM || pool->failures > 0
-        || count_live(pool) < spares)
-    {
-        return wanted;
-    }
-
-    if (is_pressed(pool, now_ms)) {
-        return MCE_MAX(count_unserved(pool), 1);
-    }
-
-    /* More would only take turns on the same cores, with colder caches. */
-    if (count_live(pool) >= pool->saturating
-        && now_ms - pool->missed_ms < WARM_REST_MS)
-    {
-        return MCE_MIN(wanted, coming);
-    }
-
-    bool rested = pool->counts[MCE_SLOT_STARTING] == 0
-                  && now_ms - pool->ready_ms >= WARM_REST_MS;
-
-    return MCE_MIN(wanted, coming + rested);
+    return wanted;
 }
 
 /*
@@ -212,10 +154,6 @@ mce_sizing_refill(mce_pool_t *pool)
         return;
     }
 
-    if (pool->queue.waiting > 0) {
-        mce_pool_schedule(pool, WARM_PATIENCE_MS);
-    }
-
     while (counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_STARTING] < wanted
            && counts[MCE_SLOT_STARTING] < count_starts_allowed(pool)
            && count_room(pool) > 0)
@@ -233,7 +171,6 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     const mce_context_t *context = pool->context;
     int64_t idle_ms = 1000 * mce_context_settings(context)->pool_idle_seconds;
     int64_t age_ms = now_ms - slot->since_ms;
-    bool calm = now_ms - pool->missed_ms > idle_ms;
     bool useless = count_live(pool) > mce_sizing_limit(pool)
                    || (!is_in_use(pool) && pool->queue.waiting == 0)
                    || mce_sandbox_is_outdated(slot->sandbox);
@@ -241,15 +178,12 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     switch (slot->state) {
     case MCE_SLOT_FRESH:
         return useless
-               || (calm
+               || (age_ms > idle_ms
                    && pool->counts[MCE_SLOT_FRESH]
                           > count_spares_wanted(pool) + pool->queue.waiting);
 
     case MCE_SLOT_IDLE:
-        return useless || age_ms > idle_ms
-               || (calm && age_ms > UNUSED_MS
-                   && mce_supply_count_owned(pool, slot->owner)
-                          > WARM_KEPT_PER_CALLER);
+        return useless || age_ms > idle_ms;
 
     case MCE_SLOT_CLEANING:
         return age_ms > CLEANING_DEADLINE_MS;
@@ -268,7 +202,7 @@ find_yielding(const mce_pool_t *pool, const char *caller_id, int64_t now_ms)
 
     TAILQ_FOREACH (slot, &pool->slots, link) {
         if (slot->state == MCE_SLOT_IDLE
-            && (owned == 0 || now_ms - slot->since_ms > UNUSED_MS
+            && (owned == 0 || now_ms - slot->since_ms > MCE_POOL_UNUSED_MS
                 || mce_supply_count_owned(pool, slot->owner) > owned + 1))
         {
             return slot;
@@ -312,13 +246,7 @@ void
 mce_sizing_prune(mce_pool_t *pool)
 {
     int64_t now_ms = mce_clock_steady_ms();
-    int64_t idle_seconds =
-        mce_context_settings(pool->context)->pool_idle_seconds;
     mce_slot_t *next;
-
-    if (now_ms - pool->missed_ms > 1000 * idle_seconds) {
-        pool->growth = 0;
-    }
 
     for (mce_slot_t *slot = TAILQ_FIRST(&pool->slots); slot; slot = next) {
         next = TAILQ_NEXT(slot, link);

@@ -39,17 +39,24 @@ mce_supply_is_stalled(const mce_pool_t *pool)
     return false;
 }
 
-/* Taking them in turn spreads the work over their CPU quotas. */
+/*
+ * A caller's warm sandboxes that are in steady use are taken in turn, which
+ * spreads the work over their CPU quotas.  If none is, the one used last is
+ * taken, so that the others expire.
+ */
 mce_slot_t *
 mce_supply_find(const mce_pool_t *pool, const char *caller_id)
 {
+    int64_t recent_ms = mce_clock_steady_ms() - MCE_POOL_UNUSED_MS;
     mce_slot_t *fresh = NULL;
+    mce_slot_t *own = NULL;
     mce_slot_t *slot;
 
     TAILQ_FOREACH (slot, &pool->slots, link) {
-        if (slot->state == MCE_SLOT_IDLE && strcmp(slot->owner, caller_id) == 0)
+        if (slot->state == MCE_SLOT_IDLE && strcmp(slot->owner, caller_id) == 0
+            && (own == NULL || own->since_ms < recent_ms))
         {
-            return slot;
+            own = slot;
         }
 
         if (slot->state == MCE_SLOT_FRESH && fresh == NULL) {
@@ -57,8 +64,8 @@ mce_supply_find(const mce_pool_t *pool, const char *caller_id)
         }
     }
 
-    if (fresh == NULL) {
-        return NULL;
+    if (own != NULL || fresh == NULL) {
+        return own;
     }
 
     /* In all but a tiny pool, no caller can take the last sandbox as well. */
