@@ -1,7 +1,7 @@
 /*
  * A hash table from strings to numbers.  It borrows its keys, and a zeroed one
- * is empty.  Chosen keys can make it slow, which the compiler's limit on CPU
- * time answers.
+ * is empty.  Chosen keys can make it slow, so foreign text needs a limit on CPU
+ * time, as the compiler has.
  */
 
 #ifndef MCE_TABLE_H

@@ -272,7 +272,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "error"),
     [
-        (GOOD + BOMB, "line 10: with the alias *a5"),
+        (GOOD + BOMB, "line 10: with this alias"),
         (GOOD + "  /b: {$ref: '#/paths/~1b'}\n", 'line 4: $ref "#/paths/~1b": a loop'),
         (GOOD + "  /b: {$ref: ../swaggers.yaml}\n", 'line 4: $ref "../swaggers.yaml"'),
         ('{"openapi": "3.0.3",\n "paths": {"/a": {"g', "line 2, column 21: the text"),

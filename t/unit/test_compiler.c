@@ -413,16 +413,15 @@ static const row_t errors[] = {
     {"openapi:\u00a03.0.0\npaths: {}", {"line 1: a no-break space"}},
     {V3 "info:\u00a0{}\npaths: {}", {"line 2: a no-break space"}},
     {V3 "paths:\n  /a:\n  \u00a0 get: {}", {"line 4: a no-break space"}},
-    {V3 "paths: *p", {"line 2: the alias *p has no anchor"}},
-    {V3 "paths: &p {/a: *p}",
-     {"line 2: the alias *p is inside its own anchor"}},
+    {V3 "paths: *p", {"line 2: an alias without an anchor"}},
+    {V3 "paths: &p {/a: *p}", {"line 2: an alias inside its own anchor"}},
     {"a: &a [x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x]\n"
      "b: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a, *a]\n"
      "c: &c [*b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b, *b]\n"
      "d: &d [*c, *c, *c, *c, *c, *c, *c, *c, *c, *c, *c, *c]\n"
      "e: &e [*d, *d, *d, *d, *d, *d, *d, *d, *d, *d, *d, *d]\n"
      "f: &f [*e, *e, *e, *e, *e, *e, *e, *e, *e, *e, *e, *e]\n",
-     {"main.yaml: line 6: with the alias *e, the document expands"}},
+     {"main.yaml: line 6: with this alias, the document expands"}},
     {SCHEMA("{$ref: \"#/a\"}") "a: {$ref: \"#/b\"}\n"
                                "b: {$ref: \"#/a\"}\n",
      {"main.yaml: line ", "a loop of references"}},

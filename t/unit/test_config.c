@@ -259,8 +259,13 @@ test_servers(void **state)
         {"```yaml\n" ONE, "", ":1: a Markdown fence"},
         {"servers:\n- name:\u00a0a\n  swagger_url: a\n", "",
          ":2: a no-break space"},
-        {"a: &a [*a]\n", "", "an alias without an anchor"},
-        {"a: [[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]", "", "nested more than"},
+        {"servers:\n- name:\u00a0a\n\n  # x\n  swagger_url: a\n", "",
+         ":2: a no-break space"},
+        {"servers:\n-\tname: a\n", "", ":2: a tab"},
+        {"a: &a [*a]\n", "", "an alias inside its own anchor"},
+        {"&a\n--- *a\n", "", ":2: an alias without an anchor"},
+        {"a: [[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]", "",
+         "nested deeper than 16"},
     };
 
     (void) state;
