@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <iconv.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -100,6 +101,13 @@ set_limits(void)
 int
 mce_confine(mce_err_t *err)
 {
+    /*
+     * glibc loads these converters from a file, and keeps them while they are
+     * open.  Without them, only UTF-16 fails.
+     */
+    (void) iconv_open("UTF-8", "UTF-16LE");
+    (void) iconv_open("UTF-8", "UTF-16BE");
+
     closefrom(STDERR_FILENO + 1);
 
     /* Changing user clears the death signal, so that comes after. */

@@ -1,10 +1,12 @@
 /*
  * JSON in messages: a strict check, then reading in place, and a writer.
  *
- * Ids, arguments and results must pass through byte for byte, which a tree of
- * doubles and C strings cannot promise.  So a value here is just the span of
- * its text.  Descriptions, which want a tree, use cJSON once
- * mce_json_parse() has accepted them.
+ * MCE has two JSON readers, for two jobs.  Ids, arguments and results must pass
+ * through byte for byte, which cJSON cannot promise: it keeps a number as a
+ * double, so that 9007199254740993 comes back changed, and it cuts a string at
+ * \u0000.  So a value here is just the span of its text.  The compiler wants a
+ * whole description as a tree and sends none of it on, so it uses cJSON, once
+ * mce_json_parse() has accepted the text.
  */
 
 #ifndef MCE_JSON_H

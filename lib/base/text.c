@@ -1,60 +1,48 @@
 #include "base/text.h"
 
+#include <iconv.h>
+
 #include "base/utf8.h"
 
-static uint32_t
-utf16_unit(const char *bytes, bool big_endian)
+const char *
+mce_text_utf16_of(mce_str_t bytes)
 {
-    uint32_t first = (unsigned char) bytes[0];
-    uint32_t second = (unsigned char) bytes[1];
-
-    return big_endian ? first << 8 | second : second << 8 | first;
+    return mce_str_starts(bytes, "\xff\xfe")   ? "UTF-16LE"
+           : mce_str_starts(bytes, "\xfe\xff") ? "UTF-16BE"
+                                               : NULL;
 }
 
-static int
-convert_utf16(mce_buf_t *text, bool big_endian, mce_err_t *err)
+int
+mce_text_convert(mce_buf_t *text, const char *from, const char *to,
+                 mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t out = {.max_bytes = text->max_bytes,
+    /* Between UTF-8 and UTF-16, nothing grows to more than twice its size. */
+    size_t in_left = text->len;
+    size_t out_left = 2 * in_left;
+    mce_auto_buf mce_buf_t out = {.max_bytes = out_left,
                                   .secret = text->secret};
-    size_t at = 0;
+    char *in = text->data;
+    char *at = mce_buf_reserve(&out, out_left);
+    iconv_t converter = at != NULL ? iconv_open(to, from) : NULL;
 
-    while (text->len - at >= 2) {
-        uint32_t unit = utf16_unit(text->data + at, big_endian);
-        size_t len = 2;
-
-        if ((unit & 0xfc00) == 0xd800 && text->len - at >= 4) {
-            uint32_t low = utf16_unit(text->data + at + 2, big_endian);
-
-            if ((low & 0xfc00) == 0xdc00) {
-                unit = 0x10000 + ((unit & 0x3ff) << 10) + (low & 0x3ff);
-                len = 4;
-            }
-        }
-
-        if (unit >= 0xd800 && unit <= 0xdfff) {
-            break;
-        }
-
-        mce_utf8_append(&out, unit);
-        at += len;
+    if (at == NULL || (intptr_t) converter == -1) {
+        return mce_fail_errno(err, "convert from %s to %s", from, to);
     }
 
-    if (at != text->len) {
+    (void) iconv(converter, &in, &in_left, &at, &out_left);
+    iconv_close(converter);
+    mce_buf_commit(&out, (size_t) (at - out.data));
+
+    if (in_left > 0) {
         return mce_fail(err, MCE_E_VALIDATION,
-                        "line %zu: broken UTF-16; save the file as UTF-8",
-                        mce_text_line(mce_buf_str(&out), out.len));
+                        "line %zu: broken %.6s; save the file as UTF-8",
+                        mce_text_line(mce_buf_str(&out), out.len), from);
     }
 
-    if (mce_buf_check(&out, "the text, as UTF-8,", err) != MCE_OK) {
-        return MCE_ERROR;
-    }
+    mce_buf_truncate(text, 0);
+    mce_buf_append(text, mce_buf_str(&out));
 
-    mce_buf_t original = *text;
-
-    *text = out;
-    out = original;
-
-    return MCE_OK;
+    return mce_buf_check(text, "the converted text", err);
 }
 
 static void
@@ -81,15 +69,11 @@ unify_line_ends(mce_buf_t *text)
 int
 mce_text_normalize(mce_buf_t *text, mce_err_t *err)
 {
-    if (text->len >= 2) {
-        /* Without a mark, an ASCII first character gives the order away. */
-        uint32_t unit = utf16_unit(text->data, true);
-        bool big = unit == 0xfeff || (unit != 0 && unit < 0x80);
-        bool little = unit == 0xfffe || (unit != 0 && (unit & 0x80ff) == 0);
+    const char *utf16 = mce_text_utf16_of(mce_buf_str(text));
 
-        if ((big || little) && convert_utf16(text, big, err) != MCE_OK) {
-            return MCE_ERROR;
-        }
+    if (utf16 != NULL && mce_text_convert(text, utf16, "UTF-8", err) != MCE_OK)
+    {
+        return MCE_ERROR;
     }
 
     while (mce_str_starts(mce_buf_str(text), "\xef\xbb\xbf")) {
@@ -100,6 +84,13 @@ mce_text_normalize(mce_buf_t *text, mce_err_t *err)
 
     mce_str_t s = mce_buf_str(text);
     size_t at = mce_str_find_char(s, '\0');
+
+    /* In UTF-16, one of the two bytes of an ASCII character is zero. */
+    if (at < 2 && utf16 == NULL) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "line 1: this seems to be UTF-16 without a byte order "
+                        "mark; save the file as UTF-8");
+    }
 
     if (at != MCE_NOT_FOUND) {
         return mce_fail(err, MCE_E_VALIDATION,

@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/utf8.h"
 #include "config/config.h"
 #include "config/lock.h"
 
-#define BYTE_ORDER_MARK 0xfeff
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int
 read_raw(const char *path, mce_buf_t *raw, char digest[MCE_HASH_TEXT_SIZE],
@@ -36,18 +37,11 @@ mce_revision_open(mce_revision_t *revision, const char *path, mce_err_t *err)
     }
 
     mce_str_t raw = mce_buf_str(&file);
-    bool little = mce_str_starts(raw, "\xff\xfe");
-    bool big = mce_str_starts(raw, "\xfe\xff");
-    mce_str_t crlf = MCE_STR("\r\n");
+    const char *utf16 = mce_text_utf16_of(raw);
+    mce_str_t crlf = utf16 != NULL ? MCE_STR("\r\0\n") : MCE_STR("\r\n");
 
-    revision->has_mark = little || big || mce_str_starts(raw, "\xef\xbb\xbf");
-
-    if (raw.len >= 2 && (little || big || !raw.data[0] || !raw.data[1])) {
-        big = big || raw.data[0] == '\0';
-        revision->encoding = big ? MCE_UTF16_BIG : MCE_UTF16_LITTLE;
-        crlf = MCE_STR("\r\0\n");
-    }
-
+    revision->utf16 = utf16;
+    revision->has_mark = utf16 != NULL || mce_str_starts(raw, BYTE_ORDER_MARK);
     revision->has_crlf = mce_str_find(raw, crlf) != MCE_NOT_FOUND;
 
     if (revision->text.len > 0
@@ -74,37 +68,12 @@ mce_revision_splice(mce_revision_t *revision, size_t start, size_t end,
     revision->text = text;
 }
 
-static void
-append_unit(mce_buf_t *out, uint32_t unit, bool big)
-{
-    mce_buf_putc(out, (char) (big ? unit >> 8 : unit));
-    mce_buf_putc(out, (char) (big ? unit : unit >> 8));
-}
-
-static void
-append_character(mce_buf_t *out, const mce_revision_t *revision, uint32_t c)
-{
-    bool big = revision->encoding == MCE_UTF16_BIG;
-
-    if (revision->encoding == MCE_UTF8) {
-        mce_utf8_append(out, c);
-
-    } else if (c < 0x10000) {
-        append_unit(out, c, big);
-
-    } else {
-        append_unit(out, 0xd800 + ((c - 0x10000) >> 10), big);
-        append_unit(out, 0xdc00 + (c & 0x3ff), big);
-    }
-}
-
 int
 mce_revision_save(const mce_revision_t *revision, unsigned mode, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF_SECRET(MCE_CONFIG_MAX_BYTES);
-    mce_str_t rest = mce_buf_str(&revision->text);
+    mce_str_t text = mce_buf_str(&revision->text);
     char digest[MCE_HASH_TEXT_SIZE];
-    uint32_t c;
 
     if (read_raw(revision->path, &out, digest, err) != MCE_OK) {
         return MCE_ERROR;
@@ -117,28 +86,25 @@ mce_revision_save(const mce_revision_t *revision, unsigned mode, mce_err_t *err)
                         revision->path);
     }
 
-    mce_buf_truncate(&out, 0);
-    out.failed = revision->text.failed;
-
-    if (revision->has_mark) {
-        append_character(&out, revision, BYTE_ORDER_MARK);
-    }
-
-    for (size_t len; (len = mce_utf8_decode(rest, &c)) > 0;) {
-        if (c == '\n' && revision->has_crlf) {
-            append_character(&out, revision, '\r');
-        }
-
-        append_character(&out, revision, c);
-        rest = mce_str_slice(rest, len, rest.len);
-    }
-
-    if (rest.len > 0) {
+    if (mce_utf8_find_invalid(text) != MCE_NOT_FOUND) {
         return mce_fail(err, MCE_E_VALIDATION, "%s would not be UTF-8",
                         revision->path);
     }
 
-    if (mce_buf_check(&out, revision->path, err) != MCE_OK) {
+    mce_buf_truncate(&out, 0);
+    out.failed = revision->text.failed;
+    mce_buf_puts(&out, revision->has_mark ? BYTE_ORDER_MARK : "");
+
+    for (size_t i = 0; i < text.len; i++) {
+        mce_buf_puts(&out,
+                     text.data[i] == '\n' && revision->has_crlf ? "\r" : "");
+        mce_buf_putc(&out, text.data[i]);
+    }
+
+    if (mce_buf_check(&out, revision->path, err) != MCE_OK
+        || (revision->utf16 != NULL
+            && mce_text_convert(&out, "UTF-8", revision->utf16, err) != MCE_OK))
+    {
         return MCE_ERROR;
     }
 

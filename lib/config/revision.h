@@ -13,11 +13,7 @@ typedef struct {
     char digest[MCE_HASH_TEXT_SIZE]; /* of the file as it was found */
 
     /* How it was saved, and so will be again. */
-    enum {
-        MCE_UTF8,
-        MCE_UTF16_LITTLE,
-        MCE_UTF16_BIG
-    } encoding;
+    const char *utf16; /* as mce_text_utf16_of() gives it */
     bool has_mark;
     bool has_crlf;
 } mce_revision_t;

@@ -317,7 +317,7 @@ def test_the_way_a_file_was_saved_makes_no_difference(make_stack, text):
         "plain": text.encode(),
         "marked": ("\n\n" + text + "  \n").encode("utf-8-sig"),
         "windows": text.replace("\n", "\r\n").encode("utf-16"),
-        "big": text.encode("utf-16-be"),
+        "big": ("\ufeff" + text).encode("utf-16-be"),
     }
     stack = make_stack(
         [

@@ -134,6 +134,9 @@ a_frame_may_be_split_anywhere(void **state)
     assert_int_equal(err.code, MCE_E_LIMIT);
 }
 
+#define UNMARKED                                                               \
+    "line 1: this seems to be UTF-16 without a byte order mark; save the file as UTF-8"
+
 static void
 saved_text_reads_like_clean_text(void **state)
 {
@@ -141,8 +144,10 @@ saved_text_reads_like_clean_text(void **state)
         {S("\xef\xbb\xbfk: \xc3\xa9\r\nx\ry"), "k: \xc3\xa9\nx\ny"},
         {S("\xff\xfek\0\r\0\n\0\x3d\xd8\0\xde"), "k\n\xf0\x9f\x98\x80"},
         {S("\xfe\xff\0k\0\xe9"), "k\xc3\xa9"},
-        {S("k\0:\0"), "k:"},
-        {S("\0k\0:"), "k:"},
+        {S("k\0:\0"), UNMARKED},
+        {S("\0k\0:"), UNMARKED},
+        {S("\xff\xfe\n\0\0\xd8k\0"),
+         "line 2: broken UTF-16; save the file as UTF-8"},
         {S("\xff\xfek\0\n"), "line 1: broken UTF-16; save the file as UTF-8"},
         {S("k\n\xe9"),
          "line 2: byte 0xe9 is not UTF-8; save the file as UTF-8"},
