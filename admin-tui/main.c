@@ -1,6 +1,7 @@
 /* The mce program: finds the command, reads its options, and runs it. */
 
 #include <fcntl.h>
+#include <getopt.h>
 #include <sodium.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,15 +16,26 @@
 #define MAX_COMMANDS    64
 #define MAX_OPTIONS     64
 
+/* What getopt returns for a word, and for the first option of its table. */
+#define WORD         1
+#define FIRST_OPTION 256
+
 /* The arguments, sorted by one command's table of options. */
 typedef struct {
+    int argc;
+    char **argv;
     char **words; /* all that are not options */
     size_t word_count;
+
+    /* The command's own, then the common ones; a zeroed row ends the table. */
+    struct option table[MAX_OPTIONS];
+    const mce_option_t *options[MAX_OPTIONS];
     const char *values[MAX_OPTIONS];
+    size_t option_count;
+
     const char *dir;
     bool help;
-    bool failed;
-    mce_err_t err; /* the first */
+    mce_err_t err; /* the first; until then its message is empty */
 } arguments_t;
 
 static const mce_command_t *const local_commands[] = {
@@ -36,98 +48,99 @@ static const mce_command_t *const local_commands[] = {
     NULL,
 };
 
-static const mce_option_t *
-find_option(const mce_option_t *option, mce_str_t name, mce_nearest_t *nearest)
+static void
+add_options(arguments_t *args, const mce_option_t *option)
 {
     for (; option != NULL && option->name != NULL; option++) {
-        if (mce_str_is(name, option->name)) {
-            return option;
-        }
+        size_t i = args->option_count++;
 
-        mce_nearest_offer(nearest, mce_str(option->name));
+        args->options[i] = option;
+        args->table[i] = (struct option){
+            .name = option->name,
+            .has_arg = option->argument ? required_argument : no_argument,
+            .val = FIRST_OPTION + (int) i};
     }
-
-    return NULL;
 }
 
-/* Reads the option at "**argv", and moves on to its value if that follows. */
+/* "text" is the argument for which getopt has just returned "code". */
 static int
-read_option(arguments_t *args, const mce_option_t *options, char ***argv,
-            mce_err_t *err)
+take_option(arguments_t *args, int code, const char *text, mce_err_t *err)
 {
-    const char *text = **argv + (strncmp(**argv, "--", 2) == 0 ? 2 : 1);
-    mce_str_t name = {text, strcspn(text, "=")};
-    const char *value = text[name.len] == '=' ? text + name.len + 1 : NULL;
+    mce_str_t given = {text, strcspn(text, "=")};
+    mce_nearest_t nearest = {
+        .wanted = mce_str_slice(given, text[1] == '-' ? 2 : 1, given.len)};
+    int i = (code >= FIRST_OPTION ? code : optopt) - FIRST_OPTION;
 
-    if (mce_str_is(name, "help") || mce_str_is(name, "h")) {
-        args->help = true;
-        return MCE_OK;
-    }
+    /* An abbreviation is refused: a new option could change its meaning. */
+    if (i < 0 || !mce_str_is(nearest.wanted, args->table[i].name)) {
+        for (size_t j = 0; j < args->option_count; j++) {
+            mce_nearest_offer(&nearest, mce_str(args->table[j].name));
+        }
 
-    mce_nearest_t nearest = {.wanted = name};
-    const mce_option_t *own = find_option(options, name, &nearest);
-    const mce_option_t *option =
-        own != NULL ? own : find_option(mce_common_options, name, &nearest);
-
-    if (option == NULL) {
         bool near = nearest.count > 0;
 
         return mce_fail(err, MCE_E_VALIDATION, "unknown option %.*s%s%s%s",
-                        (int) (text + name.len - **argv), **argv,
-                        near ? "; did you mean --" : "",
+                        MCE_STR_ARG(given), near ? "; did you mean --" : "",
                         near ? nearest.names[0].data : "", near ? "?" : "");
     }
 
-    if (option->argument == NULL && value != NULL) {
-        return mce_fail(err, MCE_E_VALIDATION, "--%s takes no value",
-                        option->name);
+    const mce_option_t *option = args->options[i];
+
+    if (code == ':') {
+        return mce_fail(err, MCE_E_VALIDATION, "--%s needs a value: %s",
+                        option->name, option->argument);
     }
 
-    if (option->argument != NULL && value == NULL) {
-        if ((*argv)[1] == NULL) {
-            return mce_fail(err, MCE_E_VALIDATION, "--%s needs a value: %s",
-                            option->name, option->argument);
-        }
-
-        value = *++*argv;
+    if (code == '?' || args->values[i] != NULL) {
+        return mce_fail(err, MCE_E_VALIDATION, "--%s %s", option->name,
+                        code == '?' ? "takes no value" : "is given twice");
     }
 
-    const char **slot = own != NULL ? &args->values[own - options] : &args->dir;
-
-    if (*slot != NULL) {
-        return mce_fail(err, MCE_E_VALIDATION, "--%s is given twice",
-                        option->name);
-    }
-
-    *slot = value != NULL ? value : "";
+    args->values[i] = optarg != NULL ? optarg : "";
+    args->dir = strcmp(option->name, "dir") == 0 ? optarg : args->dir;
+    args->help |= strcmp(option->name, "help") == 0;
 
     return MCE_OK;
 }
 
 /* It goes on after a mistake, to find the command and --help all the same. */
 static void
-read_arguments(arguments_t *args, const mce_option_t *options, char **argv)
+read_arguments(arguments_t *args, const mce_option_t *options)
 {
-    bool only_words = false;
-    mce_err_t err;
+    *args = (arguments_t){
+        .argc = args->argc, .argv = args->argv, .words = args->words};
+    add_options(args, options);
+    add_options(args, mce_common_options);
 
-    *args = (arguments_t){.words = args->words};
+    /* Zero starts afresh.  "-" keeps the order, and ":" keeps getopt silent. */
+    for (optind = 0;;) {
+        const char *text = args->argv[MCE_MAX(optind, 1)];
+        int code =
+            getopt_long_only(args->argc, args->argv, "-:h", args->table, NULL);
+        mce_err_t later;
 
-    for (; *argv != NULL; argv++) {
-        if (only_words || (*argv)[0] != '-' || (*argv)[1] == '\0') {
-            args->words[args->word_count++] = *argv;
+        if (code == -1) {
+            break;
+        }
 
-        } else if (strcmp(*argv, "--") == 0) {
-            only_words = true;
+        if (code == WORD) {
+            args->words[args->word_count++] = optarg;
 
-        } else if (read_option(args, options, &argv, &err) != MCE_OK
-                   && !args->failed) {
-            args->failed = true;
-            args->err = err;
+        } else if (code == 'h') {
+            args->help = true;
+
+        } else {
+            (void) take_option(args, code, text,
+                               args->err.message[0] ? &later : &args->err);
         }
     }
 
-    args->words[args->word_count] = NULL;
+    /* What follows "--", and the final NULL. */
+    size_t rest = (size_t) (args->argc - optind);
+
+    memcpy(args->words + args->word_count, args->argv + optind,
+           (rest + 1) * sizeof(char *));
+    args->word_count += rest;
 }
 
 /* How many words the command's name takes up; 0 if they are not its name. */
@@ -149,14 +162,13 @@ match(const mce_command_t *command, const arguments_t *args)
 
 /* Options may come first, so only a command's table tells which are words. */
 static const mce_command_t *
-find_command(const mce_command_t *const *commands, arguments_t *args,
-             char **argv)
+find_command(const mce_command_t *const *commands, arguments_t *args)
 {
     const mce_command_t *best = NULL;
     size_t longest = 0;
 
     for (; *commands != NULL; commands++) {
-        read_arguments(args, (*commands)->options, argv);
+        read_arguments(args, (*commands)->options);
 
         if (match(*commands, args) > longest) {
             best = *commands;
@@ -164,7 +176,7 @@ find_command(const mce_command_t *const *commands, arguments_t *args,
         }
     }
 
-    read_arguments(args, best != NULL ? best->options : NULL, argv);
+    read_arguments(args, best != NULL ? best->options : NULL);
 
     return best;
 }
@@ -225,7 +237,7 @@ run(const mce_command_t *command, arguments_t *args, mce_arena_t *arena)
                              .values = args->values};
     mce_err_t err;
 
-    if (args->failed) {
+    if (args->err.message[0] != '\0') {
         return mce_command_usage(&call, "%s", args->err.message);
     }
 
@@ -250,13 +262,15 @@ run(const mce_command_t *command, arguments_t *args, mce_arena_t *arena)
 }
 
 static mce_exit_t
-dispatch(const mce_command_t *const *commands, char **argv, size_t count)
+dispatch(const mce_command_t *const *commands, int argc, char **argv)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
-    arguments_t args = {.words =
-                            mce_arena_array(&arena, count + 1, sizeof(char *))};
-    mce_str_t first = mce_str(argv[0]);
+    mce_str_t first = mce_str(argv[1]);
     bool help = mce_str_is(first, "help");
+    arguments_t args = {
+        .argc = argc - help,
+        .argv = argv + help,
+        .words = mce_arena_array(&arena, (size_t) argc, sizeof(char *))};
 
     if (args.words == NULL) {
         return MCE_EXIT_FAILED;
@@ -272,7 +286,7 @@ dispatch(const mce_command_t *const *commands, char **argv, size_t count)
         return MCE_EXIT_OK;
     }
 
-    const mce_command_t *command = find_command(commands, &args, argv + help);
+    const mce_command_t *command = find_command(commands, &args);
 
     args.help |= help;
 
@@ -322,7 +336,7 @@ main(int argc, char **argv)
         }
     }
 
-    mce_exit_t status = dispatch(commands, argv + 1, (size_t) argc - 1);
+    mce_exit_t status = dispatch(commands, argc, argv);
 
     if ((fflush(stdout) == EOF || ferror(stdout)) && status == MCE_EXIT_OK) {
         mce_say(stderr, "mce: the output could not be written");

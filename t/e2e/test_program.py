@@ -51,6 +51,8 @@ def mce(*args, **options):
         ("compil", 2, "did you mean compile?"),
         ("key revok x", 2, "did you mean key revoke"),
         ("compile --dryrun", 2, "did you mean --dry-run?"),
+        ("compile --dry", 2, "unknown option --dry"),
+        ("compile -x", 2, "unknown option -x"),
         ("compile --json=yes", 2, "--json takes no value"),
         ("up --port", 2, "--port needs a value"),
         ("--port=1 up --port 2", 2, "--port is given twice"),
