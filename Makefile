@@ -40,7 +40,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes \
 INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ilib -Ingx_mce_module -Isandbox \
             -Iadmin-tui -isystem $(PARSER)/include
 
-LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -luv \
+LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -lidn2 -luv \
         -lsqlite3 -lsodium -lyaml -lcjson -lunistring -lz -lseccomp \
         -lncursesw -ltinfo -lm -pthread
 

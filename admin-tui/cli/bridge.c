@@ -7,15 +7,12 @@
 #include <unistd.h>
 
 #include "base/encode.h"
-#include "base/version.h"
 #include "cli/local.h"
-#include "config/trust.h"
-#include "net/uri.h"
+#include "net/sse.h"
 
 #define PARSE_ERROR    (-32700)
 #define INTERNAL_ERROR (-32603)
 
-#define CONNECT_SECONDS  10L
 #define TOTAL_SECONDS    7500L /* the longest script, and approvals for it */
 #define IDLE_MS          60000
 #define HEADER_MAX_BYTES 8192
@@ -29,8 +26,8 @@ struct mce_bridge_exchange_s {
 
     mce_buf_t text;
     mce_json_t request; /* in "text" */
-    mce_buf_t body;     /* of a stream, only the line that is not yet whole */
-    mce_buf_t event;
+    mce_buf_t body;     /* unless it is a stream of events */
+    mce_sse_t events;
     bool answered;
 };
 
@@ -175,8 +172,9 @@ is_answer(mce_json_t message, mce_json_t request)
 
 /* Passes on the answer, and the server's own notices and requests. */
 static void
-relay(mce_bridge_exchange_t *x, mce_str_t text)
+relay(void *data, mce_str_t text)
 {
+    mce_bridge_exchange_t *x = data;
     mce_auto_buf mce_buf_t version = MCE_BUF(HEADER_MAX_BYTES);
     mce_json_t message;
     mce_err_t err;
@@ -205,44 +203,21 @@ relay(mce_bridge_exchange_t *x, mce_str_t text)
     write_message(x->bridge, message);
 }
 
-static void
-read_events(mce_bridge_exchange_t *x)
-{
-    mce_str_t rest = mce_buf_str(&x->body);
-
-    for (size_t end; (end = mce_str_find_char(rest, '\n')) != MCE_NOT_FOUND;) {
-        mce_str_t line = mce_str_slice(rest, 0, end);
-
-        if (mce_str_starts(line, "data:")) {
-            mce_buf_append(&x->event, mce_str_slice(rest, 5, end + 1));
-
-        } else if (mce_str_trim(line).len == 0) {
-            relay(x, mce_buf_str(&x->event));
-            mce_buf_truncate(&x->event, 0);
-        }
-
-        rest = mce_str_slice(rest, end + 1, rest.len);
-    }
-
-    mce_buf_consume(&x->body, x->body.len - rest.len);
-}
-
 static size_t
 on_body(char *bytes, size_t size, size_t count, void *data)
 {
     mce_bridge_exchange_t *x = data;
-    char *type = NULL;
+    mce_str_t part = {bytes, size * count};
 
-    mce_buf_append(&x->body, (mce_str_t){bytes, size * count});
-    curl_easy_getinfo(x->curl, CURLINFO_CONTENT_TYPE, &type);
-
-    if (mce_str_starts_nocase(mce_str(type), "text/event-stream")
-        && memchr(bytes, '\n', size * count) != NULL)
+    if (mce_str_starts_nocase(mce_curl_header(x->curl, "Content-Type"),
+                              "text/event-stream"))
     {
-        read_events(x);
+        return mce_sse_feed(&x->events, part, relay, x) ? part.len : 0;
     }
 
-    return x->body.failed || x->event.failed ? 0 : size * count;
+    mce_buf_append(&x->body, part);
+
+    return x->body.failed ? 0 : part.len;
 }
 
 static void
@@ -259,10 +234,11 @@ drop(mce_bridge_exchange_t *x)
 
     curl_multi_remove_handle(x->bridge->multi, x->curl);
     curl_easy_cleanup(x->curl);
-    curl_slist_free_all(x->headers);
+    mce_curl_free_headers(x->headers);
     mce_buf_free(&x->text);
     mce_buf_free(&x->body);
-    mce_buf_free(&x->event);
+    mce_buf_free(&x->events.line);
+    mce_buf_free(&x->events.data);
     free(x);
 }
 
@@ -271,10 +247,8 @@ finish(mce_bridge_exchange_t *x, CURLcode result)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
     mce_json_t body = {0};
-    long status = 0;
+    long status = mce_curl_status(x->curl);
     mce_err_t err;
-
-    curl_easy_getinfo(x->curl, CURLINFO_RESPONSE_CODE, &status);
 
     if (result == CURLE_OK) {
         relay(x, mce_buf_str(&x->body));
@@ -293,7 +267,7 @@ finish(mce_bridge_exchange_t *x, CURLcode result)
 
     if (result != CURLE_OK) {
         mce_err_set(&err, MCE_E_UNAVAILABLE, "no answer from %s: %s",
-                    mce_uri_public(x->bridge->url, &arena),
+                    mce_url_public(x->bridge->url, &arena),
                     x->detail[0] ? x->detail : curl_easy_strerror(result));
 
     } else {
@@ -337,12 +311,7 @@ add_header(mce_bridge_exchange_t *x, const char *start, mce_str_t value)
         mce_buf_puts(&line, "?=");
     }
 
-    struct curl_slist *headers =
-        line.failed ? NULL : curl_slist_append(x->headers, line.data);
-
-    x->headers = headers != NULL ? headers : x->headers;
-
-    return headers != NULL;
+    return !line.failed && mce_curl_add_header(&x->headers, line.data);
 }
 
 /* A modern request repeats its version, method and name as headers. */
@@ -378,7 +347,16 @@ static bool
 start(mce_bridge_exchange_t *x)
 {
     const mce_bridge_t *bridge = x->bridge;
-    CURL *curl = x->curl = curl_easy_init();
+    bool has_headers = add_headers(x);
+    mce_curl_options_t options = {
+        .url = bridge->address,
+        .socket = bridge->socket,
+        .proxy = mce_url_is_loopback(&bridge->address) ? "" : NULL,
+        .ca_file = bridge->ca_file,
+        .timeout_ms = TOTAL_SECONDS * 1000,
+        .headers = x->headers,
+        .detail = x->detail,
+    };
 
     /*
      * libcurl sends a request again if a reused connection dies under it, and
@@ -387,28 +365,13 @@ start(mce_bridge_exchange_t *x)
     long once = mce_json_is(mce_json_get(x->request, "method"), "tools/call")
                 || mce_json_type(x->request) == MCE_JSON_ARRAY;
 
-    return curl != NULL && add_headers(x)
-           && !(curl_easy_setopt(curl, CURLOPT_URL, bridge->url)
-                || curl_easy_setopt(curl, CURLOPT_USERAGENT, "mce/" MCE_VERSION)
-                || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, x->headers)
-                || curl_easy_setopt(curl, CURLOPT_POSTFIELDS, x->text.data)
-                || curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body)
-                || curl_easy_setopt(curl, CURLOPT_WRITEDATA, x)
-                || curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, x->detail)
-                || curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, once)
-                || curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, once)
-                || curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L)
-                || curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT,
-                                    CONNECT_SECONDS)
-                || curl_easy_setopt(curl, CURLOPT_TIMEOUT, TOTAL_SECONDS)
-                || (bridge->ca_file[0] != '\0'
-                    && mce_trust_only(curl, bridge->ca_file))
-                || (mce_uri_is_loopback(bridge->url)
-                    && curl_easy_setopt(curl, CURLOPT_PROXY, ""))
-                || (bridge->socket[0] != '\0'
-                    && curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH,
-                                        bridge->socket))
-                || curl_multi_add_handle(bridge->multi, curl));
+    return has_headers && mce_curl_prepare(&x->curl, &options)
+           && MCE_CURL_SET(x->curl, POSTFIELDS, x->text.data)
+           && MCE_CURL_SET(x->curl, WRITEFUNCTION, on_body)
+           && MCE_CURL_SET(x->curl, WRITEDATA, x)
+           && MCE_CURL_SET(x->curl, FRESH_CONNECT, once)
+           && MCE_CURL_SET(x->curl, FORBID_REUSE, once)
+           && curl_multi_add_handle(bridge->multi, x->curl) == CURLM_OK;
 }
 
 /* Over HTTP, a request is cancelled by hanging up on it. */
@@ -450,7 +413,8 @@ mce_bridge_send(mce_bridge_t *bridge, mce_str_t line)
 
     x->bridge = bridge;
     x->next = bridge->exchanges;
-    x->text = x->body = x->event = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
+    x->text = x->body = x->events.line = x->events.data =
+        MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
     bridge->exchanges = x;
     bridge->exchange_count++;
 

@@ -6,17 +6,17 @@
 #ifndef MCE_BRIDGE_H
 #define MCE_BRIDGE_H
 
-#include <curl/curl.h>
-
 #include "base/json.h"
+#include "net/curl.h"
 
 #define MCE_BRIDGE_MAX_MESSAGE_BYTES (64 << 20)
 
 typedef struct mce_bridge_exchange_s mce_bridge_exchange_t;
 
-/* Set the first four; an empty string leaves one out. */
+/* Set the first five; an empty string leaves one out. */
 typedef struct {
     const char *url;
+    mce_url_t address;  /* the same, parsed */
     const char *socket; /* reach the URL through this Unix socket */
     const char *key;
     const char *ca_file;

@@ -11,7 +11,7 @@
 #include "cli/local.h"
 #include "compile/job.h"
 #include "config/lock.h"
-#include "net/uri.h"
+#include "net/url.h"
 #include "state/publish.h"
 #include "state/record.h"
 
@@ -369,7 +369,7 @@ locate(const mce_invocation_t *call, const char *location)
 {
     char real[PATH_MAX];
 
-    if (mce_uri_is_http(location) || location[0] == '/') {
+    if (mce_url_is_http(location) || location[0] == '/') {
         return location;
     }
 

@@ -1,6 +1,5 @@
 #include "cli/probe.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,9 +8,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/version.h"
 #include "compile/pipe.h"
-#include "config/trust.h"
+#include "config/engine.h"
 
 #define TIMEOUT_SECONDS  5
 #define ENGINE_SECONDS   15 /* Podman starts at the first request */
@@ -56,47 +56,23 @@ mce_probe_helper(const mce_paths_t *paths, mce_err_t *err)
                     mce_json_str(mce_json_get(head, "reason"), &arena).data);
 }
 
-static size_t
-on_body(char *bytes, size_t size, size_t count, void *body)
-{
-    mce_buf_append(body, (mce_str_t){bytes, size * count});
-
-    return size * count;
-}
-
-static CURL *
-begin_get(mce_buf_t *body)
-{
-    CURL *curl = curl_easy_init();
-
-    if (curl != NULL) {
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
-        curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) TIMEOUT_SECONDS);
-        curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-        curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
-    }
-
-    return curl;
-}
-
 int
 mce_probe_nginx(int port, const char *socket, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * ANSWER_MAX_BYTES);
     mce_auto_buf mce_buf_t body = MCE_BUF(ANSWER_MAX_BYTES);
-    CURL *curl = begin_get(&body);
+    mce_curl_options_t options = {
+        .url = {.host = MCE_STR("127.0.0.1"),
+                .port = port == -1 ? 80 : port,
+                .path = MCE_STR("/health")},
+        .socket = port == -1 ? socket : NULL,
+        .proxy = "",
+        .timeout_ms = TIMEOUT_SECONDS * 1000L,
+        .body = &body,
+    };
+    CURL *curl = NULL;
     mce_json_t health;
-
-    if (curl == NULL) {
-        return mce_fail_memory(err);
-    }
-
-    mce_str_t url = mce_arena_printf(&arena, "http://127.0.0.1:%d/health",
-                                     port == -1 ? 80 : port);
-    bool answered = curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH,
-                                     port == -1 ? socket : NULL)
-                        == CURLE_OK
-                    && curl_easy_setopt(curl, CURLOPT_URL, url.data) == CURLE_OK
+    bool answered = mce_curl_prepare(&curl, &options)
                     && curl_easy_perform(curl) == CURLE_OK;
 
     curl_easy_cleanup(curl);
@@ -113,55 +89,28 @@ mce_probe_nginx(int port, const char *socket, mce_err_t *err)
                    mce_json_str(mce_json_get(health, "reason"), &arena).data);
 }
 
-static CURLcode
-aim(CURL *curl, const mce_settings_t *settings, const char *path,
-    mce_arena_t *arena)
-{
-    mce_str_t host = mce_str(settings->docker_host);
-    const char *certs = settings->docker_cert_path;
-    size_t scheme_len = mce_str_find(host, MCE_STR("://"));
-    const char *address =
-        scheme_len == MCE_NOT_FOUND ? host.data : host.data + scheme_len + 3;
-    bool local = address[0] == '/';
-    bool tls = !local && (certs[0] != '\0' || mce_str_starts(host, "https:"));
-
-    if (local) {
-        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, address);
-
-    } else if (certs[0] != '\0') {
-        (void) mce_trust_only(curl,
-                              mce_arena_printf(arena, "%s/ca.pem", certs).data);
-        curl_easy_setopt(curl, CURLOPT_SSLCERT,
-                         mce_arena_printf(arena, "%s/cert.pem", certs).data);
-        curl_easy_setopt(curl, CURLOPT_SSLKEY,
-                         mce_arena_printf(arena, "%s/key.pem", certs).data);
-    }
-
-    mce_str_t url = mce_arena_printf(arena, "%s://%s%s", tls ? "https" : "http",
-                                     local ? "localhost" : address, path);
-
-    return curl_easy_setopt(curl, CURLOPT_URL, url.data);
-}
-
 int
 mce_probe_engine(const mce_settings_t *settings, const char *path,
                  mce_buf_t *body, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ANSWER_MAX_BYTES);
-    CURL *curl = begin_get(body);
-    long status = 0;
+    mce_curl_options_t options;
+    CURL *curl = NULL;
     long os_errno = 0;
 
-    if (curl == NULL) {
-        return mce_fail_memory(err);
+    if (mce_engine_locate(&options, settings, &arena, err) != MCE_OK) {
+        return MCE_ERROR;
     }
 
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long) ENGINE_SECONDS);
+    options.url.path = mce_str(path);
+    options.timeout_ms = ENGINE_SECONDS * 1000L;
+    options.body = body;
 
-    CURLcode result = aim(curl, settings, path, &arena);
+    CURLcode result = mce_curl_prepare(&curl, &options)
+                          ? curl_easy_perform(curl)
+                          : CURLE_FAILED_INIT;
+    long status = mce_curl_status(curl);
 
-    result = result == CURLE_OK ? curl_easy_perform(curl) : result;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &os_errno);
     curl_easy_cleanup(curl);
 
@@ -241,25 +190,20 @@ mce_probe_output(const char *const *argv, mce_buf_t *out, mce_err_t *err)
     mce_probe_environment(env);
 
     mce_auto_close int from_child = ends[0];
-    pid_t pid = fork();
-
-    if (pid == 0) {
-        /* The alarm outlives the exec, and ends a program that hangs. */
-        alarm(2 * TIMEOUT_SECONDS);
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
-        execve(argv[0], (char *const *) argv, env);
-        _exit(127);
-    }
+    mce_process_t process = {.argv = argv,
+                             .env = env,
+                             .stdio = {-1, ends[1], ends[1]},
+                             .max_seconds = 2 * TIMEOUT_SECONDS};
+    pid_t pid;
+    int rc = mce_process_start(&pid, &process, err);
 
     mce_fd_close(&ends[1]);
 
-    if (pid == -1) {
-        return mce_fail_errno(err, "run %s", argv[0]);
+    if (rc != MCE_OK) {
+        return MCE_ERROR;
     }
 
-    int rc = mce_fd_read_all(from_child, out, err);
-
+    rc = mce_fd_read_all(from_child, out, err);
     mce_fd_close(&from_child);
     waitpid(pid, &status, 0);
 

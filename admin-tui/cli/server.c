@@ -5,7 +5,7 @@
 #include "cli/local.h"
 #include "cli/remote.h"
 #include "client/functions.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 /* The options that give a member of the server's form as they are. */
 static const char *const form_options[][2] = {
@@ -46,7 +46,7 @@ put_form(mce_buf_t *request, const mce_invocation_t *call, mce_json_t proposal)
 static const char *
 path_of(const char *url)
 {
-    const char *host = mce_uri_is_http(url) ? strstr(url, "//") + 2 : NULL;
+    const char *host = mce_url_is_http(url) ? strstr(url, "//") + 2 : NULL;
 
     return host != NULL ? host + strcspn(host, "/") : url;
 }
@@ -60,7 +60,7 @@ put_base_url(mce_buf_t *request, const mce_invocation_t *call, mce_str_t old)
     if (url == NULL) {
         url = old.data;
 
-    } else if (mce_uri_is_http(url) && strlen(path_of(url)) <= 1
+    } else if (mce_url_is_http(url) && strlen(path_of(url)) <= 1
                && strlen(path_of(old.data)) > 1 && path_of(old.data)[0] == '/')
     {
         url =
@@ -117,7 +117,7 @@ run_add(const mce_invocation_t *call)
     mce_str_t base_url =
         mce_json_str(mce_json_get(proposal, "base_url"), call->arena);
 
-    if (readable && !mce_uri_is_http(base_url.data)
+    if (readable && !mce_url_is_http(base_url.data)
         && mce_option(call, "base-url") == NULL)
     {
         mce_err_set(&err, MCE_E_VALIDATION,

@@ -2,18 +2,17 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "cli/local.h"
 #include "cli/nginx.h"
 #include "cli/probe.h"
@@ -58,29 +57,12 @@ catch_signals(mce_stack_t *stack, mce_err_t *err)
 static int
 spawn(pid_t *pid, const char *const *argv, char *const *env, mce_err_t *err)
 {
-    pid_t parent = getpid();
-    sigset_t none;
+    mce_process_t process = {.argv = argv,
+                             .env = env,
+                             .stdio = {-1, STDERR_FILENO, STDERR_FILENO},
+                             .service = true};
 
-    *pid = fork();
-
-    if (*pid != 0) {
-        return *pid > 0 ? MCE_OK : mce_fail_errno(err, "start %s", argv[0]);
-    }
-
-    sigemptyset(&none);
-    (void) signal(SIGTERM, SIG_DFL);
-
-    if (setsid() != -1 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0
-        && getppid() == parent
-        && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) != -1
-        && dup2(STDERR_FILENO, STDOUT_FILENO) != -1
-        && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-    {
-        execve(argv[0], (char *const *) argv, env);
-    }
-
-    mce_say(stderr, "mce: start %s: %s", argv[0], strerror(errno));
-    _exit(127);
+    return mce_process_start(pid, &process, err);
 }
 
 static int

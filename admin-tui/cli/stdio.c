@@ -10,7 +10,7 @@
 #include "cli/bridge.h"
 #include "cli/local.h"
 #include "cli/stack.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 #define READ_BYTES    65536
 #define MAX_IN_FLIGHT 256
@@ -197,7 +197,6 @@ serve(session_t *s, mce_err_t *err)
             return MCE_ERROR;
         }
 
-        s->bridge.url = "http://localhost/mcp";
         s->bridge.socket = s->stack->socket;
     }
 
@@ -211,9 +210,13 @@ run(const mce_invocation_t *call)
     mce_auto_buf mce_buf_t key = MCE_BUF_SECRET(KEY_MAX_BYTES);
     const char *url = option_or_variable(call, "url", "MCE_URL");
     const char *ca_file = mce_option(call, "ca-file");
+    bool private = url[0] == '\0';
+    mce_url_t address;
     mce_err_t err;
 
-    if (url[0] != '\0' && mce_uri_origin(url, call->arena)[0] == '\0') {
+    url = private ? "http://localhost/mcp" : url;
+
+    if (mce_url_parse(&address, mce_str(url), call->arena, &err) != MCE_OK) {
         return mce_command_usage(call, "the URL must be such as "
                                        "https://mcp.example.com/mcp");
     }
@@ -222,9 +225,7 @@ run(const mce_invocation_t *call)
         return mce_command_fail(&err);
     }
 
-    if (key.len > 0 && mce_str_starts_nocase(mce_str(url), "http:")
-        && !mce_uri_is_loopback(url))
-    {
+    if (key.len > 0 && !address.tls && !mce_url_is_loopback(&address)) {
         mce_say(stderr, "mce: warning: the key is sent unencrypted; use https");
     }
 
@@ -232,10 +233,10 @@ run(const mce_invocation_t *call)
         .paths = &call->paths, .shares_helper = true, .port = -1};
     session_t session = {
         .bridge = {.url = url,
-                   .socket = "",
+                   .address = address,
                    .key = mce_buf_str(&key).data,
                    .ca_file = ca_file != NULL ? ca_file : ""},
-        .stack = url[0] == '\0' ? &stack : NULL,
+        .stack = private ? &stack : NULL,
         .input = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES),
     };
 

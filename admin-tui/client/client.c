@@ -1,9 +1,7 @@
 #include "client/client.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/version.h"
 
 #define REQUEST_MAX_BYTES (16 << 20)
@@ -34,7 +33,6 @@ mce_client_start_helper(mce_client_t *client, const mce_paths_t *paths,
 {
     const char *argv[] = {"mce-helper", "--admin-only", "--dir", paths->dir,
                           NULL};
-    posix_spawn_file_actions_t actions;
     char program[PATH_MAX];
     int ends[2];
 
@@ -49,17 +47,14 @@ mce_client_start_helper(mce_client_t *client, const mce_paths_t *paths,
     }
 
     mce_auto_close int theirs = ends[1];
+    mce_process_t process = {.program = program,
+                             .argv = argv,
+                             .env = environ,
+                             .stdio = {theirs, STDOUT_FILENO, -1}};
 
     begin(client, ends[0]);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
-                                     O_WRONLY, 0);
-    errno = posix_spawn(&client->helper, program, &actions, NULL,
-                        (char **) argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
 
-    return errno == 0 ? MCE_OK : mce_fail_errno(err, "run %s", program);
+    return mce_process_start(&client->helper, &process, err);
 }
 
 int

@@ -4,34 +4,12 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/version.h"
 
-#define MAX_MESSAGE_BYTES       (256 << 10)
-#define MAX_TOKENS              160
-#define CONNECT_TIMEOUT_SECONDS 10L
-#define TIMEOUT_SECONDS         120L
-#define MAX_ATTEMPTS            3
-#define MAX_WAIT_SECONDS        30
-
-static size_t
-on_body(char *data, size_t size, size_t count, void *context)
-{
-    mce_buf_t *body = context;
-
-    mce_buf_append(body, (mce_str_t){data, size * count});
-
-    return body->failed ? 0 : size * count;
-}
-
-static bool
-add_header(mce_model_t *model, const char *header)
-{
-    struct curl_slist *headers = curl_slist_append(model->headers, header);
-
-    model->headers = headers != NULL ? headers : model->headers;
-
-    return headers != NULL;
-}
+#define MAX_MESSAGE_BYTES (256 << 10)
+#define MAX_TOKENS        160
+#define TIMEOUT_SECONDS   120L
+#define MAX_ATTEMPTS      3
+#define MAX_WAIT_SECONDS  30
 
 int
 mce_model_open(mce_model_t *model, const mce_settings_t *settings,
@@ -59,40 +37,37 @@ mce_model_open(mce_model_t *model, const mce_settings_t *settings,
                            : "/chat/completions");
     mce_buf_printf(&key, "Authorization: Bearer %s", settings->llm_api_key);
 
-    CURL *easy = model->easy = curl_easy_init();
+    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(2 * MAX_MESSAGE_BYTES);
+    mce_curl_options_t options = {.timeout_ms = TIMEOUT_SECONDS * 1000,
+                                  .body = &model->reply};
 
     model->name = settings->llm_model;
+    model->reply = MCE_BUF(MAX_MESSAGE_BYTES);
 
-    if (easy == NULL || url.failed || key.failed
-        || !add_header(model, "Content-Type: application/json")
-        || !add_header(model, "Expect:")
-        || (*settings->llm_api_key != '\0' && !add_header(model, key.data))
-        || curl_easy_setopt(easy, CURLOPT_URL, url.data) != CURLE_OK
-        || curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https")
-               != CURLE_OK)
-    {
-        return mce_fail_memory(err);
+    if (mce_url_parse(&options.url, mce_buf_str(&url), &arena, err) != MCE_OK) {
+        return mce_wrap(err, "MCE_LLM_BASE_URL");
     }
 
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, model->headers);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "mce/" MCE_VERSION);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    bool ready = !key.failed
+                 && mce_curl_add_header(&model->headers,
+                                        "Content-Type: application/json")
+                 && mce_curl_add_header(&model->headers, "Expect:")
+                 && (*settings->llm_api_key == '\0'
+                     || mce_curl_add_header(&model->headers, key.data));
 
-    return MCE_OK;
+    options.headers = model->headers;
+
+    return ready && mce_curl_prepare(&model->easy, &options)
+               ? MCE_OK
+               : mce_fail_memory(err);
 }
 
 void
 mce_model_close(mce_model_t *model)
 {
-    for (struct curl_slist *h = model->headers; h != NULL; h = h->next) {
-        explicit_bzero(h->data, strlen(h->data));
-    }
-
     curl_easy_cleanup(model->easy);
-    curl_slist_free_all(model->headers);
+    mce_curl_free_headers(model->headers);
+    mce_buf_free(&model->reply);
     *model = (mce_model_t){0};
 }
 
@@ -107,7 +82,7 @@ put_message(mce_buf_t *out, const char *role, mce_str_t content)
 
 static int
 post(mce_model_t *model, const char *instructions, mce_str_t question,
-     mce_buf_t *reply, long *status, mce_err_t *err)
+     long *status, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t request = MCE_BUF(MAX_MESSAGE_BYTES);
 
@@ -129,13 +104,12 @@ post(mce_model_t *model, const char *instructions, mce_str_t question,
         return MCE_ERROR;
     }
 
-    mce_buf_truncate(reply, 0);
+    mce_buf_truncate(&model->reply, 0);
     curl_easy_setopt(model->easy, CURLOPT_POSTFIELDS, request.data);
-    curl_easy_setopt(model->easy, CURLOPT_WRITEDATA, reply);
 
     CURLcode code = curl_easy_perform(model->easy);
 
-    if (mce_buf_check(reply, "the model's reply", err) != MCE_OK) {
+    if (mce_buf_check(&model->reply, "the model's reply", err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -146,7 +120,7 @@ post(mce_model_t *model, const char *instructions, mce_str_t question,
                         curl_easy_strerror(code));
     }
 
-    curl_easy_getinfo(model->easy, CURLINFO_RESPONSE_CODE, status);
+    *status = mce_curl_status(model->easy);
 
     return MCE_OK;
 }
@@ -226,17 +200,15 @@ int
 mce_model_ask(mce_model_t *model, const char *instructions, mce_str_t question,
               mce_buf_t *answer, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t reply = MCE_BUF(MAX_MESSAGE_BYTES);
     long status = 0;
     int attempts = 0;
 
     do {
-        if (post(model, instructions, question, &reply, &status, err) != MCE_OK)
-        {
+        if (post(model, instructions, question, &status, err) != MCE_OK) {
             return MCE_ERROR;
         }
     } while (++attempts < MAX_ATTEMPTS && prepare_retry(model, status));
 
-    return status == 200 ? read_answer(mce_buf_str(&reply), answer, err)
+    return status == 200 ? read_answer(mce_buf_str(&model->reply), answer, err)
                          : fail_status(status, err);
 }

@@ -3,14 +3,13 @@
 #ifndef MCE_ENHANCE_MODEL_H
 #define MCE_ENHANCE_MODEL_H
 
-#include <curl/curl.h>
-
-#include "base/buf.h"
 #include "config/settings.h"
+#include "net/curl.h"
 
 typedef struct {
     CURL *easy;
     struct curl_slist *headers;
+    mce_buf_t reply;
     const char *name;
     bool strict; /* it refused "max_tokens" or "temperature" */
 } mce_model_t;

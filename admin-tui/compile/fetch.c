@@ -4,17 +4,14 @@
 #include <string.h>
 
 #include "base/frame.h"
-#include "base/version.h"
-#include "config/trust.h"
-#include "net/uri.h"
+#include "net/curl.h"
 #include "state/record.h"
 
-#define CONNECT_SECONDS 10L
-#define STALL_SECONDS   15L /* at under STALL_BYTES a second */
-#define STALL_BYTES     100L
-#define TOTAL_SECONDS   120L
-#define MAX_REDIRECTS   5
-#define HEAD_MAX_BYTES  (1 << 20)
+#define STALL_SECONDS  15L /* at under STALL_BYTES a second */
+#define STALL_BYTES    100L
+#define TOTAL_SECONDS  120L
+#define MAX_REDIRECTS  5
+#define HEAD_MAX_BYTES (1 << 20)
 
 /* The response headers that are kept, and the conditions made of them. */
 static const struct {
@@ -58,87 +55,57 @@ read_copy(mce_fetcher_t *f, const char *url, mce_buf_t *file, mce_frame_t *copy)
            && mce_json_is(copy->type, "copy");
 }
 
-static size_t
-on_body(char *bytes, size_t size, size_t count, void *data)
-{
-    mce_buf_t *body = data;
-
-    mce_buf_append(body, (mce_str_t){bytes, size * count});
-
-    return body->failed ? 0 : size * count;
-}
-
-static CURLcode
-set_text(CURL *curl, CURLoption option, const char *text)
-{
-    return text[0] != '\0' ? curl_easy_setopt(curl, option, text) : CURLE_OK;
-}
-
-/* A private API's description may be on a public host. */
-static CURLcode
-set_trust(mce_fetcher_t *f, const char *url)
-{
-    const mce_server_t *server = f->server;
-    bool elsewhere = server->base_url[0] != '\0'
-                     && strcmp(mce_uri_origin(url, f->arena),
-                               mce_uri_origin(server->base_url, f->arena))
-                            != 0;
-
-    return server->ca_file[0] == '\0' || elsewhere
-               ? set_text(f->curl, CURLOPT_CAINFO, server->ca_file)
-               : mce_trust_only(f->curl, server->ca_file);
-}
-
 static CURLcode
 perform(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
         mce_buf_t *body, char detail[CURL_ERROR_SIZE])
 {
-    CURL *curl = f->curl;
-    bool tls = mce_str_starts_nocase(mce_str(url), "https:");
+    const mce_server_t *server = f->server;
+    mce_err_t ignored;
 
-    curl_easy_reset(curl);
-    mce_buf_truncate(body, 0);
+    /* A private API's description may be on a public host. */
+    bool elsewhere = server->base_url[0] != '\0'
+                     && strcmp(mce_url_origin(url, f->arena),
+                               mce_url_origin(server->base_url, f->arena))
+                            != 0;
+    mce_curl_options_t options = {
+        .no_proxy = f->config->no_proxy,
+        .ca_file = server->ca_file,
+        .system_roots = elsewhere,
+        .client_cert = server->client_cert,
+        .client_key = server->client_key,
+        .timeout_ms = TOTAL_SECONDS * 1000,
+        .headers = headers,
+        .body = body,
+        .detail = detail,
+    };
 
-    if (curl_easy_setopt(curl, CURLOPT_URL, url)
-        || curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L)
-        || curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail)
-        || curl_easy_setopt(curl, CURLOPT_USERAGENT, "mce/" MCE_VERSION)
-        || curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "")
-        || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers)
-        || curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body)
-        || curl_easy_setopt(curl, CURLOPT_WRITEDATA, body)
-        || curl_easy_setopt(curl, CURLOPT_MAXFILESIZE_LARGE,
-                            (curl_off_t) body->max_bytes)
-        || curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS)
-        || curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS)
-        || curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES)
-        || curl_easy_setopt(curl, CURLOPT_TIMEOUT, TOTAL_SECONDS)
-        || curl_easy_setopt(curl, CURLOPT_NOPROXY, f->config->no_proxy)
-        || curl_easy_setopt(curl, CURLOPT_PROXY,
-                            tls ? f->config->https_proxy
-                                : f->config->http_proxy)
-        || set_trust(f, url)
-        || set_text(curl, CURLOPT_SSLCERT, f->server->client_cert)
-        || set_text(curl, CURLOPT_SSLKEY, f->server->client_key))
+    if (mce_url_parse(&options.url, mce_str(url), f->arena, &ignored) != MCE_OK)
     {
-        return CURLE_FAILED_INIT;
+        return CURLE_URL_MALFORMAT;
     }
 
-    return curl_easy_perform(curl);
+    options.proxy =
+        options.url.tls ? f->config->https_proxy : f->config->http_proxy;
+    mce_buf_truncate(body, 0);
+
+    return mce_curl_prepare(&f->curl, &options)
+                   && MCE_CURL_SET(f->curl, ACCEPT_ENCODING, "")
+                   && MCE_CURL_SET(f->curl, MAXFILESIZE_LARGE,
+                                   (curl_off_t) body->max_bytes)
+                   && MCE_CURL_SET(f->curl, LOW_SPEED_TIME, STALL_SECONDS)
+                   && MCE_CURL_SET(f->curl, LOW_SPEED_LIMIT, STALL_BYTES)
+               ? curl_easy_perform(f->curl)
+               : CURLE_FAILED_INIT;
 }
 
 /* The size is known only if it was declared, and the body is not compressed. */
 static int
 size_error(const mce_fetcher_t *f, const mce_buf_t *body, mce_err_t *err)
 {
-    struct curl_header *header;
     int64_t size;
 
     if (!body->failed
-        && curl_easy_header(f->curl, "Content-Length", 0, CURLH_HEADER, -1,
-                            &header)
-               == CURLHE_OK
-        && mce_str_to_int(mce_str(header->value), &size))
+        && mce_str_to_int(mce_curl_header(f->curl, "Content-Length"), &size))
     {
         return mce_fail(err, MCE_E_LIMIT,
                         "at %" PRId64 " bytes, it is larger than the limit of "
@@ -181,7 +148,7 @@ static int
 follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
        mce_buf_t *body, long *status, mce_err_t *err)
 {
-    const char *origin = mce_uri_origin(url, f->arena);
+    const char *origin = mce_url_origin(url, f->arena);
 
     for (int hop = 0; hop <= MAX_REDIRECTS; hop++) {
         char detail[CURL_ERROR_SIZE] = "";
@@ -194,7 +161,7 @@ follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
             return transport_error(f, origin, result, detail, body, err);
         }
 
-        curl_easy_getinfo(f->curl, CURLINFO_RESPONSE_CODE, status);
+        *status = mce_curl_status(f->curl);
         curl_easy_getinfo(f->curl, CURLINFO_REDIRECT_URL, &next);
 
         if (next == NULL || *status == 304) {
@@ -203,11 +170,11 @@ follow(mce_fetcher_t *f, const char *url, struct curl_slist *headers,
 
         url = mce_arena_copy(f->arena, mce_str(next)).data;
 
-        if (strcmp(mce_uri_origin(url, f->arena), origin) != 0) {
+        if (strcmp(mce_url_origin(url, f->arena), origin) != 0) {
             return mce_fail(err, MCE_E_DENIED,
                             "redirects to another origin, \"%.300s\"; if you "
                             "trust it, configure that URL",
-                            mce_uri_public(url, f->arena));
+                            mce_url_public(url, f->arena));
         }
     }
 
@@ -223,14 +190,9 @@ ask(mce_fetcher_t *f, mce_download_t *d, mce_json_t known, long *status,
     struct curl_slist *headers = NULL;
 
     if (f->silence != NULL
-        && strcmp(mce_uri_origin(d->url, f->arena), f->silent_origin) == 0)
+        && strcmp(mce_url_origin(d->url, f->arena), f->silent_origin) == 0)
     {
         return mce_fail(err, MCE_E_UNAVAILABLE, "%s", f->silence);
-    }
-
-    /* The first handle starts libcurl, which a compile of files is spared. */
-    if (f->curl == NULL && (f->curl = curl_easy_init()) == NULL) {
-        return mce_fail(err, MCE_E_INTERNAL, "libcurl did not start");
     }
 
     /* The first that is known: a date alone misses changes within a second. */
@@ -290,13 +252,10 @@ download(mce_fetcher_t *f, mce_download_t *d, mce_err_t *err)
     }
 
     for (size_t i = 0; i < MCE_COUNT(validators); i++) {
-        struct curl_header *header;
-        bool found = curl_easy_header(f->curl, validators[i].name, 0,
-                                      CURLH_HEADER, -1, &header)
-                     == CURLHE_OK;
-
         d->validators[i] =
-            mce_arena_copy(f->arena, mce_str(found ? header->value : "")).data;
+            mce_arena_copy(f->arena,
+                           mce_curl_header(f->curl, validators[i].name))
+                .data;
     }
 
     d->fresh = true;
@@ -348,7 +307,7 @@ mce_fetch(mce_fetcher_t *fetcher, const char *url, mce_buf_t *out,
 
     if (d->failure != NULL) {
         return mce_fail(err, d->code, "fetch %.300s: %s",
-                        mce_uri_public(url, fetcher->arena), d->failure);
+                        mce_url_public(url, fetcher->arena), d->failure);
     }
 
     mce_buf_append(out, mce_buf_str(&d->body));

@@ -8,7 +8,7 @@
 #include "catalog/naming.h"
 #include "compile/enhance.h"
 #include "compile/work.h"
-#include "net/uri.h"
+#include "net/url.h"
 #include "state/publish.h"
 #include "view/view_format.h"
 
@@ -194,8 +194,8 @@ pin_origin(mce_work_t *w)
 
     record->base_url = mce_arena_copy(w->arena, url).data;
 
-    const char *origin = mce_uri_origin(record->base_url, w->arena);
-    const char *pinned = mce_uri_origin(record->pinned_url, w->arena);
+    const char *origin = mce_url_origin(record->base_url, w->arena);
+    const char *pinned = mce_url_origin(record->pinned_url, w->arena);
 
     if (origin[0] == '\0') {
         record->base_url = "";
@@ -293,7 +293,7 @@ read_skills(mce_work_t *w)
     mce_err_t err;
     int rc = MCE_OK;
 
-    if (mce_uri_is_http(location)) {
+    if (mce_url_is_http(location)) {
         rc = mce_fetch(&w->fetcher, location, &w->skills, &err);
 
     } else if (location[0] != '\0') {

@@ -4,13 +4,12 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/process.h"
 #include "compile/child.h"
 #include "compile/confine.h"
 
@@ -28,34 +27,6 @@ typedef struct {
     bool shares_core;
     cpu_set_t cores; /* ours before that */
 } parent_t;
-
-static int
-spawn(pid_t *pid, int in, int out, mce_err_t *err)
-{
-    posix_spawn_file_actions_t actions;
-    char *const argv[] = {"mce", MCE_CHILD_COMMAND, NULL};
-    char *const no_environment[] = {NULL};
-
-    if (posix_spawn_file_actions_init(&actions) != 0) {
-        return mce_fail_memory(err);
-    }
-
-    int rc = posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
-
-    if (rc == 0) {
-        rc = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    }
-
-    if (rc == 0) {
-        rc = posix_spawn(pid, "/proc/self/exe", &actions, NULL, argv,
-                         no_environment);
-    }
-
-    posix_spawn_file_actions_destroy(&actions);
-    errno = rc;
-
-    return rc == 0 ? MCE_OK : mce_fail_errno(err, "start the compiler");
-}
 
 /* Our end does not block, so that the deadline holds; the child's does. */
 static int
@@ -86,7 +57,16 @@ start(pid_t *pid, mce_pipe_t *pipe, mce_err_t *err)
         return mce_fail_errno(err, "make pipes for the compiler");
     }
 
-    return spawn(pid, child_in, child_out, err);
+    mce_process_t process = {
+        .program = "/proc/self/exe",
+        .argv = (const char *[]){"mce", MCE_CHILD_COMMAND, NULL},
+        .env = (char *[]){NULL},
+        .stdio = {child_in, child_out, STDERR_FILENO},
+    };
+
+    return mce_process_start(pid, &process, err) == MCE_OK
+               ? MCE_OK
+               : mce_wrap(err, "start the compiler");
 }
 
 static int

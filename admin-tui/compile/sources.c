@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/compiler.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 /* With a final slash, so that it is a prefix of just what lies below it. */
 static const char *
@@ -69,15 +69,15 @@ mce_sources_open(mce_sources_t *s, const mce_paths_t *paths,
 
     *s = (mce_sources_t){.paths = paths,
                          .fetcher = fetcher,
-                         .remote = mce_uri_is_http(server->swagger_url)};
+                         .remote = mce_url_is_http(server->swagger_url)};
 
     if (server->swagger_url[0] == '\0') {
         return mce_fail(err, MCE_E_VALIDATION, "%s", server->fault);
     }
 
     if (s->remote) {
-        s->first = mce_uri_public(server->swagger_url, arena);
-        s->root = mce_uri_origin(server->swagger_url, arena);
+        s->first = mce_url_public(server->swagger_url, arena);
+        s->root = mce_url_origin(server->swagger_url, arena);
 
         return s->root[0] != '\0'
                    ? MCE_OK
@@ -218,7 +218,7 @@ read_document(mce_sources_t *s, const char *location, mce_buf_t *out,
         return read_file(s, location, out, err);
     }
 
-    if (strcmp(mce_uri_origin(location, fetcher->arena), s->root) != 0) {
+    if (strcmp(mce_url_origin(location, fetcher->arena), s->root) != 0) {
         return mce_fail(err, MCE_E_DENIED,
                         "\"%.300s\" is outside the description's origin, %s",
                         location, s->root);

@@ -153,6 +153,9 @@ const mce_variable_t *mce_server_uses(const mce_server_t *server,
 const mce_variable_t *mce_config_variable(const mce_config_t *config,
                                           const char *name);
 
+/* Whether compiling the server fetches anything. */
+bool mce_server_is_remote(const mce_server_t *server);
+
 /* Whether anything secret is sent to it: auth, a cookie, a header, a key. */
 bool mce_server_has_credentials(const mce_server_t *server);
 

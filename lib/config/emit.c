@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/loader.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 #define MAX_DEPTH 8
 
@@ -179,7 +179,7 @@ is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
 
     mce_str_t key = mce_str(node->key);
 
-    if ((mce_uri_is_http(text) && strpbrk(text, "?@") != NULL)
+    if ((mce_url_is_http(text) && strpbrk(text, "?@") != NULL)
         || mce_words_find("headers value", key) != MCE_NOT_FOUND)
     {
         return true;

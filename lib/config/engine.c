@@ -1,11 +1,99 @@
 #include "config/engine.h"
 
 #include <stdlib.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "base/encode.h"
 #include "base/file.h"
 
 #define FILE_MAX_BYTES (1 << 20)
+#define CONNECT_MS     5000L
+
+static int
+find_certificates(mce_curl_options_t *to, const char *folder,
+                  mce_arena_t *arena, mce_err_t *err)
+{
+    const char *names[] = {"ca.pem", "cert.pem", "key.pem"};
+    const char **paths[] = {&to->ca_file, &to->client_cert, &to->client_key};
+
+    for (size_t i = 0; i < MCE_COUNT(names); i++) {
+        *paths[i] = mce_arena_printf(arena, "%s/%s", folder, names[i]).data;
+
+        if (access(*paths[i], R_OK) == -1) {
+            return mce_fail_errno(err, "MCE_DOCKER_CERT_PATH: read \"%s\"",
+                                  *paths[i]);
+        }
+    }
+
+    return MCE_OK;
+}
+
+static int
+locate_tcp(mce_curl_options_t *to, mce_str_t authority, const char *folder,
+           mce_arena_t *arena, mce_err_t *err)
+{
+    bool tls = folder[0] != '\0';
+
+    authority.len -= mce_str_ends(authority, "/");
+
+    bool has_port = mce_str_find_char(authority, ':') != MCE_NOT_FOUND
+                    && mce_is_digit(authority.data[authority.len - 1]);
+    mce_str_t url =
+        mce_arena_printf(arena, "http://%.*s%s", MCE_STR_ARG(authority),
+                         has_port ? ""
+                         : tls    ? ":2376"
+                                  : ":2375");
+
+    if (strcspn(authority.data, "/@?#") < authority.len
+        || mce_url_parse(&to->url, url, arena, err) != MCE_OK)
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "MCE_DOCKER_HOST must be tcp://HOST:PORT");
+    }
+
+    if (!tls && !mce_url_is_loopback(&to->url)) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "MCE_DOCKER_HOST is another machine, which needs TLS: "
+                        "set MCE_DOCKER_CERT_PATH to a folder with ca.pem, "
+                        "cert.pem and key.pem");
+    }
+
+    to->url.tls = tls;
+
+    return tls ? find_certificates(to, folder, arena, err) : MCE_OK;
+}
+
+int
+mce_engine_locate(mce_curl_options_t *to, const mce_settings_t *settings,
+                  mce_arena_t *arena, mce_err_t *err)
+{
+    mce_str_t host = mce_arena_copy(arena, mce_str(settings->docker_host));
+
+    *to = (mce_curl_options_t){.proxy = "", .connect_ms = CONNECT_MS};
+
+    if (mce_str_starts(host, "tcp://")) {
+        return locate_tcp(to, mce_str(host.data + strlen("tcp://")),
+                          settings->docker_cert_path, arena, err);
+    }
+
+    to->url = (mce_url_t){.host = MCE_STR("localhost"), .port = 80};
+    to->socket =
+        host.data + (mce_str_starts(host, "unix://") ? strlen("unix://") : 0);
+
+    if (to->socket[0] != '/') {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "MCE_DOCKER_HOST must be unix:///PATH or "
+                        "tcp://HOST:PORT");
+    }
+
+    if (strlen(to->socket) >= sizeof(((struct sockaddr_un *) NULL)->sun_path)) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "MCE_DOCKER_HOST is too long for a socket's path");
+    }
+
+    return MCE_OK;
+}
 
 /* Absent if the file cannot be read.  "text" holds the result. */
 static mce_json_t

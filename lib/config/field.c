@@ -6,7 +6,7 @@
 
 #include "base/nearest.h"
 #include "config/loader.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 #define MAX_WARNINGS    200
 #define SHORT_KEY_BYTES 5
@@ -231,7 +231,7 @@ mce_value_as_url(mce_loader_t *l, mce_value_t *value)
     }
 
     if (value->text[0] != '\0'
-        && mce_uri_origin(value->text, l->arena)[0] == '\0') {
+        && mce_url_origin(value->text, l->arena)[0] == '\0') {
         return mce_value_refuse(l, value,
                                 "is not a valid http:// or https:// URL");
     }

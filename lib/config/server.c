@@ -5,7 +5,7 @@
 #include "catalog/naming.h"
 #include "config/loader.h"
 #include "config/module.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 #define MAX_NAME_BYTES      64
 #define MAX_TOP_LEVEL_COUNT 64
@@ -14,6 +14,13 @@ static const char keys[] =
     "name swagger_url base_url auth_header auth extra_headers is_read_only "
     "skills_url top_level_functions writes rules ref_root ca_file client_cert "
     "client_key headers description";
+
+bool
+mce_server_is_remote(const mce_server_t *server)
+{
+    return mce_url_is_http(server->swagger_url)
+           || mce_url_is_http(server->skills_url);
+}
 
 bool
 mce_server_has_credentials(const mce_server_t *server)
@@ -91,7 +98,7 @@ read_path(mce_loader_t *l, const mce_tree_t *entry, const char *key,
 
     if (mce_field_read(l, mce_tree_get(entry, key), 0, &value) != MCE_OK
         || mce_value_as_line(l, &value) != MCE_OK
-        || (or_url && mce_uri_is_http(value.text)
+        || (or_url && mce_url_is_http(value.text)
                 ? mce_value_as_url(l, &value)
                 : mce_value_as_path(l, &value))
                != MCE_OK)

@@ -7,6 +7,7 @@
 #include "config/engine.h"
 #include "config/loader.h"
 #include "config/scope.h"
+#include "net/url.h"
 
 #define KIB  ((int64_t) 1 << 10)
 #define MIB  ((int64_t) 1 << 20)
@@ -138,28 +139,11 @@ static const char *const server_suffixes[] = {"_AUTH", "_BASE_URL", "_COOKIE",
 _Static_assert(sizeof(mce_log_level_t) == sizeof(int), "an enum is an int");
 
 static bool
-append_domain(mce_buf_t *out, mce_str_t name)
+append_domain(mce_loader_t *l, mce_buf_t *out, mce_str_t name)
 {
     name = mce_env_trim(name);
 
-    if (name.len > 0 && out->len > 0) {
-        mce_buf_putc(out, ',');
-    }
-
-    for (size_t i = 0; i < name.len; i++) {
-        char c = name.data[i];
-        bool wildcard = i == 0 && mce_str_starts(name, "*.");
-
-        if (!mce_is_alnum(c) && !wildcard
-            && mce_str_find_char(MCE_STR(".-_:[]"), c) == MCE_NOT_FOUND)
-        {
-            return false;
-        }
-
-        mce_buf_putc(out, mce_to_lower(c));
-    }
-
-    return true;
+    return name.len == 0 || mce_url_list_add(out, name, l->arena);
 }
 
 /* Separated by commas, or a JSON list, which the Python MCE also took. */
@@ -178,12 +162,12 @@ as_domains(mce_loader_t *l, mce_value_t *value)
 
         while (valid && mce_json_next(&iter, NULL, &json)) {
             valid = mce_json_type(json) == MCE_JSON_STRING
-                    && append_domain(&out, mce_json_str(json, l->arena));
+                    && append_domain(l, &out, mce_json_str(json, l->arena));
         }
 
     } else {
         for (mce_str_t name; valid && mce_str_next(&rest, ',', &name);) {
-            valid = append_domain(&out, name);
+            valid = append_domain(l, &out, name);
         }
     }
 

@@ -1,22 +1,20 @@
 #include "net/url.h"
 
 #include <arpa/inet.h>
-#include <string.h>
+#include <curl/curl.h>
+#include <idn2.h>
+#include <stdio.h>
 
 #include "base/encode.h"
 
 #define MAX_HOST_BYTES 254
 
-static size_t
-find_any(mce_str_t s, const char *set)
+#define auto_curl_url __attribute__((cleanup(free_curl_url)))
+
+static void
+free_curl_url(CURLU **parsed)
 {
-    size_t at = 0;
-
-    while (at < s.len && (s.data[at] == '\0' || !strchr(set, s.data[at]))) {
-        at++;
-    }
-
-    return at;
+    curl_url_cleanup(*parsed);
 }
 
 void
@@ -37,204 +35,155 @@ mce_url_encode(mce_buf_t *out, mce_str_t text, const char *keep)
     mce_percent_encode(out, mce_str_slice(text, start, text.len), keep);
 }
 
-static bool
-is_valid_host(mce_str_t host)
+bool
+mce_url_is_http(const char *location)
 {
-    if (mce_str_starts(host, "[") && mce_str_ends(host, "]")) {
-        char text[INET6_ADDRSTRLEN];
-        struct in6_addr address;
+    return mce_str_starts_nocase(mce_str(location), "http://")
+           || mce_str_starts_nocase(mce_str(location), "https://");
+}
 
-        return mce_str_copy(text, sizeof(text),
-                            mce_str_slice(host, 1, host.len - 1))
-               && inet_pton(AF_INET6, text, &address) == 1;
+/* A part that the URL lacks is "". */
+static mce_str_t
+get_part(CURLU *parsed, CURLUPart part, unsigned flags, mce_arena_t *arena)
+{
+    char *text = NULL;
+    CURLUcode code = curl_url_get(parsed, part, &text, flags);
+    mce_str_t copy = mce_arena_copy(arena, mce_str(text));
+
+    arena->failed |= code == CURLUE_OUT_OF_MEMORY;
+    curl_free(text);
+
+    return copy;
+}
+
+/*
+ * The name as DNS has it, or "" if it is not valid.  libcurl's own conversion
+ * to Punycode depends on the locale, and a service usually has none.
+ */
+static mce_str_t
+ascii_host(mce_str_t name, mce_arena_t *arena)
+{
+    char *punycode = NULL;
+    bool address = mce_str_starts(name, "["); /* which libcurl has checked */
+
+    if (mce_str_plain_length(name, 0, 0, 0) < name.len) {
+        (void) idn2_to_ascii_8z(name.data, &punycode,
+                                IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+        name = mce_arena_copy(arena, mce_str(punycode));
+        idn2_free(punycode);
     }
 
-    for (size_t i = 0; i < host.len; i++) {
-        char c = host.data[i];
-        bool parts_labels = c == '.' && i > 0 && host.data[i - 1] != '.';
+    for (size_t i = 0; i < name.len; i++) {
+        char c = ((char *) name.data)[i] = mce_to_lower(name.data[i]);
+        bool ends_label = c == '.' && i > 0 && name.data[i - 1] != '.';
 
-        if (!mce_is_alnum(c) && c != '-' && c != '_' && !parts_labels) {
-            return false;
+        if (!address && !mce_is_alnum(c) && c != '-' && c != '_' && !ends_label)
+        {
+            return MCE_STR_EMPTY;
         }
     }
 
-    return host.len > 0 && host.len <= MAX_HOST_BYTES;
+    return name.len <= MAX_HOST_BYTES ? name : MCE_STR_EMPTY;
 }
 
-/* Takes a final ":port" off.  Gives 0 if there is none, and -1 if it is bad. */
-static int
-take_port(mce_str_t *authority)
+static bool
+get_parts(mce_url_t *url, CURLU *parsed, mce_arena_t *arena)
 {
-    const char *colon = memrchr(authority->data, ':', authority->len);
+    mce_str_t password = get_part(parsed, CURLUPART_PASSWORD, 0, arena);
+    int64_t port = 0;
 
-    if (colon == NULL || mce_str_ends(*authority, "]")) {
-        return 0;
+    (void) mce_str_to_int(
+        get_part(parsed, CURLUPART_PORT, CURLU_DEFAULT_PORT, arena), &port);
+
+    *url = (mce_url_t){
+        .tls =
+            mce_str_is(get_part(parsed, CURLUPART_SCHEME, 0, arena), "https"),
+        .port = (int) port,
+        .userinfo = get_part(parsed, CURLUPART_USER, 0, arena),
+        .host = ascii_host(get_part(parsed, CURLUPART_HOST, 0, arena), arena),
+        .path = get_part(parsed, CURLUPART_PATH, 0, arena),
+        .query = get_part(parsed, CURLUPART_QUERY, 0, arena),
+    };
+
+    if (password.len > 0) {
+        url->userinfo =
+            mce_arena_printf(arena, "%s:%s", url->userinfo.data, password.data);
     }
 
-    size_t at = (size_t) (colon - authority->data);
-    mce_str_t digits = mce_str_slice(*authority, at + 1, authority->len);
-    int64_t port;
-
-    authority->len = at;
-
-    return mce_str_to_int(digits, &port) && port > 0 && port <= UINT16_MAX
-               ? (int) port
-               : -1;
+    return url->host.len > 0 && port > 0
+           && get_part(parsed, CURLUPART_ZONEID, 0, arena).len == 0;
 }
 
+/* libcurl would also take other schemes, and "http:/host" or "///host". */
 static int
-parse_authority(mce_url_t *url, mce_str_t authority, mce_arena_t *arena,
-                mce_err_t *err)
+check_reference(const char *text, bool has_base, mce_err_t *err)
 {
-    const char *sign = memrchr(authority.data, '@', authority.len);
+    size_t scheme_len = strcspn(text, ":/?");
+    bool absolute = text[scheme_len] == ':';
 
-    url->userinfo = MCE_STR_EMPTY;
-
-    if (sign != NULL) {
-        size_t at = (size_t) (sign - authority.data);
-
-        url->userinfo = mce_arena_copy(arena, mce_str_slice(authority, 0, at));
-        authority = mce_str_slice(authority, at + 1, authority.len);
-    }
-
-    url->port = take_port(&authority);
-
-    if (url->port < 0 || !is_valid_host(authority)) {
+    if ((absolute || !has_base) && !mce_url_is_http(text)) {
         return mce_fail(err, MCE_E_VALIDATION,
-                        "the URL's host or port is not valid");
+                        "the URL must start with http:// or https://");
     }
 
-    if (url->port == 0) {
-        url->port = url->tls ? 443 : 80;
+    if (mce_str_starts(mce_str(absolute ? text + scheme_len + 1 : text), "///"))
+    {
+        return mce_fail(err, MCE_E_VALIDATION, "the URL has no host");
     }
-
-    char host[MAX_HOST_BYTES];
-
-    for (size_t i = 0; i < authority.len; i++) {
-        host[i] = mce_to_lower(authority.data[i]);
-    }
-
-    url->host = mce_arena_copy(arena, (mce_str_t){host, authority.len});
 
     return MCE_OK;
-}
-
-/* RFC 3986, section 5.2.4, as the segments are added to "out". */
-static void
-append_segments(mce_buf_t *out, mce_str_t path)
-{
-    for (bool last = false; !last;) {
-        mce_str_t segment = mce_str_slice(path, 0, find_any(path, "/"));
-        bool up = mce_str_is(segment, "..");
-        bool dots = up || mce_str_is(segment, ".");
-
-        last = segment.len == path.len;
-        path = mce_str_slice(path, segment.len + 1, path.len);
-
-        if (up && out->len > 0 && !out->failed) {
-            const char *slash = memrchr(out->data, '/', out->len);
-
-            mce_buf_truncate(out, (size_t) (slash - out->data));
-        }
-
-        if (!dots || last) {
-            mce_buf_putc(out, '/');
-        }
-
-        if (!dots) {
-            mce_url_encode(out, segment, MCE_URL_DELIMITERS);
-        }
-    }
-}
-
-/* "url" holds the path and query against which "target" is resolved. */
-static int
-parse_target(mce_url_t *url, mce_str_t target, mce_arena_t *arena,
-             mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_URL_MAX_BYTES);
-    mce_str_t path = mce_str_slice(target, 0, find_any(target, "?"));
-
-    if (mce_str_starts(path, "/")) {
-        append_segments(&text, mce_str_slice(path, 1, path.len));
-
-    } else if (path.len > 0) {
-        const char *slash = memrchr(url->path.data, '/', url->path.len);
-
-        mce_buf_append(&text, mce_str_slice(url->path, 0,
-                                            (size_t) (slash - url->path.data)));
-        append_segments(&text, path);
-
-    } else {
-        mce_buf_append(&text, url->path);
-    }
-
-    size_t path_len = text.len;
-
-    mce_url_encode(&text, mce_str_slice(target, path.len + 1, target.len),
-                   MCE_URL_DELIMITERS);
-
-    mce_str_t kept = mce_arena_copy(arena, mce_buf_str(&text));
-
-    url->path = mce_str_slice(kept, 0, path_len);
-
-    if (target.len > 0) {
-        url->query = mce_str_slice(kept, path_len, kept.len);
-    }
-
-    if (mce_buf_check(&text, "the URL", err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    return mce_arena_check(arena, "the URL", err);
 }
 
 int
 mce_url_resolve(mce_url_t *url, const mce_url_t *base, mce_str_t reference,
                 mce_arena_t *arena, mce_err_t *err)
 {
-    mce_str_t rest = mce_str_trim(reference);
+    mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_URL_MAX_BYTES);
+    mce_auto_buf mce_buf_t start = MCE_BUF_SECRET(2 * MCE_URL_MAX_BYTES);
+    auto_curl_url CURLU *parsed = curl_url();
+    mce_url_t result;
 
-    for (size_t i = 0; i < rest.len; i++) {
-        if ((unsigned char) rest.data[i] < ' ' || rest.data[i] == 0x7f) {
+    reference = mce_str_trim(reference);
+
+    for (size_t i = 0; i < reference.len; i++) {
+        if ((unsigned char) reference.data[i] < ' '
+            || reference.data[i] == 0x7f) {
             return mce_fail(err, MCE_E_VALIDATION,
                             "the URL holds a control character");
         }
     }
 
-    rest.len = find_any(rest, "#");
+    /* libcurl refuses a space, and would leave other such bytes as they are. */
+    reference = mce_str_slice(reference, 0, mce_str_find_char(reference, '#'));
+    mce_url_encode(&text, reference, MCE_URL_DELIMITERS);
 
-    mce_url_t result = base ? *base : (mce_url_t){.path = MCE_STR("/")};
-    size_t colon = find_any(rest, ":/?");
-    bool absolute = colon < rest.len && rest.data[colon] == ':';
-
-    if (absolute || base == NULL) {
-        result.tls = mce_str_starts_nocase(rest, "https://");
-
-        if (!result.tls && !mce_str_starts_nocase(rest, "http://")) {
-            return mce_fail(err, MCE_E_VALIDATION,
-                            "the URL must start with http:// or https://");
-        }
-
-        rest = mce_str_slice(rest, colon + 1, rest.len);
+    if (base != NULL) {
+        mce_url_put_with_userinfo(&start, base);
     }
 
-    if (mce_str_starts(rest, "//")) {
-        rest = mce_str_slice(rest, 2, rest.len);
-
-        mce_str_t authority = mce_str_slice(rest, 0, find_any(rest, "/?"));
-
-        if (parse_authority(&result, authority, arena, err) != MCE_OK) {
-            return MCE_ERROR;
-        }
-
-        rest = mce_str_slice(rest, authority.len, rest.len);
-        result.path = MCE_STR("/");
-        result.query = MCE_STR_EMPTY;
-    }
-
-    if (parse_target(&result, rest, arena, err) != MCE_OK) {
+    if (mce_buf_check(&text, "the URL", err) != MCE_OK
+        || mce_buf_check(&start, "the URL", err) != MCE_OK
+        || check_reference(mce_buf_str(&text).data, base != NULL, err)
+               != MCE_OK)
+    {
         return MCE_ERROR;
+    }
+
+    /* A second URL is resolved against the first. */
+    bool valid =
+        parsed != NULL
+        && (start.len == 0
+            || !curl_url_set(parsed, CURLUPART_URL, start.data, 0))
+        && (text.len == 0 || !curl_url_set(parsed, CURLUPART_URL, text.data, 0))
+        && get_parts(&result, parsed, arena);
+
+    if (mce_arena_check(arena, "the URL", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (!valid) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the URL's host or port is not valid");
     }
 
     *url = result;
@@ -249,14 +198,54 @@ mce_url_parse(mce_url_t *url, mce_str_t text, mce_arena_t *arena,
     return mce_url_resolve(url, NULL, text, arena, err);
 }
 
-/* Without the brackets of an address, or the dot that ends a full name. */
+const char *
+mce_url_origin(const char *text, mce_arena_t *arena)
+{
+    mce_url_t url;
+    mce_err_t ignored;
+
+    if (!mce_url_is_http(text) || strchr(text, ' ') != NULL
+        || mce_url_parse(&url, mce_str(text), arena, &ignored) != MCE_OK)
+    {
+        return "";
+    }
+
+    return mce_arena_printf(arena, "%s://%s:%d", url.tls ? "https" : "http",
+                            url.host.data, url.port)
+        .data;
+}
+
+const char *
+mce_url_public(const char *text, mce_arena_t *arena)
+{
+    auto_curl_url CURLU *parsed = mce_url_is_http(text) ? curl_url() : NULL;
+
+    if (parsed == NULL || curl_url_set(parsed, CURLUPART_URL, text, 0)
+        || curl_url_set(parsed, CURLUPART_USER, NULL, 0)
+        || curl_url_set(parsed, CURLUPART_PASSWORD, NULL, 0)
+        || curl_url_set(parsed, CURLUPART_QUERY, NULL, 0)
+        || curl_url_set(parsed, CURLUPART_FRAGMENT, NULL, 0))
+    {
+        return "";
+    }
+
+    return get_part(parsed, CURLUPART_URL, 0, arena).data;
+}
+
+bool
+mce_url_is_loopback(const mce_url_t *url)
+{
+    struct in_addr address;
+
+    return mce_str_is(url->host, "localhost") || mce_str_is(url->host, "[::1]")
+           || (inet_pton(AF_INET, url->host.data, &address) == 1
+               && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+/* Without the dot that ends a fully qualified name. */
 static mce_str_t
 bare_host(mce_str_t host)
 {
-    if (mce_str_starts(host, "[")) {
-        return mce_str_slice(host, 1, host.len - 1);
-    }
-
     return mce_str_slice(host, 0, host.len - mce_str_ends(host, "."));
 }
 
@@ -278,39 +267,57 @@ mce_url_has_default_port(const mce_url_t *url)
     return url->port == (url->tls ? 443 : 80);
 }
 
-static bool
-entry_admits(mce_str_t entry, const mce_url_t *url)
+bool
+mce_url_list_add(mce_buf_t *list, mce_str_t entry, mce_arena_t *arena)
 {
-    mce_str_t host = bare_host(url->host);
+    const char *wildcard = mce_str_starts(entry, "*.") ? "*." : "";
+    const char *name =
+        mce_arena_copy(arena, mce_str_slice(entry, strlen(wildcard), entry.len))
+            .data;
+    const char *colon = strrchr(name, ':');
+    mce_url_t url;
+    mce_err_t ignored;
 
     /* An IPv6 address without brackets has colons, but no port. */
-    if (mce_str_eq_nocase(entry, host)) {
-        return true;
-    }
+    bool bare = name[0] != '[' && colon != strchr(name, ':');
+    bool has_port = !bare && colon != NULL && strchr(colon, ']') == NULL;
+    mce_str_t text =
+        mce_arena_printf(arena, bare ? "http://[%s]" : "http://%s", name);
 
-    int port = take_port(&entry);
-
-    if (port != 0 && port != url->port) {
+    if (strpbrk(name, "/?#@% ") != NULL || (has_port && colon[1] == '\0')
+        || mce_url_parse(&url, text, arena, &ignored) != MCE_OK)
+    {
         return false;
     }
 
-    entry = bare_host(entry);
+    mce_buf_printf(list, "%s%s%.*s", list->len > 0 ? "," : "", wildcard,
+                   MCE_STR_ARG(bare_host(url.host)));
 
-    if (mce_str_starts(entry, "*.") && host.len >= entry.len) {
-        entry = mce_str_slice(entry, 1, entry.len);
-        host = mce_str_slice(host, host.len - entry.len, host.len);
+    if (has_port) {
+        mce_buf_printf(list, ":%d", url.port);
     }
 
-    return mce_str_eq_nocase(entry, host);
+    return true;
 }
 
 bool
-mce_url_is_listed(const mce_url_t *url, mce_str_t domains)
+mce_url_is_listed(const mce_url_t *url, mce_str_t list)
 {
-    mce_str_t entry;
+    mce_str_t host = bare_host(url->host);
+    char port[sizeof(":65535")];
 
-    while (mce_str_next(&domains, ',', &entry)) {
-        if (entry_admits(mce_str_trim(entry), url)) {
+    (void) snprintf(port, sizeof(port), ":%d", url->port);
+
+    for (mce_str_t entry; mce_str_next(&list, ',', &entry);) {
+        entry.len -= mce_str_ends(entry, port) ? strlen(port) : 0;
+
+        mce_str_t suffix = mce_str_slice(entry, 1, entry.len);
+
+        if (mce_str_eq(entry, host)
+            || (mce_str_starts(entry, "*.") && host.len > suffix.len
+                && mce_str_eq(suffix, mce_str_slice(host, host.len - suffix.len,
+                                                    host.len))))
+        {
             return true;
         }
     }
@@ -329,20 +336,22 @@ mce_url_put_authority(mce_buf_t *out, const mce_url_t *url)
 }
 
 void
-mce_url_put_target(mce_buf_t *out, const mce_url_t *url)
+mce_url_put_with_userinfo(mce_buf_t *out, const mce_url_t *url)
 {
+    mce_buf_puts(out, url->tls ? "https://" : "http://");
+    mce_buf_append(out, url->userinfo);
+    mce_buf_puts(out, url->userinfo.len > 0 ? "@" : "");
+    mce_url_put_authority(out, url);
     mce_buf_append(out, url->path);
-
-    if (url->query.len > 0) {
-        mce_buf_putc(out, '?');
-        mce_buf_append(out, url->query);
-    }
+    mce_buf_puts(out, url->query.len > 0 ? "?" : "");
+    mce_buf_append(out, url->query);
 }
 
 void
 mce_url_put(mce_buf_t *out, const mce_url_t *url)
 {
-    mce_buf_puts(out, url->tls ? "https://" : "http://");
-    mce_url_put_authority(out, url);
-    mce_url_put_target(out, url);
+    mce_url_t without = *url;
+
+    without.userinfo = MCE_STR_EMPTY;
+    mce_url_put_with_userinfo(out, &without);
 }

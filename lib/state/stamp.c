@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "net/uri.h"
+#include "net/url.h"
 #include "state/publish.h"
 #include "state/record.h"
 
@@ -26,7 +26,7 @@ mce_file_stamp(const char *path)
 static void
 add(uint64_t *stamp, const char *location)
 {
-    if (!mce_uri_is_http(location)) {
+    if (!mce_url_is_http(location)) {
         *stamp = *stamp * 31 + (uint64_t) mce_file_stamp(location);
     }
 }
@@ -85,7 +85,7 @@ mce_sources_stamp(const mce_paths_t *paths, const mce_config_t *config)
         add(&stamp, server->swagger_url);
         add(&stamp, server->skills_url);
 
-        if (!mce_uri_is_http(server->swagger_url)) {
+        if (!mce_url_is_http(server->swagger_url)) {
             add_references(&stamp, paths, server->module);
         }
     }

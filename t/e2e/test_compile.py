@@ -296,6 +296,14 @@ def test_a_url_is_fetched_through_the_proxy(folder, recorder):
     assert compile_one(stack)["functions"] == 1
 
 
+def test_a_url_may_have_an_umlaut_in_its_host(folder, recorder):
+    recorder.on("/api.json", PING)
+    url = f"http://müller.localhost:{recorder.port}/api.json"
+
+    assert compile_one(folder({"name": "api", "swagger_url": url}))["functions"] == 1
+    assert recorder.requests[0].headers["Host"].startswith("xn--mller-kva.localhost:")
+
+
 def test_an_unreachable_url_is_an_error_without_a_copy(folder):
     url = f"http://127.0.0.1:{free_port()}/api.json"
     stack = folder({"name": "api", "swagger_url": url})

@@ -93,7 +93,10 @@ def test_a_configured_origin_keeps_the_scope(stack, api, shared_origin):
 def test_another_name_for_loopback_is_refused(stack, api, host):
     """A connection to that very address is waiting in the pool."""
     expression = f"api.read('a'), httpx.get('http://{host}:{api.port}/admin/x')"
-    assert "loopback" in raised(stack, expression)
+
+    # These spell the server's own address, so its rules are what refuses them.
+    why = "rule 1" if host in ("127.1", "2130706433") else "loopback"
+    assert why in raised(stack, expression)
     assert [request.path for request in api.requests] == ["/a"]
 
 

@@ -480,6 +480,25 @@ def test_http2_carries_parallel_calls_on_one_connection(make_stack, certificates
     assert answer.startswith("HTTP/2.0")
 
 
+def test_a_host_name_may_have_an_umlaut(make_stack, recorder):
+    """libcurl takes every name under "localhost" for the loopback address."""
+    origin = f"http://müller.localhost:{recorder.port}"
+    recorder.on("/token", lambda _: {"access_token": "a-long-token-1234"})
+    auth = {"type": "oauth2", "token_url": f"{origin}/token"}
+    auth |= {"client_id": "id", "client_secret": "a-long-secret-1234"}
+    entry = server("api", origin, auth=auth)
+    stack = make_stack(
+        [entry],
+        WARM | {"MCE_ALLOWED_DOMAINS": "MÜLLER.localhost"},
+        environment={"LC_ALL": "C"},
+    )
+
+    assert value(stack, "api.read('a')") == {"ok": True}
+    assert [(r.path, r.headers["Host"]) for r in recorder.requests] == [
+        (path, f"xn--mller-kva.localhost:{recorder.port}") for path in ("/token", "/a")
+    ]
+
+
 def test_proxy_variables_are_honoured(make_stack, certificates, recorder, tls_api):
     def tunnel(request):
         request.connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

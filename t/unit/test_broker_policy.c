@@ -35,7 +35,25 @@ references_resolve(void **state)
         {"http://evil.test#@good.test/", "http://evil.test/"},
         {"/a\\b", "http://a/a%5Cb"},
         {"http://a\\b/", NULL},
-        {"http://a%2eb/", NULL},
+        {"http://a%2eb/", "http://a.b/"},
+        {"http://0x7f.1/", "http://127.0.0.1/"},
+        {"http://B\xc3\x9c"
+         "cher.test/",
+         "http://xn--bcher-kva.test/"},
+        {"//bu\xcc\x88"
+         "cher.test",
+         "http://xn--bcher-kva.test/"},
+        {"http://stra\xc3\x9f"
+         "e.test/",
+         "http://xn--strae-oqa.test/"},
+        {"http://a\xef\xbc\x8f"
+         "b.test/",
+         NULL}, /* a full-width slash */
+        {"http://a\xff/", NULL},
+        {"http://a%2fb/", NULL},
+        {"http://a%00b/", NULL},
+        {"http:/h", NULL},
+        {"///h", NULL},
         {"http://a..b/", NULL},
         {"http://h:0/", NULL},
         {"http://h:65536/", NULL},
@@ -92,6 +110,14 @@ the_allowlist_takes_names_and_subdomains(void **state)
         {"[::1]:9", "http://[::1]:9/", true},
         {"*", "https://example.com/", false},
         {",,", "https://example.com/", false},
+        {"example.com:443", "https://example.com/", true},
+        {"example.com:80", "https://example.com/", false},
+        {"example.com:", "http://example.com/", false},
+        {"[0:0::1]", "http://[::1]/", true},
+        {"müller.test", "https://xn--mller-kva.test/", true},
+        {"xn--mller-kva.test", "https://MÜLLER.test/", true},
+        {"*.müller.test:8", "https://a.müller.test:8/", true},
+        {"müller.test", "https://muller.test/", false},
     };
 
     (void) state;
@@ -104,7 +130,14 @@ the_allowlist_takes_names_and_subdomains(void **state)
         assert_int_equal(
             mce_url_parse(&url, mce_str(rows[i].url), &arena, &err), MCE_OK);
 
-        if (mce_url_is_listed(&url, mce_str(rows[i].list)) != rows[i].listed) {
+        mce_auto_buf mce_buf_t list = MCE_BUF(MAX_BYTES);
+        mce_str_t entries = mce_str(rows[i].list);
+
+        for (mce_str_t entry; mce_str_next(&entries, ',', &entry);) {
+            (void) mce_url_list_add(&list, mce_str_trim(entry), &arena);
+        }
+
+        if (mce_url_is_listed(&url, mce_buf_str(&list)) != rows[i].listed) {
             fail_msg("%s in %s", rows[i].url, rows[i].list);
         }
     }

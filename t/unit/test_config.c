@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "config/config.h"
-#include "net/uri.h"
+#include "net/url.h"
 
 #define NONE      "servers: []\n"
 #define ONE       "servers:\n- name: api\n  swagger_url: a.yaml\n"
@@ -492,6 +492,17 @@ test_an_open_env_file_draws_a_warning(void **state)
     assert_holds(load(), ".env is open to every user");
 }
 
+static bool
+is_loopback(const char *text)
+{
+    mce_url_t url;
+
+    assert_int_equal(
+        mce_url_parse(&url, mce_str(text), &scratch.arena, &scratch.err), 0);
+
+    return mce_url_is_loopback(&url);
+}
+
 static void
 test_uris(void **state)
 {
@@ -501,6 +512,8 @@ test_uris(void **state)
          "https://a.com:443/x"},
         {"https://a.com@b.com/", "https://b.com:443", "https://b.com/"},
         {"http://[::1]:8/a/../b", "http://[::1]:8", "http://[::1]:8/b"},
+        {"http://müller.test/ä", "http://xn--mller-kva.test:80",
+         "http://müller.test/ä"},
         {"http://a b/", "", ""},
         {"file:///etc/passwd", "", ""},
         {"a.com/x", "", ""},
@@ -509,15 +522,15 @@ test_uris(void **state)
     (void) state;
 
     for (size_t i = 0; i < MCE_COUNT(rows); i++) {
-        assert_string_equal(mce_uri_origin(rows[i][0], &scratch.arena),
+        assert_string_equal(mce_url_origin(rows[i][0], &scratch.arena),
                             rows[i][1]);
-        assert_string_equal(mce_uri_public(rows[i][0], &scratch.arena),
+        assert_string_equal(mce_url_public(rows[i][0], &scratch.arena),
                             rows[i][2]);
     }
 
-    assert_true(mce_uri_is_loopback("http://localhost:8000/mcp"));
-    assert_false(mce_uri_is_loopback("http://localhost@example.com/"));
-    assert_false(mce_uri_is_loopback("nonsense"));
+    assert_true(is_loopback("http://localhost:8000/mcp"));
+    assert_false(is_loopback("http://localhost@example.com/"));
+    assert_false(is_loopback("http://127.0.0.1.example.com/"));
 }
 
 int

@@ -109,9 +109,11 @@ test_addresses(void **state)
         {"tcp://[::1]:7", "", "[::1]:7", NULL},
         {"tcp://192.0.2.1:2375", "", NULL, "needs TLS"},
         {"tcp://127.0.0.1.example:2375", "", NULL, "needs TLS"},
-        {"tcp://engine.example", "none", NULL, "read \"/nowhere/none/ca.pem\""},
+        {"tcp://engine.example", "/nowhere/none", NULL,
+         "read \"/nowhere/none/ca.pem\""},
         {"tcp://127.0.0.1:1@engine.example:1", "", NULL, "tcp://HOST:PORT"},
         {"tcp://localhost:65536", "", NULL, "tcp://HOST:PORT"},
+        {"tcp://localhost:", "", NULL, "tcp://HOST:PORT"},
         {"tcp://", "", NULL, "tcp://HOST:PORT"},
         {"ssh://engine.example", "", NULL, "unix:///PATH or"},
         {"unix://docker.sock", "", NULL, "unix:///PATH or"},
@@ -123,9 +125,10 @@ test_addresses(void **state)
         mce_auto_arena mce_arena_t arena = MCE_ARENA(65536);
         mce_settings_t settings = {.docker_host = cases[i].host,
                                    .docker_cert_path = cases[i].cert_path};
-        mce_engine_t engine;
+        mce_auto_buf mce_buf_t found = MCE_BUF(1024);
+        mce_curl_options_t to;
         mce_err_t err;
-        int rc = mce_engine_init(&engine, &settings, "/nowhere", &arena, &err);
+        int rc = mce_engine_locate(&to, &settings, &arena, &err);
 
         if (cases[i].error != NULL) {
             assert_int_not_equal(rc, MCE_OK);
@@ -133,8 +136,8 @@ test_addresses(void **state)
 
         } else {
             assert_int_equal(rc, MCE_OK);
-            assert_string_equal(engine.socket ? engine.socket
-                                              : engine.authority,
+            mce_url_put_authority(&found, &to.url);
+            assert_string_equal(to.socket ? to.socket : found.data,
                                 cases[i].found);
         }
     }

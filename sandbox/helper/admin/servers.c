@@ -9,7 +9,7 @@
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
 #include "helper/watch/watch.h"
-#include "net/uri.h"
+#include "net/url.h"
 #include "state/publish.h"
 
 #define ENTRY_MAX_BYTES (1 << 20)
@@ -265,7 +265,7 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
     }
 
     mce_watch_inspect(request->parts->watch, argument.data,
-                      mce_uri_is_http(location.data), on_inspected, inspection);
+                      mce_url_is_http(location.data), on_inspected, inspection);
 
     return MCE_AGAIN;
 }

@@ -257,9 +257,10 @@ configure(mce_docker_t *docker, mce_context_t *context, mce_err_t *err)
     docker->runtime =
         mce_arena_copy(arena, mce_str(settings->docker_runtime)).data;
     docker->cpu_percent = settings->sandbox_cpu_percent;
+    docker->engine.host =
+        mce_arena_copy(arena, mce_str(settings->docker_host)).data;
 
-    if (mce_engine_init(&docker->engine, settings, context->paths.dir, arena,
-                        err)
+    if (mce_engine_locate(&docker->engine.address, settings, arena, err)
             != MCE_OK
         || mce_arena_check(arena, "the Docker settings", err) != MCE_OK
         || identify(docker, &context->paths, err) != MCE_OK)

@@ -1,143 +1,11 @@
 #include "helper/backend/engine.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include "config/trust.h"
-
-#define CONNECT_TIMEOUT_MS 5000L
-#define MAX_REPLY_BYTES    (32 * 1024 * 1024)
-#define MAX_URL_BYTES      1024
-
-static bool
-is_loopback(mce_str_t host)
-{
-    char text[INET_ADDRSTRLEN];
-    struct in_addr address;
-
-    if (mce_str_is_nocase(host, "localhost") || mce_str_is(host, "[::1]")) {
-        return true;
-    }
-
-    return mce_str_copy(text, sizeof(text), host)
-           && inet_pton(AF_INET, text, &address) == 1
-           && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
-static int
-find_certificates(mce_engine_t *engine, const char *folder, const char *dir,
-                  mce_arena_t *arena, mce_err_t *err)
-{
-    const char *names[] = {"ca.pem", "cert.pem", "key.pem"};
-    const char **paths[] = {&engine->ca_file, &engine->cert_file,
-                            &engine->key_file};
-
-    if (folder[0] != '/') {
-        folder = mce_arena_printf(arena, "%s/%s", dir, folder).data;
-    }
-
-    for (size_t i = 0; i < MCE_COUNT(names); i++) {
-        *paths[i] = mce_arena_printf(arena, "%s/%s", folder, names[i]).data;
-
-        if (access(*paths[i], R_OK) == -1) {
-            return mce_fail_errno(err, "MCE_DOCKER_CERT_PATH: read \"%s\"",
-                                  *paths[i]);
-        }
-    }
-
-    return MCE_OK;
-}
-
-static int
-init_tcp(mce_engine_t *engine, mce_str_t authority, bool tls,
-         mce_arena_t *arena, mce_err_t *err)
-{
-    if (mce_str_ends(authority, "/")) {
-        authority.len--;
-    }
-
-    const char *colon = memrchr(authority.data, ':', authority.len);
-    mce_str_t host = authority;
-    int64_t port = tls ? 2376 : 2375;
-
-    if (colon != NULL && !mce_str_ends(authority, "]")) {
-        host.len = (size_t) (colon - host.data);
-
-        if (!mce_str_to_int(mce_str_slice(authority, host.len + 1, SIZE_MAX),
-                            &port)) {
-            port = 0;
-        }
-    }
-
-    if (host.len == 0 || host.len > 255 || port < 1 || port > 65535
-        || strcspn(host.data, "/@?# ") < host.len)
-    {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "MCE_DOCKER_HOST must be tcp://HOST:PORT");
-    }
-
-    if (!tls && !is_loopback(host)) {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "MCE_DOCKER_HOST is another machine, which needs TLS: "
-                        "set MCE_DOCKER_CERT_PATH to a folder with ca.pem, "
-                        "cert.pem and key.pem");
-    }
-
-    engine->authority =
-        mce_arena_printf(arena, "%.*s:%" PRId64, MCE_STR_ARG(host), port).data;
-
-    return MCE_OK;
-}
-
-static int
-init_socket(mce_engine_t *engine, const char *path, mce_err_t *err)
-{
-    if (path[0] != '/') {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "MCE_DOCKER_HOST must be unix:///PATH or "
-                        "tcp://HOST:PORT");
-    }
-
-    if (strlen(path) >= sizeof(((struct sockaddr_un *) NULL)->sun_path)) {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "MCE_DOCKER_HOST is too long for a socket's path");
-    }
-
-    engine->socket = path;
-    engine->authority = "localhost";
-
-    return MCE_OK;
-}
-
-int
-mce_engine_init(mce_engine_t *engine, const mce_settings_t *settings,
-                const char *dir, mce_arena_t *arena, mce_err_t *err)
-{
-    mce_str_t host = mce_arena_copy(arena, mce_str(settings->docker_host));
-    const char *folder = settings->docker_cert_path;
-    bool tls = folder[0] != '\0';
-
-    *engine = (mce_engine_t){.host = host.data};
-
-    if (!mce_str_starts(host, "tcp://")) {
-        size_t skip = mce_str_starts(host, "unix://") ? strlen("unix://") : 0;
-
-        return init_socket(engine, host.data + skip, err);
-    }
-
-    host = mce_str_slice(host, strlen("tcp://"), host.len);
-
-    if (init_tcp(engine, host, tls, arena, err) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    return tls ? find_certificates(engine, folder, dir, arena, err) : MCE_OK;
-}
+#define MAX_REPLY_BYTES (32 * 1024 * 1024)
+#define MAX_PATH_BYTES  512
 
 /* The x of "1.x", or -1. */
 static int64_t
@@ -181,46 +49,20 @@ mce_engine_negotiate(mce_engine_t *engine, mce_json_t version, mce_err_t *err)
     return MCE_OK;
 }
 
-/* A child that inherited a sandbox's stream would keep the sandbox alive. */
-static curl_socket_t
-open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
-{
-    (void) data;
-    (void) purpose;
-
-    return socket(address->family, address->socktype | SOCK_CLOEXEC,
-                  address->protocol);
-}
-
 CURL *
 mce_engine_handle(const mce_engine_t *engine, const char *path)
 {
-    char url[MAX_URL_BYTES];
-    CURL *easy = curl_easy_init();
+    mce_curl_options_t options = engine->address;
+    CURL *easy = NULL;
 
-    (void) snprintf(url, sizeof(url), "%s://%s%s",
-                    engine->ca_file ? "https" : "http", engine->authority,
-                    path);
+    options.url.path = mce_str(path);
 
-    if (easy == NULL || curl_easy_setopt(easy, CURLOPT_URL, url)
-        || curl_easy_setopt(easy, CURLOPT_PROXY, "")
-        || curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, engine->socket)
-        || mce_trust_only(easy, engine->ca_file)
-        || curl_easy_setopt(easy, CURLOPT_SSLCERT, engine->cert_file)
-        || curl_easy_setopt(easy, CURLOPT_SSLKEY, engine->key_file))
+    if (!mce_curl_prepare(&easy, &options)
+        || !MCE_CURL_SET(easy, HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1))
     {
         curl_easy_cleanup(easy);
         return NULL;
     }
-
-    (void) curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
-                            (long) CURL_HTTP_VERSION_1_1);
-    (void) curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    (void) curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    (void) curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE,
-                            (long) (engine->socket == NULL));
-    (void) curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
-                            CONNECT_TIMEOUT_MS);
 
     return easy;
 }
@@ -240,7 +82,7 @@ mce_engine_explain(const mce_engine_t *engine, CURL *easy, CURLcode code,
     } else if (os_errno == EACCES) {
         hint = "add the helper's user to the \"docker\" group";
 
-    } else if (engine->ca_file != NULL && code != CURLE_COULDNT_CONNECT) {
+    } else if (engine->address.url.tls && code != CURLE_COULDNT_CONNECT) {
         hint = "check the certificates in MCE_DOCKER_CERT_PATH";
     }
 
@@ -306,14 +148,10 @@ on_transfer_done(mce_transfer_t *transfer, CURLcode code)
     bool answered = code == CURLE_OK || has_enough(call);
     mce_engine_done_pt done = call->done;
     void *data = call->data;
-    long status = 0;
+    long status = answered ? mce_curl_status(transfer->easy) : 0;
     mce_err_t err;
 
-    if (answered) {
-        (void) curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE,
-                                 &status);
-
-    } else {
+    if (!answered) {
         mce_engine_explain(call->engine, transfer->easy, code, &err);
     }
 
@@ -338,10 +176,8 @@ set_request(mce_engine_call_t *call, const mce_engine_request_t *request)
         return !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     }
 
-    call->headers = curl_slist_append(NULL, "Content-Type: application/json");
-
-    return call->headers != NULL
-           && curl_slist_append(call->headers, "Expect:") != NULL
+    return mce_curl_add_header(&call->headers, "Content-Type: application/json")
+           && mce_curl_add_header(&call->headers, "Expect:")
            && !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers)
            && !curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE,
                                 (long) request->json.len)
@@ -354,7 +190,7 @@ mce_engine_call(mce_engine_call_t *call, const mce_engine_t *engine,
                 const mce_engine_request_t *request, mce_engine_done_pt done,
                 void *data)
 {
-    char path[MAX_URL_BYTES / 2];
+    char path[MAX_PATH_BYTES];
     mce_err_t err;
 
     (void) snprintf(path, sizeof(path), "/v1.%" PRId64 "%s", engine->api,

@@ -4,23 +4,17 @@
 #define MCE_ENGINE_H
 
 #include "base/json.h"
-#include "config/settings.h"
+#include "config/engine.h"
 #include "helper/http/http.h"
 
 /* The minor numbers of the API versions 1.x that the helper was written for. */
 #define MCE_ENGINE_OLDEST_API 40
 #define MCE_ENGINE_NEWEST_API 47
 
-/* Its strings belong to the arena given to mce_engine_init(). */
 typedef struct {
     mce_http_t *http;
-    const char *host;   /* as configured, for messages */
-    const char *socket; /* NULL for TCP */
-    const char *authority;
-    const char *ca_file; /* NULL without TLS */
-    const char *cert_file;
-    const char *key_file;
-
+    const char *host; /* as configured, for messages */
+    mce_curl_options_t address;
     int64_t api; /* the minor version in use */
 } mce_engine_t;
 
@@ -49,10 +43,6 @@ struct mce_engine_call_s {
     mce_engine_done_pt done;
     void *data;
 };
-
-/* Reads MCE_DOCKER_HOST and MCE_DOCKER_CERT_PATH, relative to "dir". */
-int mce_engine_init(mce_engine_t *engine, const mce_settings_t *settings,
-                    const char *dir, mce_arena_t *arena, mce_err_t *err);
 
 /* Chooses engine->api from the reply to GET /version. */
 int mce_engine_negotiate(mce_engine_t *engine, mce_json_t version,

@@ -137,7 +137,7 @@ receive(mce_link_t *link)
     }
 
     if (code == CURLE_OK && len > 0) {
-        bool drained = len < sizeof(bytes) && link->engine->ca_file == NULL;
+        bool drained = len < sizeof(bytes) && !link->engine->address.url.tls;
 
         return feed(link, (mce_str_t){bytes, len}) && !drained;
     }
@@ -249,11 +249,12 @@ mce_link_open(uv_loop_t *loop, const mce_engine_t *engine,
         &request,
         "POST /v1.%" PRId64 "/containers/%s/attach"
         "?stream=1&stdin=1&stdout=1&stderr=1&detachKeys= HTTP/1.1\r\n"
-        "Host: %s\r\n"
+        "Host: %s:%d\r\n"
         "Connection: Upgrade\r\n"
         "Upgrade: tcp\r\n"
         "Content-Length: 0\r\n\r\n",
-        engine->api, container, engine->authority);
+        engine->api, container, engine->address.url.host.data,
+        engine->address.url.port);
 
     if (link->easy == NULL || !mce_link_send(link, &request)
         || curl_easy_setopt(link->easy, CURLOPT_CONNECT_ONLY, 1L) != CURLE_OK

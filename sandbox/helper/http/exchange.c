@@ -2,15 +2,11 @@
 
 #include <string.h>
 
-#include "base/version.h"
-#include "config/trust.h"
 #include "helper/http/address.h"
+#include "net/curl.h"
 
-#define MAX_CONNECT_MS   10000
 #define MAX_HEADER_COUNT 1024
-#define MAX_REQUEST_BYTES                                                      \
-    (4 * MCE_URL_MAX_BYTES) /* of the URL, or a header                         \
-                             */
+#define MAX_LINE_BYTES   (4 * MCE_URL_MAX_BYTES)
 
 /*
  * A write cannot be tried again, so it avoids a connection that the server may
@@ -243,11 +239,10 @@ on_done(mce_transfer_t *transfer, CURLcode code)
 {
     mce_exchange_t *exchange = transfer->data;
     mce_http_response_t *response = &exchange->response;
-    long status = 0;
+    long status = mce_curl_status(transfer->easy);
     curl_off_t seconds = 0;
     mce_fault_t fault;
 
-    (void) curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     (void) curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
 
     response->status = status >= 200 ? (int) status : 0;
@@ -277,21 +272,9 @@ on_done(mce_transfer_t *transfer, CURLcode code)
 }
 
 static bool
-add_line(mce_exchange_t *exchange, const char *line)
+list_headers(struct curl_slist **list, const mce_http_headers_t *headers)
 {
-    struct curl_slist *list = curl_slist_append(exchange->header_list, line);
-
-    if (list != NULL) {
-        exchange->header_list = list;
-    }
-
-    return list != NULL;
-}
-
-static bool
-set_headers(mce_exchange_t *exchange, const mce_http_headers_t *headers)
-{
-    mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(MAX_REQUEST_BYTES);
+    mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(MAX_LINE_BYTES);
 
     /* To libcurl, "Name;" is an empty header and "Name:" the lack of one. */
     for (size_t i = 0; i < headers->count; i++) {
@@ -302,37 +285,23 @@ set_headers(mce_exchange_t *exchange, const mce_http_headers_t *headers)
         mce_buf_puts(&line, value.len > 0 ? ": " : ";");
         mce_buf_append(&line, value);
 
-        if (line.failed || !add_line(exchange, line.data)) {
+        if (line.failed || !mce_curl_add_header(list, line.data)) {
             return false;
         }
     }
 
     return (mce_headers_find(headers, MCE_STR("Content-Type")) != NULL
-            || add_line(exchange, "Content-Type:"))
-           && add_line(exchange, "Expect:")
-           && curl_easy_setopt(exchange->transfer.easy, CURLOPT_HTTPHEADER,
-                               exchange->header_list)
-                  == CURLE_OK;
+            || mce_curl_add_header(list, "Content-Type:"))
+           && mce_curl_add_header(list, "Expect:");
 }
 
-/* Each "set" gives false if an option was not taken: none may be left out. */
-#define SET(option, value)                                                     \
-    (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) MCE_CURL_SET(easy, option, value)
 
 static bool
-set_request(CURL *easy, const mce_http_request_t *request)
+set_method(CURL *easy, const mce_http_request_t *request)
 {
-    mce_auto_buf mce_buf_t url = MCE_BUF_SECRET(MAX_REQUEST_BYTES);
     mce_str_t method = request->method;
     mce_str_t body = mce_buf_str(&request->body);
-
-    mce_url_put(&url, &request->url);
-
-    if (url.failed || !SET(URL, url.data) || !SET(PATH_AS_IS, 1L)
-        || !SET(PIPEWAIT, (long) request->url.tls))
-    {
-        return false;
-    }
 
     if (mce_str_is(method, "HEAD")) {
         return SET(NOBODY, 1L);
@@ -348,51 +317,43 @@ set_request(CURL *easy, const mce_http_request_t *request)
                    && SET(POSTFIELDS, body.data)));
 }
 
-/* A proxy would resolve the name itself, out of sight of on_dial(). */
 static bool
-set_path(CURL *easy, const mce_exchange_options_t *options, bool tls)
+prepare(mce_exchange_t *exchange, const mce_http_request_t *request)
 {
-    const mce_server_t *server = options->server;
-    const mce_config_t *config = options->config;
+    const mce_exchange_options_t *given = &exchange->options;
+    const mce_server_t *server = given->server;
+    const mce_config_t *config = given->config;
+    mce_curl_options_t options = {
+        .url = request->url,
+        .proxy = "", /* it would resolve the name out of sight of on_dial() */
+        .timeout_ms = (long) MCE_MAX(given->timeout_ms, 1),
+        .headers = exchange->header_list,
+        .detail = exchange->detail,
+    };
 
-    if (server == NULL) {
-        return SET(PROXY, "");
+    /* Credentials are sent only as the headers have them. */
+    options.url.userinfo = MCE_STR_EMPTY;
+
+    if (server != NULL) {
+        options.proxy =
+            request->url.tls ? config->https_proxy : config->http_proxy;
+        options.no_proxy = config->no_proxy;
+        options.ca_file = server->ca_file;
+        options.system_roots = given->system_roots;
+        options.client_cert = given->anonymous ? NULL : server->client_cert;
+        options.client_key = server->client_key;
     }
 
-    if (!SET(PROXY, tls ? config->https_proxy : config->http_proxy)
-        || !SET(NOPROXY, config->no_proxy)
-        || !SET(SUPPRESS_CONNECT_HEADERS, 1L))
-    {
+    if (!mce_curl_prepare(&exchange->transfer.easy, &options)) {
         return false;
     }
 
-    if (server->ca_file[0] != '\0'
-        && (options->system_roots
-                ? !SET(CAINFO, server->ca_file)
-                : mce_trust_only(easy, server->ca_file) != CURLE_OK))
-    {
-        return false;
-    }
+    CURL *easy = exchange->transfer.easy;
 
-    /* With a password given, OpenSSL will not ask a terminal for one. */
-    return options->anonymous || server->client_cert[0] == '\0'
-           || (SET(SSLCERT, server->client_cert) && SET(KEYPASSWD, "")
-               && (server->client_key[0] == '\0'
-                   || SET(SSLKEY, server->client_key)));
-}
-
-static bool
-set_manners(CURL *easy, mce_exchange_t *exchange)
-{
-    long timeout_ms = (long) MCE_MAX(exchange->options.timeout_ms, 1);
-
-    return SET(TIMEOUT_MS, timeout_ms)
-           && SET(CONNECTTIMEOUT_MS, MCE_MIN(timeout_ms, MAX_CONNECT_MS))
-           && SET(USERAGENT, "mce/" MCE_VERSION)
+    return set_method(easy, request) && SET(PIPEWAIT, (long) request->url.tls)
            && SET(ACCEPT_ENCODING, "gzip, deflate")
-           && SET(HTTP_CONTENT_DECODING, 0L) && SET(TCP_KEEPALIVE, 1L)
-           && SET(ERRORBUFFER, exchange->detail)
-           && SET(OPENSOCKETFUNCTION, on_dial) && SET(OPENSOCKETDATA, exchange)
+           && SET(HTTP_CONTENT_DECODING, 0L) && SET(OPENSOCKETFUNCTION, on_dial)
+           && SET(OPENSOCKETDATA, exchange)
            && SET(PREREQFUNCTION, on_before_send) && SET(PREREQDATA, exchange)
            && SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, exchange)
            && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, exchange)
@@ -403,22 +364,18 @@ int
 mce_exchange_start(mce_exchange_t *exchange, const mce_http_request_t *request,
                    const mce_exchange_options_t *options, mce_err_t *err)
 {
-    CURL *easy = curl_easy_init();
-
     *exchange = (mce_exchange_t){
         .response.body = MCE_BUF(options->max_response_bytes),
         .retry_after_seconds = -1,
         .options = *options,
-        .transfer = {.easy = easy, .data = exchange, .done = on_done},
+        .transfer = {.data = exchange, .done = on_done},
         .arena = MCE_ARENA(4 * (size_t) MCE_RESPONSE_HEADERS_MAX_BYTES),
         .write = mce_method_writes(request->method),
     };
     exchange->response.body.secret = options->secret;
 
-    if (easy == NULL || !set_request(easy, request)
-        || !set_headers(exchange, &request->headers)
-        || !set_path(easy, options, request->url.tls)
-        || !set_manners(easy, exchange))
+    if (!list_headers(&exchange->header_list, &request->headers)
+        || !prepare(exchange, request))
     {
         return mce_fail(err, MCE_E_INTERNAL,
                         "libcurl could not prepare the request");
@@ -435,13 +392,7 @@ mce_exchange_end(mce_exchange_t *exchange)
         curl_easy_cleanup(exchange->transfer.easy);
     }
 
-    for (struct curl_slist *line = exchange->header_list; line != NULL;
-         line = line->next)
-    {
-        explicit_bzero(line->data, strlen(line->data));
-    }
-
-    curl_slist_free_all(exchange->header_list);
+    mce_curl_free_headers(exchange->header_list);
     mce_buf_free(&exchange->response.body);
     mce_gzip_free(&exchange->gzip);
     mce_arena_free(&exchange->arena);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "helper/base/log.h"
 #include "helper/watch/spawn.h"
-#include "net/uri.h"
+#include "net/url.h"
 #include "state/publish.h"
 #include "state/record.h"
 
@@ -269,7 +269,7 @@ lacks_remote_server(const mce_generation_t *generation)
     for (size_t i = 0; i < generation->config.server_count; i++) {
         const mce_server_t *server = &generation->config.servers[i];
 
-        if (mce_uri_is_http(server->swagger_url)
+        if (mce_url_is_http(server->swagger_url)
             && mce_view_find(generation->view, mce_str(server->module)) == NULL)
         {
             return true;
