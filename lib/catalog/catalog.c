@@ -7,7 +7,6 @@
 #include "catalog/image.h"
 #include "catalog/schema.h"
 
-#define MAX_ALTERNATIVES 32
 
 static mce_str_t
 slice(mce_str_t whole, mce_span_t span)
@@ -304,56 +303,6 @@ mce_catalog_member(const mce_catalog_t *catalog, const mce_type_t *type,
         .required = record.flags & MCE_FLAG_REQUIRED,
         .read_only = record.flags & MCE_FLAG_READ_ONLY,
     };
-
-    return true;
-}
-
-static bool
-has_required_key(const mce_catalog_t *catalog, const mce_type_t *type)
-{
-    mce_member_t member;
-
-    for (size_t i = 0; mce_catalog_member(catalog, type, i, &member); i++) {
-        if (member.required && !member.read_only) {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-static bool
-has_content(const mce_catalog_t *catalog, uint32_t id)
-{
-    mce_type_t type = mce_catalog_type(catalog, id);
-
-    if (type.kind == MCE_TYPE_OBJECT) {
-        return has_required_key(catalog, &type);
-    }
-
-    return type.kind >= MCE_TYPE_STR && type.kind <= MCE_TYPE_LIST;
-}
-
-bool
-mce_catalog_needs_body(const mce_catalog_t *catalog, const mce_op_t *op,
-                       const mce_param_t *body)
-{
-    if (!op->body_required || !op->write) {
-        return false;
-    }
-
-    mce_type_t type = mce_catalog_type(catalog, body->type);
-    mce_member_t member;
-
-    if (type.kind != MCE_TYPE_UNION) {
-        return has_content(catalog, body->type);
-    }
-
-    for (size_t i = 0; mce_catalog_member(catalog, &type, i, &member); i++) {
-        if (i == MAX_ALTERNATIVES || !has_content(catalog, member.type)) {
-            return false;
-        }
-    }
 
     return true;
 }

@@ -82,12 +82,6 @@ append_identifier(mce_buf_t *out, mce_str_t text, bool split_camel,
     }
 }
 
-void
-mce_name_snake(mce_buf_t *out, mce_str_t text)
-{
-    append_words(out, text, true);
-}
-
 static bool
 is_ascii(mce_str_t text)
 {

@@ -8,8 +8,6 @@
 
 #include "base/buf.h"
 
-/* "getHTTPResponse" is get_http_response. */
-void mce_name_snake(mce_buf_t *out, mce_str_t text);
 
 /* Unicode's composed form, NFC. */
 void mce_name_compose(mce_buf_t *out, mce_str_t text);

@@ -68,13 +68,6 @@ mce_type_t mce_catalog_type(const mce_catalog_t *catalog, uint32_t id);
 /* The one alternative of "T | None", or else the type itself. */
 mce_type_t mce_catalog_type_not_none(const mce_catalog_t *catalog, uint32_t id);
 
-/*
- * Whether a call without this body is surely a mistake.  Vendors also mark as
- * required the body of a read, and one whose keys are all optional.
- */
-bool mce_catalog_needs_body(const mce_catalog_t *catalog, const mce_op_t *op,
-                            const mce_param_t *body);
-
 /* These give false past the end, or for an unknown name. */
 bool mce_catalog_member(const mce_catalog_t *catalog, const mce_type_t *type,
                         size_t index, mce_member_t *member);

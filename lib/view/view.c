@@ -215,7 +215,6 @@ open_once(const mce_paths_t *paths, mce_err_t *err)
     }
 
     p->view.private = p;
-    p->references = 1;
     p->arena = MCE_ARENA(ARENA_MAX_BYTES);
 
     if (mce_path_format(path, err, "%s/" MCE_VIEW_CURRENT, paths->view)
@@ -255,18 +254,10 @@ mce_view_open(const mce_paths_t *paths, mce_err_t *err)
     return NULL;
 }
 
-mce_view_t *
-mce_view_retain(mce_view_t *view)
-{
-    view->private->references++;
-
-    return view;
-}
-
 void
 mce_view_release(mce_view_t *view)
 {
-    if (view == NULL || --view->private->references > 0) {
+    if (view == NULL) {
         return;
     }
 

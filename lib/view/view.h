@@ -36,12 +36,10 @@ typedef struct {
 } mce_view_t;
 
 /*
- * Maps the current generation, with one reference.  MCE_E_UNAVAILABLE, with
- * the hint, if there is none or it cannot be read.  References are counted
- * without a lock, so only one thread may retain and release.
+ * Maps the current generation.  MCE_E_UNAVAILABLE, with the hint, if there is
+ * none or it cannot be read.
  */
 mce_view_t *mce_view_open(const mce_paths_t *paths, mce_err_t *err);
-mce_view_t *mce_view_retain(mce_view_t *view);
 void mce_view_release(mce_view_t *view);
 
 /* Whether no later generation has been published: one stat(). */

@@ -10,7 +10,6 @@
 
 struct mce_view_private_s {
     mce_view_t view;
-    size_t references;
     mce_arena_t arena;
     mce_compiled_server_t *servers;
 

@@ -43,7 +43,6 @@ static const struct {
     {mce_name_function, "getUser用户", "get_user"},
     {mce_name_function, "СписокЗаказовV2", "spisok_zakazov_v2"},
     {mce_name_function, "import", "import_"},
-    {mce_name_snake, "2faEnable", "2fa_enable"},
 
     {mce_name_param, "dashboardId", "dashboard_id"},
     {mce_name_param, "X-Request-ID", "x_request_id"},
