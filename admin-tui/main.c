@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "cli/help.h"
 #include "cli/local.h"
+#include "cli/remote.h"
 #include "compile/child.h"
 
 #define ARENA_MAX_BYTES (512 << 20)
@@ -37,16 +38,6 @@ typedef struct {
     bool help;
     mce_err_t err; /* the first; until then its message is empty */
 } arguments_t;
-
-static const mce_command_t *const local_commands[] = {
-    &mce_command_init,
-    &mce_command_up,
-    &mce_command_stdio,
-    &mce_command_doctor,
-    &mce_command_compile,
-    &mce_command_clean,
-    NULL,
-};
 
 static void
 add_options(arguments_t *args, const mce_option_t *option)
@@ -318,8 +309,14 @@ open_standard_descriptors(void)
 int
 main(int argc, char **argv)
 {
-    const mce_command_t *const *lists[] = {local_commands, mce_admin_commands};
-    const mce_command_t *commands[MAX_COMMANDS + 1] = {0};
+    const mce_command_t *commands[MAX_COMMANDS + 1] = {
+        &mce_command_init,    &mce_command_up,      &mce_command_stdio,
+        &mce_command_doctor,  &mce_command_compile, &mce_command_clean,
+        &mce_console_command, &mce_status_command,
+    };
+    const mce_command_t *groups[] = {mce_server_commands, mce_secret_commands,
+                                     mce_key_commands, mce_run_commands,
+                                     mce_activity_commands};
     size_t count = 0;
 
     if (argc == 0 || !open_standard_descriptors() || sodium_init() == -1) {
@@ -330,9 +327,13 @@ main(int argc, char **argv)
         mce_child_main();
     }
 
-    for (size_t i = 0; i < MCE_COUNT(lists); i++) {
-        for (size_t j = 0; lists[i][j] != NULL && count < MAX_COMMANDS; j++) {
-            commands[count++] = lists[i][j];
+    while (commands[count] != NULL) {
+        count++;
+    }
+
+    for (size_t i = 0; i < MCE_COUNT(groups); i++) {
+        for (size_t j = 0; groups[i][j].name && count < MAX_COMMANDS; j++) {
+            commands[count++] = &groups[i][j];
         }
     }
 

@@ -51,15 +51,6 @@ run_ps(const mce_invocation_t *call)
                : mce_remote_list(call, &request, &mce_execution_listing);
 }
 
-static mce_exit_t
-run_kill(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "execution.kill", "id");
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
 static void
 report_approval(mce_document_t *document, mce_json_t approval)
 {
@@ -84,28 +75,6 @@ run_approvals(const mce_invocation_t *call)
     return call->operand_count > 0
                ? mce_remote_show(call, &request, report_approval)
                : mce_remote_list(call, &request, &mce_approval_listing);
-}
-
-static mce_exit_t
-decide(const mce_invocation_t *call, const char *operation)
-{
-    mce_auto_buf mce_buf_t request = mce_remote_request(call, operation, "id");
-
-    mce_remote_put_option(&request, "reason", call, "reason");
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
-static mce_exit_t
-run_approve(const mce_invocation_t *call)
-{
-    return decide(call, "approval.grant");
-}
-
-static mce_exit_t
-run_deny(const mce_invocation_t *call)
-{
-    return decide(call, "approval.deny");
 }
 
 typedef struct {
@@ -256,98 +225,101 @@ const mce_command_t mce_status_command = {
     .run = run_status,
 };
 
-const mce_command_t mce_ps_command = {
-    .name = "ps",
-    .operands = "[ID]",
-    .max_operands = 1,
-    .summary = "list the live executions, or show one",
-    .options = json_only,
-    .run = run_ps,
-};
-
-const mce_command_t mce_kill_command = {
-    .name = "kill",
-    .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "end an execution; its client is told who did",
-    .run = run_kill,
-};
-
-const mce_command_t mce_approvals_command = {
-    .name = "approvals",
-    .operands = "[ID]",
-    .max_operands = 1,
-    .summary = "list the writes that wait for an admin, or show one",
-    .options =
-        (const mce_option_t[]){
-            {"caller", "NAME", "those of this key"},
-            {"server", "NAME", "those to this server"},
-            MCE_JSON_OPTION,
-            {0},
-        },
-    .run = run_approvals,
-};
-
-const mce_command_t mce_approve_command = {
-    .name = "approve",
-    .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "let a waiting write be sent, once",
-    .options = reason_only,
-    .run = run_approve,
-};
-
-const mce_command_t mce_deny_command = {
-    .name = "deny",
-    .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "refuse a waiting write",
-    .options = reason_only,
-    .run = run_deny,
-};
-
-const mce_command_t mce_audit_command = {
-    .name = "audit",
-    .operands = "[ID]",
-    .max_operands = 1,
-    .summary = "list the audit trail, newest first, or show one execution",
-    .options =
-        (const mce_option_t[]){
-            {"caller", "NAME", "by this key, or this admin"},
-            {"server", "NAME", "with a call to this server"},
-            {"verdict", "WORD", "success, running, or an error_type"},
-            {"text", "TEXT", "in the id, description, code or error"},
-            {"since", "WHEN", "a span (15m, 2d) ago, or a date (UTC)"},
-            {"limit", "N", "at most so many: 100, or all with --json"},
-            {"json", NULL, "print JSON, with each entry's code and calls"},
-            {0},
-        },
-    .run = run_audit,
-};
-
-const mce_command_t mce_cache_list_command = {
-    .name = "cache list",
-    .operands = "[ID]",
-    .max_operands = 1,
-    .summary = "list the cached scripts, or show one",
-    .options =
-        (const mce_option_t[]){
-            {"caller", "NAME", "those of this key"},
-            {"text", "TEXT", "in the id, description or code"},
-            MCE_JSON_OPTION,
-            {0},
-        },
-    .run = run_cache_list,
-};
-
-const mce_command_t mce_cache_remove_command = {
-    .name = "cache remove",
-    .operands = "[ID]",
-    .max_operands = 1,
-    .summary = "remove a cached script, or all of them",
-    .options = (const mce_option_t[]){{"all", NULL, "of every caller"}, {0}},
-    .run = run_cache_remove,
+const mce_command_t mce_activity_commands[] = {
+    {
+        .name = "ps",
+        .operands = "[ID]",
+        .max_operands = 1,
+        .summary = "list the live executions, or show one",
+        .options = json_only,
+        .run = run_ps,
+    },
+    {
+        .name = "kill",
+        .operands = "ID",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "end an execution; its client is told who did",
+        .run = mce_remote_act,
+        .operation = "execution.kill",
+        .operand_key = "id",
+    },
+    {
+        .name = "approvals",
+        .operands = "[ID]",
+        .max_operands = 1,
+        .summary = "list the writes that wait for an admin, or show one",
+        .options =
+            (const mce_option_t[]){
+                {"caller", "NAME", "those of this key"},
+                {"server", "NAME", "those to this server"},
+                MCE_JSON_OPTION,
+                {0},
+            },
+        .run = run_approvals,
+    },
+    {
+        .name = "approve",
+        .operands = "ID",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "let a waiting write be sent, once",
+        .options = reason_only,
+        .run = mce_remote_act,
+        .operation = "approval.grant",
+        .operand_key = "id",
+    },
+    {
+        .name = "deny",
+        .operands = "ID",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "refuse a waiting write",
+        .options = reason_only,
+        .run = mce_remote_act,
+        .operation = "approval.deny",
+        .operand_key = "id",
+    },
+    {
+        .name = "audit",
+        .operands = "[ID]",
+        .max_operands = 1,
+        .summary = "list the audit trail, newest first, or show one execution",
+        .options =
+            (const mce_option_t[]){
+                {"caller", "NAME", "by this key, or this admin"},
+                {"server", "NAME", "with a call to this server"},
+                {"verdict", "WORD", "success, running, or an error_type"},
+                {"text", "TEXT", "in the id, description, code or error"},
+                {"since", "WHEN", "a span (15m, 2d) ago, or a date (UTC)"},
+                {"limit", "N", "at most so many: 100, or all with --json"},
+                {"json", NULL, "print JSON, with each entry's code and calls"},
+                {0},
+            },
+        .run = run_audit,
+    },
+    {
+        .name = "cache list",
+        .operands = "[ID]",
+        .max_operands = 1,
+        .summary = "list the cached scripts, or show one",
+        .options =
+            (const mce_option_t[]){
+                {"caller", "NAME", "those of this key"},
+                {"text", "TEXT", "in the id, description or code"},
+                MCE_JSON_OPTION,
+                {0},
+            },
+        .run = run_cache_list,
+    },
+    {
+        .name = "cache remove",
+        .operands = "[ID]",
+        .max_operands = 1,
+        .summary = "remove a cached script, or all of them",
+        .options =
+            (const mce_option_t[]){{"all", NULL, "of every caller"}, {0}},
+        .run = run_cache_remove,
+    },
+    {0},
 };

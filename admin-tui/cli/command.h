@@ -32,6 +32,12 @@ typedef struct {
     const char *help;    /* more, for --help; may be NULL */
     const mce_option_t *options;
     mce_exit_t (*run)(const mce_invocation_t *call);
+
+    bool slow; /* the helper may take hours to answer */
+
+    /* For mce_remote_act(): the request, and the member for the operand. */
+    const char *operation;
+    const char *operand_key;
 } mce_command_t;
 
 struct mce_invocation_s {
@@ -59,8 +65,5 @@ const char *mce_option(const mce_invocation_t *call, const char *name);
 mce_exit_t mce_command_fail(const mce_err_t *err);
 mce_exit_t mce_command_usage(const mce_invocation_t *call, const char *fmt, ...)
     MCE_PRINTF(2, 3);
-
-/* The commands that work through the helper; NULL ends the table. */
-extern const mce_command_t *const mce_admin_commands[];
 
 #endif /* MCE_COMMAND_H */

@@ -244,45 +244,47 @@ run_list(const mce_invocation_t *call)
     {"read-only", NULL, "no writes, on any server"}
 /* clang-format on */
 
-const mce_command_t mce_key_add_command = {
-    .name = "key add",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "make a key for a caller, and print it",
-    .help = "The key is printed once, alone, and only its hash is kept. By\n"
+const mce_command_t mce_key_commands[] = {
+    {
+        .name = "key list",
+        .summary = "list the keys, with their scopes and last use",
+        .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+        .run = run_list,
+    },
+    {
+        .name = "key add",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "make a key for a caller, and print it",
+        .help =
+            "The key is printed once, alone, and only its hash is kept. By\n"
             "default it may read and write all servers, and never expires.",
-    .options =
-        (const mce_option_t[]){
-            SCOPE_OPTIONS,
-            {"expires", "WHEN", "after a span (12h, 30d) or on a date (UTC)"},
-            {0},
-        },
-    .run = run_add,
-};
-
-const mce_command_t mce_key_list_command = {
-    .name = "key list",
-    .summary = "list the keys, with their scopes and last use",
-    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-    .run = run_list,
-};
-
-const mce_command_t mce_key_scope_command = {
-    .name = "key scope",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "replace the scope of a key",
-    .options = (const mce_option_t[]){SCOPE_OPTIONS, {0}},
-    .run = run_scope,
-};
-
-const mce_command_t mce_key_revoke_command = {
-    .name = "key revoke",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "revoke a key, by its name or id",
-    .run = run_revoke,
+        .options =
+            (const mce_option_t[]){
+                SCOPE_OPTIONS,
+                {"expires", "WHEN",
+                 "after a span (12h, 30d) or on a date (UTC)"},
+                {0},
+            },
+        .run = run_add,
+    },
+    {
+        .name = "key scope",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "replace the scope of a key",
+        .options = (const mce_option_t[]){SCOPE_OPTIONS, {0}},
+        .run = run_scope,
+    },
+    {
+        .name = "key revoke",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "revoke a key, by its name or id",
+        .run = run_revoke,
+    },
+    {0},
 };

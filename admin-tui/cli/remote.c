@@ -17,54 +17,13 @@ run_console(const mce_invocation_t *call)
                : mce_command_fail(&err);
 }
 
-static const mce_command_t console_command = {
+const mce_command_t mce_console_command = {
     .name = "admin",
     .summary = "open the console",
     .help = "Keys 1 to 7 choose a view, ? lists the keys that work there, and\n"
             "q quits. NO_COLOR=1 turns colour off.",
     .run = run_console,
 };
-
-const mce_command_t *const mce_admin_commands[] = {
-    &console_command,
-    &mce_status_command,
-    &mce_server_list_command,
-    &mce_server_show_command,
-    &mce_server_add_command,
-    &mce_server_edit_command,
-    &mce_server_remove_command,
-    &mce_server_compile_command,
-    &mce_server_test_command,
-    &mce_server_functions_command,
-    &mce_secret_list_command,
-    &mce_secret_set_command,
-    &mce_secret_remove_command,
-    &mce_key_list_command,
-    &mce_key_add_command,
-    &mce_key_scope_command,
-    &mce_key_revoke_command,
-    &mce_run_command,
-    &mce_ps_command,
-    &mce_kill_command,
-    &mce_approvals_command,
-    &mce_approve_command,
-    &mce_deny_command,
-    &mce_audit_command,
-    &mce_cache_list_command,
-    &mce_cache_remove_command,
-    NULL,
-};
-
-static int64_t
-timeout_ms(const mce_command_t *command)
-{
-    bool slow = command == &mce_run_command
-                || command == &mce_server_add_command
-                || command == &mce_server_edit_command
-                || command == &mce_server_compile_command;
-
-    return slow ? SLOW_TIMEOUT_MS : MCE_REMOTE_TIMEOUT_MS;
-}
 
 /* The commands that set a folder up need no running helper. */
 static int
@@ -93,10 +52,11 @@ mce_remote_call(const mce_invocation_t *call, mce_buf_t *request,
                 mce_str_t blob, mce_json_t *answer, mce_err_t *err)
 {
     mce_auto_client mce_client_t client = MCE_CLIENT;
+    int64_t timeout_ms =
+        call->command->slow ? SLOW_TIMEOUT_MS : MCE_REMOTE_TIMEOUT_MS;
 
     if (connect_helper(&client, call, err) != MCE_OK
-        || mce_client_call(&client, request, blob, timeout_ms(call->command),
-                           answer, err)
+        || mce_client_call(&client, request, blob, timeout_ms, answer, err)
                != MCE_OK)
     {
         return MCE_ERROR;
@@ -143,6 +103,17 @@ mce_remote_change(const mce_invocation_t *call, mce_buf_t *request,
     }
 
     return mce_print_message(answer);
+}
+
+mce_exit_t
+mce_remote_act(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t request = mce_remote_request(
+        call, call->command->operation, call->command->operand_key);
+
+    mce_remote_put_option(&request, "reason", call, "reason");
+
+    return mce_remote_change(call, &request, MCE_STR_EMPTY);
 }
 
 mce_exit_t

@@ -35,6 +35,9 @@ mce_exit_t mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
 mce_exit_t mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
                            mce_report_pt report);
 
+/* Runs a command that only sends its "operation", with any --reason. */
+mce_exit_t mce_remote_act(const mce_invocation_t *call);
+
 /*
  * These write to standard output, with foreign text made inert.  Those that
  * take the call print JSON instead under --json.
@@ -56,39 +59,13 @@ void mce_print_note(const char *prefix, mce_json_t text);
  */
 void mce_print_prepare(void);
 
-/* activity.c */
+/* The commands.  A table of several ends with a zeroed one. */
+extern const mce_command_t mce_console_command;
 extern const mce_command_t mce_status_command;
-extern const mce_command_t mce_ps_command;
-extern const mce_command_t mce_kill_command;
-extern const mce_command_t mce_approvals_command;
-extern const mce_command_t mce_approve_command;
-extern const mce_command_t mce_deny_command;
-extern const mce_command_t mce_audit_command;
-extern const mce_command_t mce_cache_list_command;
-extern const mce_command_t mce_cache_remove_command;
-
-/* key.c */
-extern const mce_command_t mce_key_add_command;
-extern const mce_command_t mce_key_list_command;
-extern const mce_command_t mce_key_scope_command;
-extern const mce_command_t mce_key_revoke_command;
-
-/* run.c */
-extern const mce_command_t mce_run_command;
-
-/* secret.c */
-extern const mce_command_t mce_secret_list_command;
-extern const mce_command_t mce_secret_set_command;
-extern const mce_command_t mce_secret_remove_command;
-
-/* server.c */
-extern const mce_command_t mce_server_list_command;
-extern const mce_command_t mce_server_show_command;
-extern const mce_command_t mce_server_add_command;
-extern const mce_command_t mce_server_edit_command;
-extern const mce_command_t mce_server_remove_command;
-extern const mce_command_t mce_server_compile_command;
-extern const mce_command_t mce_server_test_command;
-extern const mce_command_t mce_server_functions_command;
+extern const mce_command_t mce_server_commands[];
+extern const mce_command_t mce_secret_commands[];
+extern const mce_command_t mce_key_commands[];
+extern const mce_command_t mce_run_commands[];
+extern const mce_command_t mce_activity_commands[];
 
 #endif /* MCE_REMOTE_H */

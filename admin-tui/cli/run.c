@@ -138,22 +138,27 @@ run_script(const mce_invocation_t *call)
                : MCE_EXIT_FAILED;
 }
 
-const mce_command_t mce_run_command = {
-    .name = "run",
-    .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "run a script as an agent would, guard included",
-    .help = "FILE may be - for standard input. The script's value goes to\n"
+const mce_command_t mce_run_commands[] = {
+    {
+        .name = "run",
+        .operands = "FILE",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "run a script as an agent would, guard included",
+        .help =
+            "FILE may be - for standard input. The script's value goes to\n"
             "standard output as JSON, and its prints to standard error. It\n"
             "runs as the caller admin:USER, under each server's policy.",
-    .options =
-        (const mce_option_t[]){
-            {"params", "JSON", "values for the script's top-level names"},
-            {"description", "TEXT", "for the audit trail; by default FILE"},
-            {"json", NULL,
-             "print the whole result object, as an agent gets it"},
-            {0},
-        },
-    .run = run_script,
+        .options =
+            (const mce_option_t[]){
+                {"params", "JSON", "values for the script's top-level names"},
+                {"description", "TEXT", "for the audit trail; by default FILE"},
+                {"json", NULL,
+                 "print the whole result object, as an agent gets it"},
+                {0},
+            },
+        .run = run_script,
+        .slow = true,
+    },
+    {0},
 };

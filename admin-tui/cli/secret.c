@@ -100,15 +100,6 @@ run_set(const mce_invocation_t *call)
 }
 
 static mce_exit_t
-run_remove(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "secret.remove", "name");
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
-static mce_exit_t
 run_list(const mce_invocation_t *call)
 {
     mce_auto_buf mce_buf_t request = mce_request_begin("secret.list");
@@ -116,31 +107,36 @@ run_list(const mce_invocation_t *call)
     return mce_remote_list(call, &request, &mce_secret_listing);
 }
 
-const mce_command_t mce_secret_list_command = {
-    .name = "secret list",
-    .summary = "list the credentials that servers use, without their values",
-    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-    .run = run_list,
-};
+const mce_command_t mce_secret_commands[] = {
+    {
+        .name = "secret list",
+        .summary =
+            "list the credentials that servers use, without their values",
+        .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+        .run = run_list,
+    },
 
-/* Surplus operands are taken, so that the refusal does not repeat a secret. */
-const mce_command_t mce_secret_set_command = {
-    .name = "secret set",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
-    .summary = "set or rotate a credential, from standard input",
-    .help =
-        "On a terminal the value is asked for, and hidden. Line ends after\n"
-        "it are dropped. It is kept in .env, and applies to the next call.",
-    .run = run_set,
-};
-
-const mce_command_t mce_secret_remove_command = {
-    .name = "secret remove",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "remove a credential from .env",
-    .run = run_remove,
+    /* Surplus operands are taken, so that no refusal repeats a secret. */
+    {
+        .name = "secret set",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
+        .summary = "set or rotate a credential, from standard input",
+        .help =
+            "On a terminal the value is asked for, and hidden. Line ends after\n"
+            "it are dropped. It is kept in .env, and applies to the next call.",
+        .run = run_set,
+    },
+    {
+        .name = "secret remove",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "remove a credential from .env",
+        .run = mce_remote_act,
+        .operation = "secret.remove",
+        .operand_key = "name",
+    },
+    {0},
 };

@@ -200,33 +200,6 @@ run_show(const mce_invocation_t *call)
 }
 
 static mce_exit_t
-act(const mce_invocation_t *call, const char *operation)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, operation, "name");
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
-static mce_exit_t
-run_remove(const mce_invocation_t *call)
-{
-    return act(call, "server.remove");
-}
-
-static mce_exit_t
-run_compile(const mce_invocation_t *call)
-{
-    return act(call, "server.compile");
-}
-
-static mce_exit_t
-run_test(const mce_invocation_t *call)
-{
-    return act(call, "server.test");
-}
-
-static mce_exit_t
 print_docs(const mce_compiled_server_t *server, const char *name)
 {
     mce_auto_document mce_document_t docs = MCE_DOCUMENT(MCE_ANSWER_MAX_BYTES);
@@ -309,96 +282,104 @@ run_functions(const mce_invocation_t *call)
     {"auth-resource", "URI", "oauth2 and keycloak: the token's resource"}
 /* clang-format on */
 
-const mce_command_t mce_server_list_command = {
-    .name = "server list",
-    .summary = "list the servers and their states",
-    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-    .run = run_list,
-};
-
-const mce_command_t mce_server_show_command = {
-    .name = "server show",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "show a server, and what was skipped or repaired",
-    .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-    .run = run_show,
-};
-
-const mce_command_t mce_server_add_command = {
-    .name = "server add",
-    .operands = MCE_LOCATION,
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "add a server from its description, and compile it",
-    .help = "The name, base URL and type of authentication come from the\n"
+const mce_command_t mce_server_commands[] = {
+    {
+        .name = "server list",
+        .summary = "list the servers and their states",
+        .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+        .run = run_list,
+    },
+    {
+        .name = "server show",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "show a server, and what was skipped or repaired",
+        .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
+        .run = run_show,
+    },
+    {
+        .name = "server add",
+        .operands = MCE_LOCATION,
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "add a server from its description, and compile it",
+        .help =
+            "The name, base URL and type of authentication come from the\n"
             "description, unless options give them. Each secret becomes a\n"
             "variable, which \"mce secret set\" fills. For a URL that holds a\n"
             "token, give @FILE, which keeps it off the command line.",
-    .options =
-        (const mce_option_t[]){
-            {"name", "NAME", "what scripts import it as"},
-            FORM_OPTIONS,
-            {0},
-        },
-    .run = run_add,
-};
-
-const mce_command_t mce_server_edit_command = {
-    .name = "server edit",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "change a server's entry, and compile it",
-    .help = "The rest of swaggers.yaml, comments too, stays as it is.",
-    .options =
-        (const mce_option_t[]){
-            {"swagger-url", MCE_LOCATION, "its description"},
-            {"read-write", NULL, "undo --read-only"},
-            FORM_OPTIONS,
-            {0},
-        },
-    .run = run_edit,
-};
-
-const mce_command_t mce_server_remove_command = {
-    .name = "server remove",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "remove a server from swaggers.yaml",
-    .run = run_remove,
-};
-
-const mce_command_t mce_server_compile_command = {
-    .name = "server compile",
-    .operands = "[NAME]",
-    .max_operands = 1,
-    .summary = "have the helper fetch and compile one server, or all",
-    .run = run_compile,
-};
-
-const mce_command_t mce_server_test_command = {
-    .name = "server test",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
-    .summary = "test a server and its credentials with one read",
-    .help = "It fails if there is no answer, or one of 401, 403, 404 or 5xx.",
-    .run = run_test,
-};
-
-const mce_command_t mce_server_functions_command = {
-    .name = "server functions",
-    .operands = "[NAME [FUNCTION]]",
-    .max_operands = 2,
-    .summary = "list, search or read functions as an agent sees them",
-    .options =
-        (const mce_option_t[]){
-            {"search", "WORDS", "the best matches, as search_functions ranks"},
-            MCE_JSON_OPTION,
-            {0},
-        },
-    .run = run_functions,
+        .options =
+            (const mce_option_t[]){
+                {"name", "NAME", "what scripts import it as"},
+                FORM_OPTIONS,
+                {0},
+            },
+        .run = run_add,
+        .slow = true,
+    },
+    {
+        .name = "server edit",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "change a server's entry, and compile it",
+        .help = "The rest of swaggers.yaml, comments too, stays as it is.",
+        .options =
+            (const mce_option_t[]){
+                {"swagger-url", MCE_LOCATION, "its description"},
+                {"read-write", NULL, "undo --read-only"},
+                FORM_OPTIONS,
+                {0},
+            },
+        .run = run_edit,
+        .slow = true,
+    },
+    {
+        .name = "server remove",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "remove a server from swaggers.yaml",
+        .run = mce_remote_act,
+        .operation = "server.remove",
+        .operand_key = "name",
+    },
+    {
+        .name = "server compile",
+        .operands = "[NAME]",
+        .max_operands = 1,
+        .summary = "have the helper fetch and compile one server, or all",
+        .run = mce_remote_act,
+        .operation = "server.compile",
+        .operand_key = "name",
+        .slow = true,
+    },
+    {
+        .name = "server test",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "test a server and its credentials with one read",
+        .help =
+            "It fails if there is no answer, or one of 401, 403, 404 or 5xx.",
+        .run = mce_remote_act,
+        .operation = "server.test",
+        .operand_key = "name",
+    },
+    {
+        .name = "server functions",
+        .operands = "[NAME [FUNCTION]]",
+        .max_operands = 2,
+        .summary = "list, search or read functions as an agent sees them",
+        .options =
+            (const mce_option_t[]){
+                {"search", "WORDS",
+                 "the best matches, as search_functions ranks"},
+                MCE_JSON_OPTION,
+                {0},
+            },
+        .run = run_functions,
+    },
+    {0},
 };

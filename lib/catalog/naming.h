@@ -8,7 +8,6 @@
 
 #include "base/buf.h"
 
-
 /* Unicode's composed form, NFC. */
 void mce_name_compose(mce_buf_t *out, mce_str_t text);
 
