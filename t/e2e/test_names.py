@@ -54,7 +54,7 @@ def test_a_cached_script_keeps_its_operation(make_stack, recorder):
     first = stack.execute("from api.functions import remove\nresult = remove(id='7')")
 
     stack.write("api.json", json.dumps(description([ACCOUNTS, DRAFTS, NOTES])))
-    stack.mce("compile")
+    stack.mce("server", "compile", "api")  # returns once the helper serves it
     assert stack.execute("from api.functions import remove_3\nremove_3('8')")["success"]
     stack.tool("run_cached_code", {"cache_id": first["cache_id"]})
 

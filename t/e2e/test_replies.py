@@ -246,6 +246,7 @@ def fill(size):
     "code",
     [
         "held = []\nwhile True: held.append({'a': [len(held)]})",
+        "held = [None] * 9_000_000\nfor n in range(len(held)): held[n] = n",
         "def main():\n  held = None\n  while True: held = (held, str(id(held)))",
         "result = ['a' * 1000] * 300_000",
         FILL + "fill(1 << 20); fill(4096); fill(64)\nimport decimal, sqlite3",

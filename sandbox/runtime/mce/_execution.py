@@ -22,6 +22,7 @@ from mce._wire import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any
 
     from mce._wire import Frame, Head
@@ -36,7 +37,7 @@ OUT_OF_MEMORY = (
     "(MCE_SANDBOX_MEMORY_MB); hold less at once"
 )
 
-# Given up on MemoryError, so that there is room to describe it.
+# Given up on MemoryError, so that there is memory to describe it.
 RESERVE_BYTES = 4 << 20
 _reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
 
@@ -110,6 +111,13 @@ def _attempt(script: Script, params: dict[str, Any], max_bytes: int) -> Frame:
 
     _release_previous()
 
+    return _run(script, code, params, max_bytes)
+
+
+def _run(
+    script: Script, code: CodeType, params: dict[str, Any], max_bytes: int
+) -> Frame:
+    """Must stay short, for the same reason as Script._exec()."""
     try:
         text = _encode(script.run(code, params))
     except BaseException as error:

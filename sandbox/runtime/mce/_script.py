@@ -242,14 +242,7 @@ class Script:
         for name, value in params.items():
             namespace[_PARAMETER + name] = value
 
-        try:
-            exec(code, namespace)
-
-            if "result" not in namespace:
-                self._finish_main(main, namespace.get("main"))
-        except SystemExit as stop:
-            if stop.code not in (None, 0):
-                raise
+        self._exec(code, namespace, main)
 
         if "result" not in namespace:
             return NO_VALUE if main.value is None else main.value
@@ -260,6 +253,21 @@ class Script:
             )
 
         return self._settle(namespace["result"])
+
+    def _exec(self, code: CodeType, namespace: dict[str, Any], main: _Main) -> None:
+        """Must stay short, since a MemoryError passes through its handler.
+
+        To leave a handler, CPython makes an int of the instruction's offset.  Past
+        256 that needs memory, and if there is none it tries again for ever.
+        """
+        try:
+            exec(code, namespace)
+
+            if "result" not in namespace:
+                self._finish_main(main, namespace.get("main"))
+        except SystemExit as stop:
+            if stop.code not in (None, 0):
+                raise
 
     def _finish_main(self, main: _Main, function: Callable[[], Any] | None) -> None:
         if not main.called and callable(function):
