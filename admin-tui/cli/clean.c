@@ -80,8 +80,8 @@ mce_compiled_prune(const mce_invocation_t *call, const mce_config_t *config,
 }
 
 /*
- * A record is cut down to its accepted origin, or cleaning would hand the
- * credentials to wherever the description points next.
+ * Keep the record's accepted origin.  Without it, the next compile would send
+ * the credentials to whatever host the description then names.
  */
 static int
 remove_build_file(const mce_invocation_t *call, const char *builds,
@@ -110,8 +110,7 @@ remove_build_file(const mce_invocation_t *call, const char *builds,
     return mce_record_write(&pin, &call->paths, module, err);
 }
 
-/* A server that release 0.1.0 compiled has its names only in what is removed.
- */
+/* Release 0.1.0 kept function names only in the files about to be removed. */
 static int
 keep_names(const mce_invocation_t *call, const char *builds, const char *name,
            mce_err_t *err)

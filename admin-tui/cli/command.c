@@ -17,7 +17,7 @@ mce_location(const mce_invocation_t *call, const char *argument)
     mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(LOCATION_MAX_BYTES);
     mce_err_t err;
 
-    /* Taken for a path, it then fails with the name of what is missing. */
+    /* Treat it as a path, so that the error names the missing file. */
     if (argument == NULL || argument[0] != '@'
         || mce_file_read_text(argument + 1, &text, &err) != MCE_OK)
     {

@@ -327,7 +327,9 @@ compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
 
     run_batch(batch);
 
-    /* A helper's environment may differ from ours, so its view is the one. */
+    /*
+     * A running helper publishes the view itself: its environment may differ.
+     */
     return writing && !mce_folder_has_helper(paths)
                ? mce_publish(paths, config, false, err)
                : MCE_OK;

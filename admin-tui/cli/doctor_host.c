@@ -273,7 +273,10 @@ is_trial(const mce_paths_t *paths)
     return trial;
 }
 
-/* What is a fault for a service may be nothing for a folder on trial. */
+/*
+ * A helper that is not running is an error for a service, and only a warning
+ * for a folder that is just being tried.
+ */
 void
 mce_doctor_check_helper(mce_doctor_t *d)
 {

@@ -70,7 +70,7 @@ create(const mce_invocation_t *call, const char *name, const char *text,
     return MCE_OK;
 }
 
-/* One that was there already may let the secrets into a repository. */
+/* An existing .gitignore may not keep the secrets out of a repository. */
 static void
 check_ignored(const mce_invocation_t *call)
 {

@@ -4,7 +4,7 @@
 
 #include "cli/remote.h"
 
-/* One long cell does not push the whole of its column aside. */
+/* One long cell must not widen its whole column. */
 #define MAX_PADDING 48
 
 void

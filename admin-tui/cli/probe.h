@@ -24,7 +24,10 @@ int mce_probe_engine(const mce_settings_t *settings, const char *path,
 /* Finds a program in $PATH or in the folders that root's $PATH adds. */
 int mce_probe_program(char path[PATH_MAX], const char *name, mce_err_t *err);
 
-/* Ours may hold secrets, so another program gets just what loading it needs. */
+/*
+ * Our environment may hold secrets, so another program gets only the variables
+ * that it needs to load.
+ */
 void mce_probe_environment(char *env[MCE_ENVIRONMENT_SIZE]);
 
 /* Runs a program, and appends all that it prints.  Fails unless it exits 0. */

@@ -51,8 +51,8 @@ catch_signals(mce_stack_t *stack, mce_err_t *err)
 }
 
 /*
- * The child gets a session of its own, so that Ctrl-C reaches it only through
- * us, in order; and our standard output, which may be a protocol, is ours.
+ * The child gets a session of its own, so that on Ctrl-C we can stop the
+ * children in order.  It does not get our standard output, which may carry MCP.
  */
 static int
 spawn(pid_t *pid, const char *const *argv, char *const *env, mce_err_t *err)
@@ -127,7 +127,7 @@ mce_stack_start_helper(mce_stack_t *stack, mce_err_t *err)
     return spawn(&stack->helper, argv, environ, err);
 }
 
-/* Or another program's listener would pass for our nginx. */
+/* Otherwise another program on that port could be mistaken for our nginx. */
 static int
 check_port(mce_stack_t *stack, mce_err_t *err)
 {
@@ -281,7 +281,7 @@ mce_stack_wait(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
     do {
         take_signals(stack, timeout_ms);
 
-        /* Of two helpers that start together, one gives way. */
+        /* If two helpers start at the same time, one of them exits. */
         bool helper_ended =
             reap(&stack->helper)
             && !(stack->shares_helper && mce_folder_has_helper(stack->paths));
@@ -310,7 +310,7 @@ mce_stack_wait_ready(mce_stack_t *stack, int timeout_ms, mce_err_t *err)
             return MCE_OK;
         }
 
-        /* In this order, or a worker might keep the view of before. */
+        /* In this order, or a worker might keep an outdated view. */
         if (mce_probe_helper(stack->paths, &why) == MCE_OK
             && mce_probe_nginx(stack->port, stack->socket, &why) == MCE_OK)
         {

@@ -16,7 +16,7 @@ typedef struct {
     char home[PATH_MAX]; /* nginx's files */
     char socket[PATH_MAX];
     int signals; /* readable when mce_stack_wait() has something to say */
-    int session; /* while it is open, the helper knows nginx for ours */
+    int session; /* while it is open, the helper trusts our nginx */
     pid_t helper;
     pid_t nginx;
     bool bubblewrap;

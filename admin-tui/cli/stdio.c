@@ -122,7 +122,7 @@ send_lines(session_t *s)
     mce_buf_consume(&s->input, s->input.len - rest.len);
 }
 
-/* One that is slow is served all the same, so that the client hears why. */
+/* Serve even if the start is slow, so that the client is told the reason. */
 static int
 await_stack(mce_stack_t *stack, mce_err_t *err)
 {
@@ -130,7 +130,7 @@ await_stack(mce_stack_t *stack, mce_err_t *err)
                                                                    : MCE_OK;
 }
 
-/* Another "mce stdio", whose helper we were sharing, may have left with it. */
+/* A helper that we shared with another "mce stdio" ends when that one does. */
 static int
 tend_stack(mce_stack_t *stack, mce_err_t *err)
 {
@@ -168,7 +168,7 @@ pump(session_t *s, mce_err_t *err)
 
         mce_bridge_poll(bridge, others, MCE_COUNT(others));
 
-        /* We ask for ourselves, since libcurl does not report a hang-up. */
+        /* Poll it ourselves, since libcurl does not report a hang-up. */
         bool readable = poll(&input, 1, 0) > 0;
 
         if (s->stack != NULL && (readable || others[1].revents != 0)

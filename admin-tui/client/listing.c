@@ -123,7 +123,7 @@ moment(mce_buf_t *out, mce_json_t value, mce_json_t row)
     return MCE_TONE_DIM;
 }
 
-/* Before the epoch nothing happened, and a difference could overflow. */
+/* No real time is before the epoch, and subtracting one could overflow. */
 static int64_t
 time_of(mce_json_t value)
 {
@@ -423,7 +423,7 @@ mce_listing_fit(const mce_listing_t *listing, int total,
     {
     }
 
-    /* What is left goes in turns to the columns that were cut. */
+    /* Share the remaining width among the columns that were cut. */
     int spare = total - total_width(widths, column_count);
 
     for (int before = 0; spare > 0 && spare != before;) {

@@ -41,7 +41,10 @@ put_filter(mce_buf_t *request, mce_str_t rest)
     mce_json_put_str(request, "text", mce_str_trim(mce_buf_str(&text)));
 }
 
-/* Only the top row follows the news, so the list holds still for a reader. */
+/*
+ * Load new entries only while the top row is selected, so that the list does
+ * not move under a reader.
+ */
 static bool
 ask(mce_panel_t *panel, mce_buf_t *request)
 {

@@ -158,7 +158,7 @@ draw_filter(const mce_panel_t *panel, mce_canvas_t line)
     }
 }
 
-/* What is wrong for as long as it is, in place of a passing notice. */
+/* A lasting problem, which is shown in place of any brief notice. */
 static bool
 write_problem(mce_document_t *document, const mce_console_t *console)
 {

@@ -36,7 +36,7 @@ void mce_terminal_repaint(void);
 /* Text from mce_display_append() that fits there; see canvas.h. */
 void mce_terminal_put(int x, int y, mce_tone_t tone, mce_str_t text);
 
-/* Dims what is drawn there, as the ground for a dialog. */
+/* Dims what is drawn there, as the background of a dialog. */
 void mce_terminal_fade(mce_canvas_t canvas);
 
 void mce_terminal_place_cursor(int x, int y);

@@ -34,8 +34,8 @@ void *mce_arena_alloc(mce_arena_t *arena, size_t size);
 void *mce_arena_array(mce_arena_t *arena, size_t count, size_t size);
 
 /*
- * Returns "items", or a larger copy, with room for element number "count".
- * The array must have been grown from NULL by this function alone.
+ * Returns "items", or a larger copy, with space for element number "count". The
+ * array must have been grown from NULL by this function alone.
  */
 void *mce_arena_grow(mce_arena_t *arena, void *items, size_t count,
                      size_t size);

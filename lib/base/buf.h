@@ -38,7 +38,7 @@ void mce_buf_printf(mce_buf_t *buf, const char *fmt, ...) MCE_PRINTF(2, 3);
 void mce_buf_vprintf(mce_buf_t *buf, const char *fmt, va_list args)
     MCE_PRINTF(2, 0);
 
-/* Room for "len" more bytes, or NULL; mce_buf_commit() keeps those written. */
+/* Space for "len" more bytes, or NULL; mce_buf_commit() keeps those written. */
 char *mce_buf_reserve(mce_buf_t *buf, size_t len);
 
 static inline void

@@ -1,7 +1,7 @@
 /*
- * What get_functions says.  Each part is tried in ever plainer forms until it
- * fits its share: the function first, then the types in its signature, then
- * those inside them while they fit.
+ * What get_functions says: the function, then the types in its signature, then
+ * the types inside those while there is space.  Each part is written with less
+ * and less detail until it fits its share of the reply.
  */
 
 #include "catalog/render.h"
@@ -180,7 +180,7 @@ put_function(docs_t *docs, const mce_op_t *op, const detail_t *detail)
     put_example(docs, op);
 }
 
-/* Prose gives way to types, but arguments do not. */
+/* Descriptions are cut to leave space for types, but arguments are not. */
 static void
 fit_function(docs_t *docs, const mce_op_t *op, size_t end)
 {

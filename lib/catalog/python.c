@@ -269,7 +269,10 @@ put_type_closure(const module_t *module)
     }
 }
 
-/* Under "*", a type serves in annotations and as a constructor: dict does. */
+/*
+ * For "import *", a type is just dict, which works both in annotations and as a
+ * constructor.
+ */
 static void
 put_everything(const module_t *module, bool may_write)
 {

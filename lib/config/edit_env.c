@@ -11,7 +11,10 @@
 #define ARENA_MAX_BYTES (16 << 20)
 #define NAME_MAX_BYTES  128
 
-/* MCE_<SERVER>_AUTH and its kin may hold a server's name as it is written. */
+/*
+ * MCE_<SERVER>_AUTH and similar variables may hold a server's name as it is
+ * written.
+ */
 static int
 check_name(const char *name, mce_err_t *err)
 {
@@ -31,7 +34,7 @@ check_name(const char *name, mce_err_t *err)
                             NAME_MAX_BYTES);
 }
 
-/* A configuration that is already broken does not stand in a secret's way. */
+/* A secret can be set even if the configuration is already broken. */
 static int
 check_effect(const mce_paths_t *paths, const mce_revision_t *revision,
              mce_err_t *err)

@@ -97,7 +97,10 @@ editor_save(editor_t *e, mce_err_t *err)
         return mce_revision_save(&e->revision, 0640, err);
     }
 
-    /* If the change is at fault, the line is one that the file never had. */
+    /*
+     * If the change itself is wrong, the error's line number is not one of the
+     * file.
+     */
     mce_err_t why = *err;
     size_t len = strlen(e->paths->swaggers);
 

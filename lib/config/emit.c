@@ -185,7 +185,7 @@ is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
         return true;
     }
 
-    /* By the sound of its name, since an unknown key may hold a secret too. */
+    /* Judged by its name, since an unknown key may hold a secret too. */
     return mce_header_is_sensitive(node->key)
            && mce_words_find("client_key token_url token_field cookie_name "
                              "password_field",

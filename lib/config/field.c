@@ -54,7 +54,7 @@ append_words(mce_buf_t *out, const char *words, const char *conjunction)
     }
 }
 
-/* Whether to ignore the key might be to allow what it was meant to forbid. */
+/* Whether ignoring this unknown key could allow what it was meant to forbid. */
 static bool
 sounds_like_policy(const char *key)
 {

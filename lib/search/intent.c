@@ -48,7 +48,7 @@ find_first(const mce_token_t *tokens, size_t count)
     return count;
 }
 
-/* "starred repos", "my open issues" and "copy of a file" give no order. */
+/* "starred repos", "my open issues" and "copy of a file" are not commands. */
 static bool
 describes(const mce_token_t *tokens, size_t count, size_t at)
 {
@@ -62,7 +62,9 @@ describes(const mce_token_t *tokens, size_t count, size_t at)
            || (at > 0 && starts_object(token - 1) && !IS(token - 1, "i"));
 }
 
-/* Some verbs ask for one thing of "a" comment, and another of "the" comment. */
+/*
+ * Some verbs mean one action with "a comment", and another with "the comment".
+ */
 static mce_intent_t
 read_verb(const mce_token_t *verb, const mce_token_t *end)
 {

@@ -52,7 +52,9 @@ static const char *const derivations[][2] = {
     {"iz", "is"},   {"v", "ution"},
 };
 
-/* How many operations have it; a passing mention is a part of one. */
+/*
+ * How many operations have it; a mention in a minor field counts as a fraction.
+ */
 static float
 count_ops(const parser_t *parser, const mce_word_t *stem)
 {
@@ -82,7 +84,10 @@ is_known(const mce_lexeme_t *lexeme)
 static bool
 is_closer(mce_str_t typed, const mce_word_t *candidate, size_t *distance)
 {
-    /* The first letter is seldom wrong, and "song" is no "long". */
+    /*
+     * Keep the first letter, which is seldom mistyped: "song" must not find
+     * "long".
+     */
     if (candidate->text[0] != typed.data[0]) {
         return false;
     }
@@ -147,7 +152,7 @@ correct(const parser_t *parser, mce_token_t *token)
     token->lexeme = mce_vocabulary_find(&best);
 }
 
-/* One word of an operation must not answer two of the query. */
+/* One word of an operation must not match two words of the query. */
 static bool
 is_taken(const parser_t *parser, const mce_concept_t *concept,
          const mce_word_t *stem)
@@ -291,7 +296,7 @@ find_named(parser_t *parser, mce_search_target_t *target)
             }
 
             if (is_everyday(lexeme)) {
-                /* "book a room" is no word for the server "books". */
+                /* "book a room" does not name the server "books". */
                 target->hinted |= i + 1 == parser->token_count
                                   || token[1].lexeme->class != MCE_WORD_ARTICLE;
 

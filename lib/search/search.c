@@ -290,8 +290,9 @@ rank_target(const mce_search_target_t *target, const mce_parsed_query_t *query,
 }
 
 /*
- * The first few hits should differ.  So one loses for each better one that
- * does the same to the same, and then for each better one of its server.
+ * The first few hits should be varied.  So a hit's score is lowered for each
+ * better hit with the same action and resource, and for each better hit from
+ * its server.
  */
 static void
 merge(ranking_t *ranking, const ranking_t *own, const mce_index_t *index,
@@ -341,7 +342,10 @@ open_target(mce_search_target_t *target, mce_err_t *err)
     return MCE_OK;
 }
 
-/* A damaged index costs its own server, and fails only if it is alone. */
+/*
+ * A server with a damaged index is skipped.  That is an error only if no other
+ * server is searched.
+ */
 static int
 open_targets(const mce_compiled_server_t *servers, size_t server_count,
              const mce_search_query_t *query, mce_search_target_t *targets,

@@ -1,4 +1,4 @@
-/* The words of a query, with its values told from those that name its task. */
+/* The words of a query, sorted into values and words that describe the task. */
 
 #ifndef MCE_SEARCH_TOKEN_H
 #define MCE_SEARCH_TOKEN_H

@@ -17,8 +17,8 @@ typedef struct {
 } mce_word_t;
 
 /*
- * Moves the next word from "rest" to "word".  Identifiers are split at their
- * humps, and each ideograph is a word.  URLs and HTML tags are passed over.
+ * Moves the next word from "rest" to "word".  Identifiers are split where the
+ * case changes, and each ideograph is a word.  URLs and HTML tags are skipped.
  */
 bool mce_words_next(mce_str_t *rest, mce_word_t *word);
 

@@ -276,7 +276,7 @@ mce_keys_ever_used(const mce_keys_t *keys, const mce_paths_t *paths)
         return true;
     }
 
-    /* A full disk must not hold up a revocation, so a failure is let pass. */
+    /* A full disk must not block a revocation, so a failure here is ignored. */
     if (keys->count > 0) {
         (void) mce_file_replace(mark, MCE_STR_EMPTY, 0600, true, &err);
     }

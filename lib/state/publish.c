@@ -145,7 +145,10 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
 
     int64_t last = mce_json_int(mce_json_get(p->current.head, "generation"), 0);
 
-    /* First under the present number, to see whether anything has changed. */
+    /*
+     * Build it with the current generation's number first, to see whether
+     * anything has changed.
+     */
     for (int step = 0; step < 2; step++) {
         mce_buf_truncate(&out, 0);
 

@@ -15,7 +15,10 @@ compare_id(const void *id, const void *record)
     return memcmp(id, record, ID_BYTES);
 }
 
-/* The search's timing can tell of a hash, which tells nothing of its key. */
+/*
+ * The search's timing may reveal part of a hash, but a hash does not reveal its
+ * key.
+ */
 static bool
 find_key(const mce_view_private_t *p, const char *id, int64_t now_ms,
          mce_view_key_t *key)

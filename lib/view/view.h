@@ -36,7 +36,7 @@ typedef struct {
 } mce_view_t;
 
 /*
- * Maps the current generation.  MCE_E_UNAVAILABLE, with the hint, if there is
+ * Maps the current generation.  MCE_E_UNAVAILABLE, with a hint, if there is
  * none or it cannot be read.
  */
 mce_view_t *mce_view_open(const mce_paths_t *paths, mce_err_t *err);

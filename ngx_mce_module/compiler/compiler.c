@@ -174,7 +174,7 @@ mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
     mce_buf_free(&unit.repaired);
     mce_buf_free(&unit.scratch);
 
-    /* Whatever else went wrong came of this. */
+    /* Any other error is a result of this one. */
     if (unit.documents.failed) {
         *err = fault;
         return MCE_ERROR;

@@ -273,7 +273,7 @@ check_naming_method(const mce_script_t *script, const mce_ast_t *node)
                             unbound ? MCE_GETTER_SECOND : MCE_GETTER_FIRST);
 }
 
-/* That of an instance is everyday code.  That of a builtin class is not. */
+/* An instance's __dict__ is ordinary code, but a builtin class's is refused. */
 static int
 check_dict(const mce_script_t *script, const mce_ast_t *node)
 {

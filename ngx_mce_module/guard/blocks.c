@@ -390,7 +390,10 @@ make_table(mce_script_t *script)
         script->variable_bits++;
     }
 
-    /* A script with enough names to choose collisions must not know them. */
+    /*
+     * Keep the hash unpredictable, or a script could choose many names that
+     * collide.
+     */
     script->hash_factor = 0x9e3779b97f4a7c15;
 
     if (slots > 4096) {

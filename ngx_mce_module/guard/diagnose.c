@@ -1,7 +1,7 @@
 /*
  * Explains a script that did not parse.  tree-sitter recovers from an error
- * wherever that is cheapest, often lines away, so the common slips are looked
- * for in the text.  Nothing here decides whether a script passes.
+ * wherever that is cheapest, often lines away, so the common mistakes are
+ * looked for in the text.  Nothing here decides whether a script passes.
  */
 
 #include <string.h>

@@ -237,7 +237,7 @@ hand_down(mce_ast_t *node)
 
 /*
  * A function at the top level cannot run before something mentions it, so it
- * may rely on what is bound by then.  "queue" has room for all of them.
+ * may rely on what is bound by then.  "queue" can hold all of them.
  */
 static void
 wake_mentioned(const mce_script_t *script, const mce_ast_t *start,
@@ -340,7 +340,9 @@ wake_functions(mce_script_t *script, mce_ast_t **queue)
     }
 }
 
-/* A metaclass of the script's could give the class a forgetful namespace. */
+/*
+ * A script's own metaclass could give the class a namespace that drops names.
+ */
 static bool
 has_plain_bases(const mce_ast_t *class)
 {

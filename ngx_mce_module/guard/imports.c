@@ -49,7 +49,7 @@ is_visible(const mce_script_t *script, const mce_compiled_server_t *server)
     return mce_scope_access(script->scope, server->module) != MCE_ACCESS_NONE;
 }
 
-/* One that the caller may not use looks like one that is not there. */
+/* A server outside the caller's scope is reported as if it did not exist. */
 static const mce_compiled_server_t *
 find_server(const mce_script_t *script, mce_str_t name)
 {
@@ -361,7 +361,7 @@ import_all(mce_script_t *script, const mce_ast_t *star, mce_meaning_t from)
         return from.functions ? MCE_OK : refuse_package(script, star);
     }
 
-    /* Of our own module, we know all that the star brings. */
+    /* For our own module, we know every name that "import *" binds. */
     if (module->only != NULL && !mce_str_is(mce_str(module->name), "mce")) {
         return refuse_member(script, module, star);
     }

@@ -7,7 +7,10 @@
 #include "view/authenticate.h"
 
 
-/* In milliseconds: between looks, and between attempts that a client forces. */
+/*
+ * In milliseconds: between checks for a new view, and between attempts to open
+ * one that could not be read.
+ */
 #define NGX_HTTP_MCE_CHECK_INTERVAL 250
 #define NGX_HTTP_MCE_RETRY_INTERVAL 20
 

@@ -285,8 +285,9 @@ ngx_http_mce_start_stream(ngx_http_request_t *r)
 
 
 /*
- * No write handler is needed.  What a slow client has not taken is offered
- * again here, in place of more; and finalizing installs nginx's own writer.
+ * No write handler is needed.  If a slow client has not taken the last output,
+ * that is sent again here and nothing is added.  Finalizing installs nginx's
+ * own writer.
  */
 ngx_int_t
 ngx_http_mce_send_keepalive(ngx_http_request_t *r)

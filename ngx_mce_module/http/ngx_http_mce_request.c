@@ -61,7 +61,10 @@ ngx_http_mce_create_ctx(ngx_http_request_t *r)
         return NULL;
     }
 
-    /* The pool's cleanup, as the reply and the log need these to the last. */
+    /*
+     * Freed by the pool's cleanup, since the reply and the log need these until
+     * the request ends.
+     */
 
     cln = ngx_pool_cleanup_add(r->pool, 0);
     if (cln == NULL) {
@@ -110,7 +113,7 @@ ngx_http_mce_read_headers(ngx_http_request_t *r, mce_mcp_headers_t *headers)
 }
 
 
-/* Never against Host: under DNS rebinding the two agree. */
+/* Origin is never compared with Host: under DNS rebinding the two agree. */
 static ngx_uint_t
 ngx_http_mce_test_origin(ngx_http_request_t *r, mce_str_t origin)
 {

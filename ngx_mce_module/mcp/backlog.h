@@ -1,6 +1,7 @@
 /*
  * The scripts that wait for the guard in one worker.  Callers take turns, with
- * one script running each, and none can fill the backlog against the others.
+ * one script running each, and no caller can fill the backlog and shut the
+ * others out.
  */
 
 #ifndef MCE_BACKLOG_H

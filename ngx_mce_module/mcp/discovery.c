@@ -224,7 +224,10 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page,
     bool may_write =
         mce_scope_access(call->scope, server->module) == MCE_ACCESS_WRITE;
 
-    /* Escapes add a few bytes in a hundred, but can add five to each. */
+    /*
+     * JSON escapes usually add a few percent, but can make text six times as
+     * long.
+     */
     for (size_t budget = MCE_MIN(bytes_left * 9 / 10, MAX_DOCS_BYTES);
          budget >= MIN_DOCS_BYTES; budget = budget * 2 / 3)
     {
@@ -281,7 +284,9 @@ read_functions(mce_tool_call_t *call, mce_json_t items[MAX_FUNCTIONS],
     return MCE_OK;
 }
 
-/* One wrong name does not cost the others: its error stands in its place. */
+/*
+ * A wrong name gets an error in its place, and the others are still answered.
+ */
 int
 mce_get_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {

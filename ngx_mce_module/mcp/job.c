@@ -21,7 +21,7 @@ static const char *const frame_types[] = {
     [MCE_JOB_REFUSED] = "refused",
 };
 
-/* Codes that stay between our programs are no error_type. */
+/* Internal error codes are never shown as an error_type. */
 static const char *
 error_type(mce_code_t code)
 {
@@ -233,7 +233,7 @@ may_have_run(const mce_job_t *job)
 void
 mce_job_read(mce_job_t *job, const mce_frame_t *frame)
 {
-    /* Nothing is in turn while the guard has a fetched script. */
+    /* The helper may send no frame while the guard checks a cached script. */
     mce_json_t type = job->step == MCE_JOB_WAIT ? frame->type : (mce_json_t){0};
 
     if (mce_json_is(type, "result")) {

@@ -78,8 +78,8 @@ int mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err);
 void mce_job_read(mce_job_t *job, const mce_frame_t *frame);
 
 /*
- * Ends the job with a result object made here.  A refusal stands, whatever
- * kept it from the audit; a job that may have run says so.
+ * Ends the job with a result object made here.  A refusal is still reported if
+ * it could not be audited.  If the job may have run, the result says so.
  */
 void mce_job_fail(mce_job_t *job, const mce_err_t *err);
 

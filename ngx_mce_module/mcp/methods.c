@@ -209,7 +209,9 @@ read_resource(mce_mcp_t *x, mce_rpc_fault_t *fault)
     return MCE_OK;
 }
 
-/* No notice is on offer, so the stream grants none and ends at once. */
+/*
+ * We send no change notifications, so the stream grants none and ends at once.
+ */
 static int
 subscribe(mce_mcp_t *x, mce_rpc_fault_t *fault)
 {

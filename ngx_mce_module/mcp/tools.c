@@ -60,7 +60,10 @@ surrogate_at(mce_str_t json, size_t at)
     return digit < 8 ? 0 : digit < 12 ? HIGH_SURROGATE : LOW_SURROGATE;
 }
 
-/* APIs cut text between the halves of a pair; strict clients then drop all. */
+/*
+ * APIs cut text in the middle of a surrogate pair, and strict clients then
+ * refuse the whole reply.
+ */
 static void
 replace_lone_surrogates(mce_buf_t *json, size_t start)
 {

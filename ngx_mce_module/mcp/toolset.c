@@ -95,7 +95,7 @@ add_direct_tool(mce_toolset_t *toolset, const mce_compiled_server_t *server,
 
     put_direct_tool(&json, &tool);
 
-    /* One tool that is too large should not cost all the others. */
+    /* One tool that is too large must not make the whole list fail. */
     if (json.failed) {
         return MCE_OK;
     }

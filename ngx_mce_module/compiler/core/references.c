@@ -162,7 +162,9 @@ walk_pointer(mce_documents_t *documents, mce_node_t *node, mce_str_t pointer,
     return node;
 }
 
-/* Descriptions that were converted by halves mix the two layouts. */
+/*
+ * Partly converted descriptions mix the layouts of Swagger 2.0 and OpenAPI 3.
+ */
 static mce_node_t *
 find_moved(mce_documents_t *documents, mce_str_t pointer, size_t depth)
 {
@@ -260,7 +262,7 @@ find_local(mce_documents_t *documents, const mce_node_t *ref,
     mce_node_t *target =
         find_fragment(documents, ref->document, fragment, depth);
 
-    /* A schema that was pasted in whole still takes itself for the root. */
+    /* In a schema that was pasted in whole, "#" still means that schema. */
     if (target == NULL) {
         target = walk_pointer(documents, ref->scope, fragment, depth);
     }
@@ -316,7 +318,10 @@ find_target(mce_documents_t *documents, mce_node_t *ref, size_t depth)
     return find_fragment(documents, index, fragment, depth);
 }
 
-/* Most prefixes of a YAML file are YAML, so only this shows a cut. */
+/*
+ * A truncated YAML file is usually still valid, so only this shows that it is
+ * cut.
+ */
 static void
 check_for_truncation(mce_documents_t *documents, const mce_node_t *ref)
 {

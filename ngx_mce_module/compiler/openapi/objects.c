@@ -181,7 +181,10 @@ mark_required(mce_draft_t *object, const mce_node_t *names)
     }
 }
 
-/* Silence counts as no: it is how most descriptions list all their keys. */
+/*
+ * If the schema does not say, assume no other keys: most descriptions list them
+ * all.
+ */
 static bool
 takes_other_keys(const mce_node_t *schema)
 {

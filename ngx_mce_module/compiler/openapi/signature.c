@@ -153,7 +153,10 @@ name_params(mce_unit_t *unit, const rank_t *ranks)
     /* The callable takes json_body even where the signature lacks it. */
     mce_table_add(&taken, &slots, MCE_STR("json_body"), count);
 
-    /* All first claims come first, so that no made name takes one away. */
+    /*
+     * Give out the parameters' own names first, so that no generated name takes
+     * one.
+     */
     for (size_t i = 0; i < count; i++) {
         mce_param_t *param = &operation->params[i];
 

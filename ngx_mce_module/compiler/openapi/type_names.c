@@ -1,8 +1,8 @@
 /*
- * Names for types, in order of right: those that scripts rely on (a function's
- * response and the objects directly in it), then the description's own, then
- * ones made from where a type stands.  Withheld functions take part, so that a
- * read-only server has the same names.
+ * Names for types, in order of priority: those that scripts rely on (a
+ * function's response and the objects directly in it), then the description's
+ * own, then ones made from where a type stands.  Withheld functions take part,
+ * so that a read-only server has the same names.
  */
 
 #include "catalog/naming.h"
@@ -103,7 +103,9 @@ set_name(mce_unit_t *unit, mce_draft_t *draft, mce_str_t name)
     }
 }
 
-/* What is part of a component is better known by that than by a function. */
+/*
+ * A type inside a component is named after the component, not after a function.
+ */
 static bool
 is_best_name(const mce_unit_t *unit, const mce_draft_t *object, mce_str_t name)
 {

@@ -79,7 +79,10 @@ query(mce_admin_request_t *request, mce_query_kind_t kind, mce_answered_pt done,
                         MCE_ADMIN_PAGE_ROWS);
     }
 
-    /* It would be no filter, and the first row would pass for the answer. */
+    /*
+     * It would filter nothing, and the first row would be mistaken for the
+     * answer.
+     */
     if (mce_json_is(mce_json_get(args, "id"), "")) {
         return mce_fail(err, MCE_E_VALIDATION, "id must not be empty");
     }
@@ -209,7 +212,7 @@ mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
     return MCE_OK;
 }
 
-/* Adds to the entry, which is still open, the writes that it waits with. */
+/* Adds to the entry, which is still open, its writes that await approval. */
 static void
 on_held(void *data, mce_str_t json, const mce_err_t *failure)
 {

@@ -288,7 +288,7 @@ send_event(connection_t *connection)
     connection->untold = 0;
 }
 
-/* A console that is not reading costs four bits, however much happens. */
+/* For a console that is not reading, events only set a bit for each topic. */
 static void
 on_timer(uv_timer_t *timer)
 {

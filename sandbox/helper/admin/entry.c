@@ -214,7 +214,9 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
     mce_json_put_str(out, "name", mce_buf_str(&name));
     mce_json_put_str(out, "swagger_url", location);
 
-    /* In an entry, a description's "${NAME}" would spell out a secret. */
+    /*
+     * Copied into an entry, a description's "${NAME}" would expand to a secret.
+     */
     mce_json_put_str(out, "base_url",
                      mce_str_find(base_url, MCE_STR("${")) == MCE_NOT_FOUND
                          ? base_url

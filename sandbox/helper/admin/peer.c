@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 
-/* Room for a group with tens of thousands of members. */
+/* Enough for a group with tens of thousands of members. */
 #define ENTRY_BYTES (1 << 20)
 #define MAX_GROUPS  65536
 

@@ -1,4 +1,4 @@
-/* Who is at the other end of the admin socket, and whether they may be. */
+/* Who is at the other end of the admin socket, and whether they are allowed. */
 
 #ifndef MCE_ADMIN_PEER_H
 #define MCE_ADMIN_PEER_H

@@ -48,7 +48,7 @@ note_trouble(mce_generation_t *generation, const mce_server_t *server,
     }
 }
 
-/* One server's damaged build costs that server alone. */
+/* A damaged build makes only its own server unavailable. */
 static const char *
 read_base_url(mce_generation_t *generation, const mce_paths_t *paths,
               const mce_server_t *server)

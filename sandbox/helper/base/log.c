@@ -30,7 +30,7 @@ mce_log_set_level(mce_log_level_t level)
     least_level = level;
 }
 
-/* A quoted value that no message can leave. */
+/* A quoted value, escaped so that no message can close the quotes. */
 static void
 append_quoted(mce_buf_t *line, mce_str_t text)
 {

@@ -41,7 +41,7 @@ typedef struct {
 /* Safe on any thread. */
 void mce_log_writer_write(mce_log_writer_t *log_writer, mce_str_t line);
 
-/* Waits until all is written, or for so long. */
+/* Waits until all is written, or the time is up. */
 void mce_log_writer_flush(mce_log_writer_t *log_writer, int seconds);
 
 #endif /* MCE_LOG_WRITER_H */

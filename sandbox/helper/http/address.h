@@ -8,8 +8,8 @@
 #include "net/url.h"
 
 /*
- * Whether an address is an ordinary one on the Internet: not private,
- * loopback, link-local or set aside for another use, even when wrapped in IPv6.
+ * Whether an address is an ordinary one on the Internet: not private, loopback,
+ * link-local or reserved for another use, even when wrapped in IPv6.
  */
 bool mce_address_is_public(const struct sockaddr *address);
 

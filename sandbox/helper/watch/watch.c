@@ -14,7 +14,10 @@
 
 #define POLL_MS 250
 
-/* The cause of a failure, such as a full disk, may pass without a trace. */
+/*
+ * Retry on a timer: a cause such as a full disk can end without any file
+ * changing.
+ */
 #define RELOAD_RETRY_MS      1000
 #define MIN_COMPILE_RETRY_MS 5000
 #define MAX_COMPILE_RETRY_MS (10 * 60 * 1000)
@@ -88,7 +91,7 @@ have_same_sandboxes(const mce_settings_t *a, const mce_settings_t *b)
            && strcmp(a->docker_runtime, b->docker_runtime) == 0;
 }
 
-/* Takes the reference, and logs what the last generation had not said. */
+/* Takes the reference, and logs the notes that are new in this generation. */
 static void
 adopt(mce_context_t *context, mce_generation_t *generation)
 {
