@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -16,16 +15,12 @@
 #define DEADLINE_MS      (600 * 1000)
 #define REPORT_MAX_BYTES (16 << 20)
 #define PIPE_BYTES       (1 << 20)
-#define MANY_DOCUMENTS   32
 
 typedef struct {
     const mce_compile_input_t *input;
     pid_t pid;
     mce_pipe_t pipe;
-    size_t load_count;
     size_t sent_bytes; /* of documents */
-    bool shares_core;
-    cpu_set_t cores; /* ours before that */
 } parent_t;
 
 /* Our end does not block, so that the deadline holds; the child's does. */
@@ -93,45 +88,10 @@ send_document(parent_t *parent, mce_str_t location, mce_err_t *err)
                          mce_buf_str(&document), err);
 }
 
-/*
- * Over many small files the two take turns, and waking another core for each
- * turn costs more than the turn.  This is advice: it may well be refused.
- */
-static void
-share_core(parent_t *parent)
-{
-    int core = sched_getcpu();
-    cpu_set_t one;
-
-    if (core == -1 || sched_getaffinity(0, sizeof(one), &parent->cores) == -1) {
-        return;
-    }
-
-    CPU_ZERO(&one);
-    CPU_SET((size_t) core, &one);
-
-    parent->shares_core = sched_setaffinity(parent->pid, sizeof(one), &one) == 0
-                          && sched_setaffinity(0, sizeof(one), &one) == 0;
-}
-
-static void
-unshare_core(parent_t *parent)
-{
-    if (parent->shares_core) {
-        sched_setaffinity(parent->pid, sizeof(cpu_set_t), &parent->cores);
-        sched_setaffinity(0, sizeof(cpu_set_t), &parent->cores);
-        parent->shares_core = false;
-    }
-}
-
 static int
 serve_load(parent_t *parent, mce_json_t request, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t location = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
-
-    if (++parent->load_count == MANY_DOCUMENTS) {
-        share_core(parent);
-    }
 
     mce_json_unescape(&location, mce_json_get(request, "location"));
 
@@ -183,7 +143,6 @@ converse(parent_t *parent, mce_outputs_t *outputs, mce_err_t *err)
         }
 
         if (!mce_json_is(mce_json_get(head, "type"), "load")) {
-            unshare_core(parent);
             part++;
 
         } else if (serve_load(parent, head, err) != MCE_OK) {
@@ -232,7 +191,6 @@ mce_child_compile(const mce_compile_input_t *input, mce_outputs_t *outputs,
 
     if (rc == MCE_OK) {
         rc = converse(&parent, outputs, err);
-        unshare_core(&parent);
         kill(parent.pid, SIGKILL);
         waitpid(parent.pid, &status, 0);
     }

@@ -1,5 +1,7 @@
 #include "compiler/core/node.h"
 
+#define LARGE_MAP_ENTRIES 16
+
 static const mce_entry_t no_entries[1];
 
 mce_node_t *
@@ -45,13 +47,12 @@ mce_node_fill(mce_node_store_t *store, mce_node_t *node,
 {
     mce_entry_t *kept = mce_arena_array(store->arena, count + 1, sizeof(*kept));
     mce_table_t *index = NULL;
-    uint64_t key_bits = 0;
 
     if (kept == NULL) {
         return false;
     }
 
-    if (node->kind == MCE_NODE_MAP && count >= MCE_NODE_LARGE_MAP) {
+    if (node->kind == MCE_NODE_MAP && count >= LARGE_MAP_ENTRIES) {
         index = mce_arena_alloc(store->arena, sizeof(*index));
     }
 
@@ -69,25 +70,22 @@ mce_node_fill(mce_node_store_t *store, mce_node_t *node,
 
         kept[at] = entries[i];
         node->count += at == node->count;
-        key_bits |= mce_node_key_bit(entries[i].key);
     }
 
-    if (node->count < MCE_NODE_LARGE_MAP) {
-        node->key_bits = key_bits;
-
-    } else {
-        node->index = index;
-    }
+    node->index = index;
 
     return !store->arena->failed;
 }
 
 mce_node_t *
-mce_node_search(const mce_node_t *map, mce_str_t key)
+mce_node_find(const mce_node_t *map, mce_str_t key)
 {
-    size_t at = map->count < MCE_NODE_LARGE_MAP
-                    ? scan(map->entries, map->count, key)
-                    : mce_table_get(map->index, key);
+    if (!mce_node_is(map, MCE_NODE_MAP)) {
+        return NULL;
+    }
+
+    size_t at = map->index != NULL ? mce_table_get(map->index, key)
+                                   : scan(map->entries, map->count, key);
 
     if (at >= map->count || map->entries[at].value->kind == MCE_NODE_NULL) {
         return NULL;

@@ -10,7 +10,6 @@
 #include "base/table.h"
 
 #define MCE_NODE_MAX_DEPTH 256
-#define MCE_NODE_LARGE_MAP 16 /* entries */
 
 typedef enum {
     MCE_NODE_NULL,
@@ -56,11 +55,7 @@ struct mce_node_s {
             uint32_t param; /* its place in "known_params", plus one */
             uint32_t type;  /* a schema's type, plus one, once it is known */
             uint32_t visit; /* the last walk that came by */
-
-            union {
-                uint64_t key_bits;        /* of a small map */
-                const mce_table_t *index; /* of a large one */
-            };
+            const mce_table_t *index; /* of a large map */
         };
     };
 };
@@ -91,33 +86,8 @@ mce_node_is(const mce_node_t *node, mce_node_kind_t kind)
     return node != NULL && node->kind == kind;
 }
 
-static inline uint64_t
-mce_node_key_bit(mce_str_t key)
-{
-    size_t first = key.len ? (unsigned char) key.data[0] : 0;
-
-    return UINT64_C(1) << (key.len * 7 + first) % 64;
-}
-
-/* mce_node_find(), once the node is known to be a map. */
-mce_node_t *mce_node_search(const mce_node_t *map, mce_str_t key);
-
-/*
- * A map's value, or NULL if it is missing or null.  Most keywords that are
- * asked for are missing, which "key_bits" usually shows without a search.
- */
-static inline mce_node_t *
-mce_node_find(const mce_node_t *map, mce_str_t key)
-{
-    if (map == NULL || map->kind != MCE_NODE_MAP
-        || (map->count < MCE_NODE_LARGE_MAP
-            && (map->key_bits & mce_node_key_bit(key)) == 0))
-    {
-        return NULL;
-    }
-
-    return mce_node_search(map, key);
-}
+/* A map's value, or NULL if it is missing or null. */
+mce_node_t *mce_node_find(const mce_node_t *map, mce_str_t key);
 
 #define mce_node_get(map, literal) mce_node_find(map, MCE_STR(literal))
 
