@@ -98,7 +98,10 @@ mce_probe_engine(const mce_settings_t *settings, const char *path,
     CURL *curl = NULL;
     long os_errno = 0;
 
-    if (mce_engine_locate(&options, settings, &arena, err) != MCE_OK) {
+    if (mce_engine_locate(&options, settings->docker_host,
+                          settings->docker_cert_path, &arena, err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

@@ -47,11 +47,8 @@ put_credentials(mce_buf_t *out, const mce_server_t *server)
 
     mce_json_begin_array(out, NULL);
 
-    if (auth->type == MCE_AUTH_API_KEY) {
+    if (auth->type != NULL) {
         put_credential(out, auth->in, mce_str(auth->name));
-
-    } else if (auth->type != MCE_AUTH_NONE) {
-        put_credential(out, "header", MCE_STR("Authorization"));
     }
 
     if (auth->cookie_name[0] != '\0') {

@@ -82,6 +82,36 @@ mce_base64_decode(mce_buf_t *out, mce_str_t text)
     return valid;
 }
 
+mce_str_t
+mce_basic_encode(mce_str_t user, mce_str_t password, mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t value = MCE_BUF_SECRET(arena->max_bytes);
+
+    mce_buf_puts(&value, "Basic ");
+    mce_base64_encode(&value,
+                      mce_arena_printf(arena, "%.*s:%.*s", MCE_STR_ARG(user),
+                                       MCE_STR_ARG(password)));
+    arena->failed |= value.failed;
+
+    return mce_arena_copy(arena, mce_buf_str(&value));
+}
+
+mce_str_t
+mce_basic_from_userinfo(mce_str_t userinfo, mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t decoded = MCE_BUF_SECRET(arena->max_bytes);
+    mce_str_t user = MCE_STR_EMPTY;
+
+    mce_percent_decode(&decoded, userinfo);
+
+    mce_str_t password = mce_buf_str(&decoded);
+
+    (void) mce_str_next(&password, ':', &user);
+    arena->failed |= decoded.failed;
+
+    return mce_basic_encode(user, password, arena);
+}
+
 void
 mce_sha256_text(char text[MCE_HASH_TEXT_SIZE], mce_str_t bytes)
 {

@@ -3,6 +3,7 @@
 #ifndef MCE_ENCODE_H
 #define MCE_ENCODE_H
 
+#include "base/arena.h"
 #include "base/buf.h"
 
 #define MCE_HASH_TEXT_SIZE (64 + 1)
@@ -17,6 +18,13 @@ void mce_percent_decode(mce_buf_t *out, mce_str_t text);
 /* The standard alphabet, padded.  Decoding gives false for anything else. */
 void mce_base64_encode(mce_buf_t *out, mce_str_t bytes);
 bool mce_base64_decode(mce_buf_t *out, mce_str_t text);
+
+/* The value of an Authorization header: "Basic ...". */
+mce_str_t mce_basic_encode(mce_str_t user, mce_str_t password,
+                           mce_arena_t *arena);
+
+/* The same, from a URL's percent-encoded "user:password". */
+mce_str_t mce_basic_from_userinfo(mce_str_t userinfo, mce_arena_t *arena);
 
 /* SHA-256 in lower-case hexadecimal, as sha256sum prints it. */
 void mce_sha256_text(char text[MCE_HASH_TEXT_SIZE], mce_str_t bytes);

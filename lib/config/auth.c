@@ -5,6 +5,8 @@
 #include "base/encode.h"
 #include "config/loader.h"
 
+#define FORM_TYPE "application/x-www-form-urlencoded"
+
 typedef int (*check_pt)(mce_loader_t *l, mce_value_t *value);
 
 typedef struct {
@@ -15,11 +17,18 @@ typedef struct {
     const char *fallback;
 } field_t;
 
+/* Works out what follows from the fields of a type, once they are read. */
+typedef int (*finish_pt)(mce_loader_t *l, mce_auth_t *auth,
+                         const mce_tree_t *map);
+
 typedef struct {
-    mce_auth_type_t type;
-    const char *keys;
-    const char *required;
-} scheme_t;
+    const char *name;
+    const char *required; /* keys, separated by spaces */
+    const char *optional;
+    finish_pt finish; /* or NULL */
+    bool logs_in;
+    const char *grant_type; /* for OAuth */
+} type_t;
 
 static int as_place(mce_loader_t *l, mce_value_t *value);
 static int as_media_type(mce_loader_t *l, mce_value_t *value);
@@ -31,11 +40,12 @@ static const field_t fields[] = {
     { "value",          AT(value), mce_value_as_line, MCE_VALUE_SECRET, "" },
     { "token",          AT(value), mce_value_as_line, MCE_VALUE_SECRET, "" },
     { "in",             AT(in),             as_place, 0, "header" },
-    { "name",           AT(name),           mce_value_as_line, 0, "" },
+    { "name",           AT(name),           mce_value_as_line, 0,
+                                                             "Authorization" },
     { "username",       AT(username),       mce_value_as_text, 0, "" },
     { "password",       AT(password), mce_value_as_text, MCE_VALUE_SECRET, "" },
-    { "token_url",      AT(token_url),      mce_value_as_url, 0, "" },
-    { "base_url",       AT(token_url),      mce_value_as_url, 0, "" },
+    { "token_url",      AT(login_url),      mce_value_as_url, 0, "" },
+    { "base_url",       AT(login_url),      mce_value_as_url, 0, "" },
     { "client_id",      AT(client_id),      mce_value_as_line, 0, "" },
     { "client_secret",  AT(client_secret),
                                      mce_value_as_text, MCE_VALUE_SECRET, "" },
@@ -49,27 +59,6 @@ static const field_t fields[] = {
                                                           "application/json" },
     { "cookie_name",    AT(cookie_name),    mce_value_as_line, 0, "" },
     { "token_field",    AT(token_field),    mce_value_as_line, 0, "" },
-};
-
-/* In the order of "schemes". */
-static const char scheme_names[] =
-    "static jwt basic api_key oauth2 keycloak session";
-
-static const scheme_t schemes[] = {
-    { MCE_AUTH_STATIC,  "type value", "value" },
-    { MCE_AUTH_JWT,     "type token", "token" },
-    { MCE_AUTH_BASIC,   "type username password", "username password" },
-    { MCE_AUTH_API_KEY, "type in name value", "name value" },
-    { MCE_AUTH_OAUTH2,  "type token_url client_id client_secret scope "
-                        "audience resource",
-                        "token_url client_id client_secret" },
-    { MCE_AUTH_OAUTH2,  "type base_url realm client_id client_secret scope "
-                        "audience resource",
-                        "base_url realm client_id client_secret" },
-    { MCE_AUTH_SESSION, "type login_url username password username_field "
-                        "password_field content_type cookie_name token_field "
-                        "expires_seconds",
-                        "login_url username password" },
 };
 /* clang-format on */
 
@@ -114,8 +103,7 @@ as_media_type(mce_loader_t *l, mce_value_t *value)
         return MCE_ERROR;
     }
 
-    value->text = index % 2 == 0 ? "application/json"
-                                 : "application/x-www-form-urlencoded";
+    value->text = index % 2 == 0 ? "application/json" : FORM_TYPE;
 
     return MCE_OK;
 }
@@ -131,24 +119,36 @@ without_prefix(const char *text, const char *prefix)
 }
 
 static const char **
-slot(mce_auth_t *auth, const field_t *field)
+slot(const mce_auth_t *auth, const field_t *field)
 {
     return (const char **) ((char *) auth + field->offset);
 }
 
+bool
+mce_auth_eq(const mce_auth_t *a, const mce_auth_t *b)
+{
+    bool same = a->type == b->type && a->expires_seconds == b->expires_seconds;
+
+    for (size_t i = 0; i < MCE_COUNT(fields) && same; i++) {
+        same = strcmp(*slot(a, &fields[i]), *slot(b, &fields[i])) == 0;
+    }
+
+    return same;
+}
+
 /* A key of another type of auth is ignored, like any unknown one. */
 static const mce_tree_t *
-member(const mce_tree_t *map, const scheme_t *scheme, const char *key)
+member(const mce_tree_t *map, const char *keys, const char *key)
 {
-    return mce_words_find(scheme->keys, mce_str(key)) != MCE_NOT_FOUND
+    return mce_words_find(keys, mce_str(key)) != MCE_NOT_FOUND
                ? mce_tree_get(map, key)
                : NULL;
 }
 
 static int
-read_fields(mce_loader_t *l, const mce_tree_t *map, const scheme_t *scheme)
+read_fields(mce_loader_t *l, const mce_tree_t *map, const char *keys)
 {
-    const mce_tree_t *password = member(map, scheme, "password");
+    const mce_tree_t *password = member(map, keys, "password");
 
     for (size_t i = 0; i < MCE_COUNT(fields); i++) {
         const field_t *field = &fields[i];
@@ -162,7 +162,7 @@ read_fields(mce_loader_t *l, const mce_tree_t *map, const scheme_t *scheme)
             flags = MCE_VALUE_SECRET;
         }
 
-        if (mce_field_read(l, member(map, scheme, field->key), flags, &value)
+        if (mce_field_read(l, member(map, keys, field->key), flags, &value)
                 != MCE_OK
             || (value.present && field->check(l, &value) != MCE_OK))
         {
@@ -182,13 +182,63 @@ read_fields(mce_loader_t *l, const mce_tree_t *map, const scheme_t *scheme)
 }
 
 static int
-read_realm(mce_loader_t *l, const mce_tree_t *node)
+finish_static(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    (void) l;
+    (void) map;
+
+    auth->value = without_prefix(auth->value, "Authorization:");
+
+    return MCE_OK;
+}
+
+static int
+finish_jwt(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    (void) map;
+
+    if (auth->value[0] != '\0') {
+        auth->value = mce_arena_printf(l->arena, "Bearer %s",
+                                       without_prefix(auth->value, "Bearer "))
+                          .data;
+    }
+
+    return MCE_OK;
+}
+
+static int
+finish_basic(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    (void) map;
+
+    auth->value = mce_basic_encode(mce_str(auth->username),
+                                   mce_str(auth->password), l->arena)
+                      .data;
+
+    return MCE_OK;
+}
+
+static int
+finish_api_key(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    if (l->server->fault[0] == '\0' && strcmp(auth->in, "query") != 0
+        && !mce_str_is_token(mce_str(auth->name)))
+    {
+        return mce_field_fail(l, map, "auth's name is not valid for a %s",
+                              auth->in);
+    }
+
+    return MCE_OK;
+}
+
+static int
+finish_keycloak(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
 {
     mce_auto_buf mce_buf_t url = MCE_BUF(4 * MCE_VALUE_MAX_BYTES);
-    mce_str_t base = mce_str(l->server->auth.token_url);
+    mce_str_t base = mce_str(auth->login_url);
     mce_value_t realm;
 
-    if (mce_field_read(l, node, 0, &realm) != MCE_OK
+    if (mce_field_read(l, mce_tree_get(map, "realm"), 0, &realm) != MCE_OK
         || mce_value_as_line(l, &realm) != MCE_OK)
     {
         return MCE_ERROR;
@@ -201,49 +251,70 @@ read_realm(mce_loader_t *l, const mce_tree_t *node)
     mce_buf_printf(&url, "%.*s/realms/", MCE_STR_ARG(base));
     mce_percent_encode(&url, mce_str(realm.text), "");
     mce_buf_puts(&url, "/protocol/openid-connect/token");
-
-    l->server->auth.token_url =
-        mce_arena_copy(l->arena, mce_buf_str(&url)).data;
+    auth->login_url = mce_arena_copy(l->arena, mce_buf_str(&url)).data;
 
     return mce_buf_check(&url, "the token URL", l->err);
 }
 
 static int
-read_scheme(mce_loader_t *l, const mce_tree_t *map, const scheme_t **scheme)
+finish_session(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
 {
-    mce_value_t type;
+    mce_value_t expiry;
+
+    if (mce_field_read(l, mce_tree_get(map, "expires_seconds"), 0, &expiry)
+        != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return expiry.present ? mce_value_as_int(l, &expiry, 1, INT32_MAX,
+                                             &auth->expires_seconds)
+                          : MCE_OK;
+}
+
+/* clang-format off */
+static const type_t types[] = {
+    { "static",   "value",             "",   .finish = finish_static },
+    { "jwt",      "token",             "",   .finish = finish_jwt },
+    { "basic",    "username password", "",   .finish = finish_basic },
+    { "api_key",  "name value",        "in", .finish = finish_api_key },
+    { "oauth2",   "token_url client_id client_secret",
+                  "scope audience resource",
+                  .logs_in = true, .grant_type = "client_credentials" },
+    { "keycloak", "base_url realm client_id client_secret",
+                  "scope audience resource", .finish = finish_keycloak,
+                  .logs_in = true, .grant_type = "client_credentials" },
+    { "session",  "login_url username password",
+                  "username_field password_field content_type cookie_name "
+                  "token_field expires_seconds",
+                  .finish = finish_session, .logs_in = true },
+};
+/* clang-format on */
+
+static int
+read_type(mce_loader_t *l, const mce_tree_t *map, const type_t **type)
+{
+    mce_auto_buf mce_buf_t names = MCE_BUF(MCE_VALUE_MAX_BYTES);
+    mce_value_t value;
     size_t index;
+
+    for (size_t i = 0; i < MCE_COUNT(types); i++) {
+        mce_buf_printf(&names, "%s%s", i > 0 ? " " : "", types[i].name);
+    }
 
     if (mce_tree_get(map, "type") == NULL) {
         return mce_field_fail(l, map, "auth needs a type, one of: %s",
-                              scheme_names);
+                              mce_buf_str(&names).data);
     }
 
-    if (mce_field_read(l, mce_tree_get(map, "type"), 0, &type) != MCE_OK
-        || mce_value_as_choice(l, &type, scheme_names, &index) != MCE_OK
-        || mce_field_check_keys(l, map, "this type of auth",
-                                schemes[index].keys, MCE_KEYS_LENIENT)
+    if (mce_field_read(l, mce_tree_get(map, "type"), 0, &value) != MCE_OK
+        || mce_value_as_choice(l, &value, mce_buf_str(&names).data, &index)
                != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    mce_str_t rest = mce_str(schemes[index].required);
-
-    for (mce_str_t key; mce_str_next(&rest, ' ', &key);) {
-        const mce_tree_t *node =
-            mce_tree_get(map, mce_arena_copy(l->arena, key).data);
-
-        if (node == NULL
-            || (node->text[0] == '\0' && node->count == 0
-                && !mce_str_is(key, "password")))
-        {
-            return mce_field_fail(l, map, "auth of type %s needs %.*s",
-                                  type.text, MCE_STR_ARG(key));
-        }
-    }
-
-    *scheme = &schemes[index];
+    *type = &types[index];
 
     return MCE_OK;
 }
@@ -252,42 +323,51 @@ static int
 read_typed(mce_loader_t *l, const mce_tree_t *map)
 {
     mce_auth_t *auth = &l->server->auth;
-    const scheme_t *scheme = NULL;
-    mce_value_t expiry;
+    const type_t *type = NULL;
 
-    if (read_scheme(l, map, &scheme) != MCE_OK) {
+    if (read_type(l, map, &type) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    const mce_tree_t *realm = member(map, scheme, "realm");
+    mce_str_t required = mce_str(type->required);
+    const char *keys =
+        mce_arena_printf(l->arena, "type %s %s", type->required, type->optional)
+            .data;
 
-    if (read_fields(l, map, scheme) != MCE_OK
-        || (realm != NULL && read_realm(l, realm) != MCE_OK)
-        || mce_field_read(l, member(map, scheme, "expires_seconds"), 0, &expiry)
-               != MCE_OK)
+    if (mce_field_check_keys(l, map, "this type of auth", keys,
+                             MCE_KEYS_LENIENT)
+        != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    auth->type = scheme->type;
+    for (mce_str_t key; mce_str_next(&required, ' ', &key);) {
+        const mce_tree_t *node =
+            mce_tree_get(map, mce_arena_copy(l->arena, key).data);
 
-    if (auth->type == MCE_AUTH_STATIC) {
-        auth->value = without_prefix(auth->value, "Authorization:");
-
-    } else if (auth->type == MCE_AUTH_JWT) {
-        auth->value = without_prefix(auth->value, "Bearer ");
-
-    } else if (auth->type == MCE_AUTH_API_KEY && l->server->fault[0] == '\0'
-               && strcmp(auth->in, "query") != 0
-               && !mce_str_is_token(mce_str(auth->name)))
-    {
-        return mce_field_fail(l, map, "auth's name is not valid for a %s",
-                              auth->in);
+        if (node == NULL
+            || (node->text[0] == '\0' && node->count == 0
+                && !mce_str_is(key, "password")))
+        {
+            return mce_field_fail(l, map, "auth of type %s needs %.*s",
+                                  type->name, MCE_STR_ARG(key));
+        }
     }
 
-    return expiry.present ? mce_value_as_int(l, &expiry, 1, INT32_MAX,
-                                             &auth->expires_seconds)
-                          : MCE_OK;
+    auth->type = type->name;
+    auth->logs_in = type->logs_in;
+    auth->grant_type = type->grant_type;
+
+    if (type->grant_type != NULL) {
+        auth->content_type = FORM_TYPE;
+        auth->token_field = "access_token";
+    }
+
+    if (read_fields(l, map, keys) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return type->finish != NULL ? type->finish(l, auth, map) : MCE_OK;
 }
 
 /* The variable wins over auth_header. */
@@ -309,7 +389,7 @@ read_header(mce_loader_t *l, const mce_tree_t *node, mce_value_t *value)
     }
 
     mce_warn_of_literal(l, value);
-    l->server->auth.type = MCE_AUTH_STATIC;
+    l->server->auth.type = "static";
     l->server->auth.value = without_prefix(value->text, "Authorization:");
 
     return MCE_OK;

@@ -12,36 +12,34 @@
 
 #define MCE_CONFIG_MAX_BYTES (1 << 20) /* of each file */
 
-typedef enum {
-    MCE_AUTH_NONE,
-    MCE_AUTH_STATIC, /* also auth_header and MCE_<SERVER>_AUTH */
-    MCE_AUTH_JWT,
-    MCE_AUTH_BASIC,
-    MCE_AUTH_API_KEY,
-    MCE_AUTH_OAUTH2, /* also keycloak, with token_url worked out */
-    MCE_AUTH_SESSION
-} mce_auth_type_t;
-
-/* With ${VAR} resolved, and the defaults of the type filled in. */
+/*
+ * With ${VAR} resolved.  Each type is a row of a table in auth.c, which fills
+ * in these members; the code that sends a credential knows no types.
+ */
 typedef struct {
-    mce_auth_type_t type;
-    const char *value; /* static (the header's value), jwt, api_key */
-    const char *in;    /* api_key: header, query or cookie */
+    const char *type; /* NULL if the server has no auth */
+
+    /* Where the credential goes, and what it is unless it takes a login. */
+    const char *in; /* header, query or cookie */
     const char *name;
+    const char *value;
+
+    /* The login, if there is one.  It is OAuth's if "grant_type" is set. */
+    bool logs_in;
+    const char *login_url;
+    const char *grant_type;
     const char *username;
     const char *password;
-    const char *token_url;
     const char *client_id;
     const char *client_secret;
     const char *scope;
     const char *audience;
     const char *resource;
-    const char *login_url;
     const char *username_field;
     const char *password_field;
     const char *content_type; /* a full media type: JSON or a form */
     const char *cookie_name;
-    const char *token_field;
+    const char *token_field; /* "" if the login gives a cookie instead */
     int64_t expires_seconds;
 } mce_auth_t;
 
@@ -152,6 +150,9 @@ const mce_variable_t *mce_server_uses(const mce_server_t *server,
                                       const char *name);
 const mce_variable_t *mce_config_variable(const mce_config_t *config,
                                           const char *name);
+
+/* Whether two servers' auth is the same in every member. */
+bool mce_auth_eq(const mce_auth_t *a, const mce_auth_t *b);
 
 /* Whether compiling the server fetches anything. */
 bool mce_server_is_remote(const mce_server_t *server);

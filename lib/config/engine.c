@@ -65,16 +65,16 @@ locate_tcp(mce_curl_options_t *to, mce_str_t authority, const char *folder,
 }
 
 int
-mce_engine_locate(mce_curl_options_t *to, const mce_settings_t *settings,
-                  mce_arena_t *arena, mce_err_t *err)
+mce_engine_locate(mce_curl_options_t *to, const char *docker_host,
+                  const char *cert_path, mce_arena_t *arena, mce_err_t *err)
 {
-    mce_str_t host = mce_arena_copy(arena, mce_str(settings->docker_host));
+    mce_str_t host = mce_arena_copy(arena, mce_str(docker_host));
 
     *to = (mce_curl_options_t){.proxy = "", .connect_ms = CONNECT_MS};
 
     if (mce_str_starts(host, "tcp://")) {
-        return locate_tcp(to, mce_str(host.data + strlen("tcp://")),
-                          settings->docker_cert_path, arena, err);
+        return locate_tcp(to, mce_str(host.data + strlen("tcp://")), cert_path,
+                          arena, err);
     }
 
     to->url = (mce_url_t){.host = MCE_STR("localhost"), .port = 80};

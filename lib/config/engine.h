@@ -4,12 +4,12 @@
 #define MCE_FOLDER_ENGINE_H
 
 #include "base/json.h"
-#include "config/settings.h"
 #include "net/curl.h"
 
 /* How to reach the engine, by MCE_DOCKER_HOST and MCE_DOCKER_CERT_PATH. */
-int mce_engine_locate(mce_curl_options_t *to, const mce_settings_t *settings,
-                      mce_arena_t *arena, mce_err_t *err);
+int mce_engine_locate(mce_curl_options_t *to, const char *docker_host,
+                      const char *cert_path, mce_arena_t *arena,
+                      mce_err_t *err);
 
 /* The endpoint of the docker command's current context, or "" for none. */
 const char *mce_engine_context_host(mce_arena_t *arena);

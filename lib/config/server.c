@@ -25,7 +25,7 @@ mce_server_is_remote(const mce_server_t *server)
 bool
 mce_server_has_credentials(const mce_server_t *server)
 {
-    bool any = server->auth.type != MCE_AUTH_NONE || server->cookie[0] != '\0'
+    bool any = server->auth.type != NULL || server->cookie[0] != '\0'
                || server->client_cert[0] != '\0';
 
     for (size_t i = 0; i < server->extra_header_count; i++) {

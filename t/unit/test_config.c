@@ -25,8 +25,6 @@ typedef struct {
 static void
 dump_server(mce_buf_t *out, const mce_server_t *s)
 {
-    static const char *const types[] = {"none",    "static", "jwt",    "basic",
-                                        "api_key", "oauth2", "session"};
     static const char *const actions[] = {"allow", "ask", "deny"};
     const mce_auth_t *a = &s->auth;
 
@@ -37,9 +35,9 @@ dump_server(mce_buf_t *out, const mce_server_t *s)
                    s->ref_root, s->ca_file, s->client_cert, s->client_key,
                    s->cookie, s->fault);
     mce_buf_printf(out, "%s<%s> in=%s,%s user=%s:%s; oauth=%s,%s,%s,%s; ",
-                   types[a->type], a->value, a->in, a->name, a->username,
-                   a->password, a->token_url, a->client_id, a->client_secret,
-                   a->scope);
+                   a->type ? a->type : "none", a->value, a->in, a->name,
+                   a->username, a->password, a->login_url, a->client_id,
+                   a->client_secret, a->scope);
     mce_buf_printf(out, "login=%s,%s,%s,%s,%s,%s,%" PRId64 "; ", a->login_url,
                    a->username_field, a->password_field, a->content_type,
                    a->cookie_name, a->token_field, a->expires_seconds);
@@ -144,20 +142,20 @@ static void
 test_env_as_people_write_it(void **state)
 {
     static const row_t rows[] = {
-        {JWT, "T=abc", "jwt<abc>"},
-        {JWT, "  export  T =  abc  \n", "jwt<abc>"},
-        {JWT, "# T=no\n\n\t\nT=abc # note\n", "jwt<abc>"},
-        {JWT, "T=a#b==\n", "jwt<a#b==>"},
-        {JWT, "T=\"a # b\" # note\n", "jwt<a # b>"},
-        {JWT, "T='a\\n${U}\"'\n", "jwt<a\\n${U}\">"},
-        {JWT, "T=\"a\\\"\\\\\\q\\${U}\"\n", "jwt<a\"\\\\q${U}>"},
-        {JWT, "\xef\xbb\xbfT=abc\r\nU=d\r\n", "jwt<abc>"},
-        {JWT, "\xc2\xa0T=abc\xe2\x80\x8b\n", "jwt<abc>"},
-        {JWT, "T=${U}-${V:-v}\nU=u\n", "jwt<u-v>"},
-        {JWT, "T=pa$$w${0rd\n", "jwt<pa$$w${0rd>"},
-        {JWT, "PEM=\"a\nT=no\n\"\nT=abc\n", "jwt<abc>"},
+        {JWT, "T=abc", "jwt<Bearer abc>"},
+        {JWT, "  export  T =  abc  \n", "jwt<Bearer abc>"},
+        {JWT, "# T=no\n\n\t\nT=abc # note\n", "jwt<Bearer abc>"},
+        {JWT, "T=a#b==\n", "jwt<Bearer a#b==>"},
+        {JWT, "T=\"a # b\" # note\n", "jwt<Bearer a # b>"},
+        {JWT, "T='a\\n${U}\"'\n", "jwt<Bearer a\\n${U}\">"},
+        {JWT, "T=\"a\\\"\\\\\\q\\${U}\"\n", "jwt<Bearer a\"\\\\q${U}>"},
+        {JWT, "\xef\xbb\xbfT=abc\r\nU=d\r\n", "jwt<Bearer abc>"},
+        {JWT, "\xc2\xa0T=abc\xe2\x80\x8b\n", "jwt<Bearer abc>"},
+        {JWT, "T=${U}-${V:-v}\nU=u\n", "jwt<Bearer u-v>"},
+        {JWT, "T=pa$$w${0rd\n", "jwt<Bearer pa$$w${0rd>"},
+        {JWT, "PEM=\"a\nT=no\n\"\nT=abc\n", "jwt<Bearer abc>"},
         {JWT, "T=a\nT=b\n", ".env:1: T is set again on line 2"},
-        {JWT, "T=a\nT=b\n", "jwt<b>"},
+        {JWT, "T=a\nT=b\n", "jwt<Bearer b>"},
         {JWT, "T=${T}\n", "T refers to itself"},
         {JWT, "A=\"x\ny\"\nT: abc\n", "error: .env:3: expected NAME=value"},
         {JWT, "\nT=\"abc\n", "error: .env:2: T: the quote that opens"},
@@ -170,7 +168,7 @@ test_env_as_people_write_it(void **state)
     check(rows);
 
     scratch_write(".env", MCE_STR("\xff\xfeT\0=\0\xe9\0\r\0\n\0"));
-    assert_holds(load(), "jwt<\u00e9>");
+    assert_holds(load(), "jwt<Bearer \u00e9>");
 }
 
 static void
@@ -282,15 +280,16 @@ test_credentials(void **state)
         {ONE, "MCE_API_AUTH='Bearer ${T}'\nT=t", "static<Bearer t>"},
         {ONE "  auth_header: ${UNSET}\n", "MCE_API_AUTH=v",
          "fault=; static<v>"},
-        {JWT, "T=t\nMCE_API_AUTH=v", "jwt<t>"},
+        {JWT, "T=t\nMCE_API_AUTH=v", "jwt<Bearer t>"},
         {JWT, "T=t\nMCE_API_AUTH=v", "MCE_API_AUTH does nothing"},
-        {JWT, "T=Bearer t", "jwt<t>"},
+        {JWT, "T=Bearer t", "jwt<Bearer t>"},
         {JWT, "", "fault=swaggers.yaml:4: token: T is not set"},
         {JWT, "", "{T from 0}"},
         {AUTH("type: static, value: lit"), "", ":4: value is a literal secret"},
         {AUTH("type: basic, username: u, password: '${P}'"), "P=' p '",
          "user=u: p ;"},
-        {AUTH("type: basic, username: u, password: ''"), "", "basic<>"},
+        {AUTH("type: basic, username: u, password: ''"), "",
+         "basic<Basic dTo=>"},
         {AUTH("type: api_key, name: X-Key, value: '${T}'"), "T=t",
          "api_key<t> in=header,X-Key"},
         {AUTH("type: api_key, in: Query, name: 'k[]', value: v"), "",
@@ -459,7 +458,7 @@ test_where_a_variable_comes_from(void **state)
     assert_holds(load_texts(JWT, "T_FILE=gone"), "T cannot be read: open");
 
     scratch_write("token", MCE_STR("from-file\r\n"));
-    assert_holds(load_texts(JWT, "T_FILE=token"), "jwt<from-file>");
+    assert_holds(load_texts(JWT, "T_FILE=token"), "jwt<Bearer from-file>");
     assert_holds(load(), "{T from 3}");
     assert_holds(load_texts(NONE, "MCE_LLM_API_KEY_FILE=token"),
                  "warnings=0; timeout");
@@ -469,13 +468,13 @@ test_where_a_variable_comes_from(void **state)
 
     scratch_write("T", MCE_STR("from-systemd"));
     setenv("CREDENTIALS_DIRECTORY", scratch.paths.dir, 1);
-    assert_holds(load(), "jwt<from-systemd>");
+    assert_holds(load(), "jwt<Bearer from-systemd>");
 
     setenv("T_FILE", scratch_path("token"), 1);
-    assert_holds(load(), "jwt<from-file>");
+    assert_holds(load(), "jwt<Bearer from-file>");
 
     setenv("T", "real-${X}", 1);
-    assert_holds(load(), "jwt<real-${X}>");
+    assert_holds(load(), "jwt<Bearer real-${X}>");
     assert_holds(load(), "{T from 2}");
 
     setenv("MCE_SANDBOX_MODE", "tepid", 1);

@@ -123,12 +123,11 @@ test_addresses(void **state)
 
     for (size_t i = 0; i < MCE_COUNT(cases); i++) {
         mce_auto_arena mce_arena_t arena = MCE_ARENA(65536);
-        mce_settings_t settings = {.docker_host = cases[i].host,
-                                   .docker_cert_path = cases[i].cert_path};
         mce_auto_buf mce_buf_t found = MCE_BUF(1024);
         mce_curl_options_t to;
         mce_err_t err;
-        int rc = mce_engine_locate(&to, &settings, &arena, &err);
+        int rc = mce_engine_locate(&to, cases[i].host, cases[i].cert_path,
+                                   &arena, &err);
 
         if (cases[i].error != NULL) {
             assert_int_not_equal(rc, MCE_OK);

@@ -260,7 +260,8 @@ configure(mce_docker_t *docker, mce_context_t *context, mce_err_t *err)
     docker->engine.host =
         mce_arena_copy(arena, mce_str(settings->docker_host)).data;
 
-    if (mce_engine_locate(&docker->engine.address, settings, arena, err)
+    if (mce_engine_locate(&docker->engine.address, settings->docker_host,
+                          settings->docker_cert_path, arena, err)
             != MCE_OK
         || mce_arena_check(arena, "the Docker settings", err) != MCE_OK
         || identify(docker, &context->paths, err) != MCE_OK)

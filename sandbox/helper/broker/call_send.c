@@ -17,7 +17,7 @@ renews_token(mce_call_t *call)
     const mce_server_t *server = call->signing_server;
     const mce_route_t *route = &call->route;
 
-    if (route->plain || !mce_credentials_need_token(server)) {
+    if (route->plain || !server->auth.logs_in) {
         return false;
     }
 
@@ -347,7 +347,7 @@ mce_call_send(mce_call_t *call)
         mce_err_set(&fault.err, MCE_E_DENIED, "%s", server->fault);
         mce_call_refuse(call, &fault);
 
-    } else if (!call->route.plain && mce_credentials_need_token(server)) {
+    } else if (!call->route.plain && server->auth.logs_in) {
         mce_call_schedule(call, on_token_late,
                           call->deadline_ms - mce_clock_steady_ms());
         call->ticket.ready = on_token;

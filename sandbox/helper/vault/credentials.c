@@ -11,25 +11,16 @@
 #define AUTHORIZATION MCE_STR("Authorization")
 #define COOKIE        MCE_STR("Cookie")
 
-bool
-mce_credentials_need_token(const mce_server_t *server)
-{
-    return server->auth.type == MCE_AUTH_OAUTH2
-           || server->auth.type == MCE_AUTH_SESSION;
-}
-
 static bool
 has_key_in(const mce_server_t *server, const char *place)
 {
-    return server->auth.type == MCE_AUTH_API_KEY
-           && strcmp(server->auth.in, place) == 0;
+    return strcmp(server->auth.in, place) == 0;
 }
 
 static bool
 has_session_cookie(const mce_server_t *server)
 {
-    return server->auth.type == MCE_AUTH_SESSION
-           && server->auth.token_field[0] == '\0';
+    return server->auth.logs_in && server->auth.token_field[0] == '\0';
 }
 
 static bool
@@ -171,69 +162,6 @@ mce_credentials_strip(const mce_server_t *server, mce_url_t *url,
     url->query = keep(&query, arena);
 }
 
-mce_str_t
-mce_credentials_basic(mce_str_t user, mce_str_t password, mce_arena_t *arena)
-{
-    mce_auto_buf mce_buf_t value = MCE_BUF_SECRET(MAX_VALUE_BYTES);
-
-    mce_buf_puts(&value, "Basic ");
-    mce_base64_encode(&value,
-                      mce_arena_printf(arena, "%.*s:%.*s", MCE_STR_ARG(user),
-                                       MCE_STR_ARG(password)));
-
-    return keep(&value, arena);
-}
-
-static mce_str_t
-bearer(mce_str_t token, mce_arena_t *arena)
-{
-    return mce_arena_printf(arena, "%s%.*s",
-                            mce_str_starts_nocase(token, "Bearer ") ? ""
-                                                                    : "Bearer ",
-                            MCE_STR_ARG(token));
-}
-
-static mce_str_t
-from_userinfo(mce_str_t userinfo, mce_arena_t *arena)
-{
-    mce_auto_buf mce_buf_t decoded = MCE_BUF_SECRET(MAX_VALUE_BYTES);
-    mce_str_t user = MCE_STR_EMPTY;
-
-    mce_percent_decode(&decoded, userinfo);
-
-    mce_str_t password = keep(&decoded, arena);
-
-    (void) mce_str_next(&password, ':', &user);
-
-    return mce_credentials_basic(user, password, arena);
-}
-
-static mce_str_t
-authorization(const mce_server_t *server, mce_str_t token, mce_str_t userinfo,
-              mce_arena_t *arena)
-{
-    const mce_auth_t *auth = &server->auth;
-
-    if (auth->type == MCE_AUTH_STATIC) {
-        return mce_arena_copy(arena, mce_str(auth->value));
-    }
-
-    if (auth->type == MCE_AUTH_JWT) {
-        return bearer(mce_str(auth->value), arena);
-    }
-
-    if (auth->type == MCE_AUTH_BASIC) {
-        return mce_credentials_basic(mce_str(auth->username),
-                                     mce_str(auth->password), arena);
-    }
-
-    if (mce_credentials_need_token(server) && !has_session_cookie(server)) {
-        return bearer(token, arena);
-    }
-
-    return userinfo.len > 0 ? from_userinfo(userinfo, arena) : MCE_STR_EMPTY;
-}
-
 static void
 set_header(mce_http_headers_t *headers, const char *name, mce_str_t value,
            mce_arena_t *arena)
@@ -313,14 +241,22 @@ mce_credentials_apply(mce_http_request_t *request, const mce_server_t *server,
         }
     }
 
-    mce_str_t value =
-        authorization(server, token, request->url.userinfo, arena);
+    if (server->auth.logs_in && !has_session_cookie(server)) {
+        const char *scheme =
+            mce_str_starts_nocase(token, "Bearer ") ? "" : "Bearer ";
 
-    if (value.len > 0) {
-        set_header(headers, "Authorization", value, arena);
+        set_header(
+            headers, "Authorization",
+            mce_arena_printf(arena, "%s%.*s", scheme, MCE_STR_ARG(token)),
+            arena);
+
+    } else if (request->url.userinfo.len > 0) {
+        set_header(headers, "Authorization",
+                   mce_basic_from_userinfo(request->url.userinfo, arena),
+                   arena);
     }
 
-    if (has_key_in(server, "header")) {
+    if (has_key_in(server, "header") && server->auth.value[0] != '\0') {
         set_header(headers, server->auth.name, mce_str(server->auth.value),
                    arena);
     }

@@ -6,9 +6,6 @@
 #include "config/config.h"
 #include "helper/http/message.h"
 
-/* Whether its credential is a token that must first be fetched. */
-bool mce_credentials_need_token(const mce_server_t *server);
-
 /* MCE_E_DENIED if the request sets what one of the credentials fills. */
 int mce_credentials_screen(const mce_server_t *server,
                            const mce_http_request_t *request, mce_err_t *err);
@@ -25,9 +22,5 @@ void mce_credentials_strip(const mce_server_t *server, mce_url_t *url,
 int mce_credentials_apply(mce_http_request_t *request,
                           const mce_server_t *server, mce_str_t token,
                           mce_arena_t *arena, mce_err_t *err);
-
-/* The value of an Authorization header. */
-mce_str_t mce_credentials_basic(mce_str_t user, mce_str_t password,
-                                mce_arena_t *arena);
 
 #endif /* MCE_CREDENTIALS_H */

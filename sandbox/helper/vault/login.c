@@ -2,16 +2,12 @@
 
 #include "base/encode.h"
 #include "base/json.h"
-#include "helper/vault/credentials.h"
 #include "helper/vault/mask.h"
 
-#define DEFAULT_LIFETIME_SECONDS 3600
-#define MAX_LIFETIME_SECONDS     (366 * 24 * 3600)
-#define MAX_TOKEN_BYTES          (32 << 10)
+#define MAX_LIFETIME_SECONDS (366 * 24 * 3600)
+#define MAX_TOKEN_BYTES      (32 << 10)
 
 #define MAX_FORM_BYTES (8 * MAX_TOKEN_BYTES)
-
-#define FORM_TYPE "application/x-www-form-urlencoded"
 
 /* RFC 6749, sections 5.2 and 4.1.2.1, and RFC 8707. */
 static const char *const oauth_errors[] = {
@@ -42,7 +38,7 @@ static void
 compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
               mce_arena_t *arena)
 {
-    put_field(&request->body, "grant_type", "client_credentials");
+    put_field(&request->body, "grant_type", auth->grant_type);
 
     put_optional(&request->body, "scope", auth->scope);
     put_optional(&request->body, "audience", auth->audience);
@@ -61,8 +57,7 @@ compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
     mce_percent_encode(&secret, mce_str(auth->client_secret), "");
     mce_headers_add(
         &request->headers, MCE_STR("Authorization"),
-        mce_credentials_basic(mce_buf_str(&id), mce_buf_str(&secret), arena),
-        arena);
+        mce_basic_encode(mce_buf_str(&id), mce_buf_str(&secret), arena), arena);
 }
 
 static void
@@ -84,15 +79,12 @@ int
 mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
                   bool basic, mce_arena_t *arena, mce_err_t *err)
 {
-    bool oauth = auth->type == MCE_AUTH_OAUTH2;
-    mce_str_t url = mce_str(oauth ? auth->token_url : auth->login_url);
-
     *request = (mce_http_request_t){
         .method = MCE_STR("POST"),
         .body = MCE_BUF_SECRET(MCE_LOGIN_MAX_BYTES),
     };
 
-    if (oauth) {
+    if (auth->grant_type != NULL) {
         compose_oauth(request, auth, basic, arena);
 
     } else {
@@ -100,7 +92,7 @@ mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
     }
 
     mce_headers_add(&request->headers, MCE_STR("Content-Type"),
-                    mce_str(oauth ? FORM_TYPE : auth->content_type), arena);
+                    mce_str(auth->content_type), arena);
     mce_headers_add(&request->headers, MCE_STR("Accept"),
                     MCE_STR("application/json, */*;q=0.1"), arena);
 
@@ -108,7 +100,7 @@ mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
         return MCE_ERROR;
     }
 
-    return mce_url_parse(&request->url, url, arena, err);
+    return mce_url_parse(&request->url, mce_str(auth->login_url), arena, err);
 }
 
 static mce_str_t
@@ -176,8 +168,8 @@ mce_login_put_description(mce_buf_t *out, const mce_auth_t *auth,
 {
     mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_FORM_BYTES);
     mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(MCE_LOGIN_MAX_BYTES);
-    mce_str_t secret = mce_str(
-        auth->type == MCE_AUTH_OAUTH2 ? auth->client_secret : auth->password);
+    mce_str_t secret = mce_str(auth->grant_type != NULL ? auth->client_secret
+                                                        : auth->password);
 
     mce_json_unescape(
         &text, mce_json_get(parse_body(response, &form), "error_description"));
@@ -279,9 +271,8 @@ read_lifetime_ms(const mce_auth_t *auth, mce_json_t body, mce_arena_t *arena)
 
     text = mce_str_slice(text, 0, mce_str_find_char(text, '.'));
 
-    if (auth->type != MCE_AUTH_OAUTH2 || !mce_str_to_int(text, &seconds)) {
-        seconds = auth->expires_seconds > 0 ? auth->expires_seconds
-                                            : DEFAULT_LIFETIME_SECONDS;
+    if (auth->grant_type == NULL || !mce_str_to_int(text, &seconds)) {
+        seconds = auth->expires_seconds;
     }
 
     return MCE_MIN(MCE_MAX(seconds, 0), MAX_LIFETIME_SECONDS) * 1000;
@@ -292,8 +283,7 @@ mce_login_read(mce_login_token_t *token, const mce_auth_t *auth,
                const mce_http_response_t *response, mce_arena_t *arena,
                mce_err_t *err)
 {
-    const char *field =
-        auth->type == MCE_AUTH_OAUTH2 ? "access_token" : auth->token_field;
+    const char *field = auth->token_field;
     bool by_cookie = field[0] == '\0';
     mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_FORM_BYTES);
     mce_json_t body = parse_body(response, &form);

@@ -5,32 +5,17 @@
 
 #include "base/encode.h"
 #include "base/json.h"
-#include "helper/vault/credentials.h"
+#include "helper/http/message.h"
+#include "helper/http/wildcard.h"
 #include "helper/vault/randomness.h"
 
 #define MAX_VALUE_BYTES MCE_HEADERS_MAX_BYTES
 
 /* Words of a header's name. */
-static const char *const secret_words[] = {
-    "auth",   "cookie", "credential", "key",   "pass",
-    "secret", "sess",   "signature",  "token",
-};
-
-static const char *const plain_words[] = {
-    "accept", "content-type", "language", "user-agent", "version",
-};
-
-static bool
-has_word(const char *name, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcasestr(name, words[i]) != NULL) {
-            return true;
-        }
-    }
-
-    return false;
-}
+static const char secret_words[] = "*auth* *cookie* *credential* *key* *pass* "
+                                   "*secret* *sess* *signature* *token*";
+static const char plain_words[] =
+    "*accept* *content-type* *language* *user-agent* *version*";
 
 /*
  * Whether a part of a credential may be the secret in it: it is too long, or
@@ -54,13 +39,13 @@ bool
 mce_secrets_in_header(const mce_header_t *header)
 {
     if (header->secret_variable
-        || has_word(header->name, secret_words, MCE_COUNT(secret_words)))
+        || mce_wildcard_fits(mce_str(header->name), secret_words))
     {
         return true;
     }
 
     return header->secret && mce_looks_random(mce_str(header->value))
-           && !has_word(header->name, plain_words, MCE_COUNT(plain_words));
+           && !mce_wildcard_fits(mce_str(header->name), plain_words);
 }
 
 /* One that ordinary text could hold is masked only after its name. */
@@ -104,12 +89,8 @@ learn_login(mce_scrubber_t *scrubber, mce_str_t login)
 static bool
 names_secret(mce_str_t name)
 {
-    char text[128];
-
-    (void) mce_str_copy(text, sizeof(text), name);
-
-    return has_word(text, secret_words, MCE_COUNT(secret_words))
-           || mce_str_ends(name, "sid") || mce_str_ends(name, "SID");
+    return mce_wildcard_fits(name, secret_words) || mce_str_ends(name, "sid")
+           || mce_str_ends(name, "SID");
 }
 
 /* The values in a=b; c="d", e=f.  An API may echo what it has decoded. */
@@ -186,18 +167,11 @@ mce_secrets_learn_value(mce_scrubber_t *scrubber, const char *sent_as,
     }
 }
 
+/* A proxy's address may lack a scheme, so it is not parsed as a URL. */
 static void
-learn_basic(mce_scrubber_t *scrubber, mce_str_t user, mce_str_t password)
+learn_proxy(mce_scrubber_t *scrubber, const char *url)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(4 * MAX_VALUE_BYTES);
-
-    mce_secrets_learn_value(scrubber, "Authorization",
-                            mce_credentials_basic(user, password, &arena));
-}
-
-static void
-learn_userinfo(mce_scrubber_t *scrubber, const char *url)
-{
     const char *start = strstr(url, "://");
 
     start = start ? start + 3 : url;
@@ -205,15 +179,10 @@ learn_userinfo(mce_scrubber_t *scrubber, const char *url)
     const char *end = memrchr(start, '@', strcspn(start, "/?#"));
 
     if (end != NULL) {
-        mce_auto_buf mce_buf_t login = MCE_BUF_SECRET(MAX_VALUE_BYTES);
+        mce_str_t userinfo = {start, (size_t) (end - start)};
 
-        mce_percent_decode(&login, (mce_str_t){start, (size_t) (end - start)});
-
-        mce_str_t password = mce_buf_str(&login);
-        mce_str_t user = MCE_STR_EMPTY;
-
-        (void) mce_str_next(&password, ':', &user);
-        learn_basic(scrubber, user, password);
+        mce_secrets_learn_value(scrubber, "Authorization",
+                                mce_basic_from_userinfo(userinfo, &arena));
     }
 }
 
@@ -248,25 +217,29 @@ static void
 learn_server(mce_scrubber_t *scrubber, const mce_server_t *server)
 {
     const mce_auth_t *auth = &server->auth;
-    const char *name = auth->type == MCE_AUTH_API_KEY ? auth->name
-                       : auth->type == MCE_AUTH_JWT   ? "Bearer"
-                                                      : "Authorization";
+    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(4 * MAX_VALUE_BYTES);
     mce_str_t client_secret = mce_str(auth->client_secret);
+    mce_str_t value = mce_str(auth->value);
 
-    mce_secrets_learn_value(scrubber, name, mce_str(auth->value));
+    mce_secrets_learn_value(scrubber, auth->name, value);
     mce_secrets_learn_value(scrubber, "Cookie", mce_str(server->cookie));
     learn(scrubber, MCE_STR("client_secret"), client_secret);
-    learn_userinfo(scrubber, server->base_url);
 
-    if (auth->type == MCE_AUTH_BASIC) {
-        learn_basic(scrubber, mce_str(auth->username), mce_str(auth->password));
+    /* A bearer token may have a scheme of its own in front. */
+    if (mce_str_starts(value, "Bearer ")) {
+        mce_secrets_learn_value(scrubber, "Bearer",
+                                mce_str(value.data + strlen("Bearer ")));
+    }
 
-    } else {
+    /* Without a login, the password is in the value. */
+    if (auth->logs_in) {
         learn(scrubber, mce_str(auth->password_field), mce_str(auth->password));
     }
 
     if (client_secret.len > 1 && is_weak(client_secret)) {
-        learn_basic(scrubber, mce_str(auth->client_id), client_secret);
+        mce_secrets_learn_value(
+            scrubber, "Authorization",
+            mce_basic_encode(mce_str(auth->client_id), client_secret, &arena));
     }
 
     for (size_t i = 0; i < server->extra_header_count; i++) {
@@ -293,8 +266,8 @@ mce_secrets_learn_config(mce_scrubber_t *scrubber, const mce_config_t *config)
         learn_server(scrubber, &config->servers[i]);
     }
 
-    learn_userinfo(scrubber, config->http_proxy);
-    learn_userinfo(scrubber, config->https_proxy);
+    learn_proxy(scrubber, config->http_proxy);
+    learn_proxy(scrubber, config->https_proxy);
 }
 
 mce_scrubber_t *

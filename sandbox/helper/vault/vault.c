@@ -76,16 +76,8 @@ same_login(const mce_server_t *a, const mce_server_t *b)
 #define SAME(member) (strcmp(a->member, b->member) == 0)
 
     return a == b
-           || (SAME(module) && a->auth.type == b->auth.type
-               && a->auth.expires_seconds == b->auth.expires_seconds
-               && SAME(auth.token_url) && SAME(auth.client_id)
-               && SAME(auth.client_secret) && SAME(auth.scope)
-               && SAME(auth.audience) && SAME(auth.resource)
-               && SAME(auth.login_url) && SAME(auth.username)
-               && SAME(auth.password) && SAME(auth.username_field)
-               && SAME(auth.password_field) && SAME(auth.content_type)
-               && SAME(auth.cookie_name) && SAME(auth.token_field)
-               && SAME(ca_file) && SAME(client_cert) && SAME(client_key));
+           || (SAME(module) && mce_auth_eq(&a->auth, &b->auth) && SAME(ca_file)
+               && SAME(client_cert) && SAME(client_key));
 
 #undef SAME
 }
@@ -372,7 +364,7 @@ on_login_done(void *data, const mce_fault_t *fault)
 
     bool renewed = keep_token(account, &account->fault.err) == MCE_OK;
 
-    if (account->server->auth.type == MCE_AUTH_OAUTH2
+    if (account->server->auth.grant_type != NULL
         && mce_login_rejects_client(&account->exchange.response))
     {
         account->basic = !account->basic;
