@@ -100,14 +100,14 @@ receive_bytes(const mce_pipe_t *pipe, mce_buf_t *out, size_t len,
         return MCE_OK;
     }
 
-    char *room = mce_buf_reserve(out, len);
+    char *dest = mce_buf_reserve(out, len);
 
-    if (room == NULL) {
+    if (dest == NULL) {
         return mce_fail(err, MCE_E_LIMIT, "larger than the limit of %zu bytes",
                         out->max_bytes);
     }
 
-    if (transfer(pipe, POLLIN, room, len, err) != MCE_OK) {
+    if (transfer(pipe, POLLIN, dest, len, err) != MCE_OK) {
         return MCE_ERROR;
     }
 

@@ -220,7 +220,7 @@ def fill_disk(load, **_):
                 file.write(bytes(4096))
         assert full.value.errno == errno.ENOSPC
 
-        # The database first uses up the room that its files already have.
+        # The database first uses up the space that its files already have.
         hog = "result = 'x' * 2_000_000"
         wait_for(lambda: stack.unguarded(hog)["warnings"], "a full database")
         load.await_one(refused, "a write that cannot be journalled")

@@ -169,23 +169,23 @@ on_deadline(uv_timer_t *timer)
 }
 
 static void
-on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
+on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     output_t *output = handle->data;
 
     (void) suggested;
 
-    *room = uv_buf_init(output->child->chunk, READ_BYTES);
+    *buffer = uv_buf_init(output->child->chunk, READ_BYTES);
 }
 
 /* What is over the ceiling is read and dropped, so that the child goes on. */
 static void
-on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *room)
+on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *buffer)
 {
     output_t *output = stream->data;
 
     if (len >= 0) {
-        mce_buf_append(&output->text, (mce_str_t){room->base, (size_t) len});
+        mce_buf_append(&output->text, (mce_str_t){buffer->base, (size_t) len});
         return;
     }
 
