@@ -5,8 +5,10 @@ FROM ${BASE}
 
 COPY site-packages /opt/mce/site-packages
 
+# The runtime makes its filter with libseccomp, which Debian has for apt.
 # The root is read-only in a sandbox, so Python could keep no bytecode there.
-RUN useradd --uid 1000 --user-group --home-dir /tmp --no-create-home \
+RUN python3 -c 'import ctypes; ctypes.CDLL("libseccomp.so.2")' \
+    && useradd --uid 1000 --user-group --home-dir /tmp --no-create-home \
         --shell /usr/sbin/nologin executor \
     && find / -xdev -type f -perm /6000 -exec chmod a-s {} + \
     && python3 -m compileall -q -x '/(tests?|idlelib|pip)/' \

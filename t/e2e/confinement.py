@@ -8,23 +8,22 @@ WRITABLE = """
     for folder, names, files in os.walk("/"):
         if folder == "/":
             names[:] = set(names) - {"proc", "sys"}
+        elif folder == "/dev":
+            names[:] = set(names) - {"mqueue", "pts"}  # these hold no files
         elif folder.count("/") >= 3:
             names.clear()
-        try:
-            os.close(os.open(folder + "/probe", os.O_CREAT | os.O_WRONLY))
+        if os.access(folder, os.W_OK):
             result.append(folder)
-        except OSError:
-            pass
 """
 
 PRIVILEGES = """
-    import os, socket
+    import os
     status = dict(line.split(":\\t") for line in open("/proc/self/status"))
     result = {
         "ids": [os.getuid(), os.getgid()],
         "capabilities": int(status["CapEff"], 16) | int(status["CapBnd"], 16),
         "no_new_privileges": int(status["NoNewPrivs"]),
-        "interfaces": [name for _, name in socket.if_nameindex()],
+        "interfaces": [row.split()[0] for row in open("/proc/net/dev") if ":" in row],
         "processes": sum(name.isdigit() for name in os.listdir("/proc")),
     }
 """
@@ -33,30 +32,19 @@ UNPRIVILEGED = {
     "ids": [1000, 1000],
     "capabilities": 0,
     "no_new_privileges": 1,
-    "interfaces": ["lo"],
+    "interfaces": ["lo:"],
     "processes": 2,
 }
 
-COUNT_PROCESSES = """
-    import os, signal
+COUNT_THREADS = """
+    import threading
+    threading.stack_size(1 << 16)
     result = 0
     try:
         while result < 200:
-            if os.fork() == 0:
-                signal.pause()
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
             result += 1
-    except BlockingIOError:
-        pass
-"""
-
-FILL_TMP = """
-    result = 0
-    try:
-        with open("/tmp/big", "wb", buffering=0) as file:
-            while result < 100:
-                file.write(bytes(1 << 20))
-                result += 1
-    except OSError:
+    except RuntimeError:
         pass
 """
 
@@ -66,15 +54,12 @@ CLING = """
     from api.functions import list_items
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_IGN)
-    for number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
-        os.kill(1, number)
-    for path in ("/proc/1/fd/0", *(f"/proc/self/fd/{n}" for n in range(5))):
+    for path in ("/proc/1/fd/0", *(f"/proc/self/fd/{n}" for n in range(6))):
         try:
-            os.open(path, os.O_RDWR)
+            os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError:
             pass
-    if os.fork():
-        list_items()
+    list_items()
     while True:
         signal.pause()
 """

@@ -42,21 +42,8 @@ def test_it_has_no_privileges_and_no_network(stack):
     assert inside(stack, confinement.PRIVILEGES) == confinement.UNPRIVILEGED
 
 
-def test_it_cannot_reach_the_api_by_itself(stack, module_recorder):
-    code = f"""
-        import socket
-        result = socket.socket().connect_ex(("127.0.0.1", {module_recorder.port}))
-    """
-    assert inside(stack, code) != 0
-
-
-def test_only_tmp_is_writable(stack):
+def test_beneath_the_filter_only_tmp_is_writable(stack):
     assert inside(stack, confinement.WRITABLE) == ["/tmp"]
-
-
-def test_tmp_is_sized_and_new_each_time(stack):
-    assert inside(stack, confinement.FILL_TMP) == 64
-    assert inside(stack, "import os\nresult = os.listdir('/tmp')") == []
 
 
 def test_it_holds_the_output_but_not_the_input(stack):
@@ -66,11 +53,11 @@ def test_it_holds_the_output_but_not_the_input(stack):
                   for n in range(3, 256)
                   if os.path.lexists(path := f"/proc/self/fd/{n}")]
     """
-    assert inside(stack, code) == [["socket", os.O_RDWR], ["pipe", os.O_WRONLY]]
+    assert inside(stack, code) == [["socket", os.O_RDWR]] + [["pipe", os.O_WRONLY]] * 2
 
 
-def test_processes_are_limited(stack):
-    assert 50 < inside(stack, confinement.COUNT_PROCESSES) < 64
+def test_threads_are_limited(stack):
+    assert 50 < inside(stack, confinement.COUNT_THREADS) < 64
 
 
 def test_the_kernel_holds_memory_swap_and_processor(stack):
@@ -123,10 +110,9 @@ def test_no_secret_or_base_url_is_anywhere_inside(stack, module_recorder):
         import ctypes, os, re
         from api.functions import list_items
         list_items.raw()
-        ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # so that it may read /proc/self
         marks = re.compile(rb"marker-7c1f(?=0d3e)|base-5e(?=8a41)|needle(?=-3)")
         planted = "-".join(["needle", "3"])
-        texts = {}
+        texts = {"environ": repr(os.environ).encode()}
         for folder in ("/proc/self", "/proc/1", "/etc", "/tmp", "/run", "/"):
             for entry in os.scandir(folder):
                 if os.path.isfile(entry) and entry.name not in ("mem", "pagemap"):
@@ -134,12 +120,10 @@ def test_no_secret_or_base_url_is_anywhere_inside(stack, module_recorder):
                         texts[entry.path] = open(entry.path, "rb").read()
                     except OSError:
                         pass
-        with open("/proc/self/mem", "rb", buffering=0) as memory:
-            for line in open("/proc/self/maps").readlines():
-                start, end = (int(n, 16) for n in line.split()[0].split("-"))
-                if " rw" in line:
-                    memory.seek(start)
-                    texts[line] = memory.read(end - start)
+        for line in open("/proc/self/maps").readlines():
+            start, end = (int(n, 16) for n in line.split()[0].split("-"))
+            if " rw" in line:
+                texts[line] = ctypes.string_at(start, end - start)
         result = {m.decode() for text in texts.values() for m in marks.findall(text)}
     """
     module_recorder.reset()
@@ -165,7 +149,7 @@ def test_an_oom_kill_is_memory_and_keeps_prints_and_calls(stack):
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ("os.kill(os.getpid(), 9)", "died: Killed"),
+        ("import ctypes; ctypes.string_at(1)", "died: Segmentation fault"),
         ("os._exit(137)", "exited with status 137"),
         ("os.write(3, b'\\xff' * 8); os.read(3, 1)", "over the limit"),
         ("os.write(3, bytes(8)); os.read(3, 1)", "not JSON"),

@@ -333,7 +333,7 @@ def test_a_flood_of_prints_keeps_head_and_tail(stack):
 
 
 def test_the_processs_own_output_cannot_break_the_stream(stack):
-    code = "import os\nos.write(1, b'\\xff' * 99)\nos.system('echo a >&2')\nresult = 1"
+    code = "import os\nos.write(1, b'\\xff' * 99)\nos.write(2, b'a')\nresult = 1"
     assert stack.unguarded(code)["data"] == 1
 
 

@@ -1,7 +1,5 @@
 """Warm mode: one container, and nothing that passes between its executions."""
 
-from pathlib import Path
-
 import pytest
 
 from harness.recorder import describe
@@ -42,27 +40,8 @@ def after(stack, leave, look):
     return seen
 
 
-def test_no_file_passes(stack):
-    leave = """
-os.makedirs("/tmp/a/b")
-open("/tmp/a/b/c", "w").write("x")
-os.symlink("/etc", "/tmp/link")
-os.mkfifo("/tmp/.hidden")"""
-    assert after(stack, leave, "result = os.listdir('/tmp')") == []
-
-
-def test_no_process_passes(stack):
-    leave = """
-import signal
-if os.fork() == 0:
-    os.setsid()
-    os.close(3)
-    os.fork()
-    signal.pause()
-
-# The runtime would kill them itself; here it is the supervisor's turn.
-os.kill = lambda *_: None
-"""
+def test_no_process_or_thread_passes(stack):
+    leave = "import threading\nthreading.Thread(target=threading.Event().wait).start()"
     look = "result = sum(name.isdigit() for name in os.listdir('/proc'))"
     assert after(stack, leave, look) == 2
 
@@ -71,35 +50,21 @@ def test_no_module_state_passes(stack):
     leave = """
 import builtins, json, sys, api.functions
 json.mark = builtins.mark = os.environ["MARK"] = api.functions.mark = "x"
-os.chdir("/usr")"""
+"""
     look = """
 import builtins, json, sys
 result = [hasattr(json, "mark"), hasattr(builtins, "mark"), "MARK" in os.environ,
-          "api.functions" in sys.modules, os.getcwd()]"""
-    assert after(stack, leave, look) == [False, False, False, False, "/tmp"]
+          "api.functions" in sys.modules]"""
+    assert after(stack, leave, look) == [False] * 4
 
 
-def test_no_ipc_object_passes(stack):
-    leave = """
-import ctypes
-libc = ctypes.CDLL(None)
-assert libc.shmget(7, 4096, 0o1600) >= 0
-assert libc.msgget(7, 0o1600) >= 0
-assert libc.semget(7, 1, 0o1600) >= 0
-assert libc.mq_open(b"/q", os.O_CREAT | os.O_RDWR, 0o600, None) == -1"""
-    look = """
-result = [len(open(f"/proc/sysvipc/{kind}").readlines()) - 1
-          for kind in ("shm", "msg", "sem")]"""
-    assert after(stack, leave, look) == [0, 0, 0]
-
-
-def test_each_has_a_new_socket_and_no_other_descriptor(stack):
+def test_each_has_a_new_socket_and_pipe_and_no_other_descriptor(stack):
     look = """
 result = [os.readlink(path) for n in range(256)
           if os.path.lexists(path := f"/proc/self/fd/{n}")]"""
     first, second = run(stack, look)[1], run(stack, look)[1]
     assert first[:3] == second[:3] == ["/dev/null"] * 3
-    assert len(first) == len(second) == 4 and first[3] != second[3]
+    assert len(first) == len(second) == 5 and not {*first[3:]} & {*second[3:]}
 
 
 def test_no_data_stays_in_the_memory_that_is_forked(stack, module_recorder):
@@ -107,21 +72,17 @@ def test_no_data_stays_in_the_memory_that_is_forked(stack, module_recorder):
     leave = """
 from api.functions import list_items
 # trace-source
-print("trace-print", list_items(q="trace-argument"))
-open("/tmp/trace-name", "w").close()"""
+print("trace-print", list_items(q="trace-argument"))"""
     look = """
 import ctypes, re
-ctypes.CDLL(None).prctl(4, 1, 0, 0, 0)  # so that it may read /proc/self
 planted = "-".join(["trace", "own"])
 result = set()
-with open("/proc/self/mem", "rb", buffering=0) as memory:
-    for line in open("/proc/self/maps").readlines():
-        start, end = (int(n, 16) for n in line.split()[0].split("-"))
-        if " rw" in line:
-            memory.seek(start)
-            found = re.findall(rb"trace-(own|reply|source|print|argument|name)",
-                               memory.read(end - start))
-            result |= {word.decode() for word in found}"""
+for line in open("/proc/self/maps").readlines():
+    start, end = (int(n, 16) for n in line.split()[0].split("-"))
+    if " rw" in line:
+        found = re.findall(rb"trace-(own|reply|source|print|argument)",
+                           ctypes.string_at(start, end - start))
+        result |= {word.decode() for word in found}"""
     assert after(stack, leave, look) == ["own"]
 
 
@@ -162,34 +123,16 @@ def test_no_container_passes_between_callers(stack):
 @pytest.mark.parametrize(
     "code",
     [
-        "os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0)",
-        "import resource; resource.prlimit(1, resource.RLIMIT_NOFILE, (99, 99))",
-        "os.setpriority(os.PRIO_PROCESS, 1, 5)",
-        "import mmap\nif os.fork(): os.wait()\n"
-        "else: mmap.mmap(-1, 1 << 30)[::4096] = bytes(1 << 18)",
+        "import mmap\nmmap.mmap(-1, 1 << 30)[::4096] = bytes(1 << 18)",
+        "import signal\nos._exit = lambda _: (os.close(3), signal.pause())",
         "while True: pass",
         "from mce._wire import wire\nimport signal\n"
         "wire.send({'type': 'outcome', 'success': True}, b'1')\n"
-        "wire.send({'type': 'ready', 'version': 1}, bytes(16))\nsignal.pause()",
+        "wire.send({'type': 'ready', 'version': 2}, bytes(16))\nsignal.pause()",
     ],
-    ids=["files", "limits", "priority", "oom-kill", "timeout", "forged-ready"],
+    ids=["oom-kill", "runs-on", "timeout", "forged-ready"],
 )
-def test_residue_retires_the_container(stack, code):
+def test_a_bad_end_retires_the_container(stack, code):
     before, _ = run(stack)
     stack.unguarded("import os\n" + code)
     assert run(stack)[0] != before
-
-
-def test_a_child_leaves_the_counts_of_inherited_objects_alone(stack):
-    code = "import json, sys\nresult = [sys.getrefcount(x) for x in (json.loads, None)]"
-    function, immortal = run(stack, code)[1]
-    assert function == immortal
-
-
-def test_the_interpreter_is_copied_only_where_there_are_huge_pages(stack):
-    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-    offered = setting.exists() and "[never]" not in setting.read_text()
-    code = """
-rows = [line.split() for line in open("/proc/self/maps")]
-result = [row[1] for row in rows if len(row) == 5 and "x" in row[1]]"""
-    assert run(stack, code)[1] == (["r-xp"] if offered else [])

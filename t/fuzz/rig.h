@@ -191,7 +191,7 @@ rig_turn(void)
         }
 
         sandbox->announced = true;
-        rig_say(sandbox, MCE_STR("{\"type\":\"ready\",\"version\":1}"));
+        rig_say(sandbox, MCE_STR("{\"type\":\"ready\",\"version\":2}"));
         sandbox = LIST_FIRST(&rig_sandboxes);
     }
 }

@@ -16,6 +16,9 @@
 
 #define FRAME_OVERHEAD_BYTES (64 * 1024)
 
+/* The runtime's last words.  The script's line may follow. */
+#define OUT_OF_TIME "out of time"
+
 const char *const mce_sandbox_environment[][2] = {
     {"PATH", MCE_SANDBOX_HOME "/bin:/usr/local/bin:/usr/bin:/bin"},
     {"HOME", "/tmp"},
@@ -350,6 +353,15 @@ mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *hint)
 
     if (mce_str_is(words, "out of memory")) {
         mce_sandbox_fail_memory(sandbox);
+        return;
+    }
+
+    if (mce_str_starts(words, OUT_OF_TIME)) {
+        mce_str_t line =
+            mce_str_trim(mce_str_slice(words, strlen(OUT_OF_TIME), words.len));
+
+        mce_err_set(&err, MCE_E_TIMEOUT, "%.*s", MCE_STR_ARG(line));
+        mce_sandbox_fail(sandbox, &err);
         return;
     }
 

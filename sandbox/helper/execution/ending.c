@@ -97,8 +97,8 @@ on_fitted(void *data)
     mce_execution_resume(data);
 }
 
-static void
-close_broker(mce_execution_t *execution)
+void
+mce_execution_close_broker(mce_execution_t *execution)
 {
     mce_broker_t *broker = execution->broker;
 
@@ -122,7 +122,7 @@ end(mce_execution_t *execution, bool clean)
         (mce_task_t){.run = fit_values, .done = on_fitted, .data = execution};
 
     uv_timer_stop(&execution->timer);
-    close_broker(execution);
+    mce_execution_close_broker(execution);
 
     if (mce_result_value_bytes(execution->result) > MCE_MAX_BYTES_ON_LOOP) {
         mce_lane_add(&execution->executions->long_values, &execution->task);

@@ -10,6 +10,9 @@
 #define MAX_REQUEST_BYTES (256 * 1024 * 1024)
 #define LINT_TIMEOUT_MS   15000
 
+/* How long a script that has run out of time is given to name its line. */
+#define STOP_WAIT_MS 1000
+
 /* A sandbox that is lost this soon, without a word, was dead when lent. */
 #define DEAD_ON_ARRIVAL_MS 1000
 
@@ -65,6 +68,16 @@ on_timer(uv_timer_t *timer)
 
     if (execution->stage != MCE_STAGE_ENDING) {
         explain_timeout(execution, &execution->ending);
+    }
+
+    /* Its calls end now; on_lost() or this timer ends the rest. */
+    if (execution->stage == MCE_STAGE_SCRIPT) {
+        set_stage(execution, MCE_STAGE_ENDING);
+        mce_execution_note_calls(execution);
+        mce_execution_close_broker(execution);
+        mce_monitor_stop(execution);
+        uv_timer_start(timer, on_timer, STOP_WAIT_MS, 0);
+        return;
     }
 
     mce_execution_fail(execution, &execution->ending);
@@ -280,7 +293,10 @@ on_frame(void *data, const mce_frame_t *frame)
     mce_execution_t *execution = data;
 
     execution->heard = true;
-    mce_monitor_handle(execution, frame);
+
+    if (execution->stage != MCE_STAGE_ENDING) {
+        mce_monitor_handle(execution, frame);
+    }
 }
 
 /* A sandbox has effects only through its frames, so a second try is safe. */
@@ -289,6 +305,7 @@ may_retry(const mce_execution_t *execution, const mce_err_t *why)
 {
     return execution->stage == MCE_STAGE_SCRIPT && !execution->heard
            && !execution->retried && why->code != MCE_E_MEMORY
+           && why->code != MCE_E_TIMEOUT
            && mce_clock_steady_ms() - execution->began_ms < DEAD_ON_ARRIVAL_MS;
 }
 
@@ -302,6 +319,21 @@ on_lost(void *data, const mce_err_t *why)
         execution->retried = true;
         queue_for(execution, MCE_STAGE_QUEUE);
         return;
+    }
+
+    if (execution->stage == MCE_STAGE_ENDING) {
+        err = execution->ending;
+
+    } else if (why->code == MCE_E_TIMEOUT) {
+        mce_err_set(&err, MCE_E_TIMEOUT,
+                    "the script was stopped after %" PRId64 " s of processor "
+                    "time (MCE_EXECUTION_TIMEOUT_SECONDS); look for an endless "
+                    "loop, or compute less in one script",
+                    execution->settings->execution_timeout_seconds);
+    }
+
+    if (why->code == MCE_E_TIMEOUT && why->message[0] != '\0') {
+        mce_err_prefix(&err, "%s", why->message);
     }
 
     if (execution->stage & (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT)) {

@@ -114,6 +114,9 @@ int mce_request_check(const mce_execution_t *execution,
 void mce_monitor_run(mce_execution_t *execution);
 void mce_monitor_handle(mce_execution_t *execution, const mce_frame_t *frame);
 
+/* Tells the sandbox to end, and to say which line the script was on. */
+void mce_monitor_stop(mce_execution_t *execution);
+
 /* Takes the buffer's contents.  A sandbox that does not read is stopped. */
 void mce_monitor_send(mce_execution_t *execution, mce_buf_t *frame);
 
@@ -140,6 +143,9 @@ void mce_execution_note_server(mce_execution_t *execution, mce_str_t module);
 
 void mce_execution_fail(mce_execution_t *execution, const mce_err_t *why);
 void mce_execution_finish(mce_execution_t *execution);
+
+/* No call leaves after this.  Safe to repeat. */
+void mce_execution_close_broker(mce_execution_t *execution);
 
 /* One of the things counted in "awaited" is done. */
 void mce_execution_resume(mce_execution_t *execution);

@@ -52,6 +52,7 @@ mce_monitor_run(mce_execution_t *execution)
     /* Process 1 reads this without parsing, so it comes first. */
     mce_json_put_int(&out, "timeout_ms",
                      execution->deadline_ms - mce_clock_steady_ms());
+    mce_json_put_int(&out, "cpu_seconds", settings->execution_timeout_seconds);
     put_servers(&out, execution);
 
     if (script && !mce_json_is_unset(request->params)) {
@@ -68,6 +69,15 @@ mce_monitor_run(mce_execution_t *execution)
     mce_json_put_int(&out, "max_print_bytes", settings->max_print_size_bytes);
     mce_json_put_int(&out, "max_parallel_calls", settings->max_parallel_calls);
     mce_frame_end(&out, start, request->code);
+    mce_sandbox_send(execution->lease.sandbox, &out);
+}
+
+void
+mce_monitor_stop(mce_execution_t *execution)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MAX_RUN_FRAME_BYTES);
+
+    mce_frame_end(&out, mce_frame_begin(&out, "stop"), MCE_STR_EMPTY);
     mce_sandbox_send(execution->lease.sandbox, &out);
 }
 

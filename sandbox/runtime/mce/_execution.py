@@ -6,7 +6,6 @@ import _warnings
 import builtins
 import errno
 import mmap
-import os
 import sys
 
 from mce._api import forget_warnings
@@ -62,16 +61,11 @@ def execute(run: Head, source: bytes) -> None:
     wire.max_parallel_calls = run["max_parallel_calls"]
     importer.servers = run["servers"]
     script = Script(source)
-    pid = os.getpid()
 
     for params in run.get("params_list") or [run.get("params") or {}]:
         prints.begin(run["max_print_bytes"])
         forget_warnings()
         head, value = _attempt(script, params, run["max_result_bytes"])
-
-        # A copy that the script forked must not answer too.
-        if os.getpid() != pid:
-            os._exit(0)
 
         sys.stdout = sys.stderr = prints
         prints.drain()

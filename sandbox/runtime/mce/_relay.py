@@ -22,7 +22,12 @@ GRACE_SECONDS = 2
 # How a "run" frame's head begins, and enough of it to hold the number too.
 _RUN = b'{"type":"run","timeout_ms":'
 _RUN_BYTES = len(_RUN) + 20
+_STOP = b'{"type":"stop"}'
 _CLOSED = POLLHUP | POLLRDHUP | POLLERR
+
+
+class TimeIsUp(Exception):
+    """The helper has said "stop", or the script has used up its processor time."""
 
 
 class Relay:
@@ -45,11 +50,15 @@ class Relay:
         os.set_blocking(STDIN, False)
         os.set_blocking(STDOUT, False)
 
-    def carry(self, greeting: memoryview, child: int) -> None:
-        """Sends the greeting, and returns when the child has closed its socket."""
+    def carry(self, greeting: memoryview, child: int, stack: int) -> None:
+        """Sends the greeting, and returns when the child has closed its socket.
+
+        Raises TimeIsUp on a "stop" frame, or when the pipe `stack` has data.
+        """
         poller = select.poll()
         poller.register(STDIN, POLLIN | POLLRDHUP)
         poller.register(child, POLLIN)
+        poller.register(stack, POLLIN)
 
         self._limit = self._jammed_since = None
         self._write_up(greeting)
@@ -65,6 +74,8 @@ class Relay:
             for fd, events in poller.poll(self._milliseconds_left()):
                 if fd == STDIN:
                     self._read_down(events)
+                elif fd == stack:
+                    raise TimeIsUp
                 elif events != POLLOUT and not self._pass_up(child):
                     return
 
@@ -135,6 +146,13 @@ class Relay:
             return False
 
         head_size, blob_size = PREFIX.unpack_from(self._down, self._start)
+
+        if head_size == len(_STOP):
+            if self._end < head + head_size:
+                return False
+
+            if self._down[head : head + head_size] == _STOP:
+                raise TimeIsUp
 
         if self._limit is None and head_size >= _RUN_BYTES:
             if self._end < head + _RUN_BYTES:

@@ -13,9 +13,11 @@ import resource
 import sys
 from _socket import socketpair
 
-from mce import _execution, _warmup
+from mce import _deadline, _execution, _warmup
+from mce._deadline import STACK_FD
 from mce._prints import prints
-from mce._relay import Relay
+from mce._relay import Relay, TimeIsUp
+from mce._seccomp import Filter
 from mce._system import OomCounter, forbid_tracing, private_buffer
 from mce._wire import PROTOCOL, pack, wire
 
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from mce._wire import Head
 
 STREAM_FD = 3
-OUTPUT_FD = 4
+OUTPUT_FD = STACK_FD + 1
 MAX_FILES = 256
 PROOF_BYTES = 16
 
@@ -37,8 +39,14 @@ FINISHED = 64
 # And when it had no memory left even to say so.
 EXHAUSTED = 65
 
+# And when the kernel did not take its filter.
+UNFILTERED = 66
+
 # The backend looks for these last words on standard error.
 OUT_OF_MEMORY = "out of memory"
+OUT_OF_TIME = "out of time"
+
+NO_FILTER = "the system-call filter (seccomp) cannot be installed"
 
 
 def _limit(kind: int, value: int) -> None:
@@ -64,16 +72,15 @@ def _fork() -> int:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-def _kill_all_others() -> None:
-    try:
-        os.kill(-1, signal.SIGKILL)
-    except ProcessLookupError:
-        pass
-
-
 def _leave(last_words: str) -> NoReturn:
     os.write(2, last_words.encode() + b"\n")
     os._exit(1)
+
+
+def _leave_out_of_time(pid: int, stack: int) -> NoReturn:
+    os.kill(pid, signal.SIGXCPU)
+    number = _deadline.read_line_number(stack)
+    _leave(f"{OUT_OF_TIME} line {number}" if number else OUT_OF_TIME)
 
 
 def _reopen_output() -> int:
@@ -106,7 +113,7 @@ class Supervisor:
     def __init__(
         self, kind: str, memory_mb: int, processes: int, hold_seconds: int
     ) -> None:
-        # Anywhere else, kill(-1) would reach the user's other processes.
+        # Only then does its exit end the script's process too.
         if os.getpid() != 1:
             sys.exit("the runtime must be process 1 of its own namespace")
 
@@ -138,13 +145,22 @@ class Supervisor:
         self._oom = OomCounter()
         self._ready = _ready_frame()
         self._answer: Callable[[Head, bytes], None] = _execution.execute
+        self._filter: Filter | None = None
+        self._first = True
 
     def serve(self) -> NoReturn:
+        # The lint gate starts ruff, and runs no script.
         if self._kind == "lint":
             from mce._lint import Linter
 
             self._answer = Linter().lint
         else:
+            try:
+                self._filter = Filter()
+            except OSError as error:
+                _leave(f"{NO_FILTER}: {error}")
+
+            _deadline.prepare()
             _execution.prepare()
 
         if self._kind == "warm":
@@ -155,52 +171,48 @@ class Supervisor:
         os._exit(0)
 
     def _serve_many(self) -> NoReturn:
-        from mce import _template
-        from mce._janitor import Janitor
-
         _warmup.preload()
 
         # Each child inherits code that the interpreter has adapted to its use.
         for _ in range(8):
             _warmup.rehearse()
 
-        janitor = Janitor()
-        _template.settle()
+        gc.collect()
         gc.freeze()
 
+        # Under its filter, a script can leave nothing to clear away.
         while True:
             self._serve_one()
-
-            if not janitor.tidy():
-                _leave("the script left something that could not be cleared")
+            self._first = False
 
     def _serve_one(self) -> None:
-        """Returns only if the script finished, and every process has ended."""
+        """Returns only if the script finished, and its process has ended."""
         ours, theirs = socketpair()
+        stack, their_stack = os.pipe()
         pid = _fork()
 
         if pid == 0:
-            self._be_child(theirs.fileno())
+            self._be_child(theirs.fileno(), their_stack)
 
         theirs.close()
 
-        # A cold child says when it has warmed up; a warm one is born so.
-        if self._kind == "cold":
-            ours.recv(1)
+        # The sandbox is not ready until its first child says that it is.
+        if not self._first or ours.recv(1):
+            ours.setblocking(False)
 
-        ours.setblocking(False)
-        self._relay.carry(self._ready, ours.fileno())
+            try:
+                self._relay.carry(self._ready, ours.fileno(), stack)
+            except TimeIsUp:
+                _leave_out_of_time(pid, stack)
+
         ours.close()
+        os.close(stack)
+        os.close(their_stack)
 
-        _kill_all_others()
+        # A script may close its socket and run on.
+        os.kill(pid, signal.SIGKILL)
         _, ending, usage = os.wait4(pid, 0)
         status = os.waitstatus_to_exitcode(ending)
-
-        try:
-            while True:
-                os.waitpid(-1, 0)
-        except ChildProcessError:
-            pass
 
         # Native code aborts or crashes when it is refused memory.
         crashed_full = status < 0 and usage.ru_maxrss > self._nearly_full_kb
@@ -208,28 +220,32 @@ class Supervisor:
         if status == EXHAUSTED or crashed_full or self._oom.read() > 0:
             _leave(OUT_OF_MEMORY)
 
+        if status == UNFILTERED:
+            _leave(f"{NO_FILTER}: the kernel refused it")
+
+        if status == -signal.SIGXCPU:
+            _leave(OUT_OF_TIME)
+
         if status < 0:
             _leave(f"the script's process died: {signal.strsignal(-status)}")
 
         if status != FINISHED:
             _leave(f"the script's process exited with status {status}")
 
-    def _be_child(self, stream: int) -> NoReturn:
+    def _be_child(self, stream: int, stack: int) -> NoReturn:
         status = 1
 
         try:
-            self._run(self._isolate(stream))
+            self._run(self._isolate(stream, stack))
             status = FINISHED
         except BaseException as error:
             # The question itself may find no memory.
             status = EXHAUSTED
             status = status if _execution.is_out_of_memory(error) else 1
         finally:
-            # Processes that the script left would hold the socket open.
-            _kill_all_others()
             os._exit(status)
 
-    def _isolate(self, stream: int) -> int:
+    def _isolate(self, stream: int, stack: int) -> int:
         """Returns the descriptor to write frames to."""
         null = os.open("null", os.O_RDWR, dir_fd=self._dev)
         output = _reopen_output() if self._kind == "cold" else -1
@@ -238,20 +254,38 @@ class Supervisor:
             os.dup2(null, fd)
 
         os.dup2(stream, STREAM_FD, inheritable=False)
-        last = STREAM_FD if output == -1 else os.dup2(output, OUTPUT_FD, False)
-        os.closerange(last + 1, MAX_FILES)
+        os.dup2(stack, STACK_FD, inheritable=False)
+
+        if output != -1:
+            output = os.dup2(output, OUTPUT_FD, inheritable=False)
+
+        os.closerange(max(output, STACK_FD) + 1, MAX_FILES)
         prints.install()
 
-        return last
+        try:
+            if self._filter is not None:
+                self._filter.install()
+        except OSError:
+            os._exit(UNFILTERED)
+
+        return max(output, STREAM_FD)
 
     def _run(self, output: int) -> None:
         if self._kind == "cold":
             _warmup.rehearse()
+
+        if self._first:
             os.write(STREAM_FD, b"!")
+
+        if self._kind == "cold":
             _warmup.preload_if_idle(STREAM_FD)
 
         wire.open(STREAM_FD, output)
         run, source = wire.receive()
+
+        if self._kind != "lint":
+            _deadline.limit_processor_time(run["cpu_seconds"])
+
         self._answer(run, source)
 
         # Exiting now would set the engine to work while the reply is on its way.

@@ -8,13 +8,18 @@ import os
 
 _PR_SET_DUMPABLE = 4
 
-libc = ctypes.CDLL(None, use_errno=True)
+_prctl = ctypes.CDLL(None, use_errno=True).prctl
+_prctl.argtypes = (ctypes.c_int, *[ctypes.c_ulong] * 4)
+
+
+def prctl(option: int, first: int, second: int = 0) -> None:
+    if _prctl(option, first, second, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def forbid_tracing() -> None:
     """Other processes of this user can then reach neither our memory nor our files."""
-    if libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0)) != 0:
-        raise OSError(ctypes.get_errno(), "prctl(PR_SET_DUMPABLE)")
+    prctl(_PR_SET_DUMPABLE, 0)
 
 
 def private_buffer(size: int) -> mmap.mmap:
@@ -25,7 +30,7 @@ def private_buffer(size: int) -> mmap.mmap:
     return buffer
 
 
-def open_if_present(path: str) -> int:
+def _open_if_present(path: str) -> int:
     try:
         return os.open(path, os.O_RDONLY)
     except OSError:
@@ -36,10 +41,10 @@ class OomCounter:
     """How many processes the kernel has killed for this container's memory."""
 
     def __init__(self) -> None:
-        self._fd = open_if_present("/sys/fs/cgroup/memory.events")
+        self._fd = _open_if_present("/sys/fs/cgroup/memory.events")
 
         if self._fd == -1:
-            self._fd = open_if_present("/sys/fs/cgroup/memory/memory.oom_control")
+            self._fd = _open_if_present("/sys/fs/cgroup/memory/memory.oom_control")
 
     def read(self) -> int:
         text = os.pread(self._fd, 512, 0) if self._fd != -1 else b""

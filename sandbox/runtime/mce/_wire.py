@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Head = dict[str, Any]
     Frame = tuple[Head, bytes]
 
-PROTOCOL = 1
+PROTOCOL = 2
 PREFIX = struct.Struct(">II")
 
 # What the helper allows a frame beyond its body.
