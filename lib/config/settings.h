@@ -51,7 +51,7 @@ typedef struct {
     int64_t sandbox_memory_mb;          /* 256 */
     int64_t sandbox_cpu_percent;        /* 50 */
     int64_t warm_pool_size;             /* 4 */
-    int64_t pool_memory_mb;             /* 4096: all sandboxes' limits summed */
+    int64_t pool_memory_mb;             /* 4096: for all sandboxes */
     int64_t pool_idle_seconds;          /* 60 */
     int64_t max_queue_size;             /* 256 */
     int64_t queue_timeout_seconds;      /* 15 */

@@ -7,6 +7,7 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -99,9 +100,9 @@ def latency(api: str) -> Iterator[Row]:
             partial(floors.docker_run, image),
         )
     yield Row("`result = 1`, cold", empty, "`docker run --rm`", run, 1 / 20)
-    yield Row("One call, cold", one, "the peer", peer_one, 1 / 2)
+    yield Row("One call, cold", one, "the peer", peer_one, 1 / 4)
     yield Row("One call, cold", one, "`docker run --rm`", run, 1 / 50)
-    yield Row("50 calls in a row", fifty, "the peer", peer_fifty, 1 / 5)
+    yield Row("50 calls in a row", fifty, "the peer", peer_fifty, 1 / 6)
 
 
 def warm(api: str) -> Iterator[Row]:
@@ -111,7 +112,68 @@ def warm(api: str) -> Iterator[Row]:
             partial(rate, lambda: partial(mce.calls, 1, mce.connect()), 8, 5),
             partial(rate, lambda: partial(peer.calls, 1, peer.connect()), 8, 5),
         )
-    yield Row("One call, warm, 8 clients", ours, "the peer", theirs, 3)
+    yield Row("One call, warm, 8 clients", ours, "the peer", theirs, 4)
+
+
+def callers(api: str) -> Iterator[Row]:
+    with mce_stack([server(api)], MCE_SANDBOX_MODE="warm") as stack:
+        mce = Mce(stack)
+        keys = [stack.add_key(f"caller{n}") for n in range(100)]
+        time.sleep(2)  # until every worker knows the keys
+
+        def median_ms(clients: list[Client]) -> float:
+            turns = itertools.islice(itertools.cycle(clients), 300)
+            return statistics.median(
+                elapsed_ms(partial(mce.calls, 1, client)) for client in turns
+            )
+
+        # Each gets its sandbox first.
+        clients = [mce.connect(key) for key in keys]
+        median_ms(clients)
+        median_ms(clients[:1])
+        mce.settle()
+        rounds = [(median_ms(clients), median_ms(clients[:1])) for _ in range(5)]
+
+    many, one = (Figure(statistics.median(t), "ms") for t in zip(*rounds, strict=True))
+    yield Row("Warm, 100 callers in turn", many, "one caller", one, 1.5)
+
+
+def bursts(api: str) -> Iterator[Row]:
+    """Each side has one every ten seconds.  The first minute is not counted."""
+    with pair(api) as (mce, peer), ThreadPoolExecutor(16) as threads:
+        sides: list[tuple[Callable[[Client], None], Callable[[], Client]]] = [
+            (partial(peer.calls, 1), peer.connect),
+            (partial(mce.calls, 1), mce.connect),
+        ]
+        samples: list[list[float]] = [[], []]
+
+        def burst(script: Callable[[Client], None], clients: list[Client]) -> None:
+            list(threads.map(script, clients))
+
+        peer.connect()
+        for _ in range(6 + 5):
+            began = time.perf_counter()
+
+            # The peer's is first, so that it does not meet the engine at work.
+            for (script, connect), times in zip(sides, samples, strict=True):
+                clients = [connect() for _ in range(16)]
+                times.append(elapsed_ms(partial(burst, script, clients)))
+            time.sleep(max(began + 10 - time.perf_counter(), 0))
+
+    theirs, ours = (Figure(statistics.median(times[6:]), "ms") for times in samples)
+    yield Row("A burst of 16 scripts, cold", ours, "the peer", theirs, 1)
+
+
+def writes(api: str) -> Iterator[Row]:
+    with mce_stack([server(api)]) as stack:
+        mce = Mce(stack)
+        thousand, hundred = in_turns(
+            5,
+            mce.settle,
+            partial(mce.calls, 1000, function="delete_item"),
+            partial(mce.calls, 100, function="delete_item"),
+        )
+    yield Row("1,000 writes in a row", thousand, "100 writes", hundred, 11)
 
 
 def cold(api: str) -> Iterator[Row]:
@@ -312,5 +374,17 @@ def neighbour(api: str) -> Iterator[Row]:
 
 CASES: dict[str, Callable[[str], Iterator[Row]]] = {
     case.__name__: case
-    for case in (latency, warm, cold, parallel, size, tools, neighbour, large)
+    for case in (
+        latency,
+        warm,
+        callers,
+        cold,
+        bursts,
+        writes,
+        parallel,
+        size,
+        tools,
+        neighbour,
+        large,
+    )
 }

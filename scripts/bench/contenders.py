@@ -81,10 +81,11 @@ def static_api() -> Iterator[str]:
 def small_api(operations: int = 10) -> dict[str, Any]:
     return describe(
         operation("get_item", "GET", "/items/{id}"),
+        operation("delete_item", "DELETE", "/items/{id}"),
         operation("get_slow", "GET", "/slow/{id}"),
         *(
             operation(f"get_other_{n}", "GET", f"/other{n}/{{id}}", ("q", "page"))
-            for n in range(operations - 2)
+            for n in range(operations - 3)
         ),
     )
 
@@ -94,19 +95,23 @@ class Mce:
         self.stack = stack
         self.client = self.connect()
 
-    def connect(self) -> Client:
-        return Client(self.stack.port, self.stack.key)
+    def connect(self, key: str = "") -> Client:
+        return Client(self.stack.port, key or self.stack.key)
 
     def execute(self, code: str, expected: Any, client: Client | None = None) -> None:
         reply = (client or self.client).tool("execute_code", code=code, description="b")
         check(reply["structuredContent"].get("data") == expected, reply)
 
     def calls(
-        self, count: int, client: Client | None = None, server: str = "api"
+        self,
+        count: int,
+        client: Client | None = None,
+        server: str = "api",
+        function: str = "get_item",
     ) -> None:
         code = (
-            f"from {server}.functions import get_item\n"
-            f"result = sum([get_item(id=str(n))['id'] for n in range({count})])"
+            f"from {server}.functions import {function}\n"
+            f"result = sum([{function}(id=str(n))['id'] for n in range({count})])"
         )
         self.execute(code, count * 7, client)
 

@@ -1,11 +1,12 @@
 """Sandboxes that wait, the queue before them, and an engine that comes and goes."""
 
 import contextlib
+from pathlib import Path
 
 import pytest
 
 from engine_proxy import EngineProxy
-from harness import docker, wait_for
+from harness import descendants, docker, wait_for
 from watching import (
     ASLEEP,
     WARM,
@@ -68,6 +69,8 @@ def test_the_pool_grows_within_its_budget_and_shrinks_when_idle(make_helper):
         await_sandboxes(stack, "busy", 3)
         assert (starts(stack), stack.metrics()["mce_queue_length"]) == (3, 5)
 
+    # They are kept for the next burst.
+    await_sandboxes(stack, "ready", 3)
     configure(stack, MCE_POOL_IDLE_SECONDS=1)
     await_sandboxes(stack, "ready", 1)
     wait_for(lambda: len(stack.containers()) == 1, "the others to go")
@@ -75,6 +78,64 @@ def test_the_pool_grows_within_its_budget_and_shrinks_when_idle(make_helper):
     configure(stack, MCE_WARM_POOL_SIZE=0)
     await_sandboxes(stack, "ready", 0)
     assert stack.unguarded("result = 1")["data"] == 1
+
+
+def test_a_cold_pool_keeps_as_many_as_a_burst_took(make_helper):
+    stack = make_helper({})
+
+    def settled():
+        counts = stack.sandboxes()
+        return counts["busy"] + counts["starting"] == 0 and counts["ready"]
+
+    for _ in range(3):
+        await_sandboxes(stack, "ready", 1)
+        assert stack.unguarded("result = 1")["data"] == 1
+    assert wait_for(settled, "the pool to fill") == 1
+
+    with contextlib.ExitStack() as burst:
+        for _ in range(5):
+            burst.enter_context(accepted(stack, ASLEEP))
+        await_sandboxes(stack, "busy", 5)
+    await_sandboxes(stack, "ready", 5)
+    assert settled() == 5
+
+
+def test_idle_sandboxes_count_little_and_give_way_to_scripts(make_helper):
+    stack = make_helper(WARM | {"MCE_POOL_MEMORY_MB": 2 * 256})
+    keys = [stack.add_key(name) for name in "abcde"]
+
+    def places():
+        seen = []
+        for key in keys:
+            seen.append(stack.unguarded(WHERE, key)["data"])
+            await_sandboxes(stack, "busy", 0)
+        return seen
+
+    assert places() == places()
+
+    with accepted(stack, ASLEEP, keys[0]), accepted(stack, ASLEEP, keys[1]):
+        await_sandboxes(stack, "busy", 2)
+        wait_for(lambda: len(stack.containers()) == 2, "the idle ones to go")
+
+
+@pytest.mark.parametrize("mode", ["cold", "warm"])
+def test_an_idle_sandbox_holds_no_more_than_it_counts_for(make_helper, mode):
+    stack = make_helper({"MCE_SANDBOX_MODE": mode, "MCE_POOL_MEMORY_MB": 256})
+    assert stack.unguarded("hoard = [[n] for n in range(10**6)]")["success"]
+    await_sandboxes(stack, "ready", 1)
+    wait_for(lambda: len(stack.containers()) == 1, "the used one to go")
+
+    first = int(docker("inspect", "-f", "{{.State.Pid}}", *stack.containers()))
+    kilobytes = [
+        int(
+            Path(f"/proc/{pid}/smaps_rollup")
+            .read_text()
+            .split("Pss_Anon:")[1]
+            .split()[0]
+        )
+        for pid in {first, *descendants(first)}
+    ]
+    assert len(kilobytes) == 2 and sum(kilobytes) < 16 * 1024
 
 
 def test_the_queue_is_bounded_and_fair(make_helper):
@@ -117,7 +178,9 @@ def test_one_caller_cannot_hold_every_sandbox(make_helper, mode):
 
 
 def test_a_warm_sandbox_serves_one_caller_only(make_helper):
-    stack = make_helper(WARM | {"MCE_POOL_MEMORY_MB": 2 * 256})
+    stack = make_helper(
+        WARM | {"MCE_POOL_MEMORY_MB": 2 * 32, "MCE_SANDBOX_MEMORY_MB": 32}
+    )
     keys = [stack.add_key(name) for name in "abc"]
 
     # Three callers and two places, so that each in turn must evict another.

@@ -97,7 +97,8 @@ mce_pool_close(mce_pool_t *pool)
 static bool
 can_be_served(void *data, const mce_flow_t *flow)
 {
-    return mce_supply_find(data, flow->caller_id) != NULL;
+    return mce_pool_can_run_another(data)
+           && mce_supply_find(data, flow->caller_id) != NULL;
 }
 
 static void
@@ -109,6 +110,7 @@ lend(mce_pool_t *pool, mce_lease_t *lease)
     if (slot->state == MCE_SLOT_FRESH) {
         mce_str_copy(slot->owner, sizeof(slot->owner), mce_str(caller_id));
         mce_pool_schedule(pool, MCE_POOL_AFTER_GRANT_MS);
+        mce_sizing_note_taken(pool);
     }
 
     mce_queue_serve(&pool->queue, &lease->ticket);
@@ -126,7 +128,7 @@ queue_bound(const mce_pool_t *pool)
     /* With no queue, one may still wait for a sandbox that there is room for.
      */
     if (size == 0) {
-        size_t limit = mce_sizing_limit(pool);
+        size_t limit = mce_pool_limit(pool);
 
         return limit - MCE_MIN(limit, pool->counts[MCE_SLOT_LENT]);
     }
@@ -222,7 +224,7 @@ mce_pool_release(mce_lease_t *lease, bool clean)
     slot->lease = NULL;
 
     if (clean && pool->kind == MCE_SANDBOX_WARM) {
-        mce_supply_move(slot, MCE_SLOT_CLEANING);
+        mce_supply_move(slot, MCE_SLOT_FINISHING);
 
     } else {
         mce_supply_move(slot, MCE_SLOT_SPENT);
@@ -316,6 +318,10 @@ mce_pool_tend(mce_pool_t *pool)
 
     mce_sizing_prune(pool);
 
+    /* First, or callers that have sandboxes would take all the free memory. */
+    mce_sizing_refill(pool);
+    mce_sizing_free_memory(pool);
+
     while ((ticket = mce_queue_next(&pool->queue, can_be_served, pool))) {
         mce_lease_t *lease = ticket->data;
 
@@ -323,7 +329,6 @@ mce_pool_tend(mce_pool_t *pool)
         lease->handler->granted(lease->data);
     }
 
-    mce_sizing_refill(pool);
     shed(pool);
 }
 
@@ -337,8 +342,8 @@ mce_pool_status(const mce_pool_t *pool)
         .kind = pool->kind,
         .ready = counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_IDLE],
         .starting = counts[MCE_SLOT_STARTING],
-        .busy = counts[MCE_SLOT_LENT] + counts[MCE_SLOT_CLEANING],
-        .limit = mce_sizing_limit(pool),
+        .busy = mce_pool_count_running(pool),
+        .limit = mce_pool_limit(pool),
         .queued = pool->queue.waiting,
         .removing = mce_backend_removing(pool->backend),
         .engine = mce_backend_describe(pool->backend),

@@ -1,4 +1,7 @@
-/* A pool: pool.c lends sandboxes, supply.c runs them, sizing.c counts them. */
+/*
+ * A pool: pool.c lends sandboxes, supply.c runs them, sizing.c decides how many
+ * are wanted, and memory.c how many fit.
+ */
 
 #ifndef MCE_POOL_PRIVATE_H
 #define MCE_POOL_PRIVATE_H
@@ -20,9 +23,9 @@ typedef enum {
     MCE_SLOT_STARTING,
     MCE_SLOT_FRESH, /* ready, and has served nobody */
     MCE_SLOT_LENT,
-    MCE_SLOT_CLEANING, /* warm: between an outcome and the next "ready" */
-    MCE_SLOT_IDLE,     /* warm: ready again, for its owner alone */
-    MCE_SLOT_SPENT,    /* to be destroyed in a moment */
+    MCE_SLOT_FINISHING, /* warm: between an outcome and the next "ready" */
+    MCE_SLOT_IDLE,      /* warm: ready again, for its owner alone */
+    MCE_SLOT_SPENT,     /* to be destroyed in a moment */
     MCE_SLOT_STATES
 } mce_slot_state_t;
 
@@ -53,6 +56,11 @@ struct mce_pool_s {
     size_t counts[MCE_SLOT_STATES];
     mce_queue_t queue;
 
+    /* Sandboxes that serve once: the bursts that they are kept ready for. */
+    size_t burst;      /* lent since the pool last caught up */
+    size_t peak_burst; /* the largest, of late */
+    int64_t burst_ms;  /* when one last passed MCE_WARM_POOL_SIZE */
+
     /* The engine. */
     uint64_t starts;
     uint64_t failed_starts;
@@ -81,14 +89,31 @@ void mce_supply_destroy(mce_slot_t *slot);
 /* False for want of memory. */
 bool mce_supply_start(mce_pool_t *pool);
 
+/* memory.c */
+
+/* How many scripts can run at once; at least 1. */
+size_t mce_pool_limit(const mce_pool_t *pool);
+
+size_t mce_pool_count_running(const mce_pool_t *pool);
+
+/* Whether there is memory for a script in one of the idle sandboxes. */
+bool mce_pool_can_run_another(const mce_pool_t *pool);
+
+/* How many more sandboxes fit.  Negative if the budget has been lowered. */
+int64_t mce_pool_count_addable(const mce_pool_t *pool);
+
 /* sizing.c */
 
-size_t mce_sizing_limit(const mce_pool_t *pool);
+/* A fresh sandbox has been lent. */
+void mce_sizing_note_taken(mce_pool_t *pool);
 
 /* Destroys what is spent or not needed, or is in another's way. */
 void mce_sizing_prune(mce_pool_t *pool);
 
 void mce_sizing_refill(mce_pool_t *pool);
+
+/* Destroys the oldest idle sandboxes, if a script waits for their memory. */
+void mce_sizing_free_memory(mce_pool_t *pool);
 
 /* pool.c */
 

@@ -4,44 +4,12 @@
 
 #include "base/clock.h"
 
-#define CLEANING_DEADLINE_MS 5000
+#define FINISHING_DEADLINE_MS 5000
 
 #define MIN_BACKOFF_MS 50
 #define MAX_BACKOFF_MS 2000
 
 #define LINT_POOL_SIZE 2
-
-size_t
-mce_sizing_limit(const mce_pool_t *pool)
-{
-    const mce_settings_t *settings = mce_context_settings(pool->context);
-    int64_t all = settings->pool_memory_mb / pool->sandbox_memory_mb;
-    int64_t lint = settings->lint_enabled ? MCE_MAX(all / 4, 1) : 0;
-
-    return (size_t) MCE_MAX(pool->kind == MCE_SANDBOX_LINT ? lint : all - lint,
-                            1);
-}
-
-static size_t
-count_live(const mce_pool_t *pool)
-{
-    size_t count = 0;
-
-    for (size_t state = 0; state < MCE_SLOT_SPENT; state++) {
-        count += pool->counts[state];
-    }
-
-    return count;
-}
-
-static size_t
-count_room(const mce_pool_t *pool)
-{
-    size_t limit = mce_sizing_limit(pool);
-    size_t live = count_live(pool);
-
-    return limit - MCE_MIN(limit, live);
-}
 
 static bool
 is_in_use(const mce_pool_t *pool)
@@ -51,11 +19,31 @@ is_in_use(const mce_pool_t *pool)
                || mce_context_settings(pool->context)->lint_enabled);
 }
 
-/* How many should be waiting for whoever comes next. */
+static size_t
+count_spares_set(const mce_pool_t *pool)
+{
+    size_t size = (size_t) mce_context_settings(pool->context)->warm_pool_size;
+
+    return pool->kind == MCE_SANDBOX_LINT ? MCE_MIN(size, LINT_POOL_SIZE)
+                                          : size;
+}
+
+void
+mce_sizing_note_taken(mce_pool_t *pool)
+{
+    if (pool->kind != MCE_SANDBOX_WARM
+        && ++pool->burst > count_spares_set(pool)) {
+        pool->peak_burst = MCE_MAX(pool->peak_burst, pool->burst);
+        pool->burst_ms = mce_clock_steady_ms();
+    }
+}
+
+/* How many should be ready: as many as are set, or enough for another burst. */
 static size_t
 count_spares_wanted(const mce_pool_t *pool)
 {
-    size_t size = (size_t) mce_context_settings(pool->context)->warm_pool_size;
+    size_t size = count_spares_set(pool);
+    size_t burst = MCE_MIN(pool->peak_burst, mce_pool_limit(pool));
 
     if (!is_in_use(pool)) {
         return 0;
@@ -66,11 +54,7 @@ count_spares_wanted(const mce_pool_t *pool)
         return pool->ready_ms == 0 || pool->failures > 0;
     }
 
-    if (pool->kind == MCE_SANDBOX_LINT) {
-        size = MCE_MIN(size, LINT_POOL_SIZE);
-    }
-
-    return size;
+    return MCE_MAX(size, burst - MCE_MIN(burst, pool->counts[MCE_SLOT_LENT]));
 }
 
 /* Someone who waits is worth an early try. */
@@ -88,15 +72,26 @@ backoff_left_ms(const mce_pool_t *pool)
     return pool->failed_ms + backoff_ms - mce_clock_steady_ms();
 }
 
+/* Executions that wait, and have no warm sandbox of their own to wait for. */
 static size_t
 count_unserved(const mce_pool_t *pool)
 {
-    size_t waiting = pool->queue.waiting;
+    const mce_flow_t *flow;
+    size_t count = 0;
 
-    return waiting - MCE_MIN(waiting, pool->counts[MCE_SLOT_CLEANING]);
+    TAILQ_FOREACH (flow, &pool->queue.flows, link) {
+        if (flow->waiting > 0) {
+            size_t needed = flow->waiting + flow->served;
+            size_t owned = mce_supply_count_owned(pool, flow->caller_id);
+
+            count += needed - MCE_MIN(needed, owned);
+        }
+    }
+
+    return count;
 }
 
-/* Those whose replacement can wait, since their script may be a short one. */
+/* Scripts that have just begun, and may be short ones. */
 static size_t
 count_just_lent(const mce_pool_t *pool, int64_t now_ms)
 {
@@ -115,10 +110,24 @@ count_just_lent(const mce_pool_t *pool, int64_t now_ms)
 static size_t
 count_wanted(const mce_pool_t *pool)
 {
-    size_t wanted = count_spares_wanted(pool) + count_unserved(pool);
+    size_t unserved = count_unserved(pool);
+    size_t wanted = count_spares_wanted(pool) + unserved;
+    size_t limit = mce_pool_limit(pool);
 
-    if (pool->kind != MCE_SANDBOX_WARM && pool->queue.waiting == 0) {
-        wanted -= MCE_MIN(wanted, count_just_lent(pool, mce_clock_steady_ms()));
+    /* Replacements wait, unless they are needed, so as not to slow a burst. */
+    if (pool->kind != MCE_SANDBOX_WARM
+        && unserved <= pool->counts[MCE_SLOT_FRESH]) {
+        size_t recent = count_just_lent(pool, mce_clock_steady_ms())
+                        + pool->counts[MCE_SLOT_SPENT];
+
+        wanted -= MCE_MIN(wanted, recent);
+    }
+
+    /* More than could run would hold memory that those who wait need. */
+    if (pool->queue.waiting > 0) {
+        size_t running = MCE_MIN(limit, mce_pool_count_running(pool));
+
+        wanted = MCE_MIN(wanted, limit - running);
     }
 
     return wanted;
@@ -156,11 +165,18 @@ mce_sizing_refill(mce_pool_t *pool)
 
     while (counts[MCE_SLOT_FRESH] + counts[MCE_SLOT_STARTING] < wanted
            && counts[MCE_SLOT_STARTING] < count_starts_allowed(pool)
-           && count_room(pool) > 0)
+           && mce_pool_count_addable(pool) > 0)
     {
         if (!mce_supply_start(pool)) {
             return;
         }
+    }
+
+    /* The pool has caught up, so the burst is over. */
+    if (counts[MCE_SLOT_STARTING] == 0 && pool->queue.waiting == 0
+        && count_just_lent(pool, mce_clock_steady_ms()) == 0)
+    {
+        pool->burst = 0;
     }
 }
 
@@ -171,7 +187,7 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     const mce_context_t *context = pool->context;
     int64_t idle_ms = 1000 * mce_context_settings(context)->pool_idle_seconds;
     int64_t age_ms = now_ms - slot->since_ms;
-    bool useless = count_live(pool) > mce_sizing_limit(pool)
+    bool useless = mce_pool_count_addable(pool) < 0
                    || (!is_in_use(pool) && pool->queue.waiting == 0)
                    || mce_sandbox_is_outdated(slot->sandbox);
 
@@ -185,11 +201,15 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     case MCE_SLOT_IDLE:
         return useless || age_ms > idle_ms;
 
-    case MCE_SLOT_CLEANING:
-        return age_ms > CLEANING_DEADLINE_MS;
+    case MCE_SLOT_FINISHING:
+        return age_ms > FINISHING_DEADLINE_MS;
+
+    case MCE_SLOT_SPENT:
+        return age_ms >= MCE_POOL_AFTER_GRANT_MS
+               || count_just_lent(pool, now_ms) == 0;
 
     default:
-        return slot->state == MCE_SLOT_SPENT;
+        return false;
     }
 }
 
@@ -216,7 +236,8 @@ find_yielding(const mce_pool_t *pool, const char *caller_id, int64_t now_ms)
 static void
 evict_idle(mce_pool_t *pool, int64_t now_ms)
 {
-    size_t coming = pool->counts[MCE_SLOT_STARTING] + count_room(pool);
+    int64_t coming = (int64_t) pool->counts[MCE_SLOT_STARTING]
+                     + mce_pool_count_addable(pool);
     const mce_flow_t *flow;
 
     TAILQ_FOREACH (flow, &pool->queue.flows, link) {
@@ -242,11 +263,54 @@ evict_idle(mce_pool_t *pool, int64_t now_ms)
     }
 }
 
+static bool
+has_a_sandbox(void *pool, const mce_flow_t *flow)
+{
+    return mce_supply_find(pool, flow->caller_id) != NULL;
+}
+
+void
+mce_sizing_free_memory(mce_pool_t *pool)
+{
+    /* A short script may be about to free its own. */
+    if (mce_pool_can_run_another(pool) || pool->counts[MCE_SLOT_FINISHING] > 0
+        || mce_pool_count_running(pool) >= mce_pool_limit(pool)
+        || count_just_lent(pool, mce_clock_steady_ms()) > 0)
+    {
+        return;
+    }
+
+    mce_ticket_t *ticket = mce_queue_next(&pool->queue, has_a_sandbox, pool);
+
+    if (ticket == NULL) {
+        return;
+    }
+
+    mce_slot_t *needed = mce_supply_find(pool, ticket->flow->caller_id);
+    mce_slot_t *next = TAILQ_FIRST(&pool->slots);
+
+    while (next != NULL && !mce_pool_can_run_another(pool)) {
+        mce_slot_t *slot = next;
+
+        next = TAILQ_NEXT(slot, link);
+
+        if (slot != needed && slot->state != MCE_SLOT_LENT) {
+            mce_supply_destroy(slot);
+        }
+    }
+}
+
 void
 mce_sizing_prune(mce_pool_t *pool)
 {
     int64_t now_ms = mce_clock_steady_ms();
+    int64_t idle_seconds =
+        mce_context_settings(pool->context)->pool_idle_seconds;
     mce_slot_t *next;
+
+    if (now_ms - pool->burst_ms > 1000 * idle_seconds) {
+        pool->peak_burst = 0;
+    }
 
     for (mce_slot_t *slot = TAILQ_FIRST(&pool->slots); slot; slot = next) {
         next = TAILQ_NEXT(slot, link);

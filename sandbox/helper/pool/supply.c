@@ -69,7 +69,7 @@ mce_supply_find(const mce_pool_t *pool, const char *caller_id)
     }
 
     /* In all but a tiny pool, no caller can take the last sandbox as well. */
-    size_t limit = mce_sizing_limit(pool);
+    size_t limit = mce_pool_limit(pool);
 
     return limit < 4 || mce_supply_count_owned(pool, caller_id) < limit - 1
                ? fresh
@@ -161,9 +161,9 @@ on_gone(void *data, const mce_err_t *why)
         note_failed_start(pool, why);
 
     } else if (state != MCE_SLOT_SPENT) {
-        mce_log(state == MCE_SLOT_CLEANING ? MCE_LOG_INFO : MCE_LOG_WARNING,
+        mce_log(state == MCE_SLOT_FINISHING ? MCE_LOG_INFO : MCE_LOG_WARNING,
                 NULL, "a %s sandbox is replaced: %s",
-                state == MCE_SLOT_CLEANING ? "used" : "waiting", why->message);
+                state == MCE_SLOT_FINISHING ? "used" : "waiting", why->message);
     }
 
     mce_supply_destroy(slot);
@@ -184,7 +184,7 @@ check_ready(const mce_slot_t *slot, const mce_frame_t *frame, mce_err_t *err)
 {
     int64_t version = mce_json_int(mce_json_get(frame->head, "version"), 0);
 
-    if ((slot->state != MCE_SLOT_STARTING && slot->state != MCE_SLOT_CLEANING)
+    if ((slot->state != MCE_SLOT_STARTING && slot->state != MCE_SLOT_FINISHING)
         || !mce_json_is(frame->type, "ready"))
     {
         return mce_fail(err, MCE_E_EXECUTION, "it sent a frame out of turn");
@@ -222,7 +222,7 @@ on_frame(void *data, const mce_frame_t *frame)
         return;
     }
 
-    if (slot->state == MCE_SLOT_CLEANING) {
+    if (slot->state == MCE_SLOT_FINISHING) {
         mce_supply_move(slot, MCE_SLOT_IDLE);
 
     } else {
