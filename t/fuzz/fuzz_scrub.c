@@ -22,6 +22,22 @@ typedef enum {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Where the text looks like UTF-16 or UTF-32, the mask has NULs in it. */
+static bool
+has_mask(mce_str_t text)
+{
+    mce_auto_buf mce_buf_t narrow = MCE_BUF(MAX_BYTES);
+
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.data[i] != '\0') {
+            mce_buf_putc(&narrow, text.data[i]);
+        }
+    }
+
+    return mce_str_find(mce_buf_str(&narrow), MCE_STR(MCE_SCRUB_MASK))
+           != MCE_NOT_FOUND;
+}
+
 static void
 check(const mce_scrubber_t *scrubber, mce_str_t text, mce_str_t secret,
       spelling_t spelling)
@@ -50,10 +66,7 @@ check(const mce_scrubber_t *scrubber, mce_str_t text, mce_str_t secret,
 
     mce_scrub_append(&out, scrubber, mce_buf_str(&spelled));
 
-    if (!spelled.failed && !out.failed
-        && mce_str_find(mce_buf_str(&out), MCE_STR(MCE_SCRUB_MASK))
-               == MCE_NOT_FOUND)
-    {
+    if (!spelled.failed && !out.failed && !has_mask(mce_buf_str(&out))) {
         abort();
     }
 }
