@@ -11,6 +11,7 @@
 static const char *const form_options[][2] = {
     {"ref-root", "ref_root"},
     {"writes", "writes"},
+    {"rate-limit", "rate_limit"},
     {"auth", "auth"},
     {"auth-in", "auth_in"},
     {"auth-name", "auth_name"},
@@ -270,6 +271,7 @@ run_functions(const mce_invocation_t *call)
     {"ref-root", "PATH", "the folder that $refs must stay in"},                \
     {"read-only", NULL, "compile GET and HEAD only"},                          \
     {"writes", "ACTION", "allow, ask or deny"},                                \
+    {"rate-limit", "RATE", "such as 10/s or 5000/h; empty for none"},          \
     {"auth", "TYPE", "none, static, jwt, basic, api_key, oauth2, keycloak "    \
                      "or session"},                                            \
     {"auth-in", "PLACE", "api_key: header, query or cookie"},                  \

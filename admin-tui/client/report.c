@@ -187,6 +187,7 @@ mce_report_server(mce_document_t *document, mce_json_t server)
                             number(server, "rule_count"));
     }
 
+    add_field(document, "Rate limit", MCE_TONE_PLAIN, server, "rate_limit");
     add_operations(document, "Skipped", mce_json_get(server, "skipped"));
     add_operations(document, "Repaired", mce_json_get(server, "repaired"));
 }

@@ -5,7 +5,7 @@
 
 #include "tui/panel.h"
 
-#define MCE_FORM_MAX_INPUTS 12
+#define MCE_FORM_MAX_INPUTS 16
 
 typedef enum {
     MCE_INPUT_TEXT,

@@ -55,6 +55,13 @@ typedef struct {
     mce_rule_action_t action;
 } mce_rule_t;
 
+/* At most "count" requests in any "window_ms".  A count of 0 is no limit. */
+typedef struct {
+    size_t count;
+    int64_t window_ms;
+    const char *text; /* such as "10/s"; "" for no limit */
+} mce_rate_t;
+
 typedef struct {
     const char *name;
     const char *value;
@@ -102,6 +109,7 @@ typedef struct {
     size_t rule_count;
     const mce_variable_t *variables;
     size_t variable_count;
+    mce_rate_t rate_limit;
     mce_rule_action_t writes;
     bool is_read_only;
     size_t line;

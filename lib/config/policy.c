@@ -1,10 +1,11 @@
-/* is_read_only, writes and rules.  Whatever is unclear here is an error. */
+/* What a server may be sent.  Whatever is unclear here is an error. */
 
 #include <string.h>
 
 #include "config/loader.h"
 
 #define MAX_RULES 1000
+#define MAX_RATE  1000000
 
 static int
 read_action(mce_loader_t *l, const mce_tree_t *node, mce_rule_action_t *action)
@@ -138,6 +139,71 @@ read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
     return MCE_OK;
 }
 
+static int64_t
+seconds_in(mce_str_t unit)
+{
+    static const struct {
+        const char *names[3];
+        int64_t seconds;
+    } units[] = {
+        {{"s", "sec", "second"}, 1},
+        {{"m", "min", "minute"}, 60},
+        {{"h", "hr", "hour"}, 3600},
+        {{"d", "day", "day"}, 86400},
+    };
+
+    for (size_t i = 0; i < MCE_COUNT(units); i++) {
+        for (size_t k = 0; k < MCE_COUNT(units[i].names); k++) {
+            if (mce_str_is_nocase(unit, units[i].names[k])) {
+                return units[i].seconds;
+            }
+        }
+    }
+
+    return 0;
+}
+
+static int
+read_rate(mce_loader_t *l, const mce_tree_t *node, mce_rate_t *rate)
+{
+    mce_value_t value;
+    mce_str_t number;
+    int64_t count;
+
+    *rate = (mce_rate_t){.text = ""};
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    /* The server's fault would not stop plain httpx. */
+    value.substituted = false;
+
+    if (mce_value_as_line(l, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_str_t unit = mce_str(value.text);
+
+    if (!mce_str_next(&unit, '/', &number)) {
+        return MCE_OK;
+    }
+
+    int64_t seconds = seconds_in(mce_str_trim(unit));
+
+    if (seconds == 0 || !mce_str_to_int(mce_str_trim(number), &count)
+        || count < 1 || count > MAX_RATE)
+    {
+        return mce_value_refuse(l, &value,
+                                "must be a whole number from 1 to 1000000 and "
+                                "a unit, as in 10/s, 600/min, 5000/h or 900/d");
+    }
+
+    *rate = (mce_rate_t){(size_t) count, seconds * 1000, value.text};
+
+    return MCE_OK;
+}
+
 int
 mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
 {
@@ -155,6 +221,12 @@ mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
     node = mce_tree_get(entry, "writes");
 
     if (node != NULL && read_action(l, node, &server->writes) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (read_rate(l, mce_tree_get(entry, "rate_limit"), &server->rate_limit)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

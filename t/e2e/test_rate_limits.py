@@ -1,4 +1,4 @@
-"""When a server says to wait, all calls to it wait together."""
+"""A server's rate_limit, and the pause when a server itself says to wait."""
 
 import re
 import threading
@@ -19,6 +19,9 @@ def stack(make_module_stack, module_recorder):
     servers = [
         server(name, module_recorder.url, auth_header="Bearer ${TOKEN}")
         for name in [*NAMES, "other"]
+    ] + [
+        server(name, module_recorder.url, rate_limit=rate)
+        for name, rate in {"metered": "5/s", "hourly": "3/h", "daily": "100/d"}.items()
     ]
     return make_module_stack(servers, WARM | {"TOKEN": "first-token"})
 
@@ -127,3 +130,64 @@ def test_a_waiting_write_ends_with_its_execution(stack, api):
 
     assert result_of(second)["data"] == {"value": {"ok": True}}
     assert seen(api) == ["POST /a", "POST /c"]
+
+
+def test_a_rate_limit_holds_in_every_window_and_callers_take_turns(stack, api):
+    key = stack.add_key("second")
+    wait_for(lambda: stack.unguarded("result = 1", key)["success"], "the key")
+    times = []
+    api.on("*", lambda request: times.append(time.monotonic()) or {})
+    reads = "parallel(metered.read, [{'path': 'many'}] * 32)"
+
+    with stack.submit(script(stack, reads)) as greedy:
+        wait_for(lambda: api.requests, "the first read")
+        value(stack, "parallel(metered.write, [{'path': 'few'}] * 2)", key=key)
+        assert result_of(greedy)["data"] == {"value": [{}] * 32}
+
+    times.sort()
+    assert len(times) == 34
+    assert all(late - early >= 1 for early, late in zip(times, times[5:], strict=False))
+    assert seen(api)[-2:] == ["GET /many"] * 2
+
+
+def test_a_rate_limit_counts_every_request_and_outlasts_a_reload(stack, api):
+    api.on("/a", Reply(b"", 302, {"Location": "/b"}))
+    value(stack, "hourly.read('a')")
+    stack.mce("secret", "set", "TOKEN", stdin="third-token")
+    value(stack, "hourly.write('c')")
+
+    for call in ("hourly.read('d')", "hourly.write('d')"):
+        message = raised(stack, call, "RuntimeError")
+        assert re.search(
+            r"of 3/h is used up.* in 3[56]\d\d seconds, at \d{4}-", message
+        )
+
+    stack.mce("server", "edit", "hourly", "--rate-limit", "4/h")
+    value(stack, "hourly.read('e')")
+    assert "4/h" in raised(stack, "hourly.read('f')", "RuntimeError")
+    stack.mce("server", "edit", "hourly", "--rate-limit", "")
+    value(stack, "hourly.read('g')")
+    assert seen(api) == ["GET /a", "GET /b", "POST /c", "GET /e", "GET /g"]
+
+
+def test_one_caller_cannot_use_up_a_long_window(stack, api):
+    key = stack.add_key("third")
+    wait_for(lambda: stack.unguarded("result = 1", key)["success"], "the key")
+    reads = "parallel(daily.read, [{'path': 'a'}] * %d)"
+
+    value(stack, reads % 90)
+    assert "other keys" in raised(stack, "daily.read('a')", "RuntimeError")
+    value(stack, reads % 10, key=key)
+    assert "used up," in raised(stack, "daily.read('a')", "RuntimeError", key=key)
+    assert len(api.requests) == 100
+
+
+def test_plain_httpx_counts_against_a_rate_limit(make_stack, recorder):
+    url = recorder.url
+    servers = [server("free", url), server("scarce", url, rate_limit="2/d")]
+    stack = make_stack(servers, {"MCE_ALLOWED_DOMAINS": "127.0.0.1"})
+    plain = f"httpx.get('{url}/a').status_code"
+
+    assert value(stack, f"scarce.read('a'), {plain}") == [{"ok": True}, 200]
+    assert "2/d" in raised(stack, plain, "RuntimeError")
+    assert len(recorder.requests) == 2

@@ -57,6 +57,7 @@ static const struct {
     {"ref_root", MCE_STR_INIT("\"\"")},
     {"is_read_only", MCE_STR_INIT("false")},
     {"writes", MCE_STR_INIT("\"allow\"")},
+    {"rate_limit", MCE_STR_INIT("\"\"")},
 };
 
 static mce_json_t

@@ -132,6 +132,7 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     mce_json_put_bool(out, "is_read_only", server->is_read_only);
     mce_json_put_text(out, "writes", writes_name(server));
     mce_json_put_int(out, "rule_count", (int64_t) server->rule_count);
+    mce_json_put_text(out, "rate_limit", server->rate_limit.text);
     mce_json_put_text(out, "credentials", credentials_state(server));
     mce_json_put_text(out, "fault", server->fault);
 

@@ -160,6 +160,7 @@ on_stopped(uv_handle_t *handle)
 
     mce_http_close(brokers->public_http);
     mce_pauses_free(brokers);
+    mce_meters_free(brokers);
     brokers->stopped(brokers->stopped_data);
 }
 

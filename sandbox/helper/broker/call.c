@@ -95,6 +95,7 @@ mce_call_finish(mce_call_t *call)
     mce_vault_withdraw(&call->ticket);
     mce_approvals_withdraw(broker->brokers, &call->hold);
     mce_call_leave_pause(call);
+    mce_call_leave_meter(call);
     mce_call_leave_line(call);
     mce_call_drop_response(call);
     mce_buf_free(&call->route.request.body);

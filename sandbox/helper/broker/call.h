@@ -17,6 +17,7 @@
 
 typedef struct mce_call_s mce_call_t;
 typedef struct mce_pause_s mce_pause_t;
+typedef struct mce_meter_s mce_meter_t;
 
 /* Without a "fault", the call has its "clean_body". */
 typedef void (*mce_scrubbed_pt)(mce_call_t *call, const mce_fault_t *fault);
@@ -46,6 +47,8 @@ struct mce_call_s {
     bool has_mask;
 
     mce_pause_t *pause; /* that it waits for, or has just passed */
+    mce_meter_t *meter; /* likewise */
+    uint64_t round;     /* its place in the meter's line */
     mce_hold_t hold;
     mce_str_t approved_by;
     mce_token_ticket_t ticket;
@@ -129,6 +132,14 @@ bool mce_call_note_rate_limit(mce_call_t *call);
 
 void mce_call_leave_pause(mce_call_t *call);
 void mce_pauses_free(mce_brokers_t *brokers);
+
+/* The same for the server's own rate_limit, which comes before a pause. */
+bool mce_call_wait_for_meter(mce_call_t *call);
+void mce_call_leave_meter(mce_call_t *call);
+void mce_meters_free(mce_brokers_t *brokers);
+
+/* Refuses the call, from the loop: "why", and to try again in "ms". */
+void mce_call_give_up(mce_call_t *call, const char *why, int64_t ms);
 
 /* Memory from the budget.  A refusal is left in the call's "fault". */
 int mce_call_admit_request(mce_call_t *call);

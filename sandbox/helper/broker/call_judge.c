@@ -170,8 +170,9 @@ mce_call_withdraw(mce_call_t *call)
     if (call->held && !call->storing) {
         mce_call_schedule(call, ask, 0);
 
-    } else if (call->pause != NULL && call->line != NULL) {
+    } else if ((call->pause || call->meter) && call->line != NULL) {
         mce_call_leave_pause(call);
+        mce_call_leave_meter(call);
         mce_call_schedule(call, mce_call_judge, 0);
     }
 }

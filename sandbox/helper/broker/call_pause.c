@@ -179,20 +179,26 @@ on_given_up(mce_call_t *call)
     mce_call_refuse(call, &call->fault);
 }
 
-static void
-give_up(mce_call_t *call, const mce_pause_t *pause)
+void
+mce_call_give_up(mce_call_t *call, const char *why, int64_t ms)
 {
-    int64_t ms = pause->until_ms - mce_clock_steady_ms();
     char time[MCE_TIME_TEXT_SIZE];
 
     mce_err_set(&call->fault.err, MCE_E_LIMIT,
-                "the server's rate limit is reached, and calls to it are "
-                "paused for longer than this one can wait; try again in "
+                "%s for longer than this one can wait; try again in "
                 "%" PRId64 " seconds, at %s",
-                (ms + 999) / 1000,
+                why, (ms + 999) / 1000,
                 mce_clock_format(time, mce_clock_wall_ms() + ms));
-    mce_call_leave_pause(call);
     mce_call_schedule(call, on_given_up, 0);
+}
+
+static void
+give_up(mce_call_t *call, const mce_pause_t *pause)
+{
+    mce_call_leave_pause(call);
+    mce_call_give_up(
+        call, "the server's rate limit is reached, and calls to it are paused",
+        pause->until_ms - mce_clock_steady_ms());
 }
 
 void

@@ -108,6 +108,7 @@ on_response(void *data, const mce_fault_t *fault)
     const char *outcome = fault ? mce_fault_kind(fault) : "";
     bool paused = mce_call_note_rate_limit(call);
 
+    mce_call_leave_meter(call);
     call->in_flight = false;
 
     if (mce_call_writes(call)) {
@@ -332,7 +333,7 @@ mce_call_send(mce_call_t *call)
 
     choose_signer(call);
 
-    if (mce_call_wait_for_pause(call)) {
+    if (mce_call_wait_for_meter(call) || mce_call_wait_for_pause(call)) {
         return;
     }
 

@@ -65,6 +65,10 @@ int mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
 const mce_server_t *mce_route_server_at(const mce_generation_t *generation,
                                         const mce_url_t *url);
 
+/* The same among the servers that have a rate_limit. */
+const mce_server_t *mce_route_limited_at(const mce_generation_t *generation,
+                                         const mce_url_t *url);
+
 /* The base URL of one of the generation's servers. */
 int mce_route_base(mce_url_t *base, const mce_generation_t *generation,
                    const mce_server_t *server, mce_arena_t *arena,

@@ -38,6 +38,22 @@ mce_route_server_at(const mce_generation_t *generation, const mce_url_t *url)
                           &scratch);
 }
 
+const mce_server_t *
+mce_route_limited_at(const mce_generation_t *generation, const mce_url_t *url)
+{
+    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
+    const mce_server_t *server = generation->config.servers;
+    mce_url_t base;
+
+    while ((server = next_at_origin(generation, server, url, &base, &scratch))
+           && server->rate_limit.count == 0)
+    {
+        server++;
+    }
+
+    return server;
+}
+
 static mce_rule_action_t
 judge_for(const mce_server_t *server, const mce_url_t *base,
           const mce_route_t *route, const mce_router_t *router, mce_err_t *why)

@@ -33,6 +33,7 @@ struct mce_brokers_s {
 
     LIST_HEAD(, mce_pause_s) pauses;
     size_t pause_count;
+    LIST_HEAD(, mce_meter_s) meters;
 
     void (*stopped)(void *data);
     void *stopped_data;
