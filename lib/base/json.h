@@ -61,6 +61,9 @@ mce_json_iter_t mce_json_iter(mce_json_t container);
 bool mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value);
 size_t mce_json_count(mce_json_t container);
 
+/* How deeply its arrays and objects nest. */
+size_t mce_json_depth(mce_json_t value);
+
 bool mce_json_is_true(mce_json_t value);
 
 /* "fallback", unless the value is written as an integer that fits. */
@@ -98,6 +101,13 @@ void mce_json_put_raw(mce_buf_t *out, const char *key, mce_str_t raw);
 
 /* The same without blanks between tokens, and so on one line. */
 void mce_json_put_compact(mce_buf_t *out, const char *key, mce_json_t value);
+
+/*
+ * Text that may be JSON: as a value if it is and fits, and else as a string,
+ * which ends in "..." if it is cut.
+ */
+void mce_json_put_excerpt(mce_buf_t *out, const char *key, mce_str_t text,
+                          size_t max_bytes);
 
 /* The inside of a string literal, without its quotes. */
 void mce_json_escape(mce_buf_t *out, mce_str_t text);

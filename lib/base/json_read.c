@@ -309,3 +309,31 @@ mce_json_unescape(mce_buf_t *out, mce_json_t value)
         mce_buf_append(out, take_piece(&rest, scratch));
     }
 }
+
+size_t
+mce_json_depth(mce_json_t value)
+{
+    size_t deepest = 0;
+    size_t depth = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < value.raw.len; i++) {
+        char c = value.raw.data[i];
+
+        if (c == '\\') {
+            i++;
+
+        } else if (c == '"') {
+            quoted = !quoted;
+
+        } else if (!quoted && (c == '[' || c == '{')) {
+            depth++;
+            deepest = MCE_MAX(deepest, depth);
+
+        } else if (!quoted && (c == ']' || c == '}')) {
+            depth--;
+        }
+    }
+
+    return deepest;
+}

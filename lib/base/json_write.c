@@ -162,6 +162,26 @@ mce_json_put_compact(mce_buf_t *out, const char *key, mce_json_t value)
     mce_buf_append(out, mce_str_slice(raw, start, raw.len));
 }
 
+void
+mce_json_put_excerpt(mce_buf_t *out, const char *key, mce_str_t text,
+                     size_t max_bytes)
+{
+    mce_json_t value;
+    mce_err_t ignored;
+
+    if (text.len <= max_bytes && mce_json_parse(text, &value, &ignored) == MCE_OK
+        && mce_json_depth(value) <= MCE_JSON_MAX_DEPTH / 2)
+    {
+        mce_json_put_compact(out, key, value);
+        return;
+    }
+
+    begin_value(out, key);
+    mce_buf_putc(out, '"');
+    mce_json_escape(out, mce_utf8_head(text, max_bytes));
+    mce_buf_puts(out, text.len > max_bytes ? "...\"" : "\"");
+}
+
 /* The depth is bounded by mce_json_parse(). */
 static void
 put_indented(mce_buf_t *out, mce_json_t value, int indent)

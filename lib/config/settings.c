@@ -49,6 +49,7 @@ static const setting_t table[] = {
     ROW("MAX_CODE_SIZE_BYTES", max_code_size_bytes, NUMBER, "65536", 1, MIB),
     ROW("EXECUTION_TIMEOUT_SECONDS", execution_timeout_seconds,
         NUMBER, "30", 1, 3600),
+    ROW("MAX_TIMEOUT_SECONDS", max_timeout_seconds, NUMBER, "900", 1, DAY),
     ROW("MAX_OUTPUT_SIZE_BYTES", max_output_size_bytes,
         NUMBER, "32768", 256, 16 * MIB),
     ROW("MAX_PRINT_SIZE_BYTES", max_print_size_bytes,

@@ -27,6 +27,7 @@ typedef struct {
     /* Scripts. */
     int64_t max_code_size_bytes;       /* 65536 */
     int64_t execution_timeout_seconds; /* 30 */
+    int64_t max_timeout_seconds;       /* 900; see mce_settings_max_timeout() */
     int64_t max_output_size_bytes;     /* 32768 */
     int64_t max_print_size_bytes;      /* 8192 */
     int64_t max_result_size_bytes;     /* 32 MiB: the largest that is stored */
@@ -82,5 +83,13 @@ typedef struct {
 
     bool backend_is_set; /* not a setting: MCE_SANDBOX_BACKEND has a value */
 } mce_settings_t;
+
+/* The longest clock that a caller may ask for, in seconds. */
+static inline int64_t
+mce_settings_max_timeout(const mce_settings_t *settings)
+{
+    return MCE_MAX(settings->max_timeout_seconds,
+                   settings->execution_timeout_seconds);
+}
 
 #endif /* MCE_SETTINGS_H */

@@ -326,6 +326,7 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
     mce_json_put_int(out, "max_output_bytes", s->max_output_size_bytes);
     mce_json_put_int(out, "max_calls", s->max_calls);
     mce_json_put_int(out, "timeout_seconds", s->execution_timeout_seconds);
+    mce_json_put_int(out, "max_timeout_seconds", mce_settings_max_timeout(s));
     mce_json_put_int(out, "memory_mb", s->sandbox_memory_mb);
     mce_json_put_bool(out, "cache_enabled", s->cache_enabled);
     mce_json_end_object(out);

@@ -15,6 +15,7 @@ typedef struct {
     int64_t max_output_bytes;
     int64_t max_calls;
     int64_t timeout_seconds;
+    int64_t max_timeout_seconds;
     int64_t memory_mb;
     bool cache_enabled;
 } mce_view_limits_t;

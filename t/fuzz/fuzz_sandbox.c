@@ -25,6 +25,8 @@ static void
 start(mce_str_t choice, unsigned *results)
 {
     static const mce_execution_handler_t handler = {.finished = on_finished};
+    static mce_watcher_t watcher;
+    mce_err_t err;
     mce_execution_request_t request = {
         .caller = {.id = "admin-0", .name = "fuzzer"},
         .code = MCE_STR("result = 1"),
@@ -37,10 +39,10 @@ start(mce_str_t choice, unsigned *results)
         request.params_list.raw = MCE_STR("[{},{},{}]");
     }
 
+    request.dry_run = has_word(choice, "dry");
     rig.generation->config.settings.lint_enabled = has_word(choice, "lint");
-    rig_require(mce_execution_start(rig_executions, &request, &handler, results)
-                    != NULL,
-                "memory");
+    watcher = (mce_watcher_t){.handler = &handler, .data = results};
+    rig_require(mce_execution_start(rig_executions, &request, &watcher, &err) == MCE_OK, "memory");
 }
 
 int

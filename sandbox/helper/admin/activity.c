@@ -334,9 +334,13 @@ on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
         return;
     }
 
-    mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"));
-    mce_admin_say(request, "request %s is %s", id.data,
-                  mce_row_number(row, "approved") ? "approved" : "denied");
+    mce_str_t function = mce_row_text(row, "function");
+
+    mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"), mce_row_number(row, "wide") != 0);
+    mce_admin_say(request, "request %s is %s%s%s", id.data,
+                  mce_row_number(row, "approved") ? "approved" : "denied",
+                  function.len > 0 ? ", and so are its execution's further calls of " : "",
+                  function.len > 0 ? function.data : "");
     mce_admin_finish(request, NULL);
 }
 
@@ -344,17 +348,21 @@ static int
 decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
 {
     mce_str_t text = mce_admin_text(request, "id");
-    int64_t id = 0;
+    mce_decision_t decision = {
+        .approve = approve,
+        .rest = mce_json_is_true(mce_json_get(request->args, "rest")),
+        .user = request->peer.user,
+        .reason = mce_admin_text(request, "reason"),
+    };
 
-    if (!mce_str_to_int(text, &id)) {
+    if (!mce_str_to_int(text, &decision.id)) {
         return mce_fail(err, MCE_E_NOT_FOUND,
                         "there is no approval %s; \"mce approvals\" lists them",
                         text.data);
     }
 
     return mce_approval_decide(
-               request->parts->store, id, approve, request->peer.user,
-               mce_admin_text(request, "reason"), on_decided, request,
+               request->parts->store, &decision, on_decided, request,
                err) == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;

@@ -72,8 +72,8 @@ drop(connection_t *connection, bool flush)
         connection->requests = request->next;
         request->owner = NULL;
 
-        if (request->execution != NULL) {
-            mce_execution_cancel(request->execution);
+        if (request->watcher.execution != NULL) {
+            mce_watcher_leave(&request->watcher);
             mce_admin_finish(request, NULL);
         }
     }

@@ -28,7 +28,7 @@ struct mce_admin_request_s {
     mce_str_t blob;
     mce_buf_t answer; /* one JSON value */
     mce_arena_t arena;
-    mce_execution_t *execution; /* cancelled if the requester leaves */
+    mce_watcher_t watcher; /* of "mce run" */
 
     /* The connection's.  It clears "owner" when it closes. */
     void *owner;

@@ -25,7 +25,6 @@ on_finished(void *data, const char *verdict, mce_str_t result)
 
     (void) verdict;
 
-    request->execution = NULL;
     mce_buf_append(&request->answer, result);
     mce_admin_finish(request, NULL);
 }
@@ -46,6 +45,10 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         .params = mce_json_get(request->args, "params"),
         .whole_value =
             mce_json_is_true(mce_json_get(request->args, "whole_value")),
+        .dry_run = mce_json_is_true(mce_json_get(request->args, "dry_run")),
+        .resume = mce_admin_text(request, "resume"),
+        .settle = mce_json_get(request->args, "settle"),
+        .timeout_seconds = mce_json_int(mce_json_get(request->args, "timeout_seconds"), 0),
         .refusal = refusal,
     };
 
@@ -55,10 +58,10 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "params must be a JSON object");
     }
 
-    request->execution = mce_execution_start(request->parts->executions,
-                                             &script, &handler, request);
+    request->watcher = (mce_watcher_t){.handler = &handler, .data = request};
 
-    return request->execution != NULL ? MCE_AGAIN : mce_fail_memory(err);
+    return mce_execution_start(request->parts->executions, &script, &request->watcher, err) == MCE_OK
+               ? MCE_AGAIN : MCE_ERROR;
 }
 
 int

@@ -9,7 +9,6 @@
 /* The error types keep their codes' numbers. */
 enum {
     VERDICT_SUCCESS = MCE_E_UNAVAILABLE + 1,
-    VERDICT_CANCELLED,
     VERDICT_COUNT
 };
 
@@ -53,16 +52,7 @@ mce_metrics_close(mce_metrics_t *metrics)
 static const char *
 verdict_name(size_t verdict)
 {
-    switch (verdict) {
-    case VERDICT_SUCCESS:
-        return "success";
-
-    case VERDICT_CANCELLED:
-        return "cancelled";
-
-    default:
-        return mce_code_name((mce_code_t) verdict);
-    }
+    return verdict == VERDICT_SUCCESS ? "success" : mce_code_name((mce_code_t) verdict);
 }
 
 static size_t

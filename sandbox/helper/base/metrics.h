@@ -11,7 +11,7 @@ typedef struct mce_metrics_s mce_metrics_t;
 mce_metrics_t *mce_metrics_open(void);
 void mce_metrics_close(mce_metrics_t *metrics);
 
-/* "verdict" is "success", "cancelled" or an error_type.  Times are steady. */
+/* "verdict" is "success" or an error_type.  Times are steady. */
 void mce_metrics_count(mce_metrics_t *metrics, const char *verdict,
                        int64_t duration_ms, size_t call_count, int64_t now_ms);
 

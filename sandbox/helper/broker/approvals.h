@@ -11,30 +11,32 @@
 
 typedef struct mce_hold_s mce_hold_t;
 
-/* Set "decided" and "data", and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct mce_hold_s {
     /* Ask again, from the loop, to learn the answer. */
     void (*decided)(void *data);
     void *data;
+    mce_broker_t *broker;
 
     int64_t id; /* of the pending approval */
     bool waiting;
     TAILQ_ENTRY(mce_hold_s) link;
 };
 
-typedef struct {
-    const mce_caller_t *caller;
-    const char *execution_id;
-    const mce_route_t *route;
-    mce_str_t clean_body; /* the request's, scrubbed */
-} mce_approval_request_t;
+/* The URL and the headers as an admin may see them, with secrets masked. */
+int mce_approvals_describe(mce_buf_t *url, mce_buf_t *headers,
+                           const mce_broker_t *broker,
+                           const mce_http_request_t *request, mce_err_t *err);
 
-/* Calls mce_approval_ask() for this very request, with its secrets masked. */
-int mce_approvals_ask(mce_brokers_t *brokers,
-                      const mce_approval_request_t *asked, mce_stored_pt done,
-                      void *data, mce_err_t *err);
+/* Calls mce_approval_ask() for this very request. */
+int mce_approvals_ask(const mce_broker_t *broker, const mce_route_t *route,
+                      const char *digest, mce_str_t clean_body,
+                      mce_stored_pt done, void *data, mce_err_t *err);
 
-/* Lets "hold" wait for the answer to the pending approval "id". */
+/*
+ * Lets "hold" wait for the answer to the pending approval "id".  Another
+ * execution that waits for it is ended, so that one yes cannot release both.
+ */
 void mce_approvals_wait(mce_brokers_t *brokers, mce_hold_t *hold, int64_t id);
 
 /* The approval stays pending.  The hold need not be waiting. */

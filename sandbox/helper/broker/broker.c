@@ -4,7 +4,7 @@
 
 #include "helper/broker/call.h"
 
-#define MAX_ARENA_BYTES (16 << 20)
+#define MAX_ARENA_BYTES (64 << 20)
 
 /* An entry in the ledger, with the longest that it may hold. */
 #define ENTRY_BYTES 2048
@@ -46,7 +46,13 @@ mce_broker_open(mce_brokers_t *brokers, const mce_broker_options_t *options,
         .data = data,
         .arena = MCE_ARENA(MAX_ARENA_BYTES),
         .caller = *options->caller,
-        .arrived_ms = options->arrived_ms,
+        .run = options->run,
+        .timeout_seconds = MCE_MAX(options->timeout_seconds,
+                                   settings->execution_timeout_seconds),
+        .dry_run = options->dry_run,
+        .plan = MCE_BUF(MAX_ARENA_BYTES),
+        .plan_text = MCE_BUF(MCE_APPROVAL_MAX_BODY_BYTES),
+        .plan_digests = MCE_BUF(MAX_ARENA_BYTES),
         .router.generation = options->generation,
         .router.strict = options->direct,
         .router.links = MCE_BUF(MCE_LINKS_MAX_BYTES),
@@ -60,8 +66,6 @@ mce_broker_open(mce_brokers_t *brokers, const mce_broker_options_t *options,
 
     broker->caller.scope = mce_arena_copy(arena, options->caller->scope);
     broker->router.scope = broker->caller.scope;
-    broker->execution_id =
-        mce_arena_copy(arena, mce_str(options->execution_id)).data;
     broker->lanes = mce_arena_array(arena, config->server_count + 1,
                                     sizeof(mce_call_lane_t));
 
@@ -85,6 +89,23 @@ mce_broker_open(mce_brokers_t *brokers, const mce_broker_options_t *options,
 }
 
 int
+mce_broker_resume(mce_broker_t *broker, mce_str_t lines, mce_err_t *err)
+{
+    lines = mce_arena_copy(&broker->arena, lines);
+
+    if (mce_arena_check(&broker->arena, "the journal", err) != MCE_OK
+        || mce_journal_read(&broker->journal, lines, &broker->arena, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    broker->ledger.arena.max_bytes += broker->journal.count * ENTRY_BYTES;
+
+    return MCE_OK;
+}
+
+int
 mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
                   mce_err_t *err)
 {
@@ -95,7 +116,7 @@ mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
         return mce_fail(err, MCE_E_EXECUTION, "a call has no id");
     }
 
-    if ((int64_t) broker->call_count >= max_calls + MAX_EXCESS_CALLS) {
+    if ((int64_t) (broker->call_count - broker->replay_count) >= max_calls + MAX_EXCESS_CALLS) {
         return mce_fail(err, MCE_E_EXECUTION,
                         "the script kept calling, far past MCE_MAX_CALLS");
     }
@@ -133,6 +154,26 @@ bool
 mce_broker_has_unknown_write(const mce_broker_t *broker)
 {
     return mce_ledger_has_unknown_write(&broker->ledger);
+}
+
+bool
+mce_broker_has_writes(const mce_broker_t *broker)
+{
+    return broker->journal.last_number > 0;
+}
+
+int64_t
+mce_broker_unsettled_write(const mce_broker_t *broker)
+{
+    const mce_journal_t *journal = &broker->journal;
+
+    for (size_t i = journal->first_unused; i < journal->count; i++) {
+        if (journal->entries[i].state == MCE_WRITE_UNKNOWN) {
+            return journal->entries[i].number;
+        }
+    }
+
+    return 0;
 }
 
 void
@@ -190,6 +231,9 @@ mce_broker_reap(mce_broker_t *broker)
     mce_share_leave(broker->share);
     mce_generation_release(broker->generation);
     mce_buf_free(&broker->router.links);
+    mce_buf_free(&broker->plan);
+    mce_buf_free(&broker->plan_text);
+    mce_buf_free(&broker->plan_digests);
     mce_arena_free(&broker->ledger.arena);
     mce_arena_free(&broker->arena);
     free(broker);
@@ -244,16 +288,30 @@ mce_brokers_stop(mce_brokers_t *brokers, void (*stopped)(void *data),
     stop_if_idle(brokers);
 }
 
+bool
+mce_brokers_are_writing(const mce_brokers_t *brokers, const char *journal_id)
+{
+    const mce_broker_t *broker;
+
+    LIST_FOREACH (broker, &brokers->all, link) {
+        if (broker->closed && strcmp(broker->run.journal_id, journal_id) == 0) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 /* Of several holds of one request, the first gets the answer; the rest ask. */
 void
-mce_approvals_wake(mce_brokers_t *brokers, int64_t id)
+mce_approvals_wake(mce_brokers_t *brokers, int64_t id, bool all)
 {
     mce_hold_t *hold = TAILQ_FIRST(&brokers->holds);
 
     for (mce_hold_t *next; hold != NULL; hold = next) {
         next = TAILQ_NEXT(hold, link);
 
-        if (hold->id == id) {
+        if (all || hold->id == id) {
             mce_approvals_withdraw(brokers, hold);
             hold->decided(hold->data);
         }

@@ -15,16 +15,20 @@
 typedef struct {
     mce_generation_t *generation;
     const mce_caller_t *caller;
-    const char *execution_id;
+    mce_run_t run;
     mce_str_t traceparent;
-    int64_t arrived_ms; /* mce_clock_steady_ms() when the tool call came */
-    bool direct;        /* no runtime has checked the arguments */
+    int64_t timeout_seconds; /* the script's clock */
+    bool direct;             /* no runtime has checked the arguments */
+    bool dry_run;            /* writes go into a plan, and are not sent */
 } mce_broker_options_t;
 
 /* NULL for want of memory. */
 mce_broker_t *mce_broker_open(mce_brokers_t *brokers,
                               const mce_broker_options_t *options,
                               const mce_broker_handler_t *handler, void *data);
+
+/* Before any call: takes the "lines" of mce_journal_load(), and copies them. */
+int mce_broker_resume(mce_broker_t *broker, mce_str_t lines, mce_err_t *err);
 
 /* Fails only for a frame that cannot be answered, or for a flood of them. */
 int mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
@@ -40,13 +44,34 @@ size_t mce_broker_call_count(const mce_broker_t *broker);
  * The "calls" of a result object, from call number "first" on: each write as
  * {"function", "method", "path_args", "status"}, where the status of one
  * without an answer is "unknown", or "not_sent" if it never left; and reads as
- * {"function", "count"}.  A write by plain httpx also has its "url".
+ * {"function", "count"}.  A write by plain httpx also has its "url".  Past 20
+ * writes, those that succeeded are counted too.
  */
 void mce_broker_put_calls(mce_buf_t *out, const char *key,
                           const mce_broker_t *broker, size_t first);
 
 /* Whether a write was sent and has no answer. */
 bool mce_broker_has_unknown_write(const mce_broker_t *broker);
+
+/* Whether its journal has any write, of this run or of an earlier one. */
+bool mce_broker_has_writes(const mce_broker_t *broker);
+
+/* An earlier run's write that is in doubt and was not reached; or 0. */
+int64_t mce_broker_unsettled_write(const mce_broker_t *broker);
+
+/* Says which calls wait for an admin, and under which ids. */
+void mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker);
+
+/* A dry run's writes, as a JSON list of about "max_bytes". */
+void mce_broker_put_plan(mce_buf_t *out, const mce_broker_t *broker,
+                         size_t max_bytes);
+
+/*
+ * Puts the plan to the admins, and gives MCE_AGAIN: "done" will get its "id".
+ * MCE_OK if policy holds none of its writes.
+ */
+int mce_broker_ask_plan(const mce_broker_t *broker, mce_stored_pt done,
+                        void *data, mce_err_t *err);
 
 /*
  * No callback follows and nothing more is sent.  Reads are cancelled; a write
@@ -66,10 +91,14 @@ void mce_brokers_close(mce_brokers_t *brokers);
 void mce_brokers_stop(mce_brokers_t *brokers, void (*stopped)(void *data),
                       void *data);
 
+/* Whether a run that has ended may yet add to this journal. */
+bool mce_brokers_are_writing(const mce_brokers_t *brokers,
+                             const char *journal_id);
+
 /* For admins. */
 
-/* Lets the calls that wait for this approval learn its answer. */
-void mce_approvals_wake(mce_brokers_t *brokers, int64_t id);
+/* Lets the calls that wait for this approval, or all, ask for their answer. */
+void mce_approvals_wake(mce_brokers_t *brokers, int64_t id, bool all);
 
 /* "status" is the HTTP status, or 0 with "failure". */
 typedef void (*mce_probed_pt)(void *data, int status, int64_t duration_ms,

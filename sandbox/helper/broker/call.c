@@ -3,6 +3,7 @@
 #include "helper/broker/call.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -49,7 +50,7 @@ mce_call_start_deadline(mce_call_t *call)
 {
     const mce_settings_t *settings = mce_call_settings(call);
     int64_t timeout_ms = MCE_MIN(settings->call_timeout_seconds * 1000,
-                                 settings->execution_timeout_seconds * 800);
+                                 call->broker->timeout_seconds * 800);
 
     if (call->route.timeout_ms > 0) {
         timeout_ms = MCE_MIN(timeout_ms, call->route.timeout_ms);
@@ -90,6 +91,10 @@ mce_call_finish(mce_call_t *call)
 {
     mce_broker_t *broker = call->broker;
 
+    if (!call->reply_kept) {
+        mce_call_keep_reply(call, MCE_STR_EMPTY);
+    }
+
     call->finished = true;
     broker->reading_count -= call->reading;
     mce_vault_withdraw(&call->ticket);
@@ -119,6 +124,7 @@ deliver(mce_call_t *call, mce_buf_t *frame)
     mce_broker_t *broker = call->broker;
     size_t bytes = frame->len;
 
+    call->storing = false;
     mce_call_finish(call);
 
     if (!broker->closed) {
@@ -194,13 +200,55 @@ on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
         return;
     }
 
+    mce_call_keep_reply(call, mce_buf_str(&frame));
     deliver(call, &frame);
+}
+
+void
+mce_call_reply_with(mce_call_t *call, mce_kept_reply_t reply)
+{
+    mce_auto_buf mce_buf_t frame = MCE_BUF(reply.head.len + reply.body.len + 256);
+    mce_json_iter_t members = mce_json_iter((mce_json_t){reply.head});
+    size_t start = mce_frame_begin(&frame, "reply");
+
+    mce_json_put_int(&frame, "id", call->id);
+
+    for (mce_json_t key, value; mce_json_next(&members, &key, &value);) {
+        if (!mce_json_is(key, "type") && !mce_json_is(key, "id")) {
+            mce_buf_printf(&frame, ",%.*s:%.*s", MCE_STR_ARG(key.raw),
+                           MCE_STR_ARG(value.raw));
+        }
+    }
+
+    mce_frame_end(&frame, start, reply.body);
+    deliver(call, &frame);
+}
+
+/* The runtime lets the script go on, for as long as it does not look at it. */
+void
+mce_call_reply_absent(mce_call_t *call, int64_t write_number)
+{
+    char head[128];
+
+    (void) snprintf(head, sizeof(head),
+                    "{\"status\":200,\"headers\":[],\"url\":\"\",\"absent\":%" PRId64 "}",
+                    write_number);
+    mce_call_reply_with(call, (mce_kept_reply_t){.head = mce_str(head)});
 }
 
 void
 mce_call_reply(mce_call_t *call)
 {
+    /* A write's reply is wanted for the journal, even if its script has gone. */
+    call->storing = call->journal_number > 0;
     mce_call_scrub(call, &call->exchange.response.body, on_scrubbed);
+}
+
+/* What the journal answers is free, so that a long task can get to its end. */
+static int64_t
+counted_number(const mce_call_t *call)
+{
+    return (int64_t) call->number - (int64_t) call->broker->replay_count;
 }
 
 static int
@@ -212,7 +260,7 @@ prepare(mce_call_t *call, const mce_frame_t *frame)
     int rc = mce_route_frame(&call->route, &broker->router, frame, &call->arena,
                              err);
 
-    if ((int64_t) call->number >= max_calls) {
+    if (counted_number(call) >= max_calls) {
         return mce_fail(err, MCE_E_LIMIT,
                         "an execution may make %" PRId64 " calls "
                         "(MCE_MAX_CALLS)",
@@ -223,6 +271,10 @@ prepare(mce_call_t *call, const mce_frame_t *frame)
         return MCE_ERROR;
     }
 
+    if (mce_call_writes(call)) {
+        mce_call_keep_arguments(call, frame);
+    }
+
     return mce_call_admit_request(call);
 }
 
@@ -230,7 +282,7 @@ prepare(mce_call_t *call, const mce_frame_t *frame)
 static void
 turn_away(mce_call_t *call)
 {
-    bool audited = (int64_t) call->number <= mce_call_settings(call)->max_calls;
+    bool audited = counted_number(call) <= mce_call_settings(call)->max_calls;
 
     (audited ? mce_call_refuse : mce_call_fail)(call, &call->fault);
 }
@@ -286,6 +338,7 @@ mce_call_abandon(mce_call_t *call)
         mce_call_audit(call, 0, "approval");
 
     } else if (call->in_flight) {
+        mce_call_set_status(call, MCE_STATUS_NOT_SENT);
         mce_call_audit(call, 0, "cancelled");
     }
 

@@ -4,6 +4,9 @@
  *     queued -> (waiting for memory) -> searched for masks -> judged -> (held)
  *            -> (paused) -> signed -> (journalled) -> sent -> answered
  *
+ * Once judged, a write may instead be answered from the journal of an earlier
+ * run, or go into the plan of a dry run.
+ *
  * After a redirect it is judged again.  After a 401 or a rate limit it goes on
  * from "paused".
  */
@@ -14,6 +17,7 @@
 #include "helper/broker/approvals.h"
 #include "helper/broker/state.h"
 #include "helper/http/exchange.h"
+#include "helper/store/runs.h"
 
 typedef struct mce_call_s mce_call_t;
 typedef struct mce_pause_s mce_pause_t;
@@ -45,6 +49,16 @@ struct mce_call_s {
 
     size_t searched_to; /* in the request's body, for masks */
     bool has_mask;
+
+    mce_request_name_t name;       /* of a write or a held request */
+    mce_request_name_t first_name; /* before any redirect */
+    mce_str_t arguments;     /* of a write, as JSON that may be cut */
+    int64_t journal_number;  /* once it has an entry */
+    const mce_journal_entry_t *match;
+    size_t seen_used_count;
+    bool doubted;
+    bool needs_approval;
+    bool reply_kept;
 
     mce_pause_t *pause; /* that it waits for, or has just passed */
     mce_meter_t *meter; /* likewise */
@@ -107,8 +121,18 @@ void mce_call_start_deadline(mce_call_t *call);
 void mce_call_await_memory(mce_call_t *call);
 void mce_call_check_masks(mce_call_t *call);
 void mce_call_judge(mce_call_t *call);
+void mce_call_plan(mce_call_t *call);
 void mce_call_send(mce_call_t *call);
 void mce_call_send_anew(mce_call_t *call); /* with a new deadline */
+
+/* Keeps a write's arguments from its frame, for the journal or the plan. */
+void mce_call_keep_arguments(mce_call_t *call, const mce_frame_t *frame);
+
+/* True if the journal of an earlier run takes over what happens to a write. */
+bool mce_call_consult_journal(mce_call_t *call);
+
+/* Gives the journal a write's status, and its "reply" frame if there is one. */
+void mce_call_keep_reply(mce_call_t *call, mce_str_t frame);
 
 /* Repeats "step" for one turn; true as soon as that is. */
 bool mce_call_work(mce_call_t *call, bool (*step)(mce_call_t *call));
@@ -152,6 +176,8 @@ void mce_broker_note_reply(mce_broker_t *broker, size_t bytes);
 
 /* The ends.  "refuse" is "fail" for a request that is not yet audited. */
 void mce_call_reply(mce_call_t *call);
+void mce_call_reply_with(mce_call_t *call, mce_kept_reply_t reply);
+void mce_call_reply_absent(mce_call_t *call, int64_t write_number); /* or 0 */
 void mce_call_fail(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_refuse(mce_call_t *call, const mce_fault_t *fault);
 void mce_call_finish(mce_call_t *call); /* without a word to the script */

@@ -5,6 +5,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/utf8.h"
+#include "helper/broker/broker.h"
+
+#define MAX_NAMED_HOLDS 5
 
 static void
 on_unanswered(mce_call_t *call)
@@ -13,42 +17,74 @@ on_unanswered(mce_call_t *call)
     mce_err_t why;
 
     mce_err_set(&why, MCE_E_APPROVAL,
-                "%.*s waits for an admin's approval (id %" PRId64 "), and was "
-                "not sent.  Once an admin has run \"mce approve %" PRId64 "\", "
-                "make the very same request again within %" PRId64 " seconds; "
-                "do not repeat the writes that \"calls\" lists",
-                MCE_STR_ARG(call->route.label), call->hold.id, call->hold.id,
-                mce_call_settings(call)->approval_grant_seconds);
-
-    mce_call_number_request(call);
-    mce_call_audit(call, 0, "approval");
-    mce_call_finish(call);
+                "%.*s was not sent, since no admin answered its request (id "
+                "%" PRId64 ") within MCE_APPROVAL_TTL_SECONDS. Sending the "
+                "same script again asks anew",
+                MCE_STR_ARG(call->route.label), call->hold.id);
     broker->handler.abort(broker->data, &why);
 }
 
-/* The handler may close the broker, and so finish the call. */
+void
+mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker)
+{
+    const mce_call_t *call;
+    size_t count = 0;
+    size_t unnamed = broker->held_count - MCE_MIN(broker->held_count, MAX_NAMED_HOLDS);
+
+    /* The list has the newest first. */
+    LIST_FOREACH (call, &broker->calls, link) {
+        if (call->held && count++ >= unnamed) {
+            mce_buf_printf(out, "%s%.*s waits for an admin's approval (id %" PRId64 ")",
+                           count > unnamed + 1 ? "; " : "",
+                           MCE_STR_ARG(mce_utf8_head(call->route.label, 80)),
+                           call->hold.id);
+        }
+    }
+
+    if (unnamed > 0) {
+        mce_buf_printf(out, "; and %zu more", unnamed);
+    }
+}
+
 static void
 set_held(mce_call_t *call, bool held)
 {
     mce_broker_t *broker = call->broker;
-    mce_auto_buf mce_buf_t message = MCE_BUF(MCE_ERR_MAX_BYTES);
 
-    if (!held && !call->held) {
-        return;
+    if (held || call->held) {
+        broker->held_count = broker->held_count - call->held + held;
+        call->held = held;
+        broker->handler.hold(broker->data, broker->held_count > 0);
+    }
+}
+
+/* A script may wait for long, so the newest policy binds it beside its own. */
+static mce_rule_action_t
+judge(mce_call_t *call, mce_err_t *why)
+{
+    mce_router_t router = call->broker->router;
+    mce_route_t route = call->route;
+    mce_rule_action_t action = mce_route_judge(&route, &router, why);
+
+    router.generation = call->broker->brokers->context->generation;
+
+    if (action == MCE_ACTION_DENY || route.server == NULL
+        || router.generation == call->broker->generation)
+    {
+        return action;
     }
 
-    broker->held_count = broker->held_count - call->held + held;
-    call->held = held;
+    route.server = mce_config_find(&router.generation->config,
+                                   mce_str(route.server->module));
 
-    if (held) {
-        mce_buf_printf(&message,
-                       "%.*s waits for an admin's approval (id %" PRId64 ")",
-                       MCE_STR_ARG(call->route.label), call->hold.id);
+    if (route.server == NULL) {
+        mce_err_set(why, MCE_E_DENIED, "the operator has removed its server");
+        return MCE_ACTION_DENY;
     }
 
-    if (held || broker->held_count == 0) {
-        broker->handler.hold(broker->data, held, mce_buf_str(&message));
-    }
+    mce_rule_action_t newer = mce_route_judge(&route, &router, why);
+
+    return MCE_MAX(action, newer);
 }
 
 static int
@@ -71,7 +107,7 @@ read_answer(mce_call_t *call, const mce_row_t *row, mce_err_t *err)
 
     call->approved_by = mce_arena_copy(&call->arena, user);
 
-    return MCE_OK;
+    return judge(call, err) == MCE_ACTION_DENY ? MCE_ERROR : MCE_OK;
 }
 
 static void
@@ -100,15 +136,9 @@ on_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
 
     set_held(call, rc == MCE_AGAIN);
 
-    if (call->finished) {
-        return;
-    }
-
     if (rc == MCE_AGAIN) {
-        int64_t wait_ms = mce_call_settings(call)->approval_wait_seconds * 1000;
-
         mce_call_schedule(call, on_unanswered,
-                          broker->arrived_ms + wait_ms - mce_clock_steady_ms());
+                          mce_row_number(row, "expires_ms") - mce_clock_wall_ms());
 
     } else if (rc == MCE_OK) {
         mce_call_drop_response(call);
@@ -122,9 +152,6 @@ on_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
 static void
 ask(mce_call_t *call)
 {
-    mce_broker_t *broker = call->broker;
-    mce_approval_request_t request = {&broker->caller, broker->execution_id,
-                                      &call->route, call->clean_body};
     mce_err_t err;
 
     call->storing = true;
@@ -132,7 +159,7 @@ ask(mce_call_t *call)
     if (call->withdrawn) {
         on_asked(call, NULL, NULL);
 
-    } else if (mce_approvals_ask(broker->brokers, &request, on_asked, call,
+    } else if (mce_approvals_ask(call->broker, &call->route, call->name.digest, call->clean_body, on_asked, call,
                                  &err)
                != MCE_OK)
     {
@@ -145,6 +172,9 @@ on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
 {
     if (fault != NULL) {
         mce_call_refuse(call, fault);
+
+    } else if (call->broker->dry_run && mce_call_writes(call)) {
+        mce_call_plan(call);
 
     } else {
         ask(call);
@@ -200,15 +230,33 @@ mce_call_judge(mce_call_t *call)
         return;
     }
 
-    switch (mce_route_judge(&call->route, &call->broker->router, &fault.err)) {
-    case MCE_ACTION_ALLOW:
-        mce_call_send(call);
-        break;
-    case MCE_ACTION_ASK:
-        call->hold = (mce_hold_t){.decided = on_decided, .data = call};
-        mce_call_scrub(call, &call->route.request.body, on_scrubbed);
-        break;
-    default:
+    mce_rule_action_t action = judge(call, &fault.err);
+    bool writes = mce_call_writes(call);
+
+    call->needs_approval = action == MCE_ACTION_ASK;
+
+    if (action == MCE_ACTION_DENY
+        || ((writes || call->needs_approval)
+            && mce_request_name(&call->name, &call->route, &fault.err) != MCE_OK))
+    {
         mce_call_refuse(call, &fault);
+        return;
+    }
+
+    if (writes && call->redirect_count == 0) {
+        call->first_name = call->name;
+
+        if (mce_call_consult_journal(call)) {
+            return;
+        }
+    }
+
+    if (call->needs_approval || (writes && call->broker->dry_run)) {
+        call->hold = (mce_hold_t){
+            .decided = on_decided, .data = call, .broker = call->broker};
+        mce_call_scrub(call, &call->route.request.body, on_scrubbed);
+
+    } else {
+        mce_call_send(call);
     }
 }

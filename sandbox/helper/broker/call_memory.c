@@ -100,7 +100,7 @@ refuse(mce_call_t *call, const char *what)
 
     if (!broker->warned_of_memory) {
         broker->warned_of_memory = true;
-        mce_log(MCE_LOG_WARNING, broker->execution_id,
+        mce_log(MCE_LOG_WARNING, broker->run.id,
                 "%.*s: its caller's share of MCE_BODY_MEMORY_MB is full",
                 MCE_STR_ARG(call->route.label));
     }

@@ -33,7 +33,7 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
     mce_ledger_entry_t entry = {.number = call->number,
                                 .label = route->label,
-                                .status = MCE_STATUS_NOT_SENT};
+                                .status = MCE_STATUS_NOT_SENT, .journal_number = call->journal_number};
 
     if (call->entry != NULL) {
         return MCE_OK;
@@ -70,7 +70,7 @@ mce_call_set_status(mce_call_t *call, int status)
     }
 
     call->entry->status = status;
-    mce_ledger_put_write(&entry, call->entry);
+    mce_ledger_put_write(&entry, call->entry, false);
 
     if (!broker->closed && !entry.failed) {
         broker->handler.write(broker->data, call->number, mce_buf_str(&entry));
@@ -90,7 +90,7 @@ describe(const mce_call_t *call, mce_buf_t *url)
     const mce_route_t *route = &call->route;
 
     return (mce_audit_call_t){
-        .execution_id = call->broker->execution_id,
+        .execution_id = call->broker->run.id,
         .number = call->audit_number,
         .server = mce_str(route->server ? route->server->module : ""),
         .function = route->function,
@@ -106,7 +106,7 @@ mce_call_needs_journal(const mce_call_t *call)
     const mce_broker_t *broker = call->broker;
 
     return mce_call_writes(call)
-           || (broker->execution_id[0] != '\0'
+           || (broker->run.id[0] != '\0'
                && (!broker->handler.is_recorded(broker->data)
                    || mce_store_fault(broker->brokers->store)[0] != '\0'));
 }
@@ -117,10 +117,32 @@ mce_call_journal(mce_call_t *call, mce_stored_pt done, mce_err_t *err)
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
     mce_audit_call_t record = describe(call, &url);
 
+    mce_broker_t *broker = call->broker;
+
     record.fault = "unknown";
 
-    return mce_audit_journal(call->broker->brokers->store, &record,
-                             mce_call_writes(call), done, call, err);
+    if (!mce_call_writes(call)) {
+        return mce_audit_journal(broker->brokers->store, &record, NULL, done,
+                                 call, err);
+    }
+
+    /* After a 401 or a 307 it is still the same write. */
+    if (call->journal_number == 0) {
+        call->journal_number = ++broker->journal.last_number;
+        broker->journal_bytes += call->arguments.len;
+    }
+
+    mce_audit_write_t write = {
+        .journal_id = broker->run.journal_id,
+        .number = call->journal_number,
+        .digest = call->first_name.digest,
+        .target = call->first_name.target,
+        .label = call->route.label,
+        .arguments = call->arguments,
+    };
+
+    return mce_audit_journal(broker->brokers->store, &record, &write, done, call,
+                             err);
 }
 
 void
@@ -129,7 +151,7 @@ mce_call_audit(mce_call_t *call, int status, const char *fault)
     mce_broker_t *broker = call->broker;
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
 
-    if (broker->execution_id[0] == '\0') {
+    if (broker->run.id[0] == '\0') {
         return;
     }
 
@@ -142,7 +164,7 @@ mce_call_audit(mce_call_t *call, int status, const char *fault)
 
     mce_audit_call(broker->brokers->store, &record);
     mce_announce(broker->brokers->context, MCE_TOPIC_EXECUTIONS);
-    mce_log(MCE_LOG_DEBUG, broker->execution_id, "%.*s: %.*s %d %s",
+    mce_log(MCE_LOG_DEBUG, broker->run.id, "%.*s: %.*s %d %s",
             MCE_STR_ARG(call->route.label), MCE_STR_ARG(record.method), status,
             status > 0 ? "" : fault);
 }

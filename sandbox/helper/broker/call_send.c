@@ -121,15 +121,18 @@ on_response(void *data, const mce_fault_t *fault)
 
     if (fault != NULL && fault->kind != NULL && !broker->warned) {
         broker->warned = true;
-        mce_vault_warn(broker->brokers->vault, broker->execution_id,
+        mce_vault_warn(broker->brokers->vault, broker->run.id,
                        call->route.label, fault, exchange->detail);
     }
 
-    if (broker->closed) {
-        mce_call_finish(call);
-
-    } else if (fault != NULL) {
+    if (fault != NULL) {
         mce_call_fail(call, fault);
+
+    } else if (broker->closed && status / 100 == 2) {
+        mce_call_reply(call);
+
+    } else if (broker->closed) {
+        mce_call_finish(call);
 
     } else if (!tries_again(call, paused)) {
         follow_or_reply(call);
@@ -200,7 +203,7 @@ on_journalled(void *data, const mce_row_t *row, const mce_err_t *failure)
     } else if (failure != NULL) {
         mce_fault_t fault = {0};
 
-        mce_log(MCE_LOG_ERROR, call->broker->execution_id, "journal a call: %s",
+        mce_log(MCE_LOG_ERROR, call->broker->run.id, "journal a call: %s",
                 failure->message);
         mce_err_set(&fault.err, MCE_E_UNAVAILABLE,
                     "it was not sent, since the audit trail cannot be "
@@ -240,7 +243,7 @@ make_signed_request(mce_call_t *call, mce_str_t token, mce_err_t *err)
     }
 
     if (call->signing_server != NULL) {
-        add_default(call, "X-Request-Id", mce_str(call->broker->execution_id));
+        add_default(call, "X-Request-Id", mce_str(call->broker->run.id));
         add_default(call, "traceparent", call->broker->traceparent);
     }
 

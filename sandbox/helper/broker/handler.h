@@ -14,9 +14,9 @@ typedef struct {
     void (*reply)(void *data, mce_buf_t *frame);
 
     /* While a write waits for an admin, the script's clock stands still. */
-    void (*hold)(void *data, bool held, mce_str_t message);
+    void (*hold)(void *data, bool held);
 
-    /* The execution must end now: MCE_E_APPROVAL, when no admin answered. */
+    /* The execution must end, on the loop's next turn. */
     void (*abort)(void *data, const mce_err_t *why);
 
     /* What remains on the script's clock. */

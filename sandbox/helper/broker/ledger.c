@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+/* With more writes than this, the list is a summary of at most that size. */
+#define MAX_LISTED_WRITES 20
+#define MAX_SUMMARY_BYTES 3900
+
+typedef enum { READS, SENT, REPLAYED, KINDS, SINGLE } kind_t;
+
 struct mce_ledger_line_s {
     mce_ledger_line_t *next;
     size_t label_index;
@@ -49,6 +55,8 @@ mce_ledger_add(mce_ledger_t *ledger, const mce_ledger_entry_t *entry)
         .path_args = mce_arena_copy(arena, entry->path_args),
         .url = mce_arena_copy(arena, entry->url),
         .status = entry->status,
+        .journal_number = entry->journal_number,
+        .replayed = entry->replayed,
     };
 
     if (arena->failed) {
@@ -62,7 +70,20 @@ mce_ledger_add(mce_ledger_t *ledger, const mce_ledger_entry_t *entry)
 }
 
 void
-mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry)
+mce_ledger_put_status(mce_buf_t *out, int64_t status)
+{
+    if (status > 0) {
+        mce_json_put_int(out, "status", status);
+
+    } else {
+        mce_json_put_text(out, "status",
+                          status == MCE_STATUS_UNKNOWN ? "unknown" : "not_sent");
+    }
+}
+
+void
+mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry,
+                     bool numbered)
 {
     mce_json_begin_object(out, NULL);
     mce_json_put_str(out, "function", entry->label);
@@ -73,57 +94,130 @@ mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry)
         mce_json_put_str(out, "url", entry->url);
     }
 
-    if (entry->status > 0) {
-        mce_json_put_int(out, "status", entry->status);
+    mce_ledger_put_status(out, entry->status);
 
-    } else {
-        mce_json_put_text(out, "status",
-                          entry->status == MCE_STATUS_UNKNOWN ? "unknown"
-                                                              : "not_sent");
+    if (entry->replayed) {
+        mce_json_put_bool(out, "replayed", true);
+    }
+
+    if (numbered) {
+        mce_json_put_int(out, "write", entry->journal_number);
     }
 
     mce_json_end_object(out);
 }
 
-/* A function's reads stand where the first of them was made. */
+static kind_t
+kind_of(const mce_ledger_entry_t *entry, bool summary)
+{
+    if (entry->method.len == 0) {
+        return READS;
+    }
+
+    if (summary && entry->replayed) {
+        return REPLAYED;
+    }
+
+    return summary && entry->status / 100 == 2 ? SENT : SINGLE;
+}
+
+static void
+put_count(mce_buf_t *out, const mce_ledger_entry_t *entry, int64_t count)
+{
+    mce_json_begin_object(out, NULL);
+    mce_json_put_str(out, "function", entry->label);
+
+    if (entry->method.len > 0) {
+        mce_json_put_str(out, "method", entry->method);
+    }
+
+    mce_json_put_int(out, "count", count);
+
+    if (entry->replayed) {
+        mce_json_put_bool(out, "replayed", true);
+    }
+
+    mce_json_end_object(out);
+}
+
+/* In a summary, counts come first and then the writes that are in doubt. */
+static int
+rank_of(const mce_ledger_entry_t *entry, bool summary)
+{
+    if (!summary || kind_of(entry, summary) != SINGLE) {
+        return 0;
+    }
+
+    return entry->status == MCE_STATUS_UNKNOWN || entry->status >= 500 ? 1 : 2;
+}
+
+/* What is counted stands where the first of its kind was made. */
 void
 mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,
                size_t first)
 {
-    int64_t *reads = calloc(ledger->label_count + 1, sizeof(*reads));
+    int64_t(*counts)[KINDS] = calloc(ledger->label_count + 1, sizeof(*counts));
     const mce_ledger_line_t *line;
+    size_t start = out->len;
+    size_t writes = 0;
+    int64_t left_out = 0;
 
-    if (reads == NULL) {
+    if (counts == NULL) {
         out->failed = true;
         return;
     }
 
     for (line = ledger->first; line != NULL; line = line->next) {
-        reads[line->label_index] +=
-            line->entry.number >= first && line->entry.method.len == 0;
+        kind_t kind = kind_of(&line->entry, true);
+
+        if (line->entry.number >= first) {
+            writes += kind != READS;
+
+            if (kind != SINGLE) {
+                counts[line->label_index][kind]++;
+            }
+        }
     }
+
+    bool summary = writes > MAX_LISTED_WRITES;
 
     mce_json_begin_array(out, key);
 
-    for (line = ledger->first; line != NULL; line = line->next) {
-        if (line->entry.number < first) {
-            continue;
-        }
+    for (int rank = 0; rank <= (summary ? 2 : 0); rank++) {
+        for (line = ledger->first; line != NULL; line = line->next) {
+            const mce_ledger_entry_t *entry = &line->entry;
+            kind_t kind = kind_of(entry, summary);
+            size_t before = out->len;
+            int64_t count = 1;
 
-        if (line->entry.method.len > 0) {
-            mce_ledger_put_write(out, &line->entry);
+            if (entry->number < first || rank_of(entry, summary) != rank) {
+                continue;
+            }
 
-        } else if (reads[line->label_index] > 0) {
-            mce_json_begin_object(out, NULL);
-            mce_json_put_str(out, "function", line->entry.label);
-            mce_json_put_int(out, "count", reads[line->label_index]);
-            mce_json_end_object(out);
-            reads[line->label_index] = 0;
+            if (kind == SINGLE) {
+                mce_ledger_put_write(out, entry, summary);
+
+            } else if ((count = counts[line->label_index][kind]) > 0) {
+                put_count(out, entry, count);
+                counts[line->label_index][kind] = 0;
+            }
+
+            if (summary && out->len - start > MAX_SUMMARY_BYTES) {
+                mce_buf_truncate(out, before);
+                left_out += count;
+            }
         }
     }
 
+    if (left_out > 0) {
+        mce_json_begin_object(out, NULL);
+        mce_json_put_text(out, "function", "others: see get_execution");
+        mce_json_put_int(out, "count", left_out);
+        mce_json_end_object(out);
+    }
+
     mce_json_end_array(out);
-    free(reads);
+    free(counts);
 }
 
 bool
@@ -132,7 +226,7 @@ mce_ledger_has_unknown_write(const mce_ledger_t *ledger)
     for (const mce_ledger_line_t *line = ledger->first; line != NULL;
          line = line->next)
     {
-        if (line->entry.method.len > 0
+        if (line->entry.method.len > 0 && !line->entry.replayed
             && line->entry.status == MCE_STATUS_UNKNOWN) {
             return true;
         }

@@ -17,6 +17,8 @@ typedef struct {
     mce_str_t path_args;
     mce_str_t url; /* may be empty */
     int status;
+    int64_t journal_number;
+    bool replayed; /* an earlier run sent it */
 } mce_ledger_entry_t;
 
 typedef struct mce_ledger_line_s mce_ledger_line_t;
@@ -34,7 +36,12 @@ typedef struct {
 mce_ledger_entry_t *mce_ledger_add(mce_ledger_t *ledger,
                                    const mce_ledger_entry_t *entry);
 
-void mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry);
+/* The member "status": a number, "unknown" or "not_sent". */
+void mce_ledger_put_status(mce_buf_t *out, int64_t status);
+
+/* With "numbered" it has its number in the journal. */
+void mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry,
+                          bool numbered);
 
 /* As mce_broker_put_calls(). */
 void mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,

@@ -217,7 +217,7 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
     const mce_compiled_server_t *compiled =
         mce_view_find(generation->view, name);
     mce_broker_options_t options = {
-        .generation = generation, .caller = &caller, .execution_id = ""};
+        .generation = generation, .caller = &caller};
 
     if (server == NULL || compiled == NULL) {
         return mce_fail(err, MCE_E_NOT_FOUND,

@@ -5,6 +5,7 @@
 
 #include "helper/broker/budget.h"
 #include "helper/broker/handler.h"
+#include "helper/broker/journal.h"
 #include "helper/broker/ledger.h"
 #include "helper/broker/route.h"
 #include "helper/store/store.h"
@@ -48,11 +49,22 @@ struct mce_broker_s {
 
     mce_arena_t arena;
     mce_caller_t caller;
-    const char *execution_id; /* "" for a probe, which is not audited */
+    mce_run_t run; /* its id is "" for a probe, which is not audited */
     mce_str_t traceparent;
-    int64_t arrived_ms;
+    int64_t timeout_seconds;
     mce_router_t router;
     mce_ledger_t ledger;
+    mce_journal_t journal;
+    size_t journal_bytes; /* that this run has added */
+    size_t replay_count;
+
+    /* A dry run's writes: for the caller, for an admin, and those to be held. */
+    bool dry_run;
+    mce_buf_t plan;
+    mce_buf_t plan_text;
+    mce_buf_t plan_digests;
+    size_t plan_count;
+    size_t plan_held_count;
 
     LIST_HEAD(, mce_call_s) calls;
     mce_call_lane_t *lanes; /* for each server, and for all other origins */

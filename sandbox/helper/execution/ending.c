@@ -2,6 +2,7 @@
 
 #include "helper/execution/execution_private.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -16,20 +17,22 @@ on_closed(uv_handle_t *handle)
     mce_buf_free(&execution->value);
     mce_buf_free(&execution->servers);
     mce_buf_free(&execution->calls);
+    mce_buf_free(&execution->members);
+    mce_buf_free(&execution->advice);
+    mce_buf_free(&execution->latest_print);
     mce_generation_release(execution->generation);
     mce_arena_free(&execution->arena);
     free(execution);
 }
 
-static void
-report(mce_execution_t *execution)
+void
+mce_execution_remove(mce_execution_t *execution)
 {
     mce_executions_t *executions = execution->executions;
 
     TAILQ_REMOVE(&executions->live, execution, link);
     executions->count--;
 
-    mce_report_end(execution);
     mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
     uv_close((uv_handle_t *) &execution->timer, on_closed);
 
@@ -46,7 +49,7 @@ on_stored(void *data, const mce_row_t *row, const mce_err_t *failure)
     (void) row;
 
     mce_result_value_stored(execution->result, failure);
-    mce_execution_resume(execution);
+    mce_execution_proceed(execution);
 }
 
 /* False if none is left to store. */
@@ -54,7 +57,7 @@ static bool
 store_next_value(mce_execution_t *execution)
 {
     mce_stored_result_t value = {.caller = &execution->request.caller,
-                                 .servers = mce_buf_str(&execution->servers)};
+                                 .servers = mce_buf_str(&execution->servers), .for_a_day = execution->detached};
     mce_err_t err;
 
     while (mce_result_next_value(execution->result, &value.id, &value.json)) {
@@ -74,12 +77,13 @@ store_next_value(mce_execution_t *execution)
 }
 
 void
-mce_execution_resume(mce_execution_t *execution)
+mce_execution_proceed(mce_execution_t *execution)
 {
     if (--execution->awaited == 0 && execution->ended
         && !store_next_value(execution))
     {
-        report(execution);
+        mce_report_end(execution);
+        mce_execution_remove(execution);
     }
 }
 
@@ -94,7 +98,74 @@ fit_values(void *data)
 static void
 on_fitted(void *data)
 {
-    mce_execution_resume(data);
+    mce_execution_proceed(data);
+}
+
+static void
+note_doubts(mce_execution_t *execution)
+{
+    int64_t unsettled = mce_broker_unsettled_write(execution->broker);
+
+    if (mce_broker_has_unknown_write(execution->broker)) {
+        mce_buf_puts(&execution->advice,
+                     "A write was sent and got no answer (its status in \"calls\" is "
+                     "\"unknown\"): check whether it took effect before repeating it.\n");
+    }
+
+    if (unsettled > 0 && execution->ending.code != MCE_E_UNSETTLED) {
+        mce_buf_printf(&execution->advice,
+                       "Write %" PRId64 " of an earlier run may or may not have taken "
+                       "effect, and this run did not reach it; get_execution shows it.\n",
+                       unsettled);
+    }
+}
+
+static void
+on_plan_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_execution_t *execution = data;
+    int64_t id = mce_row_number(row, "id");
+
+    if (failure != NULL) {
+        mce_buf_printf(&execution->advice,
+                       "The plan was not put to an admin, so each held write will wait by itself: %s.\n",
+                       failure->message);
+
+    } else {
+        mce_json_put_int(&execution->members, "plan_approval_id", id);
+        mce_buf_printf(&execution->advice,
+                       "The plan waits for an admin's approval (id %" PRId64 "). Tell the "
+                       "user. After the yes, the same script without dry_run sends these "
+                       "writes unasked.\n", id);
+        mce_announce(execution->executions->parts.context, MCE_TOPIC_APPROVALS);
+    }
+
+    mce_execution_proceed(execution);
+}
+
+static void
+note_plan(mce_execution_t *execution)
+{
+    const mce_result_t *result = execution->result;
+    bool succeeded = mce_result_is_complete(result) && mce_result_error(result).len == 0;
+    mce_err_t err;
+
+    if (!execution->request.dry_run) {
+        return;
+    }
+
+    mce_json_put_key(&execution->members, MCE_STR("plan"));
+    mce_broker_put_plan(&execution->members, execution->broker,
+                        (size_t) execution->settings->max_output_size_bytes);
+    mce_json_put_bool(&execution->members, "plan_complete", succeeded && !execution->plan_is_cut);
+
+    int rc = succeeded ? mce_broker_ask_plan(execution->broker, on_plan_asked, execution, &err) : MCE_OK;
+
+    execution->awaited += rc != MCE_OK;
+
+    if (rc == MCE_ERROR) {
+        on_plan_asked(execution, NULL, &err);
+    }
 }
 
 void
@@ -105,7 +176,9 @@ mce_execution_close_broker(mce_execution_t *execution)
     if (broker != NULL) {
         mce_broker_put_calls(&execution->calls, NULL, broker, 0);
         execution->call_count = mce_broker_call_count(broker);
-        execution->unknown_write = mce_broker_has_unknown_write(broker);
+        execution->wrote = mce_broker_has_writes(broker);
+        note_doubts(execution);
+        note_plan(execution);
         execution->time_ms = mce_clock_steady_ms() - execution->began_ms;
         execution->broker = NULL;
         mce_broker_close(broker);

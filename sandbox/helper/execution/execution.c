@@ -40,6 +40,14 @@ mce_execution_note_calls(mce_execution_t *execution)
     execution->first_call = mce_broker_call_count(execution->broker);
 }
 
+int64_t
+mce_execution_timeout(const mce_execution_t *execution)
+{
+    int64_t asked = execution->request.timeout_seconds;
+
+    return asked > 0 ? asked : execution->settings->execution_timeout_seconds;
+}
+
 static void
 explain_timeout(const mce_execution_t *execution, mce_err_t *err)
 {
@@ -51,14 +59,14 @@ explain_timeout(const mce_execution_t *execution, mce_err_t *err)
     }
 
     mce_err_set(err, MCE_E_TIMEOUT,
-                "the %s was stopped after %" PRId64 " s "
-                "(MCE_EXECUTION_TIMEOUT_SECONDS), API waits included%s",
+                "the %s was stopped after %" PRId64 " s (%s), API waits included%s",
                 execution->stage == MCE_STAGE_CALL ? "call" : "script",
-                execution->settings->execution_timeout_seconds,
+                mce_execution_timeout(execution),
+                execution->request.timeout_seconds > 0 ? "timeout_seconds" : "MCE_EXECUTION_TIMEOUT_SECONDS",
                 execution->stage == MCE_STAGE_CALL
                     ? ""
-                    : "; look for an endless loop, do less in one script, or "
-                      "make calls at once with mce.parallel");
+                    : "; look for an endless loop, make calls at once with "
+                      "mce.parallel, or give a longer timeout_seconds");
 }
 
 static void
@@ -118,7 +126,7 @@ time_left_ms(void *data)
 }
 
 static void
-on_hold(void *data, bool held, mce_str_t message)
+on_hold(void *data, bool held)
 {
     mce_execution_t *execution = data;
 
@@ -137,9 +145,11 @@ on_hold(void *data, bool held, mce_str_t message)
     execution->held = true;
     uv_timer_stop(&execution->timer);
 
-    if (execution->handler->progress != NULL && message.len > 0) {
-        execution->handler->progress(execution->data, message);
-    }
+    mce_auto_buf mce_buf_t message = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    mce_broker_put_held(&message, execution->broker);
+    mce_watchers_tell_progress(execution, mce_buf_str(&message));
+    mce_watchers_review(execution);
 }
 
 static void
@@ -189,9 +199,12 @@ static void
 on_write(void *data, size_t number, mce_str_t entry)
 {
     const mce_execution_t *execution = data;
+    const mce_watcher_t *watcher;
 
-    if (execution->handler != NULL && execution->handler->write != NULL) {
-        execution->handler->write(execution->data, number, entry);
+    TAILQ_FOREACH (watcher, &execution->watchers, link) {
+        if (watcher->handler->write != NULL) {
+            watcher->handler->write(watcher->data, number, entry);
+        }
     }
 }
 
@@ -218,24 +231,27 @@ begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
     mce_broker_options_t options = {
         .generation = execution->generation,
         .caller = &execution->request.caller,
-        .execution_id = execution->id,
+        .run = execution->run,
         .traceparent = execution->request.traceparent,
-        .arrived_ms = execution->arrived_ms,
+        .timeout_seconds = mce_execution_timeout(execution),
+        .dry_run = execution->request.dry_run,
         .direct = stage == MCE_STAGE_CALL,
     };
 
     set_stage(execution, stage);
     execution->began_ms = mce_clock_steady_ms();
-    start_clock(execution,
-                1000 * execution->settings->execution_timeout_seconds);
+    start_clock(execution, 1000 * options.timeout_seconds);
 
-    if (execution->broker == NULL) {
-        execution->broker =
-            mce_broker_open(execution->executions->parts.brokers, &options,
-                            &handler, execution);
+    if (execution->broker != NULL) {
+        return MCE_OK;
     }
 
-    return execution->broker != NULL ? MCE_OK : mce_fail_memory(err);
+    execution->broker = mce_broker_open(execution->executions->parts.brokers,
+                                        &options, &handler, execution);
+
+    return execution->broker != NULL
+               ? mce_broker_resume(execution->broker, execution->journal, err)
+               : mce_fail_memory(err);
 }
 
 static void
@@ -381,6 +397,11 @@ create(mce_executions_t *executions, const mce_execution_request_t *request)
     execution->value = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->servers = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->calls = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->members = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->advice = MCE_BUF(4 * MCE_ERR_MAX_BYTES);
+    execution->latest_print = MCE_BUF(MCE_ERR_MAX_BYTES);
+    execution->stage = MCE_STAGE_LOOKUP;
+    TAILQ_INIT(&execution->watchers);
 
     if (mce_request_copy(execution, request, &err) == MCE_OK) {
         execution->result = open_result(execution);
@@ -394,9 +415,10 @@ create(mce_executions_t *executions, const mce_execution_request_t *request)
 
     execution->generation = mce_generation_retain(context->generation);
     execution->lease = (mce_lease_t){.handler = &handler, .data = execution};
-    execution->started_ms = mce_clock_wall_ms();
+    execution->run.started_ms = mce_clock_wall_ms();
     execution->arrived_ms = mce_clock_steady_ms();
-    mce_random_text(execution->id, sizeof(execution->id));
+    mce_random_text(execution->run.id, sizeof(execution->run.id));
+    memcpy(execution->run.journal_id, execution->run.id, MCE_ID_TEXT_SIZE);
 
     uv_timer_init(context->loop, &execution->timer);
     execution->timer.data = execution;
@@ -407,32 +429,30 @@ create(mce_executions_t *executions, const mce_execution_request_t *request)
     return execution;
 }
 
-mce_execution_t *
-mce_execution_start(mce_executions_t *executions,
-                    const mce_execution_request_t *request,
-                    const mce_execution_handler_t *handler, void *data)
+void
+mce_execution_launch(mce_execution_t *execution)
 {
-    mce_execution_t *execution = create(executions, request);
+    const mce_execution_request_t *request = &execution->request;
+    const mce_watcher_t *watcher = TAILQ_FIRST(&execution->watchers);
+    bool is_long = request->background
+                   || request->timeout_seconds > execution->settings->execution_timeout_seconds;
     mce_err_t err;
 
-    if (execution == NULL) {
-        return NULL;
-    }
-
-    execution->handler = handler;
-    execution->data = data;
-
-    /* A refusal stands, whether or not it can be audited. */
-    if (mce_request_check(execution, request, &err) != MCE_OK) {
+    if (is_long && mce_executions_admit_lasting(execution, &err) != MCE_OK) {
         mce_execution_stop(execution, &err);
     }
 
+    /* A refusal stands, whether or not it can be audited. */
     if (mce_report_begin(execution, &err) != MCE_OK) {
         mce_execution_stop(execution, &err);
     }
 
+    if (watcher != NULL && watcher->handler->accepted != NULL) {
+        watcher->handler->accepted(watcher->data);
+    }
+
     if (execution->stage == MCE_STAGE_ENDING) {
-        return execution;
+        return;
     }
 
     if (request->function.len == 0) {
@@ -445,22 +465,37 @@ mce_execution_start(mce_executions_t *executions,
     {
         mce_execution_stop(execution, &err);
     }
-
-    return execution;
 }
 
-const char *
-mce_execution_id(const mce_execution_t *execution)
+int
+mce_execution_start(mce_executions_t *executions,
+                    const mce_execution_request_t *request,
+                    mce_watcher_t *watcher, mce_err_t *err)
 {
-    return execution->id;
-}
+    mce_execution_t *execution = create(executions, request);
+    mce_err_t refusal;
 
-void
-mce_execution_cancel(mce_execution_t *execution)
-{
-    mce_err_t why;
+    if (execution == NULL) {
+        return mce_fail_memory(err);
+    }
 
-    mce_err_set(&why, MCE_E_EXECUTION, "the client went away");
-    execution->handler = NULL;
-    mce_execution_stop(execution, &why);
+    int64_t now_ms = execution->arrived_ms;
+
+    watcher->running_due_ms = request->background ? now_ms
+                              : request->timeout_seconds > 0 ? now_ms + MCE_MAX_WAIT_MS
+                                                             : INT64_MAX;
+    watcher->waiting_due_ms =
+        MCE_MIN(now_ms + 1000 * execution->settings->approval_wait_seconds,
+                watcher->running_due_ms);
+    mce_watcher_attach(watcher, execution);
+
+    if (mce_request_check(execution, request, &refusal) != MCE_OK) {
+        mce_execution_stop(execution, &refusal);
+        mce_execution_launch(execution);
+
+    } else {
+        mce_resume_look_up(execution);
+    }
+
+    return MCE_OK;
 }

@@ -12,6 +12,9 @@ typedef struct mce_executions_s mce_executions_t;
 
 #define MCE_MAX_PARAMS_LIST 100
 
+/* Clients give up on a call after a minute. */
+#define MCE_MAX_WAIT_MS 50000
+
 typedef struct mce_execution_s mce_execution_t;
 
 /* All of it is copied.  With "function" set it is one call, and no script. */
@@ -28,21 +31,51 @@ typedef struct {
     mce_str_t function;
     mce_json_t args;
 
+    int64_t timeout_seconds; /* 0 for the ordinary limit */
+    bool background;
+    bool dry_run;
+    mce_str_t resume; /* an execution's id */
+    mce_json_t settle;
+
     bool whole_value;         /* however long: it is for no model */
     mce_str_t cache_id;       /* where the script came from, if it did */
     const mce_err_t *refusal; /* nothing runs: it is only audited */
 } mce_execution_request_t;
 
-/* Called from the loop only, never from inside a function below. */
+/* All but "finished" may be NULL. */
 typedef struct {
-    void (*progress)(void *data, mce_str_t message); /* may be NULL */
+    /* It has begun or been joined.  This alone may come from inside a call. */
+    void (*accepted)(void *data);
+
+    void (*progress)(void *data, mce_str_t message);
 
     /* A write is about to leave, or has its answer: its entry of "calls". */
-    void (*write)(void *data, size_t number, mce_str_t entry); /* may be NULL */
+    void (*write)(void *data, size_t number, mce_str_t entry);
 
-    /* The last call.  "verdict" is "success" or the error_type. */
+    /*
+     * The last call.  "verdict" is "success" or the error_type; for one that
+     * goes on, it is "running", or "approval" while it waits.
+     */
     void (*finished)(void *data, const char *verdict, mce_str_t result);
 } mce_execution_handler_t;
+
+/*
+ * Someone who waits for an execution.  Its owner sets the first two members,
+ * and keeps it in place until "finished" or mce_watcher_leave().
+ */
+typedef struct mce_watcher_s {
+    const mce_execution_handler_t *handler;
+    void *data;
+
+    char execution_id[MCE_ID_TEXT_SIZE];
+    mce_execution_t *execution; /* NULL unless it waits */
+    TAILQ_ENTRY(mce_watcher_s) link;
+    bool only_looks; /* it did not ask for the execution to run */
+
+    /* When it is to be told that the execution goes on; steady time. */
+    int64_t running_due_ms;
+    int64_t waiting_due_ms;
+} mce_watcher_t;
 
 /* What executions are carried out with. */
 typedef struct {
@@ -73,16 +106,16 @@ void mce_executions_drain(mce_executions_t *executions, bool cancel,
 
 size_t mce_executions_count(const mce_executions_t *executions);
 
-/* NULL only for want of memory; any other refusal comes as a result. */
-mce_execution_t *mce_execution_start(mce_executions_t *executions,
-                                     const mce_execution_request_t *request,
-                                     const mce_execution_handler_t *handler,
-                                     void *data);
+/* Fails only for want of memory; any other refusal comes as a result. */
+int mce_execution_start(mce_executions_t *executions,
+                        const mce_execution_request_t *request,
+                        mce_watcher_t *watcher, mce_err_t *err);
 
-const char *mce_execution_id(const mce_execution_t *execution);
-
-/* The requester has gone.  No callback follows. */
-void mce_execution_cancel(mce_execution_t *execution);
+/*
+ * No callback follows.  If nobody has been told that the execution goes on,
+ * and no other requester waits, it is cancelled.  Safe to repeat.
+ */
+void mce_watcher_leave(mce_watcher_t *watcher);
 
 /* Its client is told that "user" ended it.  Fails with MCE_E_NOT_FOUND. */
 int mce_execution_kill(mce_executions_t *executions, mce_str_t id,

@@ -6,6 +6,8 @@
 #include "helper/base/lane.h"
 #include "helper/execution/execution.h"
 #include "helper/execution/result.h"
+#include "helper/store/runs.h"
+#include "wire/resume.h"
 
 #define MCE_STOPPING                                                           \
     "mce-helper is stopping, and nothing ran; try again in a moment"
@@ -20,7 +22,8 @@ typedef enum {
     MCE_STAGE_QUEUE = 1 << 2,
     MCE_STAGE_SCRIPT = 1 << 3,
     MCE_STAGE_CALL = 1 << 4,  /* a direct call */
-    MCE_STAGE_ENDING = 1 << 5 /* its end is decided, and is on the timer */
+    MCE_STAGE_LOOKUP = 1 << 5, /* for a run that it joins or resumes */
+    MCE_STAGE_ENDING = 1 << 6 /* its end is decided, and is on the timer */
 } mce_stage_t;
 
 struct mce_execution_s {
@@ -29,10 +32,15 @@ struct mce_execution_s {
     mce_generation_t *generation;
     const mce_settings_t *settings; /* the generation's */
 
-    const mce_execution_handler_t *handler; /* NULL once cancelled */
-    void *data;
+    TAILQ_HEAD(, mce_watcher_s) watchers;
+    bool detached;  /* it goes on without them */
+    bool lasting;   /* it counts among the long and the waiting ones */
+    bool dismissed; /* its caller has cancelled it, and will not join it */
+    mce_buf_t latest_print; /* that they have yet to hear of */
 
-    char id[MCE_ID_TEXT_SIZE];
+    mce_run_t run;
+    mce_str_t resumed_id;
+    mce_str_t journal; /* of the runs that it resumes */
     mce_execution_request_t request; /* a copy, in the arena */
     mce_arena_t arena;
     mce_stage_t stage;
@@ -44,6 +52,7 @@ struct mce_execution_s {
     mce_buf_t value;   /* the parts of a long one that have come */
     mce_buf_t servers; /* whose data it has seen; a comma follows each */
 
+    bool has_run;  /* in the store */
     bool audited;  /* it has an audit entry, or one that waits to be written */
     bool recorded; /* that entry is committed */
 
@@ -54,7 +63,10 @@ struct mce_execution_s {
     mce_buf_t calls;
     size_t call_count;
     int64_t time_ms;
-    bool unknown_write;
+    bool wrote;
+    mce_buf_t advice;  /* for the error, or else a warning */
+    mce_buf_t members; /* more of them for the result object */
+    bool plan_is_cut;
 
     /* The clock.  While it is held, "left_ms" stands in for the deadline. */
     uv_timer_t timer;
@@ -62,7 +74,6 @@ struct mce_execution_s {
     int64_t left_ms;
     bool held;
 
-    int64_t started_ms; /* since the epoch */
     int64_t arrived_ms;
     int64_t began_ms; /* when the script or the call did; 0 until then */
 
@@ -93,11 +104,62 @@ struct mce_executions_s {
 /* Ends the execution on the loop's next turn, unless it is ending already. */
 void mce_execution_stop(mce_execution_t *execution, const mce_err_t *why);
 
+/* Audits it and sets it going, unless it is ending already. */
+void mce_execution_launch(mce_execution_t *execution);
+
+/* The seconds on its clock. */
+int64_t mce_execution_timeout(const mce_execution_t *execution);
+
 /* Moves on from the lint gate to the queue for a sandbox. */
 void mce_execution_pass_lint(mce_execution_t *execution);
 
 /* Gives the entry that is about to end the calls that it made. */
 void mce_execution_note_calls(mce_execution_t *execution);
+
+/* executions.c */
+
+/* The live one with this id; with "caller", only if it is that caller's. */
+mce_execution_t *mce_executions_find(const mce_executions_t *executions,
+                                     const mce_caller_t *caller, mce_str_t id);
+
+/* Counts it among the long and the waiting ones.  Fails with MCE_E_BUSY. */
+int mce_executions_admit_lasting(mce_execution_t *execution, mce_err_t *err);
+
+/* watchers.c */
+
+void mce_watcher_attach(mce_watcher_t *watcher, mce_execution_t *execution);
+
+/* Detaches it, and calls its "finished". */
+void mce_watcher_finish(mce_watcher_t *watcher, const char *verdict,
+                        mce_str_t result);
+
+/* Those that asked for it to run. */
+bool mce_watchers_have_requester(const mce_execution_t *execution);
+
+void mce_watchers_tell_progress(mce_execution_t *execution, mce_str_t message);
+
+/* Answers those that have waited long enough.  For callbacks of the loop. */
+void mce_watchers_review(mce_execution_t *execution);
+
+/* The result object of one that goes on.  Gives its verdict. */
+const char *mce_execution_write_state(mce_buf_t *out,
+                                      const mce_execution_t *execution);
+
+/* resume.c */
+
+/* Launches it, after looking for a run that it joins or resumes. */
+void mce_resume_look_up(mce_execution_t *execution);
+
+/* Whether a run that ended so is resumed by sending its script again. */
+bool mce_verdict_is_interruption(mce_str_t verdict);
+
+/* settle.c */
+
+int mce_settle_check(const mce_execution_request_t *request, mce_err_t *err);
+
+/* Calls "done" for each member of "settle", and counts each in "awaited". */
+int mce_settle_store(mce_execution_t *execution, mce_stored_pt done,
+                     mce_err_t *err);
 
 /* request.c */
 
@@ -136,6 +198,9 @@ int mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
 int mce_load_start(mce_execution_t *execution, const mce_frame_t *frame,
                    mce_err_t *err);
 
+/* MCE_E_DENIED unless the scope has each of them; a comma follows each. */
+int mce_servers_check(mce_str_t servers, mce_str_t scope, mce_err_t *err);
+
 /* Adds to "servers". */
 void mce_execution_note_server(mce_execution_t *execution, mce_str_t module);
 
@@ -147,8 +212,11 @@ void mce_execution_finish(mce_execution_t *execution);
 /* No call leaves after this.  Safe to repeat. */
 void mce_execution_close_broker(mce_execution_t *execution);
 
+/* Frees one that has no watchers, and for which nothing is awaited. */
+void mce_execution_remove(mce_execution_t *execution);
+
 /* One of the things counted in "awaited" is done. */
-void mce_execution_resume(mce_execution_t *execution);
+void mce_execution_proceed(mce_execution_t *execution);
 
 /* direct.c */
 

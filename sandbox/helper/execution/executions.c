@@ -3,13 +3,14 @@
 #include "helper/execution/execution_private.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "view/authenticate.h"
 
-#define NOT_BEGUN (MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
+#define NOT_BEGUN (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 
-/* Ends those whose key has been revoked, has expired or may do less. */
+/* It also ends those whose key has been revoked, has expired or may do less. */
 static void
 review(void *data, unsigned event)
 {
@@ -17,8 +18,6 @@ review(void *data, unsigned event)
     const mce_view_t *view = executions->parts.context->generation->view;
     int64_t now_ms = mce_clock_wall_ms();
     mce_execution_t *execution;
-
-    (void) event;
 
     TAILQ_FOREACH (execution, &executions->live, link) {
         const mce_execution_request_t *request = &execution->request;
@@ -31,7 +30,49 @@ review(void *data, unsigned event)
                 "while this ran");
             mce_execution_stop(execution, &why);
         }
+
+        if (event == MCE_EVENT_TICK) {
+            mce_watchers_review(execution);
+        }
     }
+}
+
+/* They may have half of the sandboxes, and one caller half of those. */
+int
+mce_executions_admit_lasting(mce_execution_t *execution, mce_err_t *err)
+{
+    const mce_executions_t *executions = execution->executions;
+    size_t max_all = mce_pool_status(executions->parts.pool).limit / 2;
+    size_t max_own = (max_all + 1) / 2;
+    const mce_execution_t *other;
+    size_t all = 0;
+    size_t own = 0;
+
+    /* A direct call has no sandbox. */
+    if (execution->lasting || execution->request.function.len > 0) {
+        return MCE_OK;
+    }
+
+    TAILQ_FOREACH (other, &executions->live, link) {
+        if (other->lasting && other->stage != MCE_STAGE_ENDING) {
+            all++;
+            own += strcmp(other->request.caller.id, execution->request.caller.id) == 0;
+        }
+    }
+
+    if (all >= max_all || own >= max_own) {
+        return mce_fail(err, MCE_E_BUSY,
+                        "%s may have %zu long, background or waiting scripts at "
+                        "once (MCE_POOL_MEMORY_MB), and nothing ran; wait for one or "
+                        "cancel it with get_execution, or run this within the "
+                        "ordinary time limit",
+                        all >= max_all ? "all callers together" : "one caller",
+                        all >= max_all ? max_all : max_own);
+    }
+
+    execution->lasting = true;
+
+    return MCE_OK;
 }
 
 mce_executions_t *
@@ -90,7 +131,7 @@ mce_executions_drain(mce_executions_t *executions, bool cancel,
             mce_err_set(&why, MCE_E_UNAVAILABLE, MCE_STOPPING);
             mce_execution_stop(execution, &why);
 
-        } else if (cancel) {
+        } else if (cancel || execution->held) {
             mce_err_set(&why, MCE_E_UNAVAILABLE,
                         "mce-helper was stopped while this ran; \"calls\" "
                         "lists what was sent before that");
@@ -99,13 +140,16 @@ mce_executions_drain(mce_executions_t *executions, bool cancel,
     }
 }
 
-static mce_execution_t *
-find(const mce_executions_t *executions, mce_str_t id)
+mce_execution_t *
+mce_executions_find(const mce_executions_t *executions,
+                    const mce_caller_t *caller, mce_str_t id)
 {
     mce_execution_t *execution;
 
     TAILQ_FOREACH (execution, &executions->live, link) {
-        if (mce_str_is(id, execution->id)) {
+        if (mce_str_is(id, execution->run.id)
+            && (caller == NULL || strcmp(caller->id, execution->request.caller.id) == 0))
+        {
             return execution;
         }
     }
@@ -117,7 +161,7 @@ int
 mce_execution_kill(mce_executions_t *executions, mce_str_t id, const char *user,
                    mce_err_t *err)
 {
-    mce_execution_t *execution = find(executions, id);
+    mce_execution_t *execution = mce_executions_find(executions, NULL, id);
     mce_err_t why;
 
     if (execution == NULL) {
@@ -139,7 +183,7 @@ mce_execution_kill(mce_executions_t *executions, mce_str_t id, const char *user,
 static const char *
 state_name(const mce_execution_t *execution)
 {
-    if (execution->stage & (MCE_STAGE_LINT_QUEUE | MCE_STAGE_QUEUE)) {
+    if (execution->stage & (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_QUEUE)) {
         return "queued";
     }
 
@@ -162,10 +206,10 @@ mce_executions_put(mce_buf_t *out, const char *key,
         const mce_broker_t *broker = execution->broker;
 
         mce_json_begin_object(out, NULL);
-        mce_json_put_text(out, "id", execution->id);
+        mce_json_put_text(out, "id", execution->run.id);
         mce_json_put_text(out, "caller", execution->request.caller.name);
         mce_json_put_str(out, "description", execution->request.description);
-        mce_json_put_int(out, "started_ms", execution->started_ms);
+        mce_json_put_int(out, "started_ms", execution->run.started_ms);
         mce_json_put_text(out, "state", state_name(execution));
         mce_json_put_int(out, "calls",
                          (int64_t) (broker ? mce_broker_call_count(broker)
@@ -180,7 +224,7 @@ bool
 mce_execution_prints(mce_buf_t *out, const mce_executions_t *executions,
                      mce_str_t id)
 {
-    const mce_execution_t *execution = find(executions, id);
+    const mce_execution_t *execution = mce_executions_find(executions, NULL, id);
 
     if (execution != NULL) {
         mce_result_write_prints(out, execution->result);

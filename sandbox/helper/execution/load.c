@@ -28,6 +28,21 @@ mce_execution_note_server(mce_execution_t *execution, mce_str_t module)
     mce_buf_printf(&execution->servers, "%.*s,", MCE_STR_ARG(module));
 }
 
+int
+mce_servers_check(mce_str_t servers, mce_str_t scope, mce_err_t *err)
+{
+    for (mce_str_t module; mce_str_next(&servers, ',', &module);) {
+        if (mce_scope_access(scope, module) == MCE_ACCESS_NONE) {
+            return mce_fail(err, MCE_E_DENIED,
+                            "this result holds data of the server %.*s, which "
+                            "is no longer in this key's scope",
+                            MCE_STR_ARG(module));
+        }
+    }
+
+    return MCE_OK;
+}
+
 /* What the script makes of the value may hold the same servers' data. */
 static int
 inherit_servers(mce_execution_t *execution, mce_str_t servers, mce_err_t *err)
@@ -47,14 +62,11 @@ inherit_servers(mce_execution_t *execution, mce_str_t servers, mce_err_t *err)
         return MCE_OK;
     }
 
-    for (mce_str_t module; mce_str_next(&servers, ',', &module);) {
-        if (mce_scope_access(scope, module) == MCE_ACCESS_NONE) {
-            return mce_fail(err, MCE_E_DENIED,
-                            "this result holds data of the server %.*s, which "
-                            "is no longer in this key's scope",
-                            MCE_STR_ARG(module));
-        }
+    if (mce_servers_check(servers, scope, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
 
+    for (mce_str_t module; mce_str_next(&servers, ',', &module);) {
         mce_execution_note_server(execution, module);
     }
 
@@ -97,7 +109,7 @@ on_read(void *data, const mce_row_t *row, const mce_err_t *failure)
     free(load);
 
     execution->loading--;
-    mce_execution_resume(execution);
+    mce_execution_proceed(execution);
 }
 
 static void

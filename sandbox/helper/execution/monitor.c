@@ -13,6 +13,7 @@
 #include "helper/base/log.h"
 
 #define MAX_RUN_FRAME_BYTES (512 * 1024 * 1024)
+#define MAX_PROGRESS_BYTES  500
 
 typedef struct {
     const char *type;
@@ -126,6 +127,17 @@ handle_withdraw(mce_execution_t *execution, const mce_frame_t *frame,
     return MCE_OK;
 }
 
+static void
+note_latest_print(mce_execution_t *execution, mce_str_t text)
+{
+    mce_str_t lines = mce_utf8_tail(mce_str_trim(text), MAX_PROGRESS_BYTES);
+
+    for (mce_str_t line; mce_str_next(&lines, '\n', &line);) {
+        mce_buf_truncate(&execution->latest_print, 0);
+        mce_buf_append(&execution->latest_print, line);
+    }
+}
+
 static int
 handle_print(mce_execution_t *execution, const mce_frame_t *frame,
              mce_err_t *err)
@@ -137,6 +149,7 @@ handle_print(mce_execution_t *execution, const mce_frame_t *frame,
     }
 
     mce_result_print(execution->result, (uint32_t) skipped, frame->blob);
+    note_latest_print(execution, frame->blob);
     mce_announce(execution->executions->parts.context, MCE_TOPIC_EXECUTIONS);
 
     return MCE_OK;
@@ -297,6 +310,44 @@ handle_outcome(mce_execution_t *execution, const mce_frame_t *frame,
     return MCE_OK;
 }
 
+/* The script needs the reply of a write that this run has not sent. */
+static int
+handle_stuck(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
+{
+    int64_t write = mce_json_int(mce_json_get(frame->head, "write"), 0);
+    int64_t line = mce_json_int(mce_json_get(frame->head, "line"), 0);
+
+    execution->tainted = true;
+
+    if (write > 0) {
+        mce_err_set(err, MCE_E_UNSETTLED,
+                    "line %" PRId64 " needs the reply of write %" PRId64 " of an "
+                    "earlier run, which was sent, but whose reply is not known. Look "
+                    "up what it made, then resume with settle={\"%" PRId64
+                    "\": {\"reply\": ...}}", line, write, write);
+        mce_execution_stop(execution, err);
+        return MCE_OK;
+    }
+
+    if (!execution->request.dry_run) {
+        return mce_fail(err, MCE_E_EXECUTION, "it names no write");
+    }
+
+    execution->plan_is_cut = true;
+    mce_buf_printf(&execution->advice,
+                   "The plan ends at line %" PRId64 ", which needs the reply of a "
+                   "write; the script may make more writes than it lists.\n", line);
+
+    while (!mce_result_is_complete(execution->result)) {
+        mce_execution_note_calls(execution);
+        mce_result_succeed(execution->result, (mce_json_t){MCE_STR("null")});
+    }
+
+    mce_execution_finish(execution);
+
+    return MCE_OK;
+}
+
 static int
 handle_findings(mce_execution_t *execution, const mce_frame_t *frame,
                 mce_err_t *err)
@@ -324,6 +375,7 @@ static const permit_t permits[] = {
     {"call", MCE_STAGE_SCRIPT, handle_call},
     {"request", MCE_STAGE_SCRIPT, handle_call},
     {"withdraw", MCE_STAGE_SCRIPT, handle_withdraw},
+    {"stuck", MCE_STAGE_SCRIPT, handle_stuck},
     {"import", MCE_STAGE_SCRIPT, mce_lookup_import},
     {"load", MCE_STAGE_SCRIPT, mce_load_start},
     {"print", MCE_STAGE_SCRIPT, handle_print},
@@ -360,7 +412,7 @@ mce_monitor_handle(mce_execution_t *execution, const mce_frame_t *frame)
 
     mce_str_t type = mce_utf8_head(frame->type.raw, 32);
 
-    mce_log(MCE_LOG_WARNING, execution->id, "a sandbox's %.*s frame is refused",
+    mce_log(MCE_LOG_WARNING, execution->run.id, "a sandbox's %.*s frame is refused",
             MCE_STR_ARG(type));
 
     mce_err_prefix(&err, "the sandbox was stopped for a %.*s frame",

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"
@@ -14,6 +15,14 @@
 #define OUT_OF_MEMORY                                                          \
     "{\"success\":false,\"error\":\"mce-helper is out of memory\","            \
     "\"error_type\":\"internal\",\"isError\":true}"
+
+/* Of a value that "mce run" wants whole. */
+#define MAX_KEPT_WHOLE_BYTES (1 << 20)
+
+#define NOT_KEPT                                                               \
+    "{\"success\":false,\"status\":\"done\",\"error\":\"the script has run, " \
+    "but its value was too big to keep\",\"error_type\":\"execution\","        \
+    "\"isError\":true}"
 
 /* Without them, the code would show its defaults and not what ran. */
 static void
@@ -52,7 +61,8 @@ on_recorded(void *data, const mce_row_t *row, const mce_err_t *failure)
     }
 
     execution->recorded = failure == NULL;
-    mce_execution_resume(execution);
+    mce_watchers_review(execution);
+    mce_execution_proceed(execution);
 }
 
 int
@@ -74,7 +84,14 @@ mce_report_begin(mce_execution_t *execution, mce_err_t *err)
         append_params(&code, "params_list", request->params_list, max_bytes);
     }
 
-    if (mce_audit_begin(execution->executions->parts.store, execution->id,
+    mce_store_t *store = execution->executions->parts.store;
+
+    /* One that is refused at once leaves nothing to come back for. */
+    execution->has_run = execution->stage != MCE_STAGE_ENDING;
+
+    if ((execution->has_run
+         && mce_run_begin(store, &execution->run, &request->caller, request->description, err) != MCE_OK)
+        || mce_audit_begin(store, execution->run.id,
                         &request->caller, request->description,
                         mce_buf_str(&code), on_recorded, execution, err)
         != MCE_OK)
@@ -107,20 +124,45 @@ cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
 }
 
 static mce_str_t
-write_result(mce_buf_t *out, const mce_execution_t *execution)
+write_result(mce_buf_t *out, mce_execution_t *execution)
 {
+    const char *verdict = mce_result_verdict(execution->result);
     char cache_id[MCE_ID_TEXT_SIZE];
-    mce_result_facts_t facts = {.execution_id = execution->id,
+
+    if (execution->wrote && execution->request.function.len == 0 && strcmp(verdict, "success") != 0) {
+            mce_buf_printf(&execution->advice, MCE_HOW_TO_RESUME "\n",
+                           execution->has_run ? execution->run.id : execution->resumed_id.data);
+    }
+
+    mce_result_facts_t facts = {.execution_id = execution->run.id,
                                 .cache_id = cache_id,
                                 .time_ms = execution->time_ms,
                                 .calls = mce_buf_str(&execution->calls),
-                                .unknown_write = execution->unknown_write};
+                                .advice = mce_buf_str(&execution->advice), .members = mce_buf_str(&execution->members)};
 
     cache_script(execution, cache_id);
     mce_result_write(out, execution->result, &facts);
 
-    return out->failed || execution->calls.failed ? MCE_STR(OUT_OF_MEMORY)
+    return out->failed || execution->calls.failed || execution->members.failed ? MCE_STR(OUT_OF_MEMORY)
                                                   : mce_buf_str(out);
+}
+
+static void
+keep_result(const mce_execution_t *execution, const char *verdict, mce_str_t result)
+{
+    bool too_big = execution->request.whole_value && result.len > MAX_KEPT_WHOLE_BYTES;
+    mce_run_outcome_t outcome = {
+        .verdict = verdict,
+        .result = too_big ? MCE_STR(NOT_KEPT) : result,
+        .servers = mce_buf_str(&execution->servers),
+        .wrote = execution->wrote,
+        .collected = execution->dismissed
+                     || (mce_watchers_have_requester(execution)
+                         && !mce_verdict_is_interruption(mce_str(verdict))),
+    };
+
+    mce_run_end(execution->executions->parts.store, &execution->run,
+                &execution->request.caller, &outcome);
 }
 
 /* A script's own error may quote an API's data, so it stays in the audit. */
@@ -134,7 +176,7 @@ log_end(const mce_execution_t *execution, const mce_audit_outcome_t *outcome)
                     execution->request.caller.name, outcome->verdict,
                     outcome->duration_ms, execution->call_count);
 
-    mce_log_fields(MCE_LOG_INFO, execution->id, fields, "execution ended");
+    mce_log_fields(MCE_LOG_INFO, execution->run.id, fields, "execution ended");
 }
 
 void
@@ -144,15 +186,18 @@ mce_report_end(mce_execution_t *execution)
     mce_auto_buf mce_buf_t object = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_audit_outcome_t outcome = {
-        .verdict = "cancelled",
+        .verdict = mce_result_verdict(execution->result),
         .result = write_result(&object, execution),
         .error = mce_result_error(execution->result),
     };
+    mce_watcher_t *watcher;
 
-    if (execution->handler != NULL) {
-        outcome.verdict = mce_result_verdict(execution->result);
-        execution->handler->finished(execution->data, outcome.verdict,
-                                     outcome.result);
+    if (execution->has_run) {
+        keep_result(execution, outcome.verdict, outcome.result);
+    }
+
+    while ((watcher = TAILQ_FIRST(&execution->watchers)) != NULL) {
+        mce_watcher_finish(watcher, outcome.verdict, outcome.result);
     }
 
     mce_result_write_prints(&prints, execution->result);
@@ -160,7 +205,7 @@ mce_report_end(mce_execution_t *execution)
     outcome.duration_ms = mce_clock_steady_ms() - execution->arrived_ms;
 
     if (execution->audited) {
-        mce_audit_end(parts->store, execution->id, &outcome);
+        mce_audit_end(parts->store, execution->run.id, &outcome);
     }
 
     mce_metrics_count(parts->metrics, outcome.verdict, outcome.duration_ms,

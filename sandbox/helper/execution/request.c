@@ -30,6 +30,29 @@ copy_json(mce_arena_t *arena, mce_json_t value)
     return (mce_json_t){mce_arena_copy(arena, value.raw)};
 }
 
+/* A dry run has the name of the real run that it plans. */
+static void
+name_script(char name[MCE_HASH_TEXT_SIZE], const mce_execution_request_t *request)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    mce_json_t inputs[] = {request->params, request->params_list, request->args};
+
+    mce_json_put_text(&text, NULL, request->caller.id);
+    mce_json_put_str(&text, NULL, request->server);
+    mce_json_put_str(&text, NULL, request->function);
+
+    for (size_t i = 0; i < MCE_COUNT(inputs); i++) {
+        mce_json_put_compact(&text, NULL, mce_json_count(inputs[i]) > 0 ? inputs[i] : (mce_json_t){0});
+    }
+
+    mce_buf_append(&text, mce_str_trim(request->code));
+    mce_sha256_text(name, mce_buf_str(&text));
+
+    if (text.failed) {
+        mce_random_text(name, MCE_HASH_TEXT_SIZE);
+    }
+}
+
 int
 mce_request_copy(mce_execution_t *execution,
                  const mce_execution_request_t *request, mce_err_t *err)
@@ -40,6 +63,11 @@ mce_request_copy(mce_execution_t *execution,
     execution->request = (mce_execution_request_t){
         .caller = request->caller,
         .whole_value = request->whole_value,
+        .timeout_seconds = request->timeout_seconds,
+        .background = request->background,
+        .dry_run = request->dry_run,
+        .resume = copy_head(arena, request->resume, MAX_NAME_BYTES),
+        .settle = copy_json(arena, request->settle),
         .description =
             copy_head(arena, request->description, MAX_DESCRIPTION_BYTES),
         .traceparent = copy_head(arena, request->traceparent, MAX_NAME_BYTES),
@@ -54,6 +82,7 @@ mce_request_copy(mce_execution_t *execution,
 
     execution->request.caller.scope =
         mce_arena_copy(arena, request->caller.scope);
+    name_script(execution->run.script, &execution->request);
 
     return mce_arena_check(arena, "the request", err);
 }
@@ -113,6 +142,7 @@ check_script(const mce_execution_t *execution,
              const mce_execution_request_t *request, mce_err_t *err)
 {
     int64_t max_bytes = execution->settings->max_code_size_bytes;
+    int64_t max_seconds = mce_settings_max_timeout(execution->settings);
 
     if (request->code.len > (size_t) max_bytes) {
         return mce_fail(err, MCE_E_SECURITY,
@@ -122,7 +152,15 @@ check_script(const mce_execution_t *execution,
                         request->code.len, max_bytes);
     }
 
-    if (check_object(request->params, "params", err) != MCE_OK) {
+    if (request->timeout_seconds < 0 || request->timeout_seconds > max_seconds) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "timeout_seconds must be from 1 to %" PRId64
+                        " (MCE_MAX_TIMEOUT_SECONDS); a script that runs out of "
+                        "time can be resumed", max_seconds);
+    }
+
+    if (check_object(request->params, "params", err) != MCE_OK
+        || mce_settle_check(request, err) != MCE_OK) {
         return MCE_ERROR;
     }
 

@@ -27,7 +27,8 @@ typedef struct {
     const char *cache_id; /* "" if the script is not cached */
     int64_t time_ms;
     mce_str_t calls;    /* a JSON list; empty if nothing ran */
-    bool unknown_write; /* one was sent and has no answer */
+    mce_str_t advice;   /* lines for the error, or else warnings */
+    mce_str_t members;  /* more of the object's, as JSON */
 } mce_result_facts_t;
 
 /* NULL for want of memory. */

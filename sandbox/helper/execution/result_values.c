@@ -11,34 +11,6 @@
 #define FRAMING_BYTES 128
 #define HINT_BYTES    256
 
-static size_t
-measure_depth(mce_json_t value)
-{
-    size_t deepest = 0;
-    size_t depth = 0;
-    bool quoted = false;
-
-    for (size_t i = 0; i < value.raw.len; i++) {
-        char c = value.raw.data[i];
-
-        if (c == '\\') {
-            i++;
-
-        } else if (c == '"') {
-            quoted = !quoted;
-
-        } else if (!quoted && (c == '[' || c == '{')) {
-            depth++;
-            deepest = MCE_MAX(deepest, depth);
-
-        } else if (!quoted && (c == ']' || c == '}')) {
-            depth--;
-        }
-    }
-
-    return deepest;
-}
-
 int
 mce_result_parse_value(mce_str_t text, mce_json_t *value, mce_err_t *err)
 {
@@ -46,7 +18,7 @@ mce_result_parse_value(mce_str_t text, mce_json_t *value, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    if (measure_depth(*value) > MAX_VALUE_DEPTH) {
+    if (mce_json_depth(*value) > MAX_VALUE_DEPTH) {
         return mce_fail(err, MCE_E_LIMIT, "nested over %d deep",
                         MAX_VALUE_DEPTH);
     }

@@ -6,10 +6,6 @@
 #define MIN_ERROR_BYTES 256
 #define MIN_PRINT_BYTES 256
 
-#define UNKNOWN_WRITE                                                          \
-    "A write was sent and got no answer (its status in \"calls\" is "          \
-    "\"unknown\"): check whether it took effect before repeating it."
-
 /* What each entry that printed may show. */
 static size_t
 print_share(const mce_result_t *result)
@@ -156,7 +152,7 @@ find_too_big(const mce_result_t *result, bool stored)
 }
 
 static void
-put_warnings(mce_buf_t *out, const mce_result_t *result, bool unknown_write)
+put_warnings(mce_buf_t *out, const mce_result_t *result, mce_str_t advice)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(2 * MAX_WARNING_BYTES);
     const entry_t *lost = find_too_big(result, false);
@@ -189,8 +185,8 @@ put_warnings(mce_buf_t *out, const mce_result_t *result, bool unknown_write)
         mce_json_put_str(out, NULL, mce_buf_str(&text));
     }
 
-    if (unknown_write && result->culprit == NULL) {
-        mce_json_put_text(out, NULL, UNKNOWN_WRITE);
+    for (mce_str_t line; result->culprit == NULL && mce_str_next(&advice, '\n', &line);) {
+        mce_json_put_str(out, NULL, line);
     }
 
     mce_json_end_array(out);
@@ -198,7 +194,7 @@ put_warnings(mce_buf_t *out, const mce_result_t *result, bool unknown_write)
 
 static void
 put_error(mce_buf_t *out, const mce_result_t *result, bool listed,
-          bool unknown_write)
+          mce_str_t advice)
 {
     mce_auto_buf mce_buf_t error = MCE_BUF(2 * MAX_ERROR_BYTES);
     const entry_t *culprit = result->culprit;
@@ -211,8 +207,9 @@ put_error(mce_buf_t *out, const mce_result_t *result, bool listed,
 
     mce_buf_append(&error, mce_buf_str(&culprit->error));
 
-    if (unknown_write) {
-        mce_buf_puts(&error, "\n" UNKNOWN_WRITE);
+    if (advice.len > 0) {
+        mce_buf_putc(&error, '\n');
+        mce_buf_append(&error, mce_str_trim(advice));
     }
 
     put_failure(out, culprit->code, mce_buf_str(&error));
@@ -228,9 +225,10 @@ mce_result_write(mce_buf_t *out, const mce_result_t *result,
 
     mce_json_begin_object(out, NULL);
     mce_json_put_bool(out, "success", result->culprit == NULL);
+    mce_json_put_text(out, "status", "done");
 
     if (result->culprit != NULL) {
-        put_error(out, result, listed, facts->unknown_write);
+        put_error(out, result, listed, facts->advice);
     }
 
     put_output(out, result, is_list(result) ? &no_output : &result->entries[0],
@@ -249,8 +247,12 @@ mce_result_write(mce_buf_t *out, const mce_result_t *result,
         mce_json_put_null(out, "cache_id");
     }
 
+    if (facts->members.len > 0) {
+        mce_json_put_raw(out, NULL, facts->members);
+    }
+
     put_calls(out, facts->calls);
-    put_warnings(out, result, facts->unknown_write);
+    put_warnings(out, result, facts->advice);
 
     if (facts->execution_id != NULL) {
         mce_json_put_text(out, "execution_id", facts->execution_id);

@@ -36,6 +36,15 @@ mce_headers_get(const mce_http_headers_t *headers, const char *name)
 }
 
 void
+mce_headers_put(mce_buf_t *out, const mce_http_headers_t *headers)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        mce_buf_printf(out, "%.*s: %.*s\n", MCE_STR_ARG(headers->items[i].name),
+                       MCE_STR_ARG(headers->items[i].value));
+    }
+}
+
+void
 mce_headers_remove(mce_http_headers_t *headers, mce_str_t name)
 {
     size_t kept = 0;

@@ -44,6 +44,9 @@ const mce_http_header_t *mce_headers_find(const mce_http_headers_t *headers,
 /* The value of the first of that name, or "". */
 mce_str_t mce_headers_get(const mce_http_headers_t *headers, const char *name);
 
+/* A line for each. */
+void mce_headers_put(mce_buf_t *out, const mce_http_headers_t *headers);
+
 void mce_headers_remove(mce_http_headers_t *headers, mce_str_t name);
 
 /* Names are equal in any case, and with "_" or "." for "-", as under CGI. */

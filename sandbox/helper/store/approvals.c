@@ -8,9 +8,6 @@
 #define MAX_PENDING_PER_CALLER 100
 #define TOO_MANY               "100 writes of this caller already wait for an admin"
 
-/* What an admin is shown of a body.  The digest covers all of it. */
-#define MAX_SHOWN_BODY_BYTES (4 << 20)
-
 static void
 on_counted(void *data, const mce_row_t *row, const mce_err_t *failure)
 {
@@ -43,7 +40,8 @@ mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
 {
     int64_t now_ms = mce_clock_wall_ms();
     int64_t ttl_ms = mce_store_settings(store)->approval_ttl_seconds * 1000;
-    mce_str_t body = mce_utf8_head(approval->body, MAX_SHOWN_BODY_BYTES);
+    int64_t grant_ms = mce_store_settings(store)->approval_grant_seconds * 1000;
+    mce_str_t body = mce_utf8_head(approval->body, MCE_APPROVAL_MAX_BODY_BYTES);
     mce_store_job_t job = {.op = MCE_OP_APPROVAL_ASK,
                            .refusal_code = MCE_E_LIMIT,
                            .refusal = TOO_MANY,
@@ -53,7 +51,12 @@ mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
         MCE_TEXT("caller_id", mce_str(approval->caller->id)),
         MCE_TEXT("caller", mce_str(approval->caller->name)),
         MCE_TEXT("digest", mce_str(approval->digest)),
-        MCE_TEXT("execution_id", mce_str(approval->execution_id)),
+        MCE_TEXT("digests", approval->digests),
+        MCE_TEXT("execution_id", mce_str(approval->run->id)),
+        MCE_TEXT("journal_id", mce_str(approval->run->journal_id)),
+        MCE_TEXT("script", mce_str(approval->run->script)),
+        MCE_NUMBER("started_ms", approval->run->started_ms),
+        MCE_NUMBER("grant_ms", grant_ms),
         MCE_NUMBER("now", now_ms), MCE_NUMBER("expires_ms", now_ms + ttl_ms),
         MCE_NUMBER("max_count", MAX_PENDING_PER_CALLER),
         MCE_TEXT("server", approval->server),
@@ -64,15 +67,18 @@ mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
 
     int rc = mce_store_submit(store, &job, args, err);
 
+    /* A run that has waited can be joined for as long as it is live, too. */
+    store->join_until_ms = MCE_MAX(
+        store->join_until_ms,
+        now_ms + ttl_ms + grant_ms
+            + mce_settings_max_timeout(mce_store_settings(store)) * 1000);
     mce_approvals_recount(store);
 
     return rc;
 }
 
 int
-mce_approval_decide(mce_store_t *store, int64_t id, bool approve,
-                    const char *user, mce_str_t reason, mce_stored_pt done,
-                    void *data, mce_err_t *err)
+mce_approval_decide(mce_store_t *store, const mce_decision_t *decision, mce_stored_pt done, void *data, mce_err_t *err)
 {
     int64_t now_ms = mce_clock_wall_ms();
     int64_t grant_ms = mce_store_settings(store)->approval_grant_seconds * 1000;
@@ -89,8 +95,9 @@ mce_approval_decide(mce_store_t *store, int64_t id, bool approve,
         .data = data,
     };
     mce_row_t args = MCE_ROW(
-        MCE_NUMBER("id", id), MCE_NUMBER("approve", approve),
-        MCE_TEXT("user", mce_str(user)), MCE_TEXT("reason", reason),
+        MCE_NUMBER("id", decision->id), MCE_NUMBER("approve", decision->approve),
+        MCE_NUMBER("rest", decision->approve && decision->rest),
+        MCE_TEXT("user", mce_str(decision->user)), MCE_TEXT("reason", decision->reason),
         MCE_TEXT("audit_id", mce_str(audit_id)), MCE_NUMBER("now", now_ms),
         MCE_NUMBER("expires_ms", now_ms + grant_ms));
 

@@ -8,11 +8,14 @@
 #define MAX_EXCERPT_BYTES 4096
 #define MAX_NAME_BYTES    256
 #define MAX_URL_BYTES     8192
+#define JOURNAL_ROW_BYTES 300
 
 #define FULL_OF_WRITES                                                         \
     "it is full of records of writes, which stay for "                         \
     "MCE_AUDIT_RETENTION_DAYS; the operator must raise "                       \
     "MCE_AUDIT_MAX_SIZE_BYTES, or keep them for fewer days"
+
+static const mce_audit_write_t no_write;
 
 static mce_str_t
 excerpt(mce_str_t text)
@@ -67,7 +70,7 @@ mce_audit_end(mce_store_t *store, const char *execution_id,
 
 static int
 submit_call(mce_store_t *store, const mce_store_job_t *job,
-            const mce_audit_call_t *call, mce_err_t *err)
+            const mce_audit_call_t *call, const mce_audit_write_t *write, mce_err_t *err)
 {
     mce_row_t args = MCE_ROW(
         MCE_TEXT("id", mce_str(call->execution_id)),
@@ -81,6 +84,12 @@ submit_call(mce_store_t *store, const mce_store_job_t *job,
         MCE_TEXT("approved_by", call->approved_by),
         MCE_NUMBER("duration_ms", call->duration_ms),
         MCE_TEXT("url", mce_utf8_head(call->url, MAX_URL_BYTES)),
+        MCE_TEXT("journal_id", mce_str(write->journal_id)),
+        MCE_NUMBER("entry", write->number),
+        MCE_TEXT("digest", mce_str(write->digest)),
+        MCE_TEXT("target", mce_str(write->target)),
+        MCE_TEXT("label", write->label), MCE_TEXT("arguments", write->arguments),
+        MCE_NUMBER("bytes", JOURNAL_ROW_BYTES + write->arguments.len),
         MCE_NUMBER("max_bytes",
                    mce_store_settings(store)->audit_max_size_bytes));
 
@@ -93,24 +102,24 @@ mce_audit_call(mce_store_t *store, const mce_audit_call_t *call)
     mce_store_job_t job = {
         .op = MCE_OP_AUDIT_CALL, .audit = true, .retry = true};
 
-    submit_call(store, &job, call, NULL);
+    submit_call(store, &job, call, &no_write, NULL);
 }
 
 int
-mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call, bool write,
+mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call, const mce_audit_write_t *write,
                   mce_stored_pt done, void *data, mce_err_t *err)
 {
     mce_store_job_t job = {
         .op = write ? MCE_OP_AUDIT_WRITE : MCE_OP_AUDIT_CALL,
         .audit = true,
-        .durable = write,
+        .durable = write != NULL,
         .refusal_code = MCE_E_UNAVAILABLE,
         .refusal = write ? FULL_OF_WRITES : NULL,
         .done = done,
         .data = data,
     };
 
-    return submit_call(store, &job, call, err);
+    return submit_call(store, &job, call, write ? write : &no_write, err);
 }
 
 int

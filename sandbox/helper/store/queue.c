@@ -269,6 +269,16 @@ init_batch(mce_store_t *store, mce_store_batch_t *batch,
     batch->task = (mce_task_t){.run = run, .done = done, .data = store};
 }
 
+static void
+on_started(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_store_t *store = data;
+
+    store->started = failure == NULL;
+    store->join_until_ms =
+        MCE_MAX(store->join_until_ms, mce_row_number(row, "join_until_ms"));
+}
+
 mce_store_t *
 mce_store_open(mce_context_t *context, mce_err_t *err)
 {
@@ -302,7 +312,7 @@ mce_store_open(mce_context_t *context, mce_err_t *err)
 
     mce_store_submit(
         store,
-        &(mce_store_job_t){.op = MCE_OP_START, .audit = true, .retry = true},
+        &(mce_store_job_t){.op = MCE_OP_START, .audit = true, .retry = true, .done = on_started, .data = store},
         (mce_row_t){0}, NULL);
     mce_approvals_recount(store);
     mce_upkeep_start(store);

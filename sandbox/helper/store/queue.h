@@ -6,6 +6,8 @@
 #include "helper/base/lane.h"
 #include "helper/store/driver.h"
 
+#define MCE_DAY_MS 86400000
+
 typedef STAILQ_HEAD(, mce_store_job_s) mce_store_jobs_t;
 
 /* Jobs that go to a thread together.  Those that come meanwhile wait. */
@@ -39,6 +41,8 @@ struct mce_store_s {
 
     mce_err_t fault;
     size_t approval_count;
+    int64_t join_until_ms; /* no run can be joined after this */
+    bool started;
     size_t references; /* the owner, and all that is under way */
     bool closing;
 };

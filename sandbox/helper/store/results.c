@@ -104,6 +104,8 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
                      mce_stored_pt done, void *data, mce_err_t *err)
 {
     int64_t quota = mce_store_settings(store)->result_quota_bytes;
+    int64_t ttl_ms = mce_store_settings(store)->cache_ttl_seconds * 1000;
+    int64_t extra_ms = result->for_a_day ? MCE_DAY_MS - ttl_ms : 0;
     transfer_t model = {.store = store,
                         .left_bytes = result->json.len,
                         .from = result->json.data,
@@ -112,7 +114,7 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
     mce_store_job_t job = {.op = MCE_OP_RESULT_ADD, .done = on_part};
     mce_row_t args = MCE_ROW(MCE_TEXT("caller_id", mce_str(result->caller->id)),
                              MCE_TEXT("id", mce_str(result->id)),
-                             MCE_NUMBER("now", mce_clock_wall_ms()),
+                             MCE_NUMBER("now", mce_clock_wall_ms() + MCE_MAX(extra_ms, 0)),
                              MCE_NUMBER("bytes", result->json.len),
                              MCE_TEXT("servers", result->servers),
                              MCE_NUMBER("quota", quota));

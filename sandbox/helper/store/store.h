@@ -17,6 +17,14 @@
 
 typedef struct mce_store_s mce_store_t;
 
+/* What names an execution in the store. */
+typedef struct {
+    char id[MCE_ID_TEXT_SIZE];
+    char journal_id[MCE_ID_TEXT_SIZE]; /* the id of the first that it resumes */
+    char script[MCE_HASH_TEXT_SIZE];   /* a digest of caller, code and params */
+    int64_t started_ms;
+} mce_run_t;
+
 /* "row" has the values that the operation names, unless it has failed. */
 typedef void (*mce_stored_pt)(void *data, const mce_row_t *row,
                               const mce_err_t *failure);
@@ -56,6 +64,7 @@ typedef struct {
     const char *id;
     mce_str_t servers; /* whose data it may hold; a comma follows each */
     mce_str_t json;    /* borrowed until "done" */
+    bool for_a_day;    /* at least, as is the result object that names it */
 } mce_stored_result_t;
 
 /* The caller's oldest results give way, to keep it within its quota. */
@@ -78,7 +87,7 @@ int mce_store_read_result(mce_store_t *store, const mce_row_t *found,
  */
 
 typedef struct {
-    const char *verdict; /* "success", an error_type, or "cancelled" */
+    const char *verdict; /* "success", or an error_type */
     int64_t duration_ms;
     mce_str_t error;
     mce_str_t prints; /* these two are cut to a few kilobytes */
@@ -117,13 +126,24 @@ void mce_audit_end(mce_store_t *store, const char *execution_id,
 /* Records a call, or the outcome of one that was journalled. */
 void mce_audit_call(mce_store_t *store, const mce_audit_call_t *call);
 
+/* A write's entry in its execution's journal; see runs.h. */
+typedef struct {
+    const char *journal_id;
+    int64_t number;
+    const char *digest; /* of the exact request */
+    const char *target; /* the same for a changed copy of it */
+    mce_str_t label;
+    mce_str_t arguments;
+} mce_audit_write_t;
+
 /*
- * Records a call before it is sent.  A write is then on the disk, and its
- * execution's entry stays until its retention ends.
+ * Records a call before it is sent.  "write" is NULL for a read.  A write is
+ * then on the disk, and its execution's audit entry stays until its retention
+ * ends.
  */
 int mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call,
-                      bool write, mce_stored_pt done, void *data,
-                      mce_err_t *err);
+                      const mce_audit_write_t *write, mce_stored_pt done,
+                      void *data, mce_err_t *err);
 
 /* "done" may be NULL. */
 int mce_audit_admin(mce_store_t *store, const mce_audit_admin_t *action,
@@ -131,10 +151,14 @@ int mce_audit_admin(mce_store_t *store, const mce_audit_admin_t *action,
 
 /* An approval goes from pending to denied or granted, and is then used up. */
 
+/* What an admin is shown of a body.  The digest covers all of it. */
+#define MCE_APPROVAL_MAX_BODY_BYTES (4 << 20)
+
 typedef struct {
     const mce_caller_t *caller;
-    const char *execution_id;
+    const mce_run_t *run;
     const char *digest; /* of the exact request */
+    mce_str_t digests;  /* of a plan: a JSON list, with one for each write */
     mce_str_t server;
     mce_str_t function;
     mce_str_t method;
@@ -147,15 +171,26 @@ typedef struct {
  * Uses up an admin's answer to this caller and digest, and gives its "state"
  * ("granted" or "denied"), "decided_by" and "reason".  If there is none, the
  * request is put to the admins, once however often it is asked: then it gives
- * "id", and the "state" is "pending".
+ * "id" and "expires_ms", and the "state" is "pending".
  */
 int mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
                      mce_stored_pt done, void *data, mce_err_t *err);
 
-/* Gives "id" and "approved".  MCE_E_NOT_FOUND unless it is pending. */
-int mce_approval_decide(mce_store_t *store, int64_t id, bool approve,
-                        const char *user, mce_str_t reason, mce_stored_pt done,
-                        void *data, mce_err_t *err);
+typedef struct {
+    int64_t id;
+    bool approve;
+    bool rest; /* the execution's further calls of that function too */
+    const char *user;
+    mce_str_t reason;
+} mce_decision_t;
+
+/*
+ * Gives "id" and "approved"; "wide" if it may answer other requests too; and
+ * "server" and "function" if it is for the rest of a function's calls.
+ * MCE_E_NOT_FOUND unless it is pending.
+ */
+int mce_approval_decide(mce_store_t *store, const mce_decision_t *decision,
+                        mce_stored_pt done, void *data, mce_err_t *err);
 
 /* It may be a second out of date. */
 size_t mce_approval_pending_count(const mce_store_t *store);
@@ -175,7 +210,8 @@ typedef enum {
 
     /*
      * Pending, oldest first: [{"id", "execution_id", "caller", "server",
-     * "function", "method", "url", "created_ms", "expires_ms", "body_bytes"}].
+     * "function", "method", "url", "created_ms", "expires_ms", "body_bytes",
+     * "plan", "script_gone"}].
      * With "full" or an "id" also "headers", "body", "description", "code".
      */
     MCE_QUERY_APPROVALS,

@@ -8,7 +8,6 @@
 
 #define TICK_MS        1000
 #define IDLE_UPKEEP_MS 60000
-#define DAY_MS         86400000
 
 /* What a caller may keep of its audit entries, however full the trail is. */
 #define RESERVED_BYTES    (1024 * 1024)
@@ -60,7 +59,8 @@ take_step(mce_store_t *store)
         MCE_ROW(MCE_NUMBER("now", now_ms),
                 MCE_NUMBER("oldest", mce_store_oldest_ms(store)),
                 MCE_NUMBER("oldest_entry",
-                           now_ms - settings->audit_retention_days * DAY_MS),
+                           now_ms - settings->audit_retention_days * MCE_DAY_MS),
+ MCE_NUMBER("oldest_run", now_ms - MCE_DAY_MS), MCE_NUMBER("quota", settings->result_quota_bytes),
                 MCE_NUMBER("max_bytes", max_bytes),
                 MCE_NUMBER("reserved", MCE_MIN(max_bytes / RESERVED_FRACTION,
                                                RESERVED_BYTES)));

@@ -27,8 +27,10 @@ on_closed(uv_handle_t *handle)
 void
 mce_worker_close(mce_worker_t *connection)
 {
-    if (connection->execution != NULL) {
-        mce_execution_cancel(connection->execution);
+    mce_watcher_leave(&connection->watcher);
+
+    if (connection->inquiry != NULL) {
+        mce_inquiry_cancel(connection->inquiry);
     }
 
     mce_store_forget(connection->workers->store, connection);
@@ -43,17 +45,16 @@ void
 mce_worker_finish(void *data, const char *verdict, mce_str_t result)
 {
     mce_worker_t *connection = data;
-    const mce_execution_t *execution = connection->execution;
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
     size_t start = mce_frame_begin(&out, "result");
 
     mce_json_put_text(&out, "execution_id",
-                      execution != NULL ? mce_execution_id(execution) : "");
+                      connection->watcher.execution_id);
     mce_json_put_text(&out, "verdict", verdict);
     mce_frame_end(&out, start, result);
     mce_channel_send(connection->channel, &out);
 
-    connection->execution = NULL;
+    connection->inquiry = NULL;
     mce_worker_close(connection);
 }
 
@@ -82,7 +83,7 @@ refuse(mce_worker_t *connection, mce_err_t *why)
         mce_log(MCE_LOG_WARNING, NULL, "a worker is refused: %s", why->message);
     }
 
-    if (connection->execution != NULL) {
+    if (connection->watcher.execution != NULL || connection->inquiry != NULL) {
         mce_worker_close(connection);
         return;
     }

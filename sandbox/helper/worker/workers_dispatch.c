@@ -65,6 +65,19 @@ on_write(void *data, size_t number, mce_str_t entry)
     mce_channel_send(connection->channel, &out);
 }
 
+static void
+on_accepted(void *data)
+{
+    mce_worker_t *connection = data;
+
+    if (!connection->refused) {
+        send_text(connection, "accepted", "execution_id",
+                  mce_str(connection->watcher.execution_id), MCE_STR_EMPTY);
+    }
+}
+
+static const mce_execution_handler_t handler = {on_accepted, on_progress, on_write, mce_worker_finish};
+
 static int
 read_text(const message_t *message, const char *name, mce_str_t *text,
           mce_err_t *err)
@@ -83,8 +96,6 @@ read_text(const message_t *message, const char *name, mce_str_t *text,
 static int
 start(message_t *message, mce_err_t *err)
 {
-    static const mce_execution_handler_t handler = {on_progress, on_write,
-                                                    mce_worker_finish};
     mce_worker_t *connection = message->connection;
     mce_execution_request_t *request = &message->request;
 
@@ -98,35 +109,62 @@ start(message_t *message, mce_err_t *err)
     request->caller = connection->caller;
     request->cache_id = mce_str(connection->cache_id);
 
-    connection->execution = mce_execution_start(connection->workers->executions,
-                                                request, &handler, connection);
-
-    if (connection->execution == NULL) {
-        return mce_fail_memory(err);
-    }
-
+    connection->refused = request->refusal != NULL;
+    connection->watcher = (mce_watcher_t){.handler = &handler, .data = connection};
     connection->turn = TURN_RUNNING;
     uv_timer_stop(&connection->deadline);
 
-    if (request->refusal == NULL) {
-        send_text(connection, "accepted", "execution_id",
-                  mce_str(mce_execution_id(connection->execution)),
-                  MCE_STR_EMPTY);
-    }
-
-    return MCE_OK;
+    return mce_execution_start(connection->workers->executions, request, &connection->watcher, err);
 }
 
 static int
 handle_execute(message_t *message, mce_err_t *err)
 {
-    const mce_frame_t *frame = message->frame;
+    mce_execution_request_t *request = &message->request;
+    mce_json_t head = message->frame->head;
 
-    message->request.code = frame->blob;
-    message->request.params = mce_json_get(frame->head, "params");
-    message->request.params_list = mce_json_get(frame->head, "params_list");
+    request->code = message->frame->blob;
+    request->params = mce_json_get(head, "params");
+    request->params_list = mce_json_get(head, "params_list");
+    request->timeout_seconds = mce_json_int(mce_json_get(head, "timeout_seconds"), 0);
+    request->background = mce_json_is_true(mce_json_get(head, "background"));
+    request->dry_run = mce_json_is_true(mce_json_get(head, "dry_run"));
+    request->settle = mce_json_get(head, "settle");
+
+    if (read_text(message, "resume", &request->resume, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
 
     return start(message, err);
+}
+
+static int
+handle_get(message_t *message, mce_err_t *err)
+{
+    mce_worker_t *connection = message->connection;
+    mce_json_t head = message->frame->head;
+    mce_question_t question = {
+        .caller = &connection->caller,
+        .wait_seconds = mce_json_int(mce_json_get(head, "wait_seconds"), 0),
+        .cancel = mce_json_is_true(mce_json_get(head, "cancel")),
+        .first_write = mce_json_int(mce_json_get(head, "cursor"), 0),
+    };
+
+    if (read_text(message, "execution_id", &question.id, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    connection->inquiry = mce_inquiry_start(connection->workers->executions, &question, &handler, connection);
+
+    if (connection->inquiry == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    connection->turn = TURN_RUNNING;
+    uv_timer_stop(&connection->deadline);
+    on_accepted(connection);
+
+    return MCE_OK;
 }
 
 static int
@@ -290,6 +328,7 @@ static const permit_t permits[] = {
     {"refused", TURN_FIRST | TURN_FETCHED, true, handle_refused},
     {"fetch", TURN_FIRST, true, handle_fetch},
     {"call", TURN_FIRST, true, handle_call},
+    {"get", TURN_FIRST, true, handle_get},
     {"status", TURN_FIRST, false, handle_status},
 };
 

@@ -7,7 +7,7 @@
 
 #include "base/encode.h"
 #include "helper/base/channel.h"
-#include "helper/execution/execution.h"
+#include "helper/execution/inquiry.h"
 #include "helper/worker/workers.h"
 
 /* Beside the script, for its params and description. */
@@ -31,7 +31,9 @@ typedef struct mce_worker_s {
     mce_generation_t *generation; /* which holds the caller's scope */
     mce_caller_t caller;
     char cache_id[MCE_ID_TEXT_SIZE];
-    mce_execution_t *execution;
+    bool refused; /* by the guard */
+    mce_watcher_t watcher;
+    mce_inquiry_t *inquiry;
 } mce_worker_t;
 
 struct mce_workers_s {
@@ -56,7 +58,7 @@ void mce_worker_await(mce_worker_t *connection, turn_t turn,
 /* Sends "result" and closes.  "data" is the connection. */
 void mce_worker_finish(void *data, const char *verdict, mce_str_t result);
 
-/* It cancels the connection's execution, if one is under way. */
+/* It leaves the connection's execution, which may cancel that. */
 void mce_worker_close(mce_worker_t *connection);
 
 void mce_worker_explain_unlisted(const mce_worker_t *connection,

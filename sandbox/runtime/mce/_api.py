@@ -166,6 +166,11 @@ class Operation:
         raise fault_error(head, self.method, f"https://{self.server}.mce.invalid/")
 
     def value(self, arguments: Arguments, reply: Reply) -> Any:
+        if reply.absent is not None:
+            from mce._absent import Absent
+
+            return Absent(reply.absent)
+
         reply.check(self.title)
         value = self.decode(reply)
         unfetched.observe(self, arguments, reply, value)

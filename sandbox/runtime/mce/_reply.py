@@ -51,7 +51,7 @@ def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
 class Reply:
     """httpx is slow to import, so only `response` and `check` may need it."""
 
-    __slots__ = ("body", "charset", "form", "headers", "method", "status", "url")
+    __slots__ = ("absent", "body", "charset", "form", "headers", "method", "status", "url")
 
     def __init__(self, frame: Frame, method: str) -> None:
         head, self.body = frame
@@ -61,12 +61,18 @@ class Reply:
         self.url: str = head["url"]
         self.form: str = head.get("form", "")
         self.charset: str = head.get("charset", "")
+        self.absent: int | None = head.get("absent")
 
     def header(self, wanted: str) -> str:
         return ", ".join([value for name, value in self.headers if name == wanted])
 
     def response(self) -> httpx.Response:
         import httpx
+
+        if self.absent is not None:
+            from mce._absent import absent_response
+
+            return absent_response(self.absent, httpx.Request(self.method, self.url))
 
         # The helper has undone any compression.
         headers = [

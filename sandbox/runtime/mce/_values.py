@@ -123,6 +123,10 @@ class Converter:
     def not_finite(self, value: float) -> object:
         raise NotImplementedError
 
+    def absent(self, value: Any) -> object:
+        """The reply of a write that this run did not send."""
+        return value._use()
+
     def where(self) -> str:
         steps = [f"[{step!r}]" for step in self._path]
 
@@ -134,6 +138,9 @@ class Converter:
     def convert(self, value: Any) -> object:
         if type(value) in _SCALARS:
             return value
+
+        if type(value).__module__ == "mce._absent":
+            return self.absent(value)
 
         if "enum" in sys.modules and isinstance(value, sys.modules["enum"].Enum):
             return self.convert(value.value)
@@ -260,6 +267,9 @@ class ResultConverter(Converter):
         from binascii import b2a_base64
 
         return {"$base64": b2a_base64(value, newline=False).decode()}
+
+    def absent(self, value: Any) -> object:
+        return value._as_result()
 
     def not_finite(self, value: float) -> object:
         self._warn(f"is {value}: JSON has no NaN or infinity, so each became null")

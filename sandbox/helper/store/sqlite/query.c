@@ -28,7 +28,8 @@ static const struct {
 
     [MCE_QUERY_APPROVALS] =
         {"p.id AS id, execution_id, p.caller AS caller, server, function,"
-         " method, url, created_ms, expires_ms, body_bytes",
+         " method, url, created_ms, expires_ms, body_bytes, digests <> '' AS plan,"
+         " digests = '' AND a.verdict IS NOT 'running' AS script_gone",
          ", headers, body, description, code",
          "approvals p LEFT JOIN audit a ON a.id = execution_id"
          " WHERE state = 'pending' AND expires_ms > :now"

@@ -108,7 +108,50 @@ static const char *const migrations[] = {
     " DELETE FROM audit_sizes WHERE seq = old.seq; END;"
 
     "INSERT INTO audit_sizes SELECT * FROM audit_measures;"
-    "UPDATE audit_owners SET grew = 0;",
+    "UPDATE audit_owners SET grew = 0;"
+
+    /*
+     * What callers are told of their executions; store/runs.h explains it.
+     * "join_until_ms" is 0 unless the run waited and nobody has its outcome.
+     */
+    "CREATE TABLE runs ("
+    " id TEXT NOT NULL UNIQUE, journal_id TEXT NOT NULL,"
+    " caller_id TEXT NOT NULL, script TEXT NOT NULL, verdict TEXT NOT NULL,"
+    " started_ms INTEGER NOT NULL, used_ms INTEGER NOT NULL,"
+    " join_until_ms INTEGER NOT NULL, precious INTEGER NOT NULL,"
+    " bytes INTEGER NOT NULL, servers TEXT NOT NULL DEFAULT '',"
+    " description TEXT NOT NULL, result TEXT NOT NULL DEFAULT '');"
+    "CREATE INDEX runs_by_journal ON runs (journal_id);"
+    "CREATE INDEX runs_by_caller ON runs (caller_id, precious);"
+    "CREATE INDEX runs_by_age ON runs (used_ms);"
+    "CREATE INDEX runs_waited ON runs (script) WHERE join_until_ms > 0;"
+
+    "CREATE TABLE journal ("
+    " journal_id TEXT NOT NULL, number INTEGER NOT NULL,"
+    " execution_id TEXT NOT NULL, digest TEXT NOT NULL, target TEXT NOT NULL,"
+    " status INTEGER NOT NULL DEFAULT 0, settled TEXT NOT NULL DEFAULT '',"
+    " doubted INTEGER NOT NULL DEFAULT 0, server TEXT NOT NULL,"
+    " function TEXT NOT NULL, method TEXT NOT NULL, arguments TEXT NOT NULL,"
+    " reply_head TEXT NOT NULL DEFAULT '', reply BLOB NOT NULL DEFAULT x'',"
+    " PRIMARY KEY (journal_id, number));"
+
+    "CREATE TABLE run_owners ("
+    " caller_id TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TRIGGER run_grew AFTER UPDATE OF bytes ON runs BEGIN"
+    " INSERT INTO run_owners VALUES (new.caller_id, new.bytes - old.bytes)"
+    " ON CONFLICT DO UPDATE SET bytes = bytes + new.bytes - old.bytes; END;"
+    "CREATE TRIGGER run_removed AFTER DELETE ON runs BEGIN"
+    " DELETE FROM journal WHERE journal_id = old.journal_id;"
+    " UPDATE run_owners SET bytes = bytes - old.bytes"
+    " WHERE caller_id = old.caller_id; END;"
+
+    /*
+     * An answer with a "script" is for that script alone.  A request with
+     * "digests" is a plan, whose answer becomes one for each of them.
+     */
+    "ALTER TABLE approvals ADD COLUMN rest INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE approvals ADD COLUMN script TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE approvals ADD COLUMN digests TEXT NOT NULL DEFAULT '';",
 };
 
 /*

@@ -7,7 +7,7 @@
 
 #include "helper/store/driver.h"
 
-#define MCE_SQLITE_MAX_STEPS 8
+#define MCE_SQLITE_MAX_STEPS 12
 
 /* operations.c */
 extern const char *const mce_sqlite_operations[][MCE_SQLITE_MAX_STEPS];

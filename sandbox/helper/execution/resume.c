@@ -1,0 +1,222 @@
+/*
+ * A request that continues an earlier execution.  It names one to resume; or
+ * it has the script of one that waited for an admin, and then it joins that
+ * one, collects its result, or resumes it if it was interrupted.
+ */
+
+#include "helper/execution/execution_private.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+#define RECHECK_MS 20
+
+bool
+mce_verdict_is_interruption(mce_str_t verdict)
+{
+    return mce_str_is(verdict, "interrupted") || mce_str_is(verdict, "approval")
+           || mce_str_is(verdict, "unavailable") || mce_str_is(verdict, "busy")
+           || mce_str_is(verdict, "cancelled");
+}
+
+static void
+refuse(mce_execution_t *execution, const mce_err_t *why)
+{
+    mce_err_t err = *why;
+
+    err.code = err.code == MCE_E_DENIED ? MCE_E_SECURITY : err.code;
+    mce_execution_stop(execution, &err);
+    mce_execution_launch(execution);
+}
+
+/* For each answer of the store.  False if the execution is not to go on. */
+static bool
+take_answer(mce_execution_t *execution, const mce_err_t *failure)
+{
+    bool wanted = execution->stage == MCE_STAGE_LOOKUP;
+
+    if (wanted && failure != NULL) {
+        refuse(execution, failure);
+    }
+
+    mce_execution_proceed(execution);
+
+    return wanted && failure == NULL;
+}
+
+static void
+on_settled(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    (void) row;
+
+    take_answer(data, failure);
+}
+
+static void
+on_loaded(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_execution_t *execution = data;
+    mce_err_t err;
+
+    if (!take_answer(execution, failure)) {
+        return;
+    }
+
+    execution->journal = mce_arena_copy(&execution->arena, mce_row_text(row, "lines"));
+    execution->wrote = execution->journal.len > 0;
+
+    if (mce_arena_check(&execution->arena, "the journal", &err) != MCE_OK) {
+        refuse(execution, &err);
+        return;
+    }
+
+    mce_execution_launch(execution);
+}
+
+/* A write that outlived its run must have its answer in the journal first. */
+static void
+load_journal(uv_timer_t *timer)
+{
+    mce_execution_t *execution = timer->data;
+    const mce_execution_parts_t *parts = &execution->executions->parts;
+    mce_err_t err;
+
+    if (mce_brokers_are_writing(parts->brokers, execution->run.journal_id)) {
+        uv_timer_start(timer, load_journal, RECHECK_MS, 0);
+
+    } else if (mce_settle_store(execution, on_settled, &err) == MCE_OK
+               && mce_journal_load(parts->store, execution->resumed_id, on_loaded, execution, &err) == MCE_OK)
+    {
+        execution->awaited++;
+
+    } else {
+        refuse(execution, &err);
+    }
+}
+
+static void
+join(mce_execution_t *execution, mce_execution_t *earlier)
+{
+    mce_watcher_t *watcher = TAILQ_FIRST(&execution->watchers);
+
+    TAILQ_REMOVE(&execution->watchers, watcher, link);
+    mce_execution_remove(execution);
+
+    watcher->running_due_ms =
+        MCE_MIN(watcher->running_due_ms, mce_clock_steady_ms() + MCE_MAX_WAIT_MS);
+    mce_watcher_attach(watcher, earlier);
+
+    if (watcher->handler->accepted != NULL) {
+        watcher->handler->accepted(watcher->data);
+    }
+
+    mce_watchers_review(earlier);
+}
+
+static void
+collect(mce_execution_t *execution, const mce_row_t *run)
+{
+    mce_watcher_t *watcher = TAILQ_FIRST(&execution->watchers);
+    mce_str_t id = mce_row_text(run, "id");
+
+    mce_run_collect(execution->executions->parts.store, id);
+    mce_str_copy(watcher->execution_id, sizeof(watcher->execution_id), id);
+    mce_watcher_finish(watcher, mce_row_text(run, "verdict").data, mce_row_text(run, "result"));
+    mce_execution_remove(execution);
+}
+
+static mce_execution_t *
+find_live_run(const mce_execution_t *execution, mce_str_t journal_id)
+{
+    mce_execution_t *other;
+
+    TAILQ_FOREACH (other, &execution->executions->live, link) {
+        if (mce_str_is(journal_id, other->run.journal_id)) {
+            return other;
+        }
+    }
+
+    return NULL;
+}
+
+static void
+look_up_again(uv_timer_t *timer)
+{
+    mce_resume_look_up(timer->data);
+}
+
+static void
+on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
+{
+    mce_execution_t *execution = data;
+    const mce_execution_request_t *request = &execution->request;
+    mce_str_t journal_id = mce_row_text(run, "journal_id");
+    mce_str_t verdict = mce_row_text(run, "verdict");
+    mce_err_t err;
+
+    if (!take_answer(execution, failure)) {
+        return;
+    }
+
+    mce_execution_t *live = find_live_run(execution, journal_id);
+
+    if (run == NULL) {
+        mce_execution_launch(execution);
+
+    } else if (mce_servers_check(mce_row_text(run, "servers"), request->caller.scope, &err) != MCE_OK) {
+        refuse(execution, &err);
+
+    } else if (live != NULL && live->stage != MCE_STAGE_ENDING && live->recorded && !request->dry_run
+               && !live->request.dry_run && mce_json_count(request->settle) == 0
+               && strcmp(live->run.script, execution->run.script) == 0)
+    {
+        join(execution, live);
+
+    } else if (live != NULL && live->stage != MCE_STAGE_ENDING) {
+        mce_err_set(&err, MCE_E_BUSY,
+                    "execution %s is still at work on this task, and nothing "
+                    "ran; wait for it with get_execution, or cancel it there",
+                    live->run.id);
+        refuse(execution, &err);
+
+    } else if (live != NULL || mce_str_is(verdict, "running")) {
+        /* It is ending, and the store is about to hear of that. */
+        uv_timer_start(&execution->timer, look_up_again, RECHECK_MS, 0);
+
+    } else if (request->resume.len == 0 && !mce_verdict_is_interruption(verdict)) {
+        collect(execution, run);
+
+    } else {
+        execution->resumed_id = mce_arena_copy(&execution->arena, mce_row_text(run, "id"));
+        mce_str_copy(execution->run.journal_id, MCE_ID_TEXT_SIZE, journal_id);
+        load_journal(&execution->timer);
+    }
+}
+
+void
+mce_resume_look_up(mce_execution_t *execution)
+{
+    const mce_execution_request_t *request = &execution->request;
+    mce_store_t *store = execution->executions->parts.store;
+    mce_err_t err;
+
+    /* A store that cannot be written refuses every execution. */
+    if (mce_store_fault(store)[0] != '\0'
+        || (request->resume.len == 0 && (request->dry_run || !mce_run_may_have_waited(store))))
+    {
+        mce_execution_launch(execution);
+        return;
+    }
+
+    int rc = request->resume.len > 0
+                 ? mce_run_find(store, &request->caller, request->resume, on_found, execution, &err)
+                 : mce_run_find_waited(store, execution->run.script, on_found, execution, &err);
+
+    if (rc == MCE_OK) {
+        execution->awaited++;
+
+    } else {
+        refuse(execution, &err);
+    }
+}
