@@ -169,7 +169,8 @@ mce_json_put_excerpt(mce_buf_t *out, const char *key, mce_str_t text,
     mce_json_t value;
     mce_err_t ignored;
 
-    if (text.len <= max_bytes && mce_json_parse(text, &value, &ignored) == MCE_OK
+    if (text.len <= max_bytes
+        && mce_json_parse(text, &value, &ignored) == MCE_OK
         && mce_json_depth(value) <= MCE_JSON_MAX_DEPTH / 2)
     {
         mce_json_put_compact(out, key, value);

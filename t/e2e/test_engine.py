@@ -352,7 +352,7 @@ def test_a_sandbox_ends_by_its_own_clock_if_no_end_of_stream_comes(
         "MCE_DOCKER_HOST": proxy.host,
         "MCE_POOL_MEMORY_MB": 256,
         "MCE_EXECUTION_TIMEOUT_SECONDS": 1,
-        "MCE_APPROVAL_WAIT_SECONDS": 1,
+        "MCE_APPROVAL_TTL_SECONDS": 1,
     }
     stack = helper(make_stack, [server], env=env)
 

@@ -42,7 +42,9 @@ start(mce_str_t choice, unsigned *results)
     request.dry_run = has_word(choice, "dry");
     rig.generation->config.settings.lint_enabled = has_word(choice, "lint");
     watcher = (mce_watcher_t){.handler = &handler, .data = results};
-    rig_require(mce_execution_start(rig_executions, &request, &watcher, &err) == MCE_OK, "memory");
+    rig_require(mce_execution_start(rig_executions, &request, &watcher, &err)
+                    == MCE_OK,
+                "memory");
 }
 
 int

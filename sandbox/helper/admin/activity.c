@@ -336,10 +336,13 @@ on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
 
     mce_str_t function = mce_row_text(row, "function");
 
-    mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"), mce_row_number(row, "wide") != 0);
+    mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"),
+                       mce_row_number(row, "wide") != 0);
     mce_admin_say(request, "request %s is %s%s%s", id.data,
                   mce_row_number(row, "approved") ? "approved" : "denied",
-                  function.len > 0 ? ", and so are its execution's further calls of " : "",
+                  function.len > 0
+                      ? ", and so are its execution's further calls of "
+                      : "",
                   function.len > 0 ? function.data : "");
     mce_admin_finish(request, NULL);
 }
@@ -361,9 +364,9 @@ decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
                         text.data);
     }
 
-    return mce_approval_decide(
-               request->parts->store, &decision, on_decided, request,
-               err) == MCE_OK
+    return mce_approval_decide(request->parts->store, &decision, on_decided,
+                               request, err)
+                   == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;
 }

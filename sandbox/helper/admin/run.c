@@ -48,7 +48,8 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         .dry_run = mce_json_is_true(mce_json_get(request->args, "dry_run")),
         .resume = mce_admin_text(request, "resume"),
         .settle = mce_json_get(request->args, "settle"),
-        .timeout_seconds = mce_json_int(mce_json_get(request->args, "timeout_seconds"), 0),
+        .timeout_seconds =
+            mce_json_int(mce_json_get(request->args, "timeout_seconds"), 0),
         .refusal = refusal,
     };
 
@@ -60,8 +61,11 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
 
     request->watcher = (mce_watcher_t){.handler = &handler, .data = request};
 
-    return mce_execution_start(request->parts->executions, &script, &request->watcher, err) == MCE_OK
-               ? MCE_AGAIN : MCE_ERROR;
+    return mce_execution_start(request->parts->executions, &script,
+                               &request->watcher, err)
+                   == MCE_OK
+               ? MCE_AGAIN
+               : MCE_ERROR;
 }
 
 int

@@ -159,7 +159,7 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
     sandbox->handler = handler;
     sandbox->data = data;
     sandbox->max_frame_bytes = max_frame_bytes(settings);
-    sandbox->hold_seconds = settings->approval_wait_seconds;
+    sandbox->hold_seconds = settings->approval_ttl_seconds;
 
     LIST_INSERT_HEAD(&backend->sandboxes, sandbox, entry);
 
@@ -180,7 +180,7 @@ mce_sandbox_is_outdated(const mce_sandbox_t *sandbox)
         mce_context_settings(sandbox->backend->context);
 
     return sandbox->max_frame_bytes < max_frame_bytes(settings)
-           || sandbox->hold_seconds < settings->approval_wait_seconds;
+           || sandbox->hold_seconds < settings->approval_ttl_seconds;
 }
 
 void

@@ -52,7 +52,8 @@ mce_metrics_close(mce_metrics_t *metrics)
 static const char *
 verdict_name(size_t verdict)
 {
-    return verdict == VERDICT_SUCCESS ? "success" : mce_code_name((mce_code_t) verdict);
+    return verdict == VERDICT_SUCCESS ? "success"
+                                      : mce_code_name((mce_code_t) verdict);
 }
 
 static size_t

@@ -21,7 +21,8 @@ mce_approvals_describe(mce_buf_t *url, mce_buf_t *headers,
     mce_scrub_append(url, scrubber, mce_buf_str(&raw_url));
     mce_scrub_append(headers, scrubber, mce_buf_str(&raw_headers));
 
-    return raw_url.failed || raw_headers.failed || url->failed || headers->failed
+    return raw_url.failed || raw_headers.failed || url->failed
+                   || headers->failed
                ? mce_fail_memory(err)
                : MCE_OK;
 }

@@ -116,7 +116,9 @@ mce_broker_submit(mce_broker_t *broker, const mce_frame_t *frame,
         return mce_fail(err, MCE_E_EXECUTION, "a call has no id");
     }
 
-    if ((int64_t) (broker->call_count - broker->replay_count) >= max_calls + MAX_EXCESS_CALLS) {
+    if ((int64_t) (broker->call_count - broker->replay_count)
+        >= max_calls + MAX_EXCESS_CALLS)
+    {
         return mce_fail(err, MCE_E_EXECUTION,
                         "the script kept calling, far past MCE_MAX_CALLS");
     }

@@ -207,7 +207,8 @@ on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
 void
 mce_call_reply_with(mce_call_t *call, mce_kept_reply_t reply)
 {
-    mce_auto_buf mce_buf_t frame = MCE_BUF(reply.head.len + reply.body.len + 256);
+    mce_auto_buf mce_buf_t frame =
+        MCE_BUF(reply.head.len + reply.body.len + 256);
     mce_json_iter_t members = mce_json_iter((mce_json_t){reply.head});
     size_t start = mce_frame_begin(&frame, "reply");
 
@@ -230,16 +231,18 @@ mce_call_reply_absent(mce_call_t *call, int64_t write_number)
 {
     char head[128];
 
-    (void) snprintf(head, sizeof(head),
-                    "{\"status\":200,\"headers\":[],\"url\":\"\",\"absent\":%" PRId64 "}",
-                    write_number);
+    (void) snprintf(
+        head, sizeof(head),
+        "{\"status\":200,\"headers\":[],\"url\":\"\",\"absent\":%" PRId64 "}",
+        write_number);
     mce_call_reply_with(call, (mce_kept_reply_t){.head = mce_str(head)});
 }
 
 void
 mce_call_reply(mce_call_t *call)
 {
-    /* A write's reply is wanted for the journal, even if its script has gone. */
+    /* A write's reply is wanted for the journal, even if its script has gone.
+     */
     call->storing = call->journal_number > 0;
     mce_call_scrub(call, &call->exchange.response.body, on_scrubbed);
 }

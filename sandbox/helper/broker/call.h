@@ -52,8 +52,8 @@ struct mce_call_s {
 
     mce_request_name_t name;       /* of a write or a held request */
     mce_request_name_t first_name; /* before any redirect */
-    mce_str_t arguments;     /* of a write, as JSON that may be cut */
-    int64_t journal_number;  /* once it has an entry */
+    mce_str_t arguments;           /* of a write, as JSON that may be cut */
+    int64_t journal_number;        /* once it has an entry */
     const mce_journal_entry_t *match;
     size_t seen_used_count;
     bool doubted;

@@ -69,10 +69,9 @@ mce_call_keep_reply(mce_call_t *call, mce_str_t bytes)
     }
 
     call->reply_kept = true;
-    mce_journal_answer(broker->brokers->store, &broker->run,
-                       call->journal_number,
-                       call->entry ? call->entry->status : MCE_STATUS_NOT_SENT,
-                       reply);
+    mce_journal_answer(
+        broker->brokers->store, &broker->run, call->journal_number,
+        call->entry ? call->entry->status : MCE_STATUS_NOT_SENT, reply);
 }
 
 static void
@@ -91,7 +90,8 @@ replay(mce_call_t *call, const mce_row_t *row)
     call->entry->replayed = true;
     call->entry->status = call->match->status;
 
-    /* A 5xx is not the reply of a write that the caller has found to be done. */
+    /* A 5xx is not the reply of a write that the caller has found to be done.
+     */
     if (status >= 500) {
         mce_call_reply_absent(call, call->match->number);
 
@@ -106,7 +106,8 @@ explain_unknown(mce_buf_t *out, const mce_call_t *call, const mce_row_t *row)
     mce_str_t arguments = mce_row_text(row, "arguments");
     int64_t number = call->match->number;
 
-    mce_buf_printf(out, "is write %" PRId64 " of an earlier run, which ", number);
+    mce_buf_printf(out, "is write %" PRId64 " of an earlier run, which ",
+                   number);
 
     if (call->match->status > 0) {
         mce_buf_printf(out, "got HTTP %d", call->match->status);
@@ -143,18 +144,25 @@ explain_similar(mce_buf_t *out, const mce_call_t *call, const mce_row_t *row)
     mce_str_t old = mce_row_text(row, "arguments");
     mce_str_t new = call->arguments;
     int64_t number = call->match->number;
-    int64_t last = mce_journal_last_similar(&call->broker->journal, call->match);
+    int64_t last =
+        mce_journal_last_similar(&call->broker->journal, call->match);
     size_t at = 0;
 
-    while (at < old.len && at < new.len && old.data[at] == new.data[at]) {
+    while (at < old.len && at < new.len &&old.data[at] == new.data[at]) {
         at++;
     }
 
-    mce_buf_printf(out, "may be a changed copy of write %" PRId64 " of an earlier run, which %s.",
-                   number, call->match->state == MCE_WRITE_UNKNOWN ? "may have taken effect" : "was sent");
+    mce_buf_printf(out,
+                   "may be a changed copy of write %" PRId64
+                   " of an earlier run, which %s.",
+                   number,
+                   call->match->state == MCE_WRITE_UNKNOWN
+                       ? "may have taken effect"
+                       : "was sent");
 
     if (mce_str_eq(old, new)) {
-        mce_buf_puts(out, " They differ in bytes or headers that are not shown.");
+        mce_buf_puts(out,
+                     " They differ in bytes or headers that are not shown.");
 
     } else {
         mce_buf_puts(out, "\nThen: ");
@@ -163,15 +171,17 @@ explain_similar(mce_buf_t *out, const mce_call_t *call, const mce_row_t *row)
         put_around(out, new, at);
     }
 
-    mce_buf_printf(out,
-                   "\nCheck, then resume with settle={\"%" PRId64 "\": WORD}: "
-                   "\"sent\" if it is that write and is done, \"again\" to send "
-                   "it in place of that write, or \"other\" if it is another write",
-                   number);
+    mce_buf_printf(
+        out,
+        "\nCheck, then resume with settle={\"%" PRId64 "\": WORD}: "
+        "\"sent\" if it is that write and is done, \"again\" to send "
+        "it in place of that write, or \"other\" if it is another write",
+        number);
 
     if (last > number) {
-        mce_buf_printf(out, ". \"%" PRId64 "-%" PRId64 "\" settles the like ones too",
-                       number, last);
+        mce_buf_printf(
+            out, ". \"%" PRId64 "-%" PRId64 "\" settles the like ones too",
+            number, last);
     }
 }
 
@@ -252,7 +262,8 @@ mce_call_consult_journal(mce_call_t *call)
     call->storing = true;
 
     if (mce_journal_get(broker->brokers->store, broker->run.journal_id,
-                        call->match->number, MAX_REPLY_BYTES, on_entry, call, &err)
+                        call->match->number, MAX_REPLY_BYTES, on_entry, call,
+                        &err)
         != MCE_OK)
     {
         on_entry(call, NULL, &err);

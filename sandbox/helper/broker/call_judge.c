@@ -29,15 +29,17 @@ mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker)
 {
     const mce_call_t *call;
     size_t count = 0;
-    size_t unnamed = broker->held_count - MCE_MIN(broker->held_count, MAX_NAMED_HOLDS);
+    size_t unnamed =
+        broker->held_count - MCE_MIN(broker->held_count, MAX_NAMED_HOLDS);
 
     /* The list has the newest first. */
     LIST_FOREACH (call, &broker->calls, link) {
         if (call->held && count++ >= unnamed) {
-            mce_buf_printf(out, "%s%.*s waits for an admin's approval (id %" PRId64 ")",
-                           count > unnamed + 1 ? "; " : "",
-                           MCE_STR_ARG(mce_utf8_head(call->route.label, 80)),
-                           call->hold.id);
+            mce_buf_printf(
+                out, "%s%.*s waits for an admin's approval (id %" PRId64 ")",
+                count > unnamed + 1 ? "; " : "",
+                MCE_STR_ARG(mce_utf8_head(call->route.label, 80)),
+                call->hold.id);
         }
     }
 
@@ -136,9 +138,15 @@ on_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
 
     set_held(call, rc == MCE_AGAIN);
 
+    /* A probe closes its broker as soon as it is held. */
+    if (call->finished) {
+        return;
+    }
+
     if (rc == MCE_AGAIN) {
         mce_call_schedule(call, on_unanswered,
-                          mce_row_number(row, "expires_ms") - mce_clock_wall_ms());
+                          mce_row_number(row, "expires_ms")
+                              - mce_clock_wall_ms());
 
     } else if (rc == MCE_OK) {
         mce_call_drop_response(call);
@@ -159,8 +167,8 @@ ask(mce_call_t *call)
     if (call->withdrawn) {
         on_asked(call, NULL, NULL);
 
-    } else if (mce_approvals_ask(call->broker, &call->route, call->name.digest, call->clean_body, on_asked, call,
-                                 &err)
+    } else if (mce_approvals_ask(call->broker, &call->route, call->name.digest,
+                                 call->clean_body, on_asked, call, &err)
                != MCE_OK)
     {
         on_asked(call, NULL, &err);
@@ -237,7 +245,8 @@ mce_call_judge(mce_call_t *call)
 
     if (action == MCE_ACTION_DENY
         || ((writes || call->needs_approval)
-            && mce_request_name(&call->name, &call->route, &fault.err) != MCE_OK))
+            && mce_request_name(&call->name, &call->route, &fault.err)
+                   != MCE_OK))
     {
         mce_call_refuse(call, &fault);
         return;

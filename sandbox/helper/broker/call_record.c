@@ -33,7 +33,8 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
     mce_ledger_entry_t entry = {.number = call->number,
                                 .label = route->label,
-                                .status = MCE_STATUS_NOT_SENT, .journal_number = call->journal_number};
+                                .status = MCE_STATUS_NOT_SENT,
+                                .journal_number = call->journal_number};
 
     if (call->entry != NULL) {
         return MCE_OK;
@@ -141,8 +142,8 @@ mce_call_journal(mce_call_t *call, mce_stored_pt done, mce_err_t *err)
         .arguments = call->arguments,
     };
 
-    return mce_audit_journal(broker->brokers->store, &record, &write, done, call,
-                             err);
+    return mce_audit_journal(broker->brokers->store, &record, &write, done,
+                             call, err);
 }
 
 void

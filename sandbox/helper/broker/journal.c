@@ -58,7 +58,9 @@ mce_request_name(mce_request_name_t *name, const mce_route_t *route,
 static mce_write_state_t
 state_of(int64_t status, mce_str_t settled)
 {
-    if (status < 0 || status / 100 == 4 || status == 307 || status == 308 || mce_str_is(settled, "again")) {
+    if (status < 0 || status / 100 == 4 || status == 307 || status == 308
+        || mce_str_is(settled, "again"))
+    {
         return MCE_WRITE_UNDONE;
     }
 
@@ -149,7 +151,8 @@ mce_journal_match(mce_journal_t *journal, const mce_request_name_t *name,
     mce_journal_entry_t *similar = NULL;
 
     for (size_t i = journal->first_unused;
-         i < journal->count && !(same && same->state == MCE_WRITE_FINISHED); i++)
+         i < journal->count && !(same && same->state == MCE_WRITE_FINISHED);
+         i++)
     {
         mce_journal_entry_t *entry = &journal->entries[i];
 

@@ -6,7 +6,13 @@
 #define MAX_LISTED_WRITES 20
 #define MAX_SUMMARY_BYTES 3900
 
-typedef enum { READS, SENT, REPLAYED, KINDS, SINGLE } kind_t;
+typedef enum {
+    READS,
+    SENT,
+    REPLAYED,
+    KINDS,
+    SINGLE
+} kind_t;
 
 struct mce_ledger_line_s {
     mce_ledger_line_t *next;
@@ -77,7 +83,8 @@ mce_ledger_put_status(mce_buf_t *out, int64_t status)
 
     } else {
         mce_json_put_text(out, "status",
-                          status == MCE_STATUS_UNKNOWN ? "unknown" : "not_sent");
+                          status == MCE_STATUS_UNKNOWN ? "unknown"
+                                                       : "not_sent");
     }
 }
 
@@ -227,7 +234,8 @@ mce_ledger_has_unknown_write(const mce_ledger_t *ledger)
          line = line->next)
     {
         if (line->entry.method.len > 0 && !line->entry.replayed
-            && line->entry.status == MCE_STATUS_UNKNOWN) {
+            && line->entry.status == MCE_STATUS_UNKNOWN)
+        {
             return true;
         }
     }

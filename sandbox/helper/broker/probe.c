@@ -66,13 +66,16 @@ on_reply(void *data, mce_buf_t *bytes)
 
 /* Only a redirect can lead to this: the first read is chosen to be allowed. */
 static void
-on_hold(void *data, bool held, mce_str_t message)
+on_hold(void *data, bool held)
 {
     probe_t *probe = data;
+    mce_auto_buf mce_buf_t message = MCE_BUF(MCE_ERR_MAX_BYTES);
 
     (void) held;
 
-    mce_err_set(&probe->failure, MCE_E_APPROVAL, "%.*s", MCE_STR_ARG(message));
+    mce_broker_put_held(&message, probe->broker);
+    mce_err_set(&probe->failure, MCE_E_APPROVAL, "%s",
+                mce_buf_str(&message).data);
     finish(probe);
 }
 
@@ -216,8 +219,8 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
     const mce_server_t *server = mce_config_find(&generation->config, name);
     const mce_compiled_server_t *compiled =
         mce_view_find(generation->view, name);
-    mce_broker_options_t options = {
-        .generation = generation, .caller = &caller};
+    mce_broker_options_t options = {.generation = generation,
+                                    .caller = &caller};
 
     if (server == NULL || compiled == NULL) {
         return mce_fail(err, MCE_E_NOT_FOUND,

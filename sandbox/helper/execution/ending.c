@@ -57,7 +57,8 @@ static bool
 store_next_value(mce_execution_t *execution)
 {
     mce_stored_result_t value = {.caller = &execution->request.caller,
-                                 .servers = mce_buf_str(&execution->servers), .for_a_day = execution->detached};
+                                 .servers = mce_buf_str(&execution->servers),
+                                 .for_a_day = execution->detached};
     mce_err_t err;
 
     while (mce_result_next_value(execution->result, &value.id, &value.json)) {
@@ -107,16 +108,18 @@ note_doubts(mce_execution_t *execution)
     int64_t unsettled = mce_broker_unsettled_write(execution->broker);
 
     if (mce_broker_has_unknown_write(execution->broker)) {
-        mce_buf_puts(&execution->advice,
-                     "A write was sent and got no answer (its status in \"calls\" is "
-                     "\"unknown\"): check whether it took effect before repeating it.\n");
+        mce_buf_puts(
+            &execution->advice,
+            "A write was sent and got no answer (its status in \"calls\" is "
+            "\"unknown\"): check whether it took effect before repeating it.\n");
     }
 
     if (unsettled > 0 && execution->ending.code != MCE_E_UNSETTLED) {
-        mce_buf_printf(&execution->advice,
-                       "Write %" PRId64 " of an earlier run may or may not have taken "
-                       "effect, and this run did not reach it; get_execution shows it.\n",
-                       unsettled);
+        mce_buf_printf(
+            &execution->advice,
+            "Write %" PRId64 " of an earlier run may or may not have taken "
+            "effect, and this run did not reach it; get_execution shows it.\n",
+            unsettled);
     }
 }
 
@@ -127,16 +130,19 @@ on_plan_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
     int64_t id = mce_row_number(row, "id");
 
     if (failure != NULL) {
-        mce_buf_printf(&execution->advice,
-                       "The plan was not put to an admin, so each held write will wait by itself: %s.\n",
-                       failure->message);
+        mce_buf_printf(
+            &execution->advice,
+            "The plan was not put to an admin, so each held write will wait by itself: %s.\n",
+            failure->message);
 
     } else {
         mce_json_put_int(&execution->members, "plan_approval_id", id);
-        mce_buf_printf(&execution->advice,
-                       "The plan waits for an admin's approval (id %" PRId64 "). Tell the "
-                       "user. After the yes, the same script without dry_run sends these "
-                       "writes unasked.\n", id);
+        mce_buf_printf(
+            &execution->advice,
+            "The plan waits for an admin's approval (id %" PRId64 "). Tell the "
+            "user. After the yes, the same script without dry_run sends these "
+            "writes unasked.\n",
+            id);
         mce_announce(execution->executions->parts.context, MCE_TOPIC_APPROVALS);
     }
 
@@ -147,7 +153,8 @@ static void
 note_plan(mce_execution_t *execution)
 {
     const mce_result_t *result = execution->result;
-    bool succeeded = mce_result_is_complete(result) && mce_result_error(result).len == 0;
+    bool succeeded =
+        mce_result_is_complete(result) && mce_result_error(result).len == 0;
     mce_err_t err;
 
     if (!execution->request.dry_run) {
@@ -157,9 +164,12 @@ note_plan(mce_execution_t *execution)
     mce_json_put_key(&execution->members, MCE_STR("plan"));
     mce_broker_put_plan(&execution->members, execution->broker,
                         (size_t) execution->settings->max_output_size_bytes);
-    mce_json_put_bool(&execution->members, "plan_complete", succeeded && !execution->plan_is_cut);
+    mce_json_put_bool(&execution->members, "plan_complete",
+                      succeeded && !execution->plan_is_cut);
 
-    int rc = succeeded ? mce_broker_ask_plan(execution->broker, on_plan_asked, execution, &err) : MCE_OK;
+    int rc = succeeded ? mce_broker_ask_plan(execution->broker, on_plan_asked,
+                                             execution, &err)
+                       : MCE_OK;
 
     execution->awaited += rc != MCE_OK;
 

@@ -59,10 +59,13 @@ explain_timeout(const mce_execution_t *execution, mce_err_t *err)
     }
 
     mce_err_set(err, MCE_E_TIMEOUT,
-                "the %s was stopped after %" PRId64 " s (%s), API waits included%s",
+                "the %s was stopped after %" PRId64
+                " s (%s), API waits included%s",
                 execution->stage == MCE_STAGE_CALL ? "call" : "script",
                 mce_execution_timeout(execution),
-                execution->request.timeout_seconds > 0 ? "timeout_seconds" : "MCE_EXECUTION_TIMEOUT_SECONDS",
+                execution->request.timeout_seconds > 0
+                    ? "timeout_seconds"
+                    : "MCE_EXECUTION_TIMEOUT_SECONDS",
                 execution->stage == MCE_STAGE_CALL
                     ? ""
                     : "; look for an endless loop, make calls at once with "
@@ -435,7 +438,8 @@ mce_execution_launch(mce_execution_t *execution)
     const mce_execution_request_t *request = &execution->request;
     const mce_watcher_t *watcher = TAILQ_FIRST(&execution->watchers);
     bool is_long = request->background
-                   || request->timeout_seconds > execution->settings->execution_timeout_seconds;
+                   || request->timeout_seconds
+                          > execution->settings->execution_timeout_seconds;
     mce_err_t err;
 
     if (is_long && mce_executions_admit_lasting(execution, &err) != MCE_OK) {
@@ -482,8 +486,9 @@ mce_execution_start(mce_executions_t *executions,
     int64_t now_ms = execution->arrived_ms;
 
     watcher->running_due_ms = request->background ? now_ms
-                              : request->timeout_seconds > 0 ? now_ms + MCE_MAX_WAIT_MS
-                                                             : INT64_MAX;
+                              : request->timeout_seconds > 0
+                                  ? now_ms + MCE_MAX_WAIT_MS
+                                  : INT64_MAX;
     watcher->waiting_due_ms =
         MCE_MIN(now_ms + 1000 * execution->settings->approval_wait_seconds,
                 watcher->running_due_ms);

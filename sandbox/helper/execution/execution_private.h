@@ -21,9 +21,9 @@ typedef enum {
     MCE_STAGE_LINT = 1 << 1,
     MCE_STAGE_QUEUE = 1 << 2,
     MCE_STAGE_SCRIPT = 1 << 3,
-    MCE_STAGE_CALL = 1 << 4,  /* a direct call */
+    MCE_STAGE_CALL = 1 << 4,   /* a direct call */
     MCE_STAGE_LOOKUP = 1 << 5, /* for a run that it joins or resumes */
-    MCE_STAGE_ENDING = 1 << 6 /* its end is decided, and is on the timer */
+    MCE_STAGE_ENDING = 1 << 6  /* its end is decided, and is on the timer */
 } mce_stage_t;
 
 struct mce_execution_s {
@@ -40,7 +40,7 @@ struct mce_execution_s {
 
     mce_run_t run;
     mce_str_t resumed_id;
-    mce_str_t journal; /* of the runs that it resumes */
+    mce_str_t journal;               /* of the runs that it resumes */
     mce_execution_request_t request; /* a copy, in the arena */
     mce_arena_t arena;
     mce_stage_t stage;

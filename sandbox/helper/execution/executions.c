@@ -8,7 +8,8 @@
 #include "base/clock.h"
 #include "view/authenticate.h"
 
-#define NOT_BEGUN (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
+#define NOT_BEGUN                                                              \
+    (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_LINT | MCE_STAGE_QUEUE)
 
 /* It also ends those whose key has been revoked, has expired or may do less. */
 static void
@@ -56,18 +57,21 @@ mce_executions_admit_lasting(mce_execution_t *execution, mce_err_t *err)
     TAILQ_FOREACH (other, &executions->live, link) {
         if (other->lasting && other->stage != MCE_STAGE_ENDING) {
             all++;
-            own += strcmp(other->request.caller.id, execution->request.caller.id) == 0;
+            own +=
+                strcmp(other->request.caller.id, execution->request.caller.id)
+                == 0;
         }
     }
 
     if (all >= max_all || own >= max_own) {
-        return mce_fail(err, MCE_E_BUSY,
-                        "%s may have %zu long, background or waiting scripts at "
-                        "once (MCE_POOL_MEMORY_MB), and nothing ran; wait for one or "
-                        "cancel it with get_execution, or run this within the "
-                        "ordinary time limit",
-                        all >= max_all ? "all callers together" : "one caller",
-                        all >= max_all ? max_all : max_own);
+        return mce_fail(
+            err, MCE_E_BUSY,
+            "%s may have %zu long, background or waiting scripts at "
+            "once (MCE_POOL_MEMORY_MB), and nothing ran; wait for one or "
+            "cancel it with get_execution, or run this within the "
+            "ordinary time limit",
+            all >= max_all ? "all callers together" : "one caller",
+            all >= max_all ? max_all : max_own);
     }
 
     execution->lasting = true;
@@ -148,7 +152,8 @@ mce_executions_find(const mce_executions_t *executions,
 
     TAILQ_FOREACH (execution, &executions->live, link) {
         if (mce_str_is(id, execution->run.id)
-            && (caller == NULL || strcmp(caller->id, execution->request.caller.id) == 0))
+            && (caller == NULL
+                || strcmp(caller->id, execution->request.caller.id) == 0))
         {
             return execution;
         }
@@ -183,7 +188,9 @@ mce_execution_kill(mce_executions_t *executions, mce_str_t id, const char *user,
 static const char *
 state_name(const mce_execution_t *execution)
 {
-    if (execution->stage & (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_QUEUE)) {
+    if (execution->stage
+        & (MCE_STAGE_LOOKUP | MCE_STAGE_LINT_QUEUE | MCE_STAGE_QUEUE))
+    {
         return "queued";
     }
 
@@ -224,7 +231,8 @@ bool
 mce_execution_prints(mce_buf_t *out, const mce_executions_t *executions,
                      mce_str_t id)
 {
-    const mce_execution_t *execution = mce_executions_find(executions, NULL, id);
+    const mce_execution_t *execution =
+        mce_executions_find(executions, NULL, id);
 
     if (execution != NULL) {
         mce_result_write_prints(out, execution->result);

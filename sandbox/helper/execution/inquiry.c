@@ -32,14 +32,17 @@ struct mce_inquiry_s {
 };
 
 static void find_run(mce_inquiry_t *inquiry);
-static void on_write(void *data, const mce_row_t *row, const mce_err_t *failure);
+static void on_write(void *data, const mce_row_t *row,
+                     const mce_err_t *failure);
 
 static void
 finish(mce_inquiry_t *inquiry, const mce_err_t *failure)
 {
     mce_err_t err;
 
-    if (failure == NULL && mce_buf_check(&inquiry->answer, "the answer", &err) != MCE_OK) {
+    if (failure == NULL
+        && mce_buf_check(&inquiry->answer, "the answer", &err) != MCE_OK)
+    {
         failure = &err;
     }
 
@@ -55,7 +58,8 @@ finish(mce_inquiry_t *inquiry, const mce_err_t *failure)
     }
 
     if (inquiry->handler != NULL) {
-        inquiry->handler->finished(inquiry->data, inquiry->verdict, mce_buf_str(&inquiry->answer));
+        inquiry->handler->finished(inquiry->data, inquiry->verdict,
+                                   mce_buf_str(&inquiry->answer));
     }
 
     mce_buf_free(&inquiry->answer);
@@ -76,13 +80,19 @@ put_write(mce_buf_t *out, const mce_row_t *row)
     mce_ledger_put_status(out, mce_row_number(row, "status"));
 
     if (settled.len > 0) {
-        mce_json_put_str(out, "settled", mce_str_is(settled, "changed") ? MCE_STR("sent") : settled);
+        mce_json_put_str(out, "settled",
+                         mce_str_is(settled, "changed") ? MCE_STR("sent")
+                                                        : settled);
     }
 
-    mce_json_put_excerpt(out, "arguments", mce_row_text(row, "arguments"), MAX_VALUE_BYTES);
+    mce_json_put_excerpt(out, "arguments", mce_row_text(row, "arguments"),
+                         MAX_VALUE_BYTES);
 
-    if (mce_utf8_find_invalid(mce_utf8_head(reply, MAX_VALUE_BYTES)) != MCE_NOT_FOUND) {
-        mce_json_put_int(out, "reply_bytes", mce_row_number(row, "reply_bytes"));
+    if (mce_utf8_find_invalid(mce_utf8_head(reply, MAX_VALUE_BYTES))
+        != MCE_NOT_FOUND)
+    {
+        mce_json_put_int(out, "reply_bytes",
+                         mce_row_number(row, "reply_bytes"));
 
     } else if (mce_row_text(row, "reply_head").len > 0) {
         mce_json_put_excerpt(out, "reply", reply, MAX_VALUE_BYTES);
@@ -107,8 +117,10 @@ fill_page(mce_inquiry_t *inquiry)
 
         finish(inquiry, NULL);
 
-    } else if (mce_journal_get(inquiry->executions->parts.store, inquiry->journal_id.data,
-                            inquiry->next_write, 2 * MAX_VALUE_BYTES, on_write, inquiry, &err) != MCE_OK)
+    } else if (mce_journal_get(inquiry->executions->parts.store,
+                               inquiry->journal_id.data, inquiry->next_write,
+                               2 * MAX_VALUE_BYTES, on_write, inquiry, &err)
+               != MCE_OK)
     {
         finish(inquiry, &err);
     }
@@ -128,7 +140,8 @@ on_write(void *data, const mce_row_t *row, const mce_err_t *failure)
         put_write(&inquiry->answer, row);
     }
 
-    inquiry->next_write = row != NULL ? mce_row_number(row, "number") + 1 : INT64_MAX;
+    inquiry->next_write =
+        row != NULL ? mce_row_number(row, "number") + 1 : INT64_MAX;
     fill_page(inquiry);
 }
 
@@ -138,7 +151,8 @@ put_interrupted(mce_buf_t *out, const mce_inquiry_t *inquiry)
     mce_err_t why;
 
     mce_err_set(&why, MCE_E_UNAVAILABLE,
-                "mce-helper ended while this ran, after %" PRId64 " writes. " MCE_HOW_TO_RESUME,
+                "mce-helper ended while this ran, after %" PRId64
+                " writes. " MCE_HOW_TO_RESUME,
                 inquiry->write_count, inquiry->id.data);
     mce_result_write_refusal(out, &why);
     mce_buf_truncate(out, out->len - 1);
@@ -162,25 +176,34 @@ on_run(void *data, const mce_row_t *run, const mce_err_t *failure)
         return;
     }
 
-    if (mce_servers_check(mce_row_text(run, "servers"), inquiry->caller.scope, &err) != MCE_OK) {
+    if (mce_servers_check(mce_row_text(run, "servers"), inquiry->caller.scope,
+                          &err)
+        != MCE_OK)
+    {
         finish(inquiry, &err);
         return;
     }
 
-    const mce_execution_t *live = mce_executions_find(inquiry->executions, &inquiry->caller, inquiry->id);
+    const mce_execution_t *live =
+        mce_executions_find(inquiry->executions, &inquiry->caller, inquiry->id);
 
     inquiry->write_count = mce_row_number(run, "write_count");
-    inquiry->journal_id = mce_arena_copy(&inquiry->arena, mce_row_text(run, "journal_id"));
+    inquiry->journal_id =
+        mce_arena_copy(&inquiry->arena, mce_row_text(run, "journal_id"));
 
     if (live != NULL) {
-        if (mce_servers_check(mce_buf_str(&live->servers), inquiry->caller.scope, &err) != MCE_OK) {
+        if (mce_servers_check(mce_buf_str(&live->servers),
+                              inquiry->caller.scope, &err)
+            != MCE_OK)
+        {
             finish(inquiry, &err);
             return;
         }
 
         inquiry->verdict = mce_execution_write_state(out, live);
 
-    } else if (mce_str_is(verdict, "running") && mce_store_fault(store)[0] != '\0') {
+    } else if (mce_str_is(verdict, "running")
+               && mce_store_fault(store)[0] != '\0') {
         mce_err_set(&err, MCE_E_UNAVAILABLE, "%s", mce_store_fault(store));
         finish(inquiry, &err);
         return;
@@ -197,13 +220,16 @@ on_run(void *data, const mce_row_t *run, const mce_err_t *failure)
         mce_buf_append(out, mce_row_text(run, "result"));
     }
 
-    if (live == NULL && (inquiry->cancels || !mce_verdict_is_interruption(verdict))) {
+    if (live == NULL
+        && (inquiry->cancels || !mce_verdict_is_interruption(verdict))) {
         mce_run_collect(store, inquiry->id);
     }
 
     mce_buf_truncate(out, out->failed ? 0 : out->len - 1);
     mce_json_put_int(out, "started_ms", mce_row_number(run, "started_ms"));
-    mce_json_put_int(out, "updated_ms", live ? mce_clock_wall_ms() : mce_row_number(run, "used_ms"));
+    mce_json_put_int(out, "updated_ms",
+                     live ? mce_clock_wall_ms()
+                          : mce_row_number(run, "used_ms"));
     mce_json_put_int(out, "write_count", inquiry->write_count);
 
     if (inquiry->next_write == 0) {
@@ -222,7 +248,10 @@ find_run(mce_inquiry_t *inquiry)
     mce_store_t *store = inquiry->executions->parts.store;
     mce_err_t err;
 
-    if (mce_run_find(store, &inquiry->caller, inquiry->id, on_run, inquiry, &err) != MCE_OK) {
+    if (mce_run_find(store, &inquiry->caller, inquiry->id, on_run, inquiry,
+                     &err)
+        != MCE_OK)
+    {
         finish(inquiry, &err);
     }
 }
@@ -257,10 +286,13 @@ on_listed(void *data, const mce_row_t *row, const mce_err_t *failure)
 }
 
 static void
-watch(mce_inquiry_t *inquiry, mce_execution_t *live, const mce_question_t *question)
+watch(mce_inquiry_t *inquiry, mce_execution_t *live,
+      const mce_question_t *question)
 {
-    static const mce_execution_handler_t handler = {.progress = on_progress, .finished = on_waited};
-    int64_t wait_ms = MCE_MIN(question->wait_seconds, MCE_MAX_WAIT_MS / 1000) * 1000;
+    static const mce_execution_handler_t handler = {.progress = on_progress,
+                                                    .finished = on_waited};
+    int64_t wait_ms =
+        MCE_MIN(question->wait_seconds, MCE_MAX_WAIT_MS / 1000) * 1000;
     int64_t due_ms = mce_clock_steady_ms() + wait_ms;
     mce_err_t why;
 
@@ -298,17 +330,22 @@ mce_inquiry_start(mce_executions_t *executions, const mce_question_t *question,
                                .cancels = question->cancel,
                                .next_write = MCE_MAX(question->first_write, 0),
                                .answer = MCE_BUF(MCE_RESULT_MAX_BYTES)};
-    inquiry->caller.scope = mce_arena_copy(&inquiry->arena, question->caller->scope);
-    inquiry->id = mce_arena_copy(&inquiry->arena, mce_utf8_head(question->id, MAX_ID_BYTES));
+    inquiry->caller.scope =
+        mce_arena_copy(&inquiry->arena, question->caller->scope);
+    inquiry->id = mce_arena_copy(&inquiry->arena,
+                                 mce_utf8_head(question->id, MAX_ID_BYTES));
 
-    mce_execution_t *live = mce_executions_find(executions, question->caller, question->id);
+    mce_execution_t *live =
+        mce_executions_find(executions, question->caller, question->id);
 
     if (live != NULL && (question->cancel || question->wait_seconds > 0)) {
         watch(inquiry, live, question);
 
-    } else if ((question->id.len > 0
-                    ? mce_run_find(store, question->caller, inquiry->id, on_run, inquiry, &err)
-                    : mce_run_list(store, question->caller, on_listed, inquiry, &err)) != MCE_OK)
+    } else if ((question->id.len > 0 ? mce_run_find(
+                    store, question->caller, inquiry->id, on_run, inquiry, &err)
+                                     : mce_run_list(store, question->caller,
+                                                    on_listed, inquiry, &err))
+               != MCE_OK)
     {
         mce_arena_free(&inquiry->arena);
         free(inquiry);

@@ -312,7 +312,8 @@ handle_outcome(mce_execution_t *execution, const mce_frame_t *frame,
 
 /* The script needs the reply of a write that this run has not sent. */
 static int
-handle_stuck(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
+handle_stuck(mce_execution_t *execution, const mce_frame_t *frame,
+             mce_err_t *err)
 {
     int64_t write = mce_json_int(mce_json_get(frame->head, "write"), 0);
     int64_t line = mce_json_int(mce_json_get(frame->head, "line"), 0);
@@ -320,11 +321,13 @@ handle_stuck(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *er
     execution->tainted = true;
 
     if (write > 0) {
-        mce_err_set(err, MCE_E_UNSETTLED,
-                    "line %" PRId64 " needs the reply of write %" PRId64 " of an "
-                    "earlier run, which was sent, but whose reply is not known. Look "
-                    "up what it made, then resume with settle={\"%" PRId64
-                    "\": {\"reply\": ...}}", line, write, write);
+        mce_err_set(
+            err, MCE_E_UNSETTLED,
+            "line %" PRId64 " needs the reply of write %" PRId64 " of an "
+            "earlier run, which was sent, but whose reply is not known. Look "
+            "up what it made, then resume with settle={\"%" PRId64
+            "\": {\"reply\": ...}}",
+            line, write, write);
         mce_execution_stop(execution, err);
         return MCE_OK;
     }
@@ -335,8 +338,10 @@ handle_stuck(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *er
 
     execution->plan_is_cut = true;
     mce_buf_printf(&execution->advice,
-                   "The plan ends at line %" PRId64 ", which needs the reply of a "
-                   "write; the script may make more writes than it lists.\n", line);
+                   "The plan ends at line %" PRId64
+                   ", which needs the reply of a "
+                   "write; the script may make more writes than it lists.\n",
+                   line);
 
     while (!mce_result_is_complete(execution->result)) {
         mce_execution_note_calls(execution);
@@ -412,8 +417,8 @@ mce_monitor_handle(mce_execution_t *execution, const mce_frame_t *frame)
 
     mce_str_t type = mce_utf8_head(frame->type.raw, 32);
 
-    mce_log(MCE_LOG_WARNING, execution->run.id, "a sandbox's %.*s frame is refused",
-            MCE_STR_ARG(type));
+    mce_log(MCE_LOG_WARNING, execution->run.id,
+            "a sandbox's %.*s frame is refused", MCE_STR_ARG(type));
 
     mce_err_prefix(&err, "the sandbox was stopped for a %.*s frame",
                    MCE_STR_ARG(type));

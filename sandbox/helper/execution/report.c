@@ -20,7 +20,7 @@
 #define MAX_KEPT_WHOLE_BYTES (1 << 20)
 
 #define NOT_KEPT                                                               \
-    "{\"success\":false,\"status\":\"done\",\"error\":\"the script has run, " \
+    "{\"success\":false,\"status\":\"done\",\"error\":\"the script has run, "  \
     "but its value was too big to keep\",\"error_type\":\"execution\","        \
     "\"isError\":true}"
 
@@ -90,11 +90,13 @@ mce_report_begin(mce_execution_t *execution, mce_err_t *err)
     execution->has_run = execution->stage != MCE_STAGE_ENDING;
 
     if ((execution->has_run
-         && mce_run_begin(store, &execution->run, &request->caller, request->description, err) != MCE_OK)
-        || mce_audit_begin(store, execution->run.id,
-                        &request->caller, request->description,
-                        mce_buf_str(&code), on_recorded, execution, err)
-        != MCE_OK)
+         && mce_run_begin(store, &execution->run, &request->caller,
+                          request->description, err)
+                != MCE_OK)
+        || mce_audit_begin(store, execution->run.id, &request->caller,
+                           request->description, mce_buf_str(&code),
+                           on_recorded, execution, err)
+               != MCE_OK)
     {
         explain_unaudited(err);
         return MCE_ERROR;
@@ -129,28 +131,35 @@ write_result(mce_buf_t *out, mce_execution_t *execution)
     const char *verdict = mce_result_verdict(execution->result);
     char cache_id[MCE_ID_TEXT_SIZE];
 
-    if (execution->wrote && execution->request.function.len == 0 && strcmp(verdict, "success") != 0) {
-            mce_buf_printf(&execution->advice, MCE_HOW_TO_RESUME "\n",
-                           execution->has_run ? execution->run.id : execution->resumed_id.data);
+    if (execution->wrote && execution->request.function.len == 0
+        && strcmp(verdict, "success") != 0)
+    {
+        mce_buf_printf(&execution->advice, MCE_HOW_TO_RESUME "\n",
+                       execution->has_run ? execution->run.id
+                                          : execution->resumed_id.data);
     }
 
     mce_result_facts_t facts = {.execution_id = execution->run.id,
                                 .cache_id = cache_id,
                                 .time_ms = execution->time_ms,
                                 .calls = mce_buf_str(&execution->calls),
-                                .advice = mce_buf_str(&execution->advice), .members = mce_buf_str(&execution->members)};
+                                .advice = mce_buf_str(&execution->advice),
+                                .members = mce_buf_str(&execution->members)};
 
     cache_script(execution, cache_id);
     mce_result_write(out, execution->result, &facts);
 
-    return out->failed || execution->calls.failed || execution->members.failed ? MCE_STR(OUT_OF_MEMORY)
-                                                  : mce_buf_str(out);
+    return out->failed || execution->calls.failed || execution->members.failed
+               ? MCE_STR(OUT_OF_MEMORY)
+               : mce_buf_str(out);
 }
 
 static void
-keep_result(const mce_execution_t *execution, const char *verdict, mce_str_t result)
+keep_result(const mce_execution_t *execution, const char *verdict,
+            mce_str_t result)
 {
-    bool too_big = execution->request.whole_value && result.len > MAX_KEPT_WHOLE_BYTES;
+    bool too_big =
+        execution->request.whole_value && result.len > MAX_KEPT_WHOLE_BYTES;
     mce_run_outcome_t outcome = {
         .verdict = verdict,
         .result = too_big ? MCE_STR(NOT_KEPT) : result,

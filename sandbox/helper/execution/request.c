@@ -32,17 +32,21 @@ copy_json(mce_arena_t *arena, mce_json_t value)
 
 /* A dry run has the name of the real run that it plans. */
 static void
-name_script(char name[MCE_HASH_TEXT_SIZE], const mce_execution_request_t *request)
+name_script(char name[MCE_HASH_TEXT_SIZE],
+            const mce_execution_request_t *request)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(MCE_RESULT_MAX_BYTES);
-    mce_json_t inputs[] = {request->params, request->params_list, request->args};
+    mce_json_t inputs[] = {request->params, request->params_list,
+                           request->args};
 
     mce_json_put_text(&text, NULL, request->caller.id);
     mce_json_put_str(&text, NULL, request->server);
     mce_json_put_str(&text, NULL, request->function);
 
     for (size_t i = 0; i < MCE_COUNT(inputs); i++) {
-        mce_json_put_compact(&text, NULL, mce_json_count(inputs[i]) > 0 ? inputs[i] : (mce_json_t){0});
+        mce_json_put_compact(&text, NULL,
+                             mce_json_count(inputs[i]) > 0 ? inputs[i]
+                                                           : (mce_json_t){0});
     }
 
     mce_buf_append(&text, mce_str_trim(request->code));
@@ -152,15 +156,18 @@ check_script(const mce_execution_t *execution,
                         request->code.len, max_bytes);
     }
 
-    if (request->timeout_seconds < 0 || request->timeout_seconds > max_seconds) {
+    if (request->timeout_seconds < 0 || request->timeout_seconds > max_seconds)
+    {
         return mce_fail(err, MCE_E_VALIDATION,
                         "timeout_seconds must be from 1 to %" PRId64
                         " (MCE_MAX_TIMEOUT_SECONDS); a script that runs out of "
-                        "time can be resumed", max_seconds);
+                        "time can be resumed",
+                        max_seconds);
     }
 
     if (check_object(request->params, "params", err) != MCE_OK
-        || mce_settle_check(request, err) != MCE_OK) {
+        || mce_settle_check(request, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 

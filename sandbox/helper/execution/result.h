@@ -26,9 +26,9 @@ typedef struct {
     const char *execution_id;
     const char *cache_id; /* "" if the script is not cached */
     int64_t time_ms;
-    mce_str_t calls;    /* a JSON list; empty if nothing ran */
-    mce_str_t advice;   /* lines for the error, or else warnings */
-    mce_str_t members;  /* more of the object's, as JSON */
+    mce_str_t calls;   /* a JSON list; empty if nothing ran */
+    mce_str_t advice;  /* lines for the error, or else warnings */
+    mce_str_t members; /* more of the object's, as JSON */
 } mce_result_facts_t;
 
 /* NULL for want of memory. */

@@ -185,7 +185,9 @@ put_warnings(mce_buf_t *out, const mce_result_t *result, mce_str_t advice)
         mce_json_put_str(out, NULL, mce_buf_str(&text));
     }
 
-    for (mce_str_t line; result->culprit == NULL && mce_str_next(&advice, '\n', &line);) {
+    for (mce_str_t line;
+         result->culprit == NULL && mce_str_next(&advice, '\n', &line);)
+    {
         mce_json_put_str(out, NULL, line);
     }
 

@@ -63,7 +63,8 @@ on_loaded(void *data, const mce_row_t *row, const mce_err_t *failure)
         return;
     }
 
-    execution->journal = mce_arena_copy(&execution->arena, mce_row_text(row, "lines"));
+    execution->journal =
+        mce_arena_copy(&execution->arena, mce_row_text(row, "lines"));
     execution->wrote = execution->journal.len > 0;
 
     if (mce_arena_check(&execution->arena, "the journal", &err) != MCE_OK) {
@@ -86,7 +87,9 @@ load_journal(uv_timer_t *timer)
         uv_timer_start(timer, load_journal, RECHECK_MS, 0);
 
     } else if (mce_settle_store(execution, on_settled, &err) == MCE_OK
-               && mce_journal_load(parts->store, execution->resumed_id, on_loaded, execution, &err) == MCE_OK)
+               && mce_journal_load(parts->store, execution->resumed_id,
+                                   on_loaded, execution, &err)
+                      == MCE_OK)
     {
         execution->awaited++;
 
@@ -103,8 +106,8 @@ join(mce_execution_t *execution, mce_execution_t *earlier)
     TAILQ_REMOVE(&execution->watchers, watcher, link);
     mce_execution_remove(execution);
 
-    watcher->running_due_ms =
-        MCE_MIN(watcher->running_due_ms, mce_clock_steady_ms() + MCE_MAX_WAIT_MS);
+    watcher->running_due_ms = MCE_MIN(watcher->running_due_ms,
+                                      mce_clock_steady_ms() + MCE_MAX_WAIT_MS);
     mce_watcher_attach(watcher, earlier);
 
     if (watcher->handler->accepted != NULL) {
@@ -122,7 +125,8 @@ collect(mce_execution_t *execution, const mce_row_t *run)
 
     mce_run_collect(execution->executions->parts.store, id);
     mce_str_copy(watcher->execution_id, sizeof(watcher->execution_id), id);
-    mce_watcher_finish(watcher, mce_row_text(run, "verdict").data, mce_row_text(run, "result"));
+    mce_watcher_finish(watcher, mce_row_text(run, "verdict").data,
+                       mce_row_text(run, "result"));
     mce_execution_remove(execution);
 }
 
@@ -164,11 +168,15 @@ on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
     if (run == NULL) {
         mce_execution_launch(execution);
 
-    } else if (mce_servers_check(mce_row_text(run, "servers"), request->caller.scope, &err) != MCE_OK) {
+    } else if (mce_servers_check(mce_row_text(run, "servers"),
+                                 request->caller.scope, &err)
+               != MCE_OK)
+    {
         refuse(execution, &err);
 
-    } else if (live != NULL && live->stage != MCE_STAGE_ENDING && live->recorded && !request->dry_run
-               && !live->request.dry_run && mce_json_count(request->settle) == 0
+    } else if (live != NULL && live->stage != MCE_STAGE_ENDING && live->recorded
+               && !request->dry_run && !live->request.dry_run
+               && mce_json_count(request->settle) == 0
                && strcmp(live->run.script, execution->run.script) == 0)
     {
         join(execution, live);
@@ -184,11 +192,13 @@ on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
         /* It is ending, and the store is about to hear of that. */
         uv_timer_start(&execution->timer, look_up_again, RECHECK_MS, 0);
 
-    } else if (request->resume.len == 0 && !mce_verdict_is_interruption(verdict)) {
+    } else if (request->resume.len == 0
+               && !mce_verdict_is_interruption(verdict)) {
         collect(execution, run);
 
     } else {
-        execution->resumed_id = mce_arena_copy(&execution->arena, mce_row_text(run, "id"));
+        execution->resumed_id =
+            mce_arena_copy(&execution->arena, mce_row_text(run, "id"));
         mce_str_copy(execution->run.journal_id, MCE_ID_TEXT_SIZE, journal_id);
         load_journal(&execution->timer);
     }
@@ -203,15 +213,18 @@ mce_resume_look_up(mce_execution_t *execution)
 
     /* A store that cannot be written refuses every execution. */
     if (mce_store_fault(store)[0] != '\0'
-        || (request->resume.len == 0 && (request->dry_run || !mce_run_may_have_waited(store))))
+        || (request->resume.len == 0
+            && (request->dry_run || !mce_run_may_have_waited(store))))
     {
         mce_execution_launch(execution);
         return;
     }
 
     int rc = request->resume.len > 0
-                 ? mce_run_find(store, &request->caller, request->resume, on_found, execution, &err)
-                 : mce_run_find_waited(store, execution->run.script, on_found, execution, &err);
+                 ? mce_run_find(store, &request->caller, request->resume,
+                                on_found, execution, &err)
+                 : mce_run_find_waited(store, execution->run.script, on_found,
+                                       execution, &err);
 
     if (rc == MCE_OK) {
         execution->awaited++;

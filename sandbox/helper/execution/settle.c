@@ -11,7 +11,7 @@
 #define MAX_KEY_BYTES 48
 
 #define GIVEN_REPLY_HEAD                                                       \
-    "{\"status\":200,\"headers\":[[\"content-type\",\"application/json\"]],"    \
+    "{\"status\":200,\"headers\":[[\"content-type\",\"application/json\"]],"   \
     "\"form\":\"json\",\"url\":\"\"}"
 
 static int
@@ -34,17 +34,19 @@ read_member(mce_settlement_t *settlement, mce_json_t key, mce_json_t value,
 
     if (reply.raw.len > 0 && mce_json_count(value) == 1 && last.len == 0) {
         settlement->word = "sent";
-        settlement->reply = (mce_kept_reply_t){MCE_STR(GIVEN_REPLY_HEAD), reply.raw};
+        settlement->reply =
+            (mce_kept_reply_t){MCE_STR(GIVEN_REPLY_HEAD), reply.raw};
     }
 
     if (settlement->word == NULL || !mce_str_to_int(first, &settlement->first)
         || !mce_str_to_int(last.len > 0 ? last : first, &settlement->last))
     {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "settle: %.*s must be a write's number or a range, such "
-                        "as \"7\" or \"7-20\", with \"sent\", \"again\" or "
-                        "\"other\"; one number may have {\"reply\": ...}",
-                        MCE_STR_ARG(mce_utf8_head(key.raw, MAX_KEY_BYTES)));
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "settle: %.*s must be a write's number or a range, such "
+            "as \"7\" or \"7-20\", with \"sent\", \"again\" or "
+            "\"other\"; one number may have {\"reply\": ...}",
+            MCE_STR_ARG(mce_utf8_head(key.raw, MAX_KEY_BYTES)));
     }
 
     return MCE_OK;
@@ -57,10 +59,13 @@ mce_settle_check(const mce_execution_request_t *request, mce_err_t *err)
     size_t count = mce_json_count(request->settle);
     mce_settlement_t settlement;
 
-    if (!mce_json_is_unset(request->settle) && (!iter.object || count > MAX_MEMBERS)) {
+    if (!mce_json_is_unset(request->settle)
+        && (!iter.object || count > MAX_MEMBERS))
+    {
         return mce_fail(err, MCE_E_VALIDATION,
                         "settle must be an object of up to %d members, such as "
-                        "{\"7\": \"sent\"}", MAX_MEMBERS);
+                        "{\"7\": \"sent\"}",
+                        MAX_MEMBERS);
     }
 
     if (count > 0 && request->resume.len == 0) {
@@ -88,7 +93,8 @@ mce_settle_store(mce_execution_t *execution, mce_stored_pt done, mce_err_t *err)
         if (read_member(&settlement, key, value, err) != MCE_OK
             || mce_journal_settle(execution->executions->parts.store,
                                   execution->run.journal_id, &settlement, done,
-                                  execution, err) != MCE_OK)
+                                  execution, err)
+                   != MCE_OK)
         {
             return MCE_ERROR;
         }

@@ -23,7 +23,8 @@ detach(mce_watcher_t *watcher)
 }
 
 void
-mce_watcher_finish(mce_watcher_t *watcher, const char *verdict, mce_str_t result)
+mce_watcher_finish(mce_watcher_t *watcher, const char *verdict,
+                   mce_str_t result)
 {
     detach(watcher);
     watcher->handler->finished(watcher->data, verdict, result);
@@ -87,7 +88,8 @@ mce_execution_write_state(mce_buf_t *out, const mce_execution_t *execution)
         mce_buf_printf(&text,
                        ", and is not yet sent. Tell the user: an admin answers "
                        "with \"mce approve ID\". The execution is paused, and "
-                       "goes on at the yes; " HOW_TO_WAIT, execution->run.id);
+                       "goes on at the yes; " HOW_TO_WAIT,
+                       execution->run.id);
         mce_json_put_bool(out, "success", false);
         mce_json_put_str(out, "error", mce_buf_str(&text));
         mce_json_put_text(out, "error_type", mce_code_name(MCE_E_APPROVAL));
@@ -104,15 +106,19 @@ mce_execution_write_state(mce_buf_t *out, const mce_execution_t *execution)
 
     mce_json_put_null(out, "data");
     mce_json_put_str(out, "prints", mce_buf_str(&text));
-    mce_json_put_int(out, "execution_time_ms",
-                     execution->began_ms ? mce_clock_steady_ms() - execution->began_ms : 0);
+    mce_json_put_int(
+        out, "execution_time_ms",
+        execution->began_ms ? mce_clock_steady_ms() - execution->began_ms : 0);
     mce_json_put_null(out, "cache_id");
 
     if (execution->broker != NULL) {
         mce_broker_put_calls(out, "calls", execution->broker, 0);
 
     } else {
-        mce_json_put_raw(out, "calls", execution->calls.len > 0 ? mce_buf_str(&execution->calls) : MCE_STR("[]"));
+        mce_json_put_raw(out, "calls",
+                         execution->calls.len > 0
+                             ? mce_buf_str(&execution->calls)
+                             : MCE_STR("[]"));
     }
 
     mce_json_put_raw(out, "warnings", MCE_STR("[]"));
@@ -130,11 +136,12 @@ give_up_sandbox(mce_execution_t *execution)
     mce_err_t why;
 
     mce_broker_put_held(&held, execution->broker);
-    mce_err_set(&why, MCE_E_APPROVAL,
-                "%s, and was not sent. Too many scripts wait for this one to be "
-                "paused, so it has ended. Once an admin has run \"mce approve "
-                "ID\", send the same script again: it goes on from here",
-                mce_buf_str(&held).data);
+    mce_err_set(
+        &why, MCE_E_APPROVAL,
+        "%s, and was not sent. Too many scripts wait for this one to be "
+        "paused, so it has ended. Once an admin has run \"mce approve "
+        "ID\", send the same script again: it goes on from here",
+        mce_buf_str(&held).data);
     mce_execution_stop(execution, &why);
 }
 
@@ -145,7 +152,8 @@ find_due(const mce_execution_t *execution, bool requester)
     mce_watcher_t *watcher;
 
     TAILQ_FOREACH (watcher, &execution->watchers, link) {
-        if (now_ms >= (execution->held ? watcher->waiting_due_ms : watcher->running_due_ms)
+        if (now_ms >= (execution->held ? watcher->waiting_due_ms
+                                       : watcher->running_due_ms)
             && !(requester && watcher->only_looks))
         {
             return watcher;
@@ -163,7 +171,8 @@ may_keep_waiting(mce_execution_t *execution)
     mce_err_t ignored;
 
     return mce_executions_admit_lasting(execution, &ignored) == MCE_OK
-           || (mce_watchers_have_requester(execution) && find_due(execution, true) == NULL
+           || (mce_watchers_have_requester(execution)
+               && find_due(execution, true) == NULL
                && (pool.queued == 0 || pool.busy < pool.limit));
 }
 
@@ -183,7 +192,8 @@ mce_watchers_review(mce_execution_t *execution)
     }
 
     if (execution->latest_print.len > 0 && !execution->held) {
-        mce_watchers_tell_progress(execution, mce_buf_str(&execution->latest_print));
+        mce_watchers_tell_progress(execution,
+                                   mce_buf_str(&execution->latest_print));
     }
 
     mce_buf_truncate(&execution->latest_print, 0);

@@ -56,8 +56,8 @@ mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
         MCE_TEXT("journal_id", mce_str(approval->run->journal_id)),
         MCE_TEXT("script", mce_str(approval->run->script)),
         MCE_NUMBER("started_ms", approval->run->started_ms),
-        MCE_NUMBER("grant_ms", grant_ms),
-        MCE_NUMBER("now", now_ms), MCE_NUMBER("expires_ms", now_ms + ttl_ms),
+        MCE_NUMBER("grant_ms", grant_ms), MCE_NUMBER("now", now_ms),
+        MCE_NUMBER("expires_ms", now_ms + ttl_ms),
         MCE_NUMBER("max_count", MAX_PENDING_PER_CALLER),
         MCE_TEXT("server", approval->server),
         MCE_TEXT("function", approval->function),
@@ -78,7 +78,8 @@ mce_approval_ask(mce_store_t *store, const mce_approval_t *approval,
 }
 
 int
-mce_approval_decide(mce_store_t *store, const mce_decision_t *decision, mce_stored_pt done, void *data, mce_err_t *err)
+mce_approval_decide(mce_store_t *store, const mce_decision_t *decision,
+                    mce_stored_pt done, void *data, mce_err_t *err)
 {
     int64_t now_ms = mce_clock_wall_ms();
     int64_t grant_ms = mce_store_settings(store)->approval_grant_seconds * 1000;
@@ -95,9 +96,11 @@ mce_approval_decide(mce_store_t *store, const mce_decision_t *decision, mce_stor
         .data = data,
     };
     mce_row_t args = MCE_ROW(
-        MCE_NUMBER("id", decision->id), MCE_NUMBER("approve", decision->approve),
+        MCE_NUMBER("id", decision->id),
+        MCE_NUMBER("approve", decision->approve),
         MCE_NUMBER("rest", decision->approve && decision->rest),
-        MCE_TEXT("user", mce_str(decision->user)), MCE_TEXT("reason", decision->reason),
+        MCE_TEXT("user", mce_str(decision->user)),
+        MCE_TEXT("reason", decision->reason),
         MCE_TEXT("audit_id", mce_str(audit_id)), MCE_NUMBER("now", now_ms),
         MCE_NUMBER("expires_ms", now_ms + grant_ms));
 

@@ -70,7 +70,8 @@ mce_audit_end(mce_store_t *store, const char *execution_id,
 
 static int
 submit_call(mce_store_t *store, const mce_store_job_t *job,
-            const mce_audit_call_t *call, const mce_audit_write_t *write, mce_err_t *err)
+            const mce_audit_call_t *call, const mce_audit_write_t *write,
+            mce_err_t *err)
 {
     mce_row_t args = MCE_ROW(
         MCE_TEXT("id", mce_str(call->execution_id)),
@@ -88,7 +89,8 @@ submit_call(mce_store_t *store, const mce_store_job_t *job,
         MCE_NUMBER("entry", write->number),
         MCE_TEXT("digest", mce_str(write->digest)),
         MCE_TEXT("target", mce_str(write->target)),
-        MCE_TEXT("label", write->label), MCE_TEXT("arguments", write->arguments),
+        MCE_TEXT("label", write->label),
+        MCE_TEXT("arguments", write->arguments),
         MCE_NUMBER("bytes", JOURNAL_ROW_BYTES + write->arguments.len),
         MCE_NUMBER("max_bytes",
                    mce_store_settings(store)->audit_max_size_bytes));
@@ -106,8 +108,9 @@ mce_audit_call(mce_store_t *store, const mce_audit_call_t *call)
 }
 
 int
-mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call, const mce_audit_write_t *write,
-                  mce_stored_pt done, void *data, mce_err_t *err)
+mce_audit_journal(mce_store_t *store, const mce_audit_call_t *call,
+                  const mce_audit_write_t *write, mce_stored_pt done,
+                  void *data, mce_err_t *err)
 {
     mce_store_job_t job = {
         .op = write ? MCE_OP_AUDIT_WRITE : MCE_OP_AUDIT_CALL,

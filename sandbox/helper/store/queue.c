@@ -310,10 +310,13 @@ mce_store_open(mce_context_t *context, mce_err_t *err)
     store->commit_timer.data = store;
     store->upkeep_timer.data = store;
 
-    mce_store_submit(
-        store,
-        &(mce_store_job_t){.op = MCE_OP_START, .audit = true, .retry = true, .done = on_started, .data = store},
-        (mce_row_t){0}, NULL);
+    mce_store_submit(store,
+                     &(mce_store_job_t){.op = MCE_OP_START,
+                                        .audit = true,
+                                        .retry = true,
+                                        .done = on_started,
+                                        .data = store},
+                     (mce_row_t){0}, NULL);
     mce_approvals_recount(store);
     mce_upkeep_start(store);
 

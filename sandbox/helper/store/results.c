@@ -112,12 +112,12 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
                         .done = done,
                         .data = data};
     mce_store_job_t job = {.op = MCE_OP_RESULT_ADD, .done = on_part};
-    mce_row_t args = MCE_ROW(MCE_TEXT("caller_id", mce_str(result->caller->id)),
-                             MCE_TEXT("id", mce_str(result->id)),
-                             MCE_NUMBER("now", mce_clock_wall_ms() + MCE_MAX(extra_ms, 0)),
-                             MCE_NUMBER("bytes", result->json.len),
-                             MCE_TEXT("servers", result->servers),
-                             MCE_NUMBER("quota", quota));
+    mce_row_t args = MCE_ROW(
+        MCE_TEXT("caller_id", mce_str(result->caller->id)),
+        MCE_TEXT("id", mce_str(result->id)),
+        MCE_NUMBER("now", mce_clock_wall_ms() + MCE_MAX(extra_ms, 0)),
+        MCE_NUMBER("bytes", result->json.len),
+        MCE_TEXT("servers", result->servers), MCE_NUMBER("quota", quota));
 
     job.data = new_transfer(model, mce_str(result->id), err);
 

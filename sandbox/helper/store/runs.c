@@ -52,7 +52,8 @@ mce_run_begin(mce_store_t *store, const mce_run_t *run,
                 MCE_TEXT("script", mce_str(run->script)),
                 MCE_TEXT("caller_id", mce_str(caller->id)),
                 MCE_NUMBER("now", run->started_ms),
-                MCE_TEXT("description", mce_utf8_head(description, MAX_DESCRIPTION_BYTES))),
+                MCE_TEXT("description",
+                         mce_utf8_head(description, MAX_DESCRIPTION_BYTES))),
         err);
 }
 
@@ -79,11 +80,11 @@ int
 mce_run_find(mce_store_t *store, const mce_caller_t *caller, mce_str_t id,
              mce_stored_pt done, void *data, mce_err_t *err)
 {
-    return ask(store, MCE_OP_RUN_FIND, NO_RUN,
-               MCE_ROW(MCE_TEXT("id", id),
-                       MCE_TEXT("caller_id", mce_str(caller->id)),
-                       MCE_NUMBER("oldest_run", mce_clock_wall_ms() - MCE_DAY_MS)),
-               done, data, err);
+    return ask(
+        store, MCE_OP_RUN_FIND, NO_RUN,
+        MCE_ROW(MCE_TEXT("id", id), MCE_TEXT("caller_id", mce_str(caller->id)),
+                MCE_NUMBER("oldest_run", mce_clock_wall_ms() - MCE_DAY_MS)),
+        done, data, err);
 }
 
 bool

@@ -55,15 +55,16 @@ take_step(mce_store_t *store)
     int64_t max_bytes = settings->audit_max_size_bytes;
     int64_t now_ms = mce_clock_wall_ms();
     mce_store_job_t job = {.op = MCE_OP_UPKEEP, .done = on_step, .data = store};
-    mce_row_t args =
-        MCE_ROW(MCE_NUMBER("now", now_ms),
-                MCE_NUMBER("oldest", mce_store_oldest_ms(store)),
-                MCE_NUMBER("oldest_entry",
-                           now_ms - settings->audit_retention_days * MCE_DAY_MS),
- MCE_NUMBER("oldest_run", now_ms - MCE_DAY_MS), MCE_NUMBER("quota", settings->result_quota_bytes),
-                MCE_NUMBER("max_bytes", max_bytes),
-                MCE_NUMBER("reserved", MCE_MIN(max_bytes / RESERVED_FRACTION,
-                                               RESERVED_BYTES)));
+    mce_row_t args = MCE_ROW(
+        MCE_NUMBER("now", now_ms),
+        MCE_NUMBER("oldest", mce_store_oldest_ms(store)),
+        MCE_NUMBER("oldest_entry",
+                   now_ms - settings->audit_retention_days * MCE_DAY_MS),
+        MCE_NUMBER("oldest_run", now_ms - MCE_DAY_MS),
+        MCE_NUMBER("quota", settings->result_quota_bytes),
+        MCE_NUMBER("max_bytes", max_bytes),
+        MCE_NUMBER("reserved",
+                   MCE_MIN(max_bytes / RESERVED_FRACTION, RESERVED_BYTES)));
 
     store->in_upkeep = mce_store_submit(store, &job, args, NULL) == MCE_OK;
 }

@@ -48,8 +48,7 @@ mce_worker_finish(void *data, const char *verdict, mce_str_t result)
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RESULT_MAX_BYTES);
     size_t start = mce_frame_begin(&out, "result");
 
-    mce_json_put_text(&out, "execution_id",
-                      connection->watcher.execution_id);
+    mce_json_put_text(&out, "execution_id", connection->watcher.execution_id);
     mce_json_put_text(&out, "verdict", verdict);
     mce_frame_end(&out, start, result);
     mce_channel_send(connection->channel, &out);

@@ -76,7 +76,8 @@ on_accepted(void *data)
     }
 }
 
-static const mce_execution_handler_t handler = {on_accepted, on_progress, on_write, mce_worker_finish};
+static const mce_execution_handler_t handler = {on_accepted, on_progress,
+                                                on_write, mce_worker_finish};
 
 static int
 read_text(const message_t *message, const char *name, mce_str_t *text,
@@ -110,11 +111,13 @@ start(message_t *message, mce_err_t *err)
     request->cache_id = mce_str(connection->cache_id);
 
     connection->refused = request->refusal != NULL;
-    connection->watcher = (mce_watcher_t){.handler = &handler, .data = connection};
+    connection->watcher =
+        (mce_watcher_t){.handler = &handler, .data = connection};
     connection->turn = TURN_RUNNING;
     uv_timer_stop(&connection->deadline);
 
-    return mce_execution_start(connection->workers->executions, request, &connection->watcher, err);
+    return mce_execution_start(connection->workers->executions, request,
+                               &connection->watcher, err);
 }
 
 static int
@@ -126,7 +129,8 @@ handle_execute(message_t *message, mce_err_t *err)
     request->code = message->frame->blob;
     request->params = mce_json_get(head, "params");
     request->params_list = mce_json_get(head, "params_list");
-    request->timeout_seconds = mce_json_int(mce_json_get(head, "timeout_seconds"), 0);
+    request->timeout_seconds =
+        mce_json_int(mce_json_get(head, "timeout_seconds"), 0);
     request->background = mce_json_is_true(mce_json_get(head, "background"));
     request->dry_run = mce_json_is_true(mce_json_get(head, "dry_run"));
     request->settle = mce_json_get(head, "settle");
@@ -154,7 +158,8 @@ handle_get(message_t *message, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    connection->inquiry = mce_inquiry_start(connection->workers->executions, &question, &handler, connection);
+    connection->inquiry = mce_inquiry_start(connection->workers->executions,
+                                            &question, &handler, connection);
 
     if (connection->inquiry == NULL) {
         return mce_fail_memory(err);

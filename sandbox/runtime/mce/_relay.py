@@ -45,6 +45,7 @@ class Relay:
 
         # When the script's time is up; None until it has come.
         self._limit: float | None = None
+        self._timeout = 0.0
         self._jammed_since: float | None = None
 
         os.set_blocking(STDIN, False)
@@ -115,6 +116,10 @@ class Relay:
 
         self._start, self._end = 0, kept + size
 
+        # The helper is there, and may have stopped its clock meanwhile.
+        if self._limit is not None:
+            self._limit = monotonic() + self._timeout
+
     def _pass_down(self, child: int) -> bool:
         """False if the child takes no more for now.
 
@@ -170,7 +175,8 @@ class Relay:
 
         if buffer.find(_RUN, head, number) != -1:
             timeout_ms = int(buffer[number : buffer.find(b",", number)])
-            self._limit = monotonic() + timeout_ms / 1000
+            self._timeout = timeout_ms / 1000
+            self._limit = monotonic() + self._timeout
 
     def _pass_up(self, child: int) -> bool:
         """False at the end of the child's stream."""

@@ -51,7 +51,16 @@ def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
 class Reply:
     """httpx is slow to import, so only `response` and `check` may need it."""
 
-    __slots__ = ("absent", "body", "charset", "form", "headers", "method", "status", "url")
+    __slots__ = (
+        "absent",
+        "body",
+        "charset",
+        "form",
+        "headers",
+        "method",
+        "status",
+        "url",
+    )
 
     def __init__(self, frame: Frame, method: str) -> None:
         head, self.body = frame
