@@ -7,7 +7,7 @@ import pytest
 
 from calling import WARM, audited, script, server
 from harness import wait_for
-from watching import result_of
+from watching import ask, result_of
 
 WRITE = "api.write('a', json_body={'n': 1})"
 
@@ -40,10 +40,15 @@ def next_id(worker):
 
 
 def unanswered(stack, expression, **more):
-    """The id of the approval for want of which the script must end."""
+    """The id of the approval for which the script must wait."""
     result = stack.unguarded(script(stack, expression), **more)
     assert result.get("error_type") == "approval", result
     return re.search(r"id (\d+)", result["error"])[1]
+
+
+def cancel_all(stack):
+    for row in ask(stack)["executions"]:
+        ask(stack, row["execution_id"], cancel=True)
 
 
 def test_a_yes_sends_it_once_and_the_clock_stands_still(patient, api):
@@ -140,7 +145,9 @@ def test_requests_and_grants_expire(make_stack, recorder):
     }
     stack = make_stack(servers(recorder), WARM | env)
 
-    stack.mce("approve", unanswered(stack, WRITE))
+    number = unanswered(stack, WRITE)
+    cancel_all(stack)
+    stack.mce("approve", number)
     ignored = unanswered(stack, "api.write('b')")
     wait_for(lambda: not stack.mce_json("approvals"), "the request to expire")
 

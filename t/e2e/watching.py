@@ -4,6 +4,7 @@ import contextlib
 import json
 
 from harness import describe, wait_for
+from harness.stack import WORKER_PROTOCOL
 
 WARM = {"MCE_SANDBOX_MODE": "warm"}
 
@@ -26,6 +27,14 @@ def await_sandboxes(stack, state, count):
 def result_of(worker):
     with worker:
         return json.loads(worker.until("result")[1])
+
+
+def ask(stack, execution_id="", key=None, **more):
+    """What get_execution gives, asked at the helper's socket."""
+    worker = stack.connect()
+    head = {"type": "get", "version": WORKER_PROTOCOL, "key": key or stack.key}
+    worker.send(head | {"execution_id": execution_id, "cursor": 1} | more)
+    return result_of(worker)
 
 
 @contextlib.contextmanager
