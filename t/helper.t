@@ -95,7 +95,7 @@ my $result = { type => 'result', verdict => 'success' };
 my $accepted = frame({ type => 'accepted', execution_id => 'e1' });
 
 for (
-    ['dies', 'unavailable', qr/closed.*execution e1/, $accepted, 'close'],
+    ['dies', 'unavailable', qr/closed.*resume="e1"/, $accepted, 'close'],
     ['dies in a frame', 'unavailable', qr/closed/, "\0\0\0\x20\0\0", 'close'],
     ['sends too much', 'internal', qr/over the limit/, "\xff" x 8],
     ['sends no JSON', 'internal', qr/not JSON/, pack('NN', 1, 0) . '{'],
@@ -115,7 +115,7 @@ for (
 
     is($got->{error_type}, $type, "it $name");
     like($got->{error}, $error);
-    like($got->{error}, qr/Check before repeating/);
+    like($got->{error}, qr/may have written already/);
 }
 
 === a helper that says nothing
@@ -130,14 +130,15 @@ like($result->{error}, qr/no answer in 0.1 s.*Check before repeating/);
 === a helper that accepts a script and then hangs
 --- location: mce_helper_timeout 50ms;
 --- scenario
-write_file(folder() . '/.env', "MCE_EXECUTION_TIMEOUT_SECONDS=1\n");
+write_file(folder() . '/.env',
+           "MCE_EXECUTION_TIMEOUT_SECONDS=1\nMCE_APPROVAL_WAIT_SECONDS=1\n");
 mce('compile');
 
 my $helper = listen_as_helper();
 my $client = Test::MCE::Client->post(execute('x = 1'));
 my $call = $helper->next_call->accepted;
 
-like($client->result->{error}, qr/no answer in 1.[01] s/);
+like($client->result->{error}, qr/no answer in 2.[01] s/);
 ok($call->is_closed, 'which cancels it');
 
 unlink folder() . '/.env';

@@ -325,8 +325,10 @@ add_headers(mce_bridge_exchange_t *x)
         mce_json_str(mce_json_get(mce_json_get(params, "_meta"),
                                   "io.modelcontextprotocol/protocolVersion"),
                      &arena);
-    mce_json_t name = mce_json_get(
-        params, mce_str_is(method, "resources/read") ? "uri" : "name");
+    mce_json_t name =
+        mce_json_get(params, mce_str_is(method, "resources/read") ? "uri"
+                             : mce_str_starts(method, "tasks/")   ? "taskId"
+                                                                  : "name");
     bool modern = version.len > 0;
 
     if (!modern && !mce_str_is(method, "initialize")) {

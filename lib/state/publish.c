@@ -19,7 +19,7 @@
 #define TOOL_DIGEST_BYTES   6
 
 static const char own_tools[] = "list_servers search_functions get_functions "
-                                "execute_code run_cached_code";
+                                "execute_code run_cached_code get_execution";
 
 typedef struct {
     const mce_paths_t *paths;
@@ -327,6 +327,7 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
     mce_json_put_int(out, "max_calls", s->max_calls);
     mce_json_put_int(out, "timeout_seconds", s->execution_timeout_seconds);
     mce_json_put_int(out, "max_timeout_seconds", mce_settings_max_timeout(s));
+    mce_json_put_int(out, "approval_wait_seconds", s->approval_wait_seconds);
     mce_json_put_int(out, "memory_mb", s->sandbox_memory_mb);
     mce_json_put_bool(out, "cache_enabled", s->cache_enabled);
     mce_json_end_object(out);

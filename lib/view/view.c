@@ -196,6 +196,7 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
         .max_calls = get_int(limits, "max_calls"),
         .timeout_seconds = get_int(limits, "timeout_seconds"),
         .max_timeout_seconds = get_int(limits, "max_timeout_seconds"),
+        .approval_wait_seconds = get_int(limits, "approval_wait_seconds"),
         .memory_mb = get_int(limits, "memory_mb"),
         .cache_enabled =
             mce_json_is_true(mce_json_get(limits, "cache_enabled")),

@@ -16,6 +16,7 @@ typedef struct {
     int64_t max_calls;
     int64_t timeout_seconds;
     int64_t max_timeout_seconds;
+    int64_t approval_wait_seconds;
     int64_t memory_mb;
     bool cache_enabled;
 } mce_view_limits_t;

@@ -162,10 +162,9 @@ ngx_http_mce_advance(ngx_http_request_t *r, ngx_http_mce_ctx_t *ctx,
         return ngx_http_mce_send_frame(r, ctx, err);
 
     default: /* MCE_JOB_WAIT, after "accepted" or "progress" */
-        limit = (ngx_msec_t) ctx->exchange.job.view->limits.timeout_seconds;
+        limit = (ngx_msec_t) mce_job_silence_ms(&ctx->exchange.job);
 
-        ngx_http_mce_helper_expect(&ctx->helper,
-                                   limit * 1000 + mlcf->helper_timeout);
+        ngx_http_mce_helper_expect(&ctx->helper, limit + mlcf->helper_timeout);
         return NGX_OK;
     }
 }

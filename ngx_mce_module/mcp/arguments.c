@@ -87,6 +87,52 @@ mce_argument_text(const mce_argument_t *argument, mce_arena_t *arena,
     }
 }
 
+/* The text of a string, or any other value as it was written. */
+static mce_str_t
+spelling(mce_json_t value, mce_arena_t *arena)
+{
+    return mce_json_type(value) == MCE_JSON_STRING
+               ? mce_str_trim(mce_json_str(value, arena))
+               : value.raw;
+}
+
+int
+mce_argument_number(const mce_argument_t *argument, mce_arena_t *arena,
+                    int64_t *number, mce_err_t *err)
+{
+    mce_str_t text = spelling(argument->value, arena);
+    size_t digits = text.len - (mce_str_ends(text, ".0") ? 2 : 0);
+
+    if (text.len > 0
+        && (!mce_str_to_int(mce_str_slice(text, 0, digits), number)
+            || *number < 0))
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "\"%s\" must be a whole number, such as 30",
+                        argument->name);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_argument_flag(const mce_argument_t *argument, mce_arena_t *arena,
+                  bool *flag, mce_err_t *err)
+{
+    mce_str_t text = spelling(argument->value, arena);
+
+    *flag = mce_str_is_nocase(text, "true") || mce_str_is(text, "1");
+
+    if (!*flag && text.len > 0 && !mce_str_is_nocase(text, "false")
+        && !mce_str_is(text, "0"))
+    {
+        return mce_fail(err, MCE_E_VALIDATION, "\"%s\" must be true or false",
+                        argument->name);
+    }
+
+    return MCE_OK;
+}
+
 const mce_compiled_server_t *
 mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
 {

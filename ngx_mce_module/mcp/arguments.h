@@ -38,6 +38,14 @@ mce_json_t mce_argument_unwrap(mce_json_t value, mce_arena_t *arena);
 int mce_argument_text(const mce_argument_t *argument, mce_arena_t *arena,
                       mce_str_t *text, mce_err_t *err);
 
+/* 5, "5" or 5.0, and not negative.  If it is absent, "number" is left alone. */
+int mce_argument_number(const mce_argument_t *argument, mce_arena_t *arena,
+                        int64_t *number, mce_err_t *err);
+
+/* true, "True" or 1, and their opposites; false if absent. */
+int mce_argument_flag(const mce_argument_t *argument, mce_arena_t *arena,
+                      bool *flag, mce_err_t *err);
+
 /*
  * The server that the caller means by "name".  One outside its scope fails
  * just as one that does not exist.

@@ -48,15 +48,9 @@ static int
 read_limit(mce_tool_call_t *call, const mce_argument_t *argument, size_t *limit,
            mce_err_t *err)
 {
-    mce_str_t text = MCE_STR_EMPTY;
     int64_t number = DEFAULT_HITS;
-    int rc = mce_argument_text(argument, call->arena, &text, err);
 
-    if (mce_str_ends(text, ".0")) {
-        text.len -= 2;
-    }
-
-    if (rc != MCE_OK || (text.len > 0 && !mce_str_to_int(text, &number))
+    if (mce_argument_number(argument, call->arena, &number, err) != MCE_OK
         || number < 1)
     {
         return mce_fail(err, MCE_E_VALIDATION,

@@ -194,7 +194,10 @@ mce_mcp_next(mce_mcp_t *x)
     }
 
     if (x->job.step == MCE_JOB_DONE) {
-        mce_tools_put_result(x);
+        if (!mce_tasks_put_reply(x)) {
+            mce_tools_put_result(x);
+        }
+
         x->job.step = MCE_JOB_NONE;
     }
 

@@ -15,7 +15,7 @@
 
 #define MCE_SKILLS_SCHEME "skills://"
 
-/* The five tools, as members of an array that the caller has opened. */
+/* The six tools, as members of an array that the caller has opened. */
 void mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits);
 
 /* The "instructions" member, which names the servers in this scope. */

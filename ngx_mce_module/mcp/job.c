@@ -5,19 +5,20 @@
 #include "base/utf8.h"
 #include "base/version.h"
 #include "guard/guard.h"
+#include "wire/ledger.h"
+#include "wire/resume.h"
 
 #define MAX_WRITES_BYTES   (4 << 20)
 #define MAX_RESULT_BYTES   (2 * MAX_WRITES_BYTES)
 #define MAX_PROGRESS_BYTES 512
 
 #define NO_MEMORY                                                              \
-    "{\"success\":false,\"error\":\"out of memory\","                          \
+    "{\"success\":false,\"status\":\"done\",\"error\":\"out of memory\","      \
     "\"error_type\":\"internal\"}"
 
 static const char *const frame_types[] = {
-    [MCE_JOB_EXECUTE] = "execute",
-    [MCE_JOB_FETCH] = "fetch",
-    [MCE_JOB_CALL] = "call",
+    [MCE_JOB_EXECUTE] = "execute", [MCE_JOB_FETCH] = "fetch",
+    [MCE_JOB_CALL] = "call",       [MCE_JOB_GET] = "get",
     [MCE_JOB_REFUSED] = "refused",
 };
 
@@ -87,6 +88,19 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         mce_json_put_str(out, "description", job->description);
         put_json_if_any(out, "params", job->params);
         put_json_if_any(out, "params_list", job->params_list);
+        mce_json_put_int(out, "timeout_seconds", job->timeout_seconds);
+        mce_json_put_bool(out, "background", job->background);
+        mce_json_put_bool(out, "dry_run", job->dry_run);
+        put_text_if_any(out, "resume", job->resume);
+        put_json_if_any(out, "settle", job->settle);
+        put_text_if_any(out, "save_as", job->save_as);
+        break;
+
+    case MCE_JOB_GET:
+        mce_json_put_str(out, "execution_id", job->asked_id);
+        mce_json_put_int(out, "wait_seconds", job->wait_seconds);
+        mce_json_put_bool(out, "cancel", job->cancel);
+        mce_json_put_int(out, "cursor", job->cursor);
         break;
 
     case MCE_JOB_FETCH:
@@ -161,8 +175,9 @@ read_result(mce_job_t *job, const mce_frame_t *frame)
 {
     mce_str_t name =
         mce_json_str(mce_json_get(frame->head, "verdict"), job->arena);
-    const char *verdict = mce_str_is(name, "success")
-                              ? "success"
+    const char *verdict = mce_str_is(name, "success") ? "success"
+                          : mce_str_is(name, "running")
+                              ? "running"
                               : error_type(mce_code_from_name(name));
     mce_err_t err;
 
@@ -239,8 +254,9 @@ mce_job_read(mce_job_t *job, const mce_frame_t *frame)
     if (mce_json_is(type, "result")) {
         read_result(job, frame);
 
-    } else if (mce_json_is(type, "accepted") && may_have_run(job)
-               && !job->accepted) {
+    } else if (mce_json_is(type, "accepted") && !job->accepted
+               && (may_have_run(job) || job->frame == MCE_JOB_GET))
+    {
         job->accepted = true;
         read_execution_id(job, frame);
 
@@ -261,6 +277,60 @@ mce_job_read(mce_job_t *job, const mce_frame_t *frame)
     }
 }
 
+int64_t
+mce_job_silence_ms(const mce_job_t *job)
+{
+    const mce_view_limits_t *limits = &job->view->limits;
+
+    if (job->frame == MCE_JOB_GET || job->timeout_seconds > 0) {
+        return MCE_MAX_WAIT_MS;
+    }
+
+    int64_t run_ms =
+        1000 * (limits->timeout_seconds + limits->approval_wait_seconds);
+
+    /* A resume may join an execution that has a longer clock. */
+    return job->resume.len > 0 ? MCE_MAX(run_ms, MCE_MAX_WAIT_MS) : run_ms;
+}
+
+static void
+put_calls(mce_buf_t *out, const mce_job_t *job)
+{
+    mce_ledger_t ledger = {.arena = MCE_ARENA(4 * MAX_RESULT_BYTES)};
+
+    for (size_t i = 0; i < job->write_count; i++) {
+        out->failed |=
+            !mce_ledger_add_write(&ledger, (mce_json_t){job->writes[i].json});
+    }
+
+    mce_ledger_put(out, "calls", &ledger, 0);
+    mce_arena_free(&ledger.arena);
+}
+
+static mce_str_t
+explain_doubt(const mce_job_t *job, const mce_err_t *err)
+{
+    /* A run that has not written may not have reached the journal. */
+    mce_str_t id = job->write_count == 0 && job->resume.len > 0
+                       ? job->resume
+                       : mce_str(job->execution_id);
+    mce_str_t advice =
+        MCE_STR("Check before repeating it (\"mce audit\" lists every write)");
+
+    if (job->frame == MCE_JOB_EXECUTE && id.len > 0) {
+        advice = mce_arena_printf(job->arena, MCE_HOW_TO_RESUME,
+                                  mce_arena_copy(job->arena, id).data);
+    }
+
+    return mce_arena_printf(
+        job->arena,
+        "%s. The call may have written already: \"calls\" lists %s writes so "
+        "far, and one whose status is \"unknown\" may have taken effect. %.*s",
+        err->message,
+        job->write_bytes > MAX_WRITES_BYTES ? "the first of its" : "its",
+        MCE_STR_ARG(advice));
+}
+
 void
 mce_job_fail(mce_job_t *job, const mce_err_t *err)
 {
@@ -273,31 +343,18 @@ mce_job_fail(mce_job_t *job, const mce_err_t *err)
         job->verdict = error_type(job->refusal_code);
         message = job->refusal;
 
-    } else if (may_have_run(job)) {
-        message = mce_arena_printf(
-            job->arena,
-            "%s. The call may have written already: \"calls\" lists %s writes "
-            "so far, and one whose status is \"unknown\" may have taken "
-            "effect. Check before repeating it (\"mce audit\" lists every "
-            "write%s%s)",
-            err->message,
-            job->write_bytes > MAX_WRITES_BYTES ? "the first of its" : "its",
-            job->execution_id[0] ? " of execution " : "", job->execution_id);
+    } else if (may_have_run(job) && !job->dry_run) {
+        message = explain_doubt(job, err);
     }
 
     mce_json_begin_object(&json, NULL);
     mce_json_put_bool(&json, "success", false);
+    mce_json_put_text(&json, "status", "done");
     mce_json_put_null(&json, "data");
     mce_json_put_text(&json, "prints", "");
     mce_json_put_int(&json, "execution_time_ms", 0);
     mce_json_put_null(&json, "cache_id");
-    mce_json_begin_array(&json, "calls");
-
-    for (size_t i = 0; i < job->write_count; i++) {
-        mce_json_put_raw(&json, NULL, job->writes[i].json);
-    }
-
-    mce_json_end_array(&json);
+    put_calls(&json, job);
     mce_json_put_raw(&json, "warnings", MCE_STR("[]"));
     mce_json_put_str(&json, "error", message);
     mce_json_put_text(&json, "error_type", job->verdict);

@@ -24,6 +24,7 @@ typedef enum {
     MCE_JOB_EXECUTE,
     MCE_JOB_FETCH,
     MCE_JOB_CALL,
+    MCE_JOB_GET,
     MCE_JOB_REFUSED
 } mce_job_frame_t;
 
@@ -47,6 +48,17 @@ typedef struct {
     mce_str_t cache_id;
     mce_json_t params;
     mce_json_t params_list;
+    int64_t timeout_seconds; /* 0 for the ordinary limit */
+    bool background;
+    bool dry_run;
+    mce_str_t resume;
+    mce_json_t settle;
+    mce_str_t save_as;
+
+    mce_str_t asked_id;
+    int64_t wait_seconds;
+    bool cancel;
+    int64_t cursor;
 
     mce_str_t server;
     mce_str_t function;
@@ -64,7 +76,7 @@ typedef struct {
     size_t write_count;
     size_t write_bytes;
 
-    const char *verdict; /* "success", or the error_type */
+    const char *verdict; /* "success", "running", or the error_type */
     mce_json_t result;   /* it may borrow the last frame */
 } mce_job_t;
 
@@ -76,6 +88,9 @@ void mce_job_guarded(mce_job_t *job, const mce_err_t *refusal);
 
 int mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err);
 void mce_job_read(mce_job_t *job, const mce_frame_t *frame);
+
+/* How long the helper may have nothing to say of a job that it has accepted. */
+int64_t mce_job_silence_ms(const mce_job_t *job);
 
 /*
  * Ends the job with a result object made here.  A refusal is still reported if

@@ -5,7 +5,8 @@
 /* Short, so that a client's cache does not hold up a change. */
 #define TTL_MS 1000
 
-#define CAPABILITIES "{\"tools\":{},\"prompts\":{},\"resources\":{}}"
+#define CAPABILITIES "\"tools\":{},\"prompts\":{},\"resources\":{}"
+#define EXTENSIONS   "\"extensions\":{\"" MCE_MCP_TASKS "\":{}}"
 
 enum {
     LEGACY = 1 << 0,
@@ -27,7 +28,10 @@ typedef struct {
 static void
 put_greeting(mce_mcp_t *x)
 {
-    mce_json_put_raw(&x->reply, "capabilities", MCE_STR(CAPABILITIES));
+    mce_json_put_raw(&x->reply, "capabilities",
+                     x->rpc.modern
+                         ? MCE_STR("{" CAPABILITIES "," EXTENSIONS "}")
+                         : MCE_STR("{" CAPABILITIES "}"));
     mce_guidance_put_instructions(&x->reply, mce_toolset_view(x->in.toolset),
                                   x->in.scope);
 }
@@ -255,6 +259,9 @@ static const method_t methods[] = {
     {MCE_STR_INIT("resources/templates/list"), list_templates, LIST},
     {MCE_STR_INIT("resources/read"), read_resource, BOTH | CACHEABLE},
     {MCE_STR_INIT("subscriptions/listen"), subscribe, MODERN | OWN_ENVELOPE},
+    {MCE_STR_INIT("tasks/get"), mce_tasks_ask, MODERN | OWN_ENVELOPE},
+    {MCE_STR_INIT("tasks/cancel"), mce_tasks_ask, MODERN | OWN_ENVELOPE},
+    {MCE_STR_INIT("tasks/update"), mce_tasks_ask, MODERN | OWN_ENVELOPE},
 };
 
 static const method_t *

@@ -6,13 +6,18 @@
 #include "mcp/state.h"
 
 /*
- * Both append the response to the current request, or start the exchange's
+ * These append the response to the current request, or start the exchange's
  * job.  After a fault, the caller drops whatever they had appended.
  */
 int mce_methods_dispatch(mce_mcp_t *x, mce_rpc_fault_t *fault);
 int mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault);
+int mce_tasks_ask(mce_mcp_t *x, mce_rpc_fault_t *fault);
 
-/* The response for a job that is done. */
+/* The response for a job that is done.  The first is false if it is no task. */
+bool mce_tasks_put_reply(mce_mcp_t *x);
 void mce_tools_put_result(mce_mcp_t *x);
+
+/* The members of a tool's result, for a job that is done. */
+void mce_tools_put_content(mce_mcp_t *x);
 
 #endif /* MCE_METHODS_H */

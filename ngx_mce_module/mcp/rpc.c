@@ -62,6 +62,7 @@ read_params(mce_rpc_t *rpc, mce_json_t params)
         {MCE_STR_INIT("name"), &rpc->name},
         {MCE_STR_INIT("arguments"), &rpc->arguments},
         {MCE_STR_INIT("uri"), &rpc->uri},
+        {MCE_STR_INIT("taskId"), &rpc->task_id},
         {MCE_STR_INIT("cursor"), &rpc->cursor},
         {MCE_STR_INIT("notifications"), &rpc->notifications},
         {MCE_STR_INIT("protocolVersion"), &rpc->legacy_version},
@@ -188,6 +189,12 @@ check_name_header(const mce_rpc_t *rpc, mce_str_t header,
 
     } else if (mce_json_is(rpc->method, "resources/read")) {
         name = rpc->uri;
+
+    } else if (mce_json_is(rpc->method, "tasks/get")
+               || mce_json_is(rpc->method, "tasks/cancel")
+               || mce_json_is(rpc->method, "tasks/update"))
+    {
+        name = rpc->task_id;
     }
 
     /* The method itself reports a name that it lacks. */
@@ -299,7 +306,8 @@ void
 mce_rpc_end_result(mce_buf_t *out, const mce_rpc_t *rpc)
 {
     if (rpc->modern) {
-        mce_json_put_text(out, "resultType", "complete");
+        mce_json_put_text(out, "resultType",
+                          rpc->becomes_task ? "task" : "complete");
         mce_json_begin_object(out, "_meta");
         mce_rpc_put_server_info(out, MCE_MCP_META "serverInfo");
 
@@ -336,6 +344,13 @@ mce_rpc_put_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
         mce_json_put_raw(out, "supported", MCE_STR("[\"" MCE_MCP_MODERN "\"]"));
         mce_json_put_raw(out, "requested", rpc->version.raw);
         mce_json_end_object(out);
+
+    } else if (code == MCE_RPC_MISSING_CAPABILITY) {
+        mce_json_put_raw(
+            out, "data",
+            MCE_STR(
+                "{\"requiredCapabilities\":{\"extensions\":{\"" MCE_MCP_TASKS
+                "\":{}}}}"));
 
     } else if (mce_json_is(rpc->method, "resources/read")
                && mce_json_type(rpc->uri) == MCE_JSON_STRING

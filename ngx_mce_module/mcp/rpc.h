@@ -16,6 +16,7 @@
 #define MCE_MCP_NEWEST_LEGACY "2025-11-25"
 #define MCE_MCP_BATCHING      "2025-03-26"
 #define MCE_MCP_META          "io.modelcontextprotocol/"
+#define MCE_MCP_TASKS         MCE_MCP_META "tasks"
 
 /* The most of a client's own text that an error repeats. */
 #define MCE_ECHO(text) MCE_STR_ARG(mce_utf8_head(text, 100))
@@ -27,6 +28,7 @@ typedef enum {
     MCE_RPC_INVALID_PARAMS = -32602,
     MCE_RPC_INTERNAL_ERROR = -32603,
     MCE_RPC_UNSUPPORTED_VERSION = -32022,
+    MCE_RPC_MISSING_CAPABILITY = -32021,
     MCE_RPC_HEADER_MISMATCH = -32020,
     MCE_RPC_RESOURCE_NOT_FOUND = -32002 /* legacy only */
 } mce_rpc_code_t;
@@ -37,11 +39,13 @@ typedef struct {
     mce_json_t method;
     bool wants_reply; /* false for a notification or a response */
     bool modern;
+    bool becomes_task; /* its result is a task, which the client then polls */
 
     /* Of params. */
     mce_json_t name;
     mce_json_t arguments;
     mce_json_t uri;
+    mce_json_t task_id;
     mce_json_t cursor;
     mce_json_t notifications;
     mce_json_t legacy_version;

@@ -27,13 +27,13 @@ static const struct {
     {"get_functions", mce_get_functions, NULL},
     {"execute_code", NULL, mce_execute_code},
     {"run_cached_code", NULL, mce_run_cached_code},
+    {"get_execution", NULL, mce_get_execution},
 };
 
 /* The text goes between these two, escaped. */
 static void
 begin_text(mce_mcp_t *x)
 {
-    mce_rpc_begin_result(&x->reply, &x->rpc);
     mce_buf_puts(&x->reply, "\"content\":[{\"type\":\"text\",\"text\":\"");
 }
 
@@ -41,7 +41,9 @@ static void
 end_text(mce_mcp_t *x, const char *verdict)
 {
     mce_buf_puts(&x->reply, "\"}]");
-    mce_json_put_bool(&x->reply, "isError", strcmp(verdict, "success") != 0);
+    mce_json_put_bool(&x->reply, "isError",
+                      strcmp(verdict, "success") != 0
+                          && strcmp(verdict, "running") != 0);
     x->verdict = verdict;
 }
 
@@ -91,7 +93,7 @@ replace_lone_surrogates(mce_buf_t *json, size_t start)
 
 /* Some clients show a model only the text, and some only the structure. */
 void
-mce_tools_put_result(mce_mcp_t *x)
+mce_tools_put_content(mce_mcp_t *x)
 {
     begin_text(x);
     mce_json_escape(&x->reply, x->job.result.raw);
@@ -101,6 +103,13 @@ mce_tools_put_result(mce_mcp_t *x)
 
     mce_json_put_compact(&x->reply, "structuredContent", x->job.result);
     replace_lone_surrogates(&x->reply, start);
+}
+
+void
+mce_tools_put_result(mce_mcp_t *x)
+{
+    mce_rpc_begin_result(&x->reply, &x->rpc);
+    mce_tools_put_content(x);
     mce_rpc_end_result(&x->reply, &x->rpc);
 }
 
@@ -110,6 +119,7 @@ answer_now(mce_mcp_t *x, mce_tool_call_t *call, discovery_fn answer)
     mce_auto_buf mce_buf_t page = MCE_BUF(MAX_PAGE_BYTES);
     mce_err_t err;
 
+    mce_rpc_begin_result(&x->reply, &x->rpc);
     begin_text(x);
 
     if (answer(call, &page, &err) == MCE_OK

@@ -22,6 +22,7 @@ TOOLS = [
     "get_functions",
     "execute_code",
     "run_cached_code",
+    "get_execution",
 ]
 SCRIPT = """
 from shop.functions import get_item
@@ -239,7 +240,7 @@ def test_the_five_tools_take_under_4_kb(stack):
     assert [each["name"] for each in reply.json()["result"]["tools"]] == TOOLS
     assert len(reply.content) < 3900
     assert "zoneinfo" in reply.text
-    assert "30 s, 256 MB" in reply.text
+    assert "30 s (timeout_seconds: up to 900), 256 MB" in reply.text
 
 
 def test_a_list_of_params_runs_once_for_each(stack, api):

@@ -143,3 +143,23 @@ def test_calls_lists_the_writes_when_the_helper_dies(make_stack, recorder):
         ("2", 200),
         ("3", "unknown"),
     ]
+    assert result["status"] == "done"
+    assert f'resume="{result["execution_id"]}"' in result["error"]
+
+
+def test_many_writes_are_counted_when_the_helper_dies(make_stack, recorder):
+    release = threading.Event()
+    recorder.on("/items/30", lambda _: release.wait(60))
+    stack = make_stack([shop(recorder)], NO_ENGINE)
+    code = "from shop.functions import delete_item\n"
+    code += "for n in range(1, 40): delete_item(id=str(n))"
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(stack.execute, code)
+        wait_for(lambda: len(recorder.requests) == 30, "the thirtieth write")
+        stack.kill_helper()
+        release.set()
+        counted, unknown = running.result()["calls"]
+
+    assert counted == {"function": "shop.delete_item", "method": "DELETE", "count": 29}
+    assert (unknown["write"], unknown["status"]) == (30, "unknown")

@@ -21,7 +21,9 @@
 
 #define META(version)                                                          \
     "'_meta':{'~protocolVersion':" version ",'~clientCapabilities':{}}"
-#define MODERN          META("'2026-07-28'")
+#define MODERN META("'2026-07-28'")
+#define TASKS                                                                  \
+    "'_meta':{'~protocolVersion':'2026-07-28','~clientCapabilities':{'extensions':{'~tasks':{}}}}"
 #define HEADERS(method) "MCP-Protocol-Version:2026-07-28\nMcp-Method:" method
 
 #define TRACE "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
@@ -195,6 +197,19 @@ each_request_has_its_era(void **state)
          .unwanted = "-32002"},
         {ASK("subscriptions/listen", MODERN), "-32602",
          .headers = HEADERS("subscriptions/listen")},
+        {ASK("server/discover", MODERN), "'extensions':{'~tasks':{}}",
+         .headers = HEADERS("server/discover")},
+        {ASK("tasks/get", "'taskId':'e'"), .wanted = "-32601"},
+        {ASK("tasks/get", "'taskId':'e'," MODERN),
+         "'requiredCapabilities':{'extensions':{'~tasks':{}}}", 400,
+         .headers = HEADERS("tasks/get\nMcp-Name:e")},
+        {ASK("tasks/get", "'taskId':'e'," TASKS), "-32020", 400,
+         .headers = HEADERS("tasks/get\nMcp-Name:f")},
+        {ASK("tasks/update", "'taskId':'e'," TASKS), "-32020", 400,
+         .headers = HEADERS("tasks/update")},
+        {ASK("tasks/get", TASKS), "-32602", .headers = HEADERS("tasks/get")},
+        {ASK("tasks/cancel", "'taskId':'e'," TASKS), "'cancel':true,'cursor':0",
+         .headers = HEADERS("tasks/cancel\nMcp-Name:e")},
         {ASK("tools/list", "'cursor':'x'"), .wanted = "-32602"},
         {ASK("prompts/get", "'name':'x'"), .wanted = "-32602"},
     };
@@ -309,6 +324,20 @@ plain_forms_of_arguments_are_taken(void **state)
         {CALL("run_cached_code",
               "{'cache_id':'c','params':{},'params_list':[{}]}"),
          .wanted = "'fetch'"},
+        {CALL(
+             "execute_code",
+             "{'code':'x','timeout_seconds':'120.0','background':1,"
+             "'dry_run':'True','resume':' e ','settle':'{\\'7\\':\\'sent\\'}','save_as':'n'}"),
+         .wanted = "'timeout_seconds':120,'background':true,'dry_run':true,"
+                   "'resume':'e','settle':{'7':'sent'},'save_as':'n'}"},
+        {CALL("execute_code",
+              "{'code':'x','timeout_seconds':0,'background':'false',"
+              "'dry_run':null,'resume':'','settle':[],'save_as':''}"),
+         .wanted = "'timeout_seconds':0,'background':false,'dry_run':false}"},
+        {CALL("get_execution",
+              "{'id':'e','wait_seconds':'5','cancel':'','cursor':0}"),
+         .wanted =
+             "'execution_id':'e','wait_seconds':5,'cancel':false,'cursor':1"},
         {CALL("list_items", "{'n':9007199254740993}"),
          .wanted = "'args':{'n':9007199254740993}"},
         {ASK("tools/call",
@@ -355,6 +384,13 @@ other_forms_are_taught(void **state)
         {CALL("run_cached_code",
               "{'cache_id':'c','params':{'a':1},'params_list':[{}]}"),
          .wanted = "not both"},
+        {CALL("execute_code", "{'code':'x','dry_run':'maybe'}"),
+         .wanted = "true or false"},
+        {CALL("execute_code", "{'code':'x','timeout_seconds':'2m'}"),
+         .wanted = "whole number"},
+        {CALL("run_cached_code", "{'cache_id':'c','timeout':-1}"), INVALID},
+        {CALL("run_cached_code", "{'cache_id':'c','resume':true}"), INVALID},
+        {CALL("get_execution", "{'cancel':true}"), INVALID},
         {CALL("list_items", "[]"), INVALID},
     };
 
@@ -373,7 +409,7 @@ replies_keep_to_their_budgets(void **state)
         {{ASK("tools/list", MODERN), "Limits: 17 s", 200, HEADERS("tools/list"),
           .scope = "big:write"},
          2000,
-         4000},
+         5000},
         {{CALL("list_servers", "{}"), "(2), ...", .unwanted = "\\u001b"},
          1000,
          8000},

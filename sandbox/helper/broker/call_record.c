@@ -71,7 +71,7 @@ mce_call_set_status(mce_call_t *call, int status)
     }
 
     call->entry->status = status;
-    mce_ledger_put_write(&entry, call->entry, false);
+    mce_ledger_put_write(&entry, call->entry, true);
 
     if (!broker->closed && !entry.failed) {
         broker->handler.write(broker->data, call->number, mce_buf_str(&entry));

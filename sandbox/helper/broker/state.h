@@ -6,7 +6,7 @@
 #include "helper/broker/budget.h"
 #include "helper/broker/handler.h"
 #include "helper/broker/journal.h"
-#include "helper/broker/ledger.h"
+#include "wire/ledger.h"
 #include "helper/broker/route.h"
 #include "helper/store/store.h"
 #include "helper/vault/vault.h"

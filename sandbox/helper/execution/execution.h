@@ -7,13 +7,11 @@
 #include "helper/base/metrics.h"
 #include "helper/broker/broker.h"
 #include "helper/pool/pool.h"
+#include "wire/resume.h"
 
 typedef struct mce_executions_s mce_executions_t;
 
 #define MCE_MAX_PARAMS_LIST 100
-
-/* Clients give up on a call after a minute. */
-#define MCE_MAX_WAIT_MS 50000
 
 typedef struct mce_execution_s mce_execution_t;
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "helper/broker/ledger.h"
+#include "wire/ledger.h"
 #include "helper/execution/execution_private.h"
 
 #define MAX_ID_BYTES    128
@@ -226,10 +226,12 @@ on_run(void *data, const mce_row_t *run, const mce_err_t *failure)
     }
 
     mce_buf_truncate(out, out->failed ? 0 : out->len - 1);
-    mce_json_put_int(out, "started_ms", mce_row_number(run, "started_ms"));
-    mce_json_put_int(out, "updated_ms",
-                     live ? mce_clock_wall_ms()
-                          : mce_row_number(run, "used_ms"));
+
+    if (live == NULL) {
+        mce_json_put_int(out, "started_ms", mce_row_number(run, "started_ms"));
+        mce_json_put_int(out, "updated_ms", mce_row_number(run, "used_ms"));
+    }
+
     mce_json_put_int(out, "write_count", inquiry->write_count);
 
     if (inquiry->next_write == 0) {

@@ -123,6 +123,8 @@ mce_execution_write_state(mce_buf_t *out, const mce_execution_t *execution)
 
     mce_json_put_raw(out, "warnings", MCE_STR("[]"));
     mce_json_put_text(out, "execution_id", execution->run.id);
+    mce_json_put_int(out, "started_ms", execution->run.started_ms);
+    mce_json_put_int(out, "updated_ms", mce_clock_wall_ms());
     mce_json_end_object(out);
 
     return waiting ? mce_code_name(MCE_E_APPROVAL) : "running";

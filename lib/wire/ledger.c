@@ -1,4 +1,4 @@
-#include "helper/broker/ledger.h"
+#include "wire/ledger.h"
 
 #include <stdlib.h>
 
@@ -112,6 +112,26 @@ mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry,
     }
 
     mce_json_end_object(out);
+}
+
+bool
+mce_ledger_add_write(mce_ledger_t *ledger, mce_json_t write)
+{
+    mce_arena_t *arena = &ledger->arena;
+    mce_json_t status = mce_json_get(write, "status");
+    mce_ledger_entry_t entry = {
+        .label = mce_json_str(mce_json_get(write, "function"), arena),
+        .method = mce_json_str(mce_json_get(write, "method"), arena),
+        .path_args = mce_json_get(write, "path_args").raw,
+        .url = mce_json_str(mce_json_get(write, "url"), arena),
+        .status = mce_json_is(status, "not_sent")
+                      ? MCE_STATUS_NOT_SENT
+                      : (int) mce_json_int(status, MCE_STATUS_UNKNOWN),
+        .journal_number = mce_json_int(mce_json_get(write, "write"), 0),
+        .replayed = mce_json_is_true(mce_json_get(write, "replayed")),
+    };
+
+    return mce_ledger_add(ledger, &entry) != NULL;
 }
 
 static kind_t

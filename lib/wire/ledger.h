@@ -1,7 +1,7 @@
 /* What one execution has sent, for the "calls" of its result. */
 
-#ifndef MCE_BROKER_LEDGER_H
-#define MCE_BROKER_LEDGER_H
+#ifndef MCE_WIRE_LEDGER_H
+#define MCE_WIRE_LEDGER_H
 
 #include "base/json.h"
 
@@ -43,10 +43,13 @@ void mce_ledger_put_status(mce_buf_t *out, int64_t status);
 void mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry,
                           bool numbered);
 
-/* As mce_broker_put_calls(). */
+/* Adds what mce_ledger_put_write() wrote.  False for want of memory. */
+bool mce_ledger_add_write(mce_ledger_t *ledger, mce_json_t write);
+
+/* The calls from number "first" on; past 20 writes, a summary of under 4 KB. */
 void mce_ledger_put(mce_buf_t *out, const char *key, const mce_ledger_t *ledger,
                     size_t first);
 
 bool mce_ledger_has_unknown_write(const mce_ledger_t *ledger);
 
-#endif /* MCE_BROKER_LEDGER_H */
+#endif /* MCE_WIRE_LEDGER_H */
