@@ -234,11 +234,11 @@ def test_replies_match_the_schema(stack, shared, version):
         check(reply["result"], "SubscriptionsListenResult")
 
 
-def test_the_five_tools_take_under_4_kb(stack):
+def test_the_six_tools_take_under_5_kb(stack):
     reply = stack.post(message("tools/list", {}), stack.add_key("x", "--servers", "x"))
 
     assert [each["name"] for each in reply.json()["result"]["tools"]] == TOOLS
-    assert len(reply.content) < 3900
+    assert len(reply.content) < 4900
     assert "zoneinfo" in reply.text
     assert "30 s (timeout_seconds: up to 900), 256 MB" in reply.text
 
