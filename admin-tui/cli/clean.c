@@ -200,6 +200,6 @@ const mce_command_t mce_command_clean = {
     .help =
         "That is the generated Python, the view that nginx reads, saved "
         "copies of descriptions and a model's answers. The configuration, the "
-        "keys, the database, the functions' names and the origins that credentials keep to all stay.",
+        "keys, the database, the functions' names, the operations that were accepted and the origins that credentials keep to all stay.",
     .run = run,
 };

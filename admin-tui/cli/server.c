@@ -11,6 +11,7 @@
 static const char *const form_options[][2] = {
     {"ref-root", "ref_root"},
     {"writes", "writes"},
+    {"reads", "reads"},
     {"rate-limit", "rate_limit"},
     {"auth", "auth"},
     {"auth-in", "auth_in"},
@@ -200,6 +201,31 @@ run_show(const mce_invocation_t *call)
     return mce_remote_show(call, &request, mce_report_server);
 }
 
+/* The digest makes sure that no more is accepted than was printed. */
+static mce_exit_t
+run_accept(const mce_invocation_t *call)
+{
+    mce_auto_buf mce_buf_t show =
+        mce_remote_request(call, "server.show", "name");
+    mce_auto_buf mce_buf_t request =
+        mce_remote_request(call, "server.accept", "name");
+    mce_json_t server;
+    mce_err_t err;
+
+    if (mce_remote_call(call, &show, MCE_STR_EMPTY, &server, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
+    mce_exit_t status = mce_print_report(call, server, mce_report_waiting);
+
+    mce_json_put_raw(&request, "waiting_digest",
+                     mce_json_get(server, "waiting_digest").raw);
+
+    return status == MCE_EXIT_OK
+               ? mce_remote_change(call, &request, MCE_STR_EMPTY)
+               : status;
+}
+
 static mce_exit_t
 print_docs(const mce_compiled_server_t *server, const char *name)
 {
@@ -269,8 +295,10 @@ run_functions(const mce_invocation_t *call)
 #define FORM_OPTIONS                                                           \
     {"base-url", "URL", "where calls go"},                                     \
     {"ref-root", "PATH", "the folder that $refs must stay in"},                \
-    {"read-only", NULL, "compile GET and HEAD only"},                          \
+    {"read-only", NULL, "compile and allow only reads"},                          \
     {"writes", "ACTION", "allow, ask or deny"},                                \
+    {"reads", "NAMES", "functions that only read though they use POST; "       \
+                       "globs, separated by commas"},                          \
     {"rate-limit", "RATE", "such as 10/s or 5000/h; empty for none"},          \
     {"auth", "TYPE", "none, static, jwt, basic, api_key, oauth2, keycloak "    \
                      "or session"},                                            \
@@ -356,6 +384,17 @@ const mce_command_t mce_server_commands[] = {
         .operation = "server.compile",
         .operand_key = "name",
         .slow = true,
+    },
+    {
+        .name = "server accept",
+        .operands = "NAME",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "let \"reads\" and allowing rules take in new operations",
+        .help = "They stand for the operations that they first matched. This\n"
+                "prints and accepts those that have come to match since.\n"
+                "\"mce server show\" lists them without accepting.",
+        .run = run_accept,
     },
     {
         .name = "server test",

@@ -109,6 +109,8 @@ mce_functions_describe(mce_document_t *document,
 {
     mce_auto_buf mce_buf_t docs = MCE_BUF(2 * DOCS_MAX_BYTES);
 
+    mce_render_forecast(&docs, server, name);
+
     if (mce_render_docs(&docs, &server->catalog, name, true, DOCS_MAX_BYTES,
                         err)
         != MCE_OK)

@@ -1,5 +1,7 @@
 #include "client/listing.h"
 
+#include <inttypes.h>
+
 #include <string.h>
 
 #include "base/clock.h"
@@ -203,6 +205,21 @@ source(mce_buf_t *out, mce_json_t value, mce_json_t row)
 }
 
 static mce_tone_t
+server_state(mce_buf_t *out, mce_json_t value, mce_json_t row)
+{
+    int64_t waiting = mce_json_int(mce_json_get(row, "waiting_count"), 0);
+    mce_tone_t tone = state(out, value, row);
+
+    if (waiting == 0) {
+        return tone;
+    }
+
+    mce_buf_printf(out, ", %" PRId64 " to accept", waiting);
+
+    return MCE_TONE_WARNING;
+}
+
+static mce_tone_t
 verdict(mce_buf_t *out, mce_json_t value, mce_json_t row)
 {
     if (mce_json_is(mce_json_get(row, "kind"), "admin")) {
@@ -220,7 +237,7 @@ const mce_listing_t mce_server_listing = {
     .empty = "No servers yet.",
     .columns = {
     {"NAME",        "name",          strong,   12, 0, false},
-    {"STATE",       "state",         state,     0, 0, false},
+    {"STATE",       "state",      server_state, 0, 0, false},
     {"FUNCTIONS",   "functions",     count,     0, 0, true},
     {"SKIPPED",     "skipped_count", count,     0, 1, true},
     {"WRITES",      "writes",        state,     0, 0, false},

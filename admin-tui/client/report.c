@@ -162,10 +162,27 @@ add_operations(mce_document_t *document, const char *title, mce_json_t list)
 }
 
 void
+mce_report_waiting(mce_document_t *document, mce_json_t server)
+{
+    add_operations(document, "New, and not accepted so far",
+                   mce_json_get(server, "waiting"));
+}
+
+void
 mce_report_server(mce_document_t *document, mce_json_t server)
 {
     add_field(document, "Error", MCE_TONE_BAD, server, "error");
     add_field(document, "Unusable", MCE_TONE_BAD, server, "fault");
+    add_field(document, "Policy", MCE_TONE_BAD, server, "waiting_fault");
+
+    if (number(server, "waiting_count") > 0) {
+        mce_document_label(document, "To accept");
+        mce_document_printf(document, MCE_TONE_WARNING,
+                            "%" PRId64
+                            ", with \"mce server accept\" or A in the console",
+                            number(server, "waiting_count"));
+    }
+
     add_field(document, "Title", MCE_TONE_STRONG, server, "title");
     add_field(document, "Description", MCE_TONE_PLAIN, server, "swagger_url");
     add_field(document, "Base URL", MCE_TONE_PLAIN, server, "base_url");
@@ -187,7 +204,9 @@ mce_report_server(mce_document_t *document, mce_json_t server)
                             number(server, "rule_count"));
     }
 
+    add_field(document, "Reads", MCE_TONE_PLAIN, server, "reads");
     add_field(document, "Rate limit", MCE_TONE_PLAIN, server, "rate_limit");
+    mce_report_waiting(document, server);
     add_operations(document, "Skipped", mce_json_get(server, "skipped"));
     add_operations(document, "Repaired", mce_json_get(server, "repaired"));
 }

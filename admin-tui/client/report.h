@@ -12,6 +12,7 @@ void mce_report_status(mce_document_t *document, mce_json_t status);
 
 /* Of a row of server.list, or of server.show, which adds what was skipped. */
 void mce_report_server(mce_document_t *document, mce_json_t server);
+void mce_report_waiting(mce_document_t *document, mce_json_t server);
 
 /* Of execution.show, or of a full row of audit.list; and its calls alone. */
 void mce_report_execution(mce_document_t *document, mce_json_t entry);

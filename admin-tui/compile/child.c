@@ -104,6 +104,7 @@ serve(child_t *child, mce_err_t *err)
         .load = load,
         .load_data = child,
         .read_only = mce_json_is_true(mce_json_get(head, "read_only")),
+        .reads = mce_json_str(mce_json_get(head, "reads"), &arena),
         .credentials = mce_json_get(head, "credentials"),
         .names = {mce_buf_str(&names)},
         .new_names = &new_names,

@@ -80,6 +80,7 @@ run_compiler(mce_work_t *w, mce_json_t texts, mce_err_t *err)
         .load = mce_sources_load,
         .load_data = &w->sources,
         .read_only = w->server->is_read_only,
+        .reads = mce_str(w->server->reads),
         .credentials = {mce_buf_str(&w->credentials)},
         .texts = texts,
         .names = w->names.functions,
@@ -263,23 +264,39 @@ check_top_level(mce_work_t *w, const mce_catalog_t *catalog, const char *entry)
 }
 
 static void
-check_top_levels(mce_work_t *w)
+check_bindings(mce_work_t *w)
 {
-    mce_catalog_t catalog = w->outputs.catalog;
-    mce_str_t image = MCE_STR_EMPTY;
-    mce_err_t err;
+    mce_bindings_t bindings;
 
-    if (!w->job->unchanged
-        || (mce_object_map(&image, w->job->paths, w->record.catalog, &err)
-                == MCE_OK
-            && mce_catalog_open(&catalog, image, &err) == MCE_OK))
+    mce_bindings_read(&bindings, w->paths, w->server, &w->catalog,
+                      MCE_BIND_NEW_PATTERNS, w->arena);
+
+    for (size_t i = 0; i < bindings.note_count; i++) {
+        warn(w, mce_str(bindings.notes[i]));
+    }
+}
+
+/* What the operator has said of functions, against those that there are. */
+static int
+check_functions(mce_work_t *w, mce_err_t *err)
+{
+    w->catalog = w->outputs.catalog;
+
+    if (w->job->unchanged
+        && (mce_object_map(&w->image, w->paths, w->record.catalog, err)
+                != MCE_OK
+            || mce_catalog_open(&w->catalog, w->image, err) != MCE_OK))
     {
-        for (size_t i = 0; i < w->server->top_level_count; i++) {
-            check_top_level(w, &catalog, w->server->top_level_functions[i]);
-        }
+        return MCE_ERROR;
     }
 
-    mce_object_unmap(&image);
+    for (size_t i = 0; i < w->server->top_level_count; i++) {
+        check_top_level(w, &w->catalog, w->server->top_level_functions[i]);
+    }
+
+    check_bindings(w);
+
+    return MCE_OK;
 }
 
 /* If it cannot be read, the last good text stays. */
@@ -331,7 +348,11 @@ build(mce_work_t *w, mce_err_t *err)
 
     pin_origin(w);
     check_base_url(w);
-    check_top_levels(w);
+
+    if (check_functions(w, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
     read_skills(w);
 
     if (w->fetcher.used_copy) {
@@ -405,6 +426,7 @@ mce_compile_job_run(mce_compile_job_t *job)
     }
 
     mce_fetcher_close(&w.fetcher);
+    mce_object_unmap(&w.image);
     mce_outputs_free(&w.outputs);
     mce_buf_free(&w.credentials);
     mce_buf_free(&w.skills);

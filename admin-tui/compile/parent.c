@@ -107,6 +107,7 @@ send_task(parent_t *parent, mce_err_t *err)
     mce_json_put_str(&members, "module", input->module);
     mce_json_put_str(&members, "location", input->location);
     mce_json_put_bool(&members, "read_only", input->read_only);
+    mce_json_put_str(&members, "reads", input->reads);
     mce_json_put_raw(&members, "credentials", input->credentials.raw);
 
     if (mce_pipe_send(&parent->pipe, "compile", &members, input->texts.raw, err)

@@ -1,8 +1,8 @@
 /*
  * The frames between "mce compile" and its confined child, on two pipes.
  *
- *     to the child     compile    module, location, read_only, credentials;
- *                                 the blob is the texts
+ *     to the child     compile    module, location, read_only, reads,
+ *                                 credentials; the blob is the texts
  *                      names      the blob is the names given so far
  *                      document   the blob is its bytes; the first comes
  *                                 unasked, having been read as the child starts

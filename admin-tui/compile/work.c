@@ -41,6 +41,8 @@ digest_inputs(mce_work_t *w, char digest[MCE_DIGEST_TEXT_SIZE])
     mce_json_put_text(&text, NULL, w->sources.first);
     mce_json_put_text(&text, NULL, w->sources.root);
     mce_json_put_bool(&text, NULL, w->server->is_read_only);
+    mce_json_put_text(&text, NULL,
+                      w->server->is_read_only ? w->server->reads : "");
     mce_json_put_raw(&text, NULL, mce_buf_str(&w->credentials));
 
     return mce_digest_text(digest, mce_buf_str(&text));
@@ -152,6 +154,20 @@ write_sources(mce_work_t *w, bool good, mce_err_t *err)
                            false, err);
 }
 
+/* They are read again, now that the folder is locked. */
+static int
+write_bindings(mce_work_t *w, mce_err_t *err)
+{
+    mce_bindings_t bindings;
+
+    mce_bindings_read(&bindings, w->paths, w->server, &w->catalog,
+                      MCE_BIND_NEW_PATTERNS, w->arena);
+
+    return bindings.fault != NULL
+               ? MCE_OK
+               : mce_bindings_write(&bindings, w->paths, err);
+}
+
 int
 mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 {
@@ -165,6 +181,7 @@ mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
                                 w->paths, w->arena, err)
                    != MCE_OK)
         || mce_fetcher_keep(&w->fetcher, err) != MCE_OK
+        || write_bindings(w, err) != MCE_OK
         || write_sources(w, true, err) != MCE_OK)
     {
         return MCE_ERROR;

@@ -5,6 +5,7 @@
 
 #include "compile/child.h"
 #include "compile/sources.h"
+#include "state/bindings.h"
 #include "state/kept_names.h"
 
 typedef struct {
@@ -19,6 +20,8 @@ typedef struct {
     mce_record_t record;
     mce_kept_names_t names;
     mce_outputs_t outputs;
+    mce_catalog_t catalog; /* the new one, or else the last */
+    mce_str_t image;       /* of the last, if that is mapped */
     mce_buf_t skills;
     bool has_skills;
 } mce_work_t;

@@ -57,6 +57,7 @@ typedef enum {
     MCE_DO_FUNCTIONS,
     MCE_DO_COMPILE,
     MCE_DO_TEST,
+    MCE_DO_ACCEPT,
     MCE_DO_APPROVE,
     MCE_DO_DENY,
     MCE_DO_CACHE

@@ -4,6 +4,11 @@
 
 #define AUTH_TYPES "none static jwt basic api_key oauth2 keycloak session"
 
+typedef struct {
+    mce_panel_t panel;
+    mce_action_t asked_for; /* why "server.show" was last sent */
+} servers_t;
+
 static const mce_input_t entry_inputs[] = {
     {"name", "Name", MCE_INPUT_TEXT, "Scripts import NAME.functions.", NULL,
      NULL, NULL},
@@ -13,14 +18,10 @@ static const mce_input_t entry_inputs[] = {
     {"base_url", "Base URL", MCE_INPUT_TEXT,
      "Where calls go. If empty, where the description says.", NULL, NULL, NULL},
     {"is_read_only", "Read-only", MCE_INPUT_SWITCH,
-     "If yes, only GET and HEAD are compiled. Space changes it.", NULL, NULL,
-     NULL},
+     "If yes, only reads are compiled. Space changes it.", NULL, NULL, NULL},
     {"writes", "Writes", MCE_INPUT_CHOICE,
      "With ask, each write waits in Approvals. Space changes it.",
      "allow ask deny", "is_read_only", "no"},
-    {"rate_limit", "Rate limit", MCE_INPUT_TEXT,
-     "Optional; such as 10/s or 5000/h, for all callers together.", NULL, NULL,
-     NULL},
     {"auth", "Auth", MCE_INPUT_CHOICE,
      "jwt is any bearer token. Secrets are set next, in Credentials.",
      AUTH_TYPES, NULL, NULL},
@@ -37,6 +38,12 @@ static const mce_input_t entry_inputs[] = {
      NULL, "auth", "oauth2 keycloak"},
     {"auth_audience", "  Audience", MCE_INPUT_TEXT, "Optional; Auth0 needs it.",
      NULL, "auth", "oauth2 keycloak"},
+    {"reads", "Reads", MCE_INPUT_TEXT,
+     "Optional; POST functions that only read, such as search_*, query.", NULL,
+     NULL, NULL},
+    {"rate_limit", "Rate limit", MCE_INPUT_TEXT,
+     "Optional; such as 10/s or 5000/h, for all callers together.", NULL, NULL,
+     NULL},
     {0},
 };
 
@@ -104,6 +111,34 @@ static const mce_panel_ops_t details_page = {
     .report = mce_report_server,
 };
 
+static const mce_form_spec_t accept_form = {
+    .title = "Accept new operations",
+    .operation = "server.accept",
+    .button = "Accept",
+    .destructive = true,
+};
+
+/* The digest makes sure that no more is accepted than was shown. */
+static mce_effect_t
+confirm_waiting(const mce_panel_t *panel, mce_json_t server)
+{
+    mce_json_t name = mce_json_get(server, "name");
+    mce_panel_t *form =
+        mce_form_open(&accept_form, panel->paths, name, (mce_json_t){0});
+
+    mce_form_carry(form, "name", name);
+    mce_form_carry(form, "waiting_digest",
+                   mce_json_get(server, "waiting_digest"));
+    mce_form_say(form, MCE_TONE_PLAIN,
+                 "These will count as reads, or be sent without asking.");
+
+    if (form != NULL) {
+        mce_report_waiting(&form->pager.document, server);
+    }
+
+    return mce_push(form);
+}
+
 static mce_effect_t
 send_for_row(mce_panel_t *panel, const char *operation)
 {
@@ -112,6 +147,13 @@ send_for_row(mce_panel_t *panel, const char *operation)
                      mce_panel_cell(panel, "name").raw);
 
     return MCE_EFFECT(SEND);
+}
+
+static bool
+allows(const mce_panel_t *panel, mce_action_t action)
+{
+    return action != MCE_DO_ACCEPT
+           || mce_json_int(mce_panel_cell(panel, "waiting_count"), 0) > 0;
 }
 
 static mce_effect_t
@@ -133,6 +175,8 @@ act(mce_panel_t *panel, mce_action_t action)
                                       (mce_json_t){0}, (mce_json_t){0}));
 
     case MCE_DO_EDIT:
+    case MCE_DO_ACCEPT:
+        ((servers_t *) panel)->asked_for = action;
         return send_for_row(panel, "server.show");
 
     case MCE_DO_COMPILE:
@@ -163,6 +207,10 @@ answered(mce_panel_t *panel, const mce_message_t *message)
         return MCE_EFFECT(UNHANDLED);
     }
 
+    if (((servers_t *) panel)->asked_for == MCE_DO_ACCEPT) {
+        return confirm_waiting(panel, message->answer);
+    }
+
     mce_panel_t *form = mce_form_open(&edit_form, panel->paths, name, values);
 
     mce_form_carry(form, "name", name);
@@ -173,6 +221,7 @@ answered(mce_panel_t *panel, const mce_message_t *message)
 
 static const mce_binding_t bindings[] = {
     {{MCE_PRESS_ENTER}, MCE_DO_OPEN, "open", MCE_BIND_ROW},
+    {{'A'}, MCE_DO_ACCEPT, "accept", MCE_BIND_CHANGE},
     {{'a'}, MCE_DO_ADD, "add", MCE_BIND_ONLINE},
     {{'e'}, MCE_DO_EDIT, "edit", MCE_BIND_CHANGE},
     {{'t'}, MCE_DO_TEST, "test", MCE_BIND_CHANGE},
@@ -185,6 +234,7 @@ static const mce_binding_t bindings[] = {
 
 const mce_panel_ops_t mce_servers_view = {
     .title = "Servers",
+    .size = sizeof(servers_t),
     .bindings = bindings,
     .operation = "server.list",
     .topics = MCE_TOPIC_SERVERS,
@@ -192,6 +242,7 @@ const mce_panel_ops_t mce_servers_view = {
     .advice = "Press a to add one from its OpenAPI description.",
     .report = mce_report_server,
     .detail_title = "Details",
+    .allows = allows,
     .act = act,
     .answered = answered,
 };

@@ -215,3 +215,36 @@ mce_utf8_head(mce_str_t s, size_t max_bytes)
 
     return mce_str_slice(s, 0, end);
 }
+
+bool
+mce_str_fits_glob(mce_str_t s, mce_str_t glob)
+{
+    size_t star = MCE_NOT_FOUND; /* the last one passed */
+    size_t star_end = 0;         /* of the bytes that it stands for */
+    size_t g = 0;
+
+    for (size_t at = 0; at < s.len;) {
+        if (g < glob.len && glob.data[g] == '*') {
+            star = g++;
+            star_end = at;
+
+        } else if (g < glob.len
+                   && (glob.data[g] == '?' || glob.data[g] == s.data[at])) {
+            g++;
+            at++;
+
+        } else if (star != MCE_NOT_FOUND) {
+            g = star + 1;
+            at = ++star_end;
+
+        } else {
+            return false;
+        }
+    }
+
+    while (g < glob.len && glob.data[g] == '*') {
+        g++;
+    }
+
+    return g == glob.len;
+}

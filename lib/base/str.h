@@ -77,6 +77,9 @@ bool mce_str_is_nocase(mce_str_t s, const char *text);
 bool mce_str_starts_nocase(mce_str_t s, const char *prefix);
 bool mce_str_ends(mce_str_t s, const char *suffix);
 
+/* In "glob", "*" stands for any bytes, and "?" for any one. */
+bool mce_str_fits_glob(mce_str_t s, mce_str_t glob);
+
 /* A token of HTTP, as a header's name must be (RFC 9110, 5.6.2). */
 bool mce_str_is_token(mce_str_t s);
 

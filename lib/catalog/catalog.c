@@ -7,6 +7,9 @@
 #include "catalog/image.h"
 #include "catalog/schema.h"
 
+/* With more arguments that keep slashes, all of a path's are taken to. */
+#define MAX_SPANNING_PARAMS 8
+
 
 static mce_str_t
 slice(mce_str_t whole, mce_span_t span)
@@ -99,6 +102,11 @@ mce_catalog_info(const mce_catalog_t *catalog)
     mce_str_t text = section(catalog, MCE_SECTION_TEXT);
     size_t op_count =
         section(catalog, MCE_SECTION_OPS).len / sizeof(mce_image_op_t);
+    size_t read_count = header.read_count;
+
+    for (size_t i = 0; i < catalog->reads.len; i++) {
+        read_count += catalog->reads.data[i] == '1';
+    }
 
     return (mce_catalog_info_t){
         .module = slice(text, header.module),
@@ -106,7 +114,7 @@ mce_catalog_info(const mce_catalog_t *catalog)
         .description = slice(text, header.description),
         .base_url = slice(text, header.base_url),
         .op_count = op_count,
-        .read_count = MCE_MIN(header.read_count, op_count),
+        .read_count = MCE_MIN(read_count, op_count),
         .read_only = header.flags & MCE_FLAG_READ_ONLY,
     };
 }
@@ -123,6 +131,7 @@ mce_catalog_op(const mce_catalog_t *catalog, size_t index, mce_op_t *op)
 
     mce_str_t text = section(catalog, MCE_SECTION_TEXT);
     mce_str_t method = slice(text, record.method);
+    bool safe = mce_str_is(method, "GET") || mce_str_is(method, "HEAD");
 
     *op = (mce_op_t){
         .index = index,
@@ -145,7 +154,8 @@ mce_catalog_op(const mce_catalog_t *catalog, size_t index, mce_op_t *op)
         .has_response_headers = record.flags & MCE_FLAG_HEADERS,
 
         /* Not stored, so that no image can pass a write off as a read. */
-        .write = !mce_str_is(method, "GET") && !mce_str_is(method, "HEAD"),
+        .safe = safe,
+        .write = !safe && !mce_catalog_lists_read(catalog, index),
     };
 
     return true;
@@ -216,6 +226,41 @@ mce_catalog_field(const mce_catalog_t *catalog, const mce_op_t *op,
     return index < op->field_count
            && read_param(catalog, op->first_param + op->param_count + index,
                          field);
+}
+
+void
+mce_catalog_path_glob(mce_buf_t *out, const mce_catalog_t *catalog,
+                      const mce_op_t *op)
+{
+    mce_str_t rest =
+        mce_str_slice(op->path, 0, mce_str_find_char(op->path, '?'));
+    mce_str_t spanning[MAX_SPANNING_PARAMS];
+    size_t count = 0;
+    mce_param_t param;
+
+    for (size_t i = 0; mce_catalog_param(catalog, op, i, &param); i++) {
+        if (param.in == MCE_IN_PATH && param.allow_reserved) {
+            spanning[count++ % MAX_SPANNING_PARAMS] = param.wire_name;
+        }
+    }
+
+    while (rest.len > 0 && !out->failed) {
+        size_t start = MCE_MIN(mce_str_find_char(rest, '{'), rest.len);
+
+        mce_buf_append(out, mce_str_slice(rest, 0, start));
+        rest = mce_str_slice(rest, start, rest.len);
+
+        size_t end = MCE_MIN(mce_str_find_char(rest, '}'), rest.len);
+        bool spans = count > MAX_SPANNING_PARAMS && rest.len > 0;
+
+        for (size_t i = 0; i < count && !spans && rest.len > 0; i++) {
+            spans = mce_str_eq(spanning[i], mce_str_slice(rest, 1, end));
+        }
+
+        mce_buf_append(out,
+                       spans ? MCE_STR("*") : mce_str_slice(rest, 0, end + 1));
+        rest = mce_str_slice(rest, end + 1, rest.len);
+    }
 }
 
 mce_str_t

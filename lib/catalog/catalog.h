@@ -9,12 +9,18 @@
 #ifndef MCE_CATALOG_H
 #define MCE_CATALOG_H
 
-#include "base/error.h"
+#include "base/buf.h"
 
 #define MCE_OP_MAX_PARAMS 1024
 
 typedef struct {
     mce_str_t image;
+
+    /*
+     * From the operator, never from the image: "1" at the index of each
+     * operation that only reads, whatever its method.  It may be empty.
+     */
+    mce_str_t reads;
 } mce_catalog_t;
 
 typedef enum {
@@ -72,7 +78,8 @@ typedef struct {
     mce_str_t base_url;   /* if the path or operation names its own servers */
     size_t param_count;   /* in the order of the signature */
     size_t field_count;   /* form or multipart fields with an "encoding" */
-    bool write;           /* any method but GET and HEAD */
+    bool write;           /* neither safe nor among the "reads" */
+    bool safe;            /* GET or HEAD */
     bool deprecated;
 
     /* Every media type that the body may have, separated by LF. */
@@ -107,6 +114,23 @@ bool mce_catalog_param(const mce_catalog_t *catalog, const mce_op_t *op,
                        size_t index, mce_param_t *param);
 bool mce_catalog_field(const mce_catalog_t *catalog, const mce_op_t *op,
                        size_t index, mce_param_t *field);
+
+static inline bool
+mce_catalog_lists_read(const mce_catalog_t *catalog, size_t index)
+{
+    return index < catalog->reads.len && catalog->reads.data[index] == '1';
+}
+
+/* Whether its method is one that a server's "reads" may list. */
+static inline bool
+mce_op_may_read(const mce_op_t *op)
+{
+    return mce_str_is(op->method, "POST") || mce_str_is(op->method, "QUERY");
+}
+
+/* Its path without a query, and with "*" for an argument that keeps slashes. */
+void mce_catalog_path_glob(mce_buf_t *out, const mce_catalog_t *catalog,
+                           const mce_op_t *op);
 
 /* The names of those that the description declares, separated by LF. */
 mce_str_t mce_catalog_response_headers(const mce_catalog_t *catalog,

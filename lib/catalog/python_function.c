@@ -242,8 +242,8 @@ put_body(const list_t *arguments, const mce_catalog_t *catalog,
     /* Vendors also mark as required the body of a read, which takes none. */
     if (op->body_required && !param.required) {
         list_next(arguments);
-        mce_buf_puts(out, op->write ? "without_body=\"fail\""
-                                    : "without_body=\"warn\"");
+        mce_buf_puts(out, op->safe ? "without_body=\"warn\""
+                                   : "without_body=\"fail\"");
         count++;
     }
 
@@ -277,6 +277,12 @@ put_decorator(mce_buf_t *out, const mce_catalog_t *catalog, const mce_op_t *op)
     mce_syntax_string(out, op->method);
     list_next(&arguments);
     mce_syntax_string(out, op->path);
+
+    if (!op->safe && !op->write) {
+        list_next(&arguments);
+        mce_buf_puts(out, "reads=True");
+        count++;
+    }
 
     count += put_names(&arguments, catalog, op, is_renamed);
     count += put_body(&arguments, catalog, op);

@@ -61,13 +61,13 @@ mce_render_check_name(const mce_catalog_t *catalog, mce_str_t name,
     mce_syntax_brief(&text, name, SHOWN_NAME_MAX_BYTES);
     mce_buf_printf(&text, "' from '%.*s.functions'", MCE_STR_ARG(module));
 
-    if (is_function) {
+    if (is_function && !mce_catalog_info(catalog).read_only) {
         mce_buf_puts(&text, ": it is a write, and this key is read-only for "
                             "that server; ask the operator for write access");
 
-    } else if (known && symbol.kind == MCE_SYMBOL_WITHHELD) {
+    } else if (is_function || (known && symbol.kind == MCE_SYMBOL_WITHHELD)) {
         mce_buf_puts(&text, ": it is a write, and the server is read-only; "
-                            "only its GET and HEAD operations can be called");
+                            "only its reads can be called");
 
     } else {
         append_nearest(&text, catalog, name, may_write);
@@ -121,4 +121,34 @@ mce_render_line(mce_buf_t *out, const mce_catalog_t *catalog,
     }
 
     mce_syntax_brief(out, text, LINE_TEXT_MAX_BYTES);
+}
+
+void
+mce_render_forecast(mce_buf_t *out, const mce_compiled_server_t *server,
+                    mce_str_t name)
+{
+    mce_op_t op;
+
+    if (!mce_catalog_find(&server->catalog, name, &op)
+        || op.index >= server->forecast.len)
+    {
+        return;
+    }
+
+    int may = server->forecast.data[op.index] - '0';
+
+    if (may == MCE_MAY_HOLD) {
+        mce_buf_puts(
+            out, "# Policy: each call is held until an admin approves it.\n");
+
+    } else if (may == MCE_MAY_DENY) {
+        mce_buf_puts(out, "# Policy: each call is denied.\n");
+
+    } else if (may != MCE_MAY_SEND) {
+        mce_buf_printf(
+            out, "# Policy: depending on its arguments, a call is %s%s%s.\n",
+            may & MCE_MAY_SEND ? "sent or " : "",
+            may & MCE_MAY_HOLD ? "held until an admin approves it" : "denied",
+            may & MCE_MAY_HOLD && may & MCE_MAY_DENY ? ", or denied" : "");
+    }
 }

@@ -9,7 +9,7 @@
 #define MCE_RENDER_H
 
 #include "base/json.h"
-#include "catalog/catalog.h"
+#include "catalog/server.h"
 
 /*
  * MCE_OK if a script may import "name", a function or a type.  Otherwise
@@ -49,5 +49,9 @@ void mce_render_input_schema(mce_buf_t *out, const char *key,
 /* An argument's name in that schema: its own, or a short one in "buffer". */
 mce_str_t mce_render_argument_name(char buffer[MCE_TOOL_ARGUMENT_SIZE],
                                    mce_str_t name);
+
+/* A comment line, if policy may hold or deny the calls of this function. */
+void mce_render_forecast(mce_buf_t *out, const mce_compiled_server_t *server,
+                         mce_str_t name);
 
 #endif /* MCE_RENDER_H */

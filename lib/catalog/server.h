@@ -3,7 +3,15 @@
 #ifndef MCE_CATALOG_SERVER_H
 #define MCE_CATALOG_SERVER_H
 
+#include "caller/caller.h"
 #include "catalog/catalog.h"
+
+/* What policy may do with a function's calls. */
+enum {
+    MCE_MAY_SEND = 1 << 0,
+    MCE_MAY_HOLD = 1 << 1,
+    MCE_MAY_DENY = 1 << 2
+};
 
 /* One of top_level_functions. */
 typedef struct {
@@ -20,6 +28,18 @@ typedef struct {
     const mce_view_tool_t *tools;
     size_t tool_count;
     bool read_only;
+
+    /* For each operation a digit, the sum of its MCE_MAY_*; or empty. */
+    mce_str_t forecast;
 } mce_compiled_server_t;
+
+/* What a scope allows on a server, given that the server may be read-only. */
+static inline mce_access_t
+mce_server_access(const mce_compiled_server_t *server, mce_str_t scope)
+{
+    mce_access_t access = mce_scope_access(scope, server->module);
+
+    return server->read_only ? MCE_MIN(access, MCE_ACCESS_READ) : access;
+}
 
 #endif /* MCE_CATALOG_SERVER_H */

@@ -53,7 +53,15 @@ typedef struct {
     const char *method; /* upper case, or "*" */
     const char *path;   /* a glob over the path below the base URL */
     mce_rule_action_t action;
+    const char *function; /* a glob over names, or NULL for any request */
 } mce_rule_t;
+
+static inline bool
+mce_rule_covers_method(const mce_rule_t *rule, mce_str_t method)
+{
+    return strcmp(rule->method, "*") == 0 || mce_str_is(method, rule->method)
+           || (strcmp(rule->method, "GET") == 0 && mce_str_is(method, "HEAD"));
+}
 
 /* At most "count" requests in any "window_ms".  A count of 0 is no limit. */
 typedef struct {
@@ -107,6 +115,7 @@ typedef struct {
     size_t top_level_count;
     const mce_rule_t *rules;
     size_t rule_count;
+    const char *reads; /* globs over names, separated by spaces */
     const mce_variable_t *variables;
     size_t variable_count;
     mce_rate_t rate_limit;

@@ -6,6 +6,9 @@
 
 #define MAX_RULES 1000
 #define MAX_RATE  1000000
+#define MAX_READS 1000
+
+#define MAX_GLOB_BYTES 256
 
 static int
 read_action(mce_loader_t *l, const mce_tree_t *node, mce_rule_action_t *action)
@@ -93,6 +96,69 @@ read_path(mce_loader_t *l, const mce_tree_t *node, const char **path)
     return MCE_OK;
 }
 
+/* A glob that could match no name would leave a denying rule idle. */
+static int
+read_function(mce_loader_t *l, const mce_tree_t *node, const char **glob)
+{
+    mce_value_t value;
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    value.substituted = false;
+
+    if (mce_value_as_line(l, &value) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    size_t len = strspn(value.text, "abcdefghijklmnopqrstuvwxyz0123456789_*?");
+
+    if (len == 0 || len > MAX_GLOB_BYTES || value.text[len] != '\0') {
+        return mce_value_refuse(l, &value,
+                                "must name a function as scripts import it, "
+                                "such as search_issues or \"search_*\": up to "
+                                "256 of a-z, 0-9, _, * and ?");
+    }
+
+    *glob = value.text;
+
+    return MCE_OK;
+}
+
+static int
+read_reads(mce_loader_t *l, const mce_tree_t *list)
+{
+    mce_auto_buf mce_buf_t globs = MCE_BUF(MCE_CONFIG_MAX_BYTES);
+
+    l->server->reads = "";
+
+    if (list == NULL || list->kind == MCE_TREE_NULL) {
+        return MCE_OK;
+    }
+
+    if (list->kind != MCE_TREE_LIST || list->count > MAX_READS) {
+        return mce_field_fail(l, list,
+                              "reads must be a list of up to %d functions, "
+                              "such as [search_issues]",
+                              MAX_READS);
+    }
+
+    for (size_t i = 0; i < list->count; i++) {
+        const char *glob = "";
+
+        if (read_function(l, &list->items[i], &glob) != MCE_OK) {
+            return MCE_ERROR;
+        }
+
+        mce_buf_printf(&globs, "%s%s", i > 0 ? " " : "", glob);
+    }
+
+    l->server->reads = mce_arena_copy(l->arena, mce_buf_str(&globs)).data;
+
+    return mce_buf_check(&globs, "reads", l->err);
+}
+
 /* A rule with a list of methods becomes one rule for each. */
 static int
 read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
@@ -100,9 +166,10 @@ read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
     const mce_tree_t *action = mce_tree_get(node, "action");
     const mce_tree_t *method = mce_tree_get(node, "method");
     bool many = method != NULL && method->kind == MCE_TREE_LIST;
-    mce_rule_t rule;
+    const mce_tree_t *function = mce_tree_get(node, "function");
+    mce_rule_t rule = {0};
 
-    if (mce_field_check_keys(l, node, "a rule", "method path action",
+    if (mce_field_check_keys(l, node, "a rule", "method path function action",
                              MCE_KEYS_STRICT)
         != MCE_OK)
     {
@@ -115,7 +182,8 @@ read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
     }
 
     if (read_action(l, action, &rule.action) != MCE_OK
-        || read_path(l, mce_tree_get(node, "path"), &rule.path) != MCE_OK)
+        || read_path(l, mce_tree_get(node, "path"), &rule.path) != MCE_OK
+        || (function && read_function(l, function, &rule.function) != MCE_OK))
     {
         return MCE_ERROR;
     }
@@ -225,7 +293,8 @@ mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
     }
 
     if (read_rate(l, mce_tree_get(entry, "rate_limit"), &server->rate_limit)
-        != MCE_OK)
+            != MCE_OK
+        || read_reads(l, mce_tree_get(entry, "reads")) != MCE_OK)
     {
         return MCE_ERROR;
     }

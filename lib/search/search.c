@@ -281,7 +281,10 @@ rank_target(const mce_search_target_t *target, const mce_parsed_query_t *query,
                      * factors[entry->action % MCE_ACTION_COUNT];
         }
 
-        if (score * MAX_FIT > least && (target->may_write || !entry->write)) {
+        if (score * MAX_FIT > least
+            && (target->may_write || !entry->write
+                || mce_catalog_lists_read(&target->server->catalog, i)))
+        {
             offer(ranking,
                   (mce_search_hit_t){target->server, i, score * fit(tally)});
             least = MCE_MAX(least, threshold(ranking));
@@ -355,7 +358,7 @@ open_targets(const mce_compiled_server_t *servers, size_t server_count,
 
     for (size_t i = 0; i < server_count; i++) {
         const mce_compiled_server_t *server = &servers[i];
-        mce_access_t access = mce_scope_access(query->scope, server->module);
+        mce_access_t access = mce_server_access(server, query->scope);
 
         if (access == MCE_ACCESS_NONE
             || (query->server != NULL && query->server != server))

@@ -9,7 +9,9 @@
 #include "catalog/naming.h"
 #include "config/loader.h"
 #include "config/lock.h"
+#include "net/url.h"
 #include "state/access.h"
+#include "state/bindings.h"
 #include "state/keys.h"
 #include "state/record.h"
 #include "view/view_format.h"
@@ -264,6 +266,31 @@ put_tools(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
     mce_json_end_array(out);
 }
 
+/* It also gives the catalog its "reads". */
+static void
+put_policy(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
+           const mce_record_t *record, mce_catalog_t *catalog)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(ARENA_MAX_BYTES);
+    mce_auto_buf mce_buf_t forecast = MCE_BUF(MCE_VIEW_MAX_BYTES);
+    const char *url = server->base_url[0] ? server->base_url : record->base_url;
+    mce_bindings_t bindings;
+    mce_url_t base;
+    mce_err_t ignored;
+
+    if (mce_url_parse(&base, mce_str(url), &arena, &ignored) != MCE_OK) {
+        base.path = MCE_STR_EMPTY;
+    }
+
+    mce_bindings_read(&bindings, p->paths, server, catalog, MCE_BIND_NOTHING,
+                      &arena);
+    catalog->reads = mce_arena_copy(&p->arena, bindings.reads);
+    mce_forecast_put(&forecast, server, catalog, &bindings, base.path);
+
+    mce_json_put_str(out, "reads", catalog->reads);
+    mce_json_put_str(out, "forecast", mce_buf_str(&forecast));
+}
+
 static int
 put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
            mce_err_t *err)
@@ -299,6 +326,7 @@ put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
     mce_json_put_text(out, "index", record.index);
     mce_json_put_text(out, "skills",
                       server->skills_url[0] != '\0' ? record.skills : "");
+    put_policy(p, out, server, &record, &catalog);
     put_tools(p, out, server, &catalog);
     mce_json_end_object(out);
 

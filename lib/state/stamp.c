@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "net/url.h"
+#include "state/bindings.h"
 #include "state/publish.h"
 #include "state/record.h"
 
@@ -48,6 +49,8 @@ mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
     for (size_t i = 0; config != NULL && i < config->server_count; i++) {
         add(&stamp,
             mce_record_path(paths, config->servers[i].module, "json", &arena));
+        add(&stamp,
+            mce_bindings_path(paths, config->servers[i].module, &arena));
     }
 
     return stamp;

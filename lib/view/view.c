@@ -129,6 +129,8 @@ read_server(mce_view_private_t *p, mce_compiled_server_t *server,
     int rc = mce_catalog_open(&server->catalog, image, err);
 
     server->catalog.image = image;
+    server->catalog.reads = get_str(p, json, "reads");
+    server->forecast = get_str(p, json, "forecast");
 
     return rc;
 }

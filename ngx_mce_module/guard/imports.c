@@ -102,7 +102,7 @@ check_function(mce_script_t *script, const mce_compiled_server_t *server,
                const mce_ast_t *name)
 {
     bool may_write =
-        mce_scope_access(script->scope, server->module) == MCE_ACCESS_WRITE;
+        mce_server_access(server, script->scope) == MCE_ACCESS_WRITE;
 
     if (!script->import_failed && !name->shielded
         && mce_render_check_name(&server->catalog, name->text, may_write,

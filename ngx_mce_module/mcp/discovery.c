@@ -215,8 +215,7 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page,
         return MCE_ERROR;
     }
 
-    bool may_write =
-        mce_scope_access(call->scope, server->module) == MCE_ACCESS_WRITE;
+    bool may_write = mce_server_access(server, call->scope) == MCE_ACCESS_WRITE;
 
     /*
      * JSON escapes usually add a few percent, but can make text six times as
@@ -226,6 +225,8 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page,
          budget >= MIN_DOCS_BYTES; budget = budget * 2 / 3)
     {
         mce_auto_buf mce_buf_t docs = MCE_BUF(2 * MCE_DISCOVERY_MAX_BYTES);
+
+        mce_render_forecast(&docs, server, name);
 
         if (mce_render_docs(&docs, &server->catalog, mce_utf8_head(name, 512),
                             may_write, budget, err)

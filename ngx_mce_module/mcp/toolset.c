@@ -36,14 +36,6 @@ struct mce_toolset_s {
     mce_str_t (*tags)[2]; /* by server, for readers and writers; on demand */
 };
 
-mce_access_t
-mce_server_access(const mce_compiled_server_t *server, mce_str_t scope)
-{
-    mce_access_t access = mce_scope_access(scope, server->module);
-
-    return server->read_only ? MCE_MIN(access, MCE_ACCESS_READ) : access;
-}
-
 static void
 put_description(mce_buf_t *out, const direct_tool_t *tool)
 {

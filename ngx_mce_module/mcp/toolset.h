@@ -32,10 +32,6 @@ mce_str_t mce_toolset_tags(mce_toolset_t *toolset,
                            const mce_compiled_server_t *server,
                            mce_access_t access);
 
-/* What a scope allows on a server, given that the server may be read-only. */
-mce_access_t mce_server_access(const mce_compiled_server_t *server,
-                               mce_str_t scope);
-
 static inline bool
 mce_access_allows(mce_access_t access, bool write)
 {

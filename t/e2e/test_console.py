@@ -282,6 +282,24 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(stack, terminal):
     assert (stack.dir / "swaggers.yaml").read_text() == text
 
 
+def test_new_operations_are_shown_and_accepted(make_stack, terminal):
+    operations = [operation(f"find{n}", "POST", f"/{n}") for n in ("Old", "New")]
+    server = {"name": "shop", "base_url": "http://127.0.0.1:1", "reads": ["find_*"]}
+    stack = make_stack([server | {"description": describe(operations[0])}])
+    stack.set_servers([server | {"description": describe(*operations)}])
+    console = terminal(stack)
+    console.press("2")
+    console.expect("1 to accept")
+    console.press("A")
+    console.expect("find_new POST /New")
+    confirm(console, "Accept new operations")
+    console.expect("accepted 1 operation")
+    assert stack.mce_json("server", "show", "shop")["waiting"] == []
+
+    console.press("e")
+    console.expect(r"Reads +find_\*")
+
+
 def test_every_view_fits_through_a_resize(stack, terminal):
     stack.tool("execute_code", {"code": "1", "description": "宽字符e\u0301 " * 40})
     console = terminal(stack)

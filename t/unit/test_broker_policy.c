@@ -248,21 +248,24 @@ judge(const mce_server_t *server, mce_access_t access, const char *method,
                                   .url.path = mce_str(path)};
     mce_err_t why;
 
-    return mce_policy_judge(server, MCE_STR("/v1"), access, &request, &why);
+    mce_policy_t policy = {.server = server, .base_path = MCE_STR("/v1")};
+
+    return mce_policy_judge(&policy, access, &request,
+                            mce_method_writes(request.method), &why);
 }
 
 static void
 the_first_rule_wins_under_every_reading(void **state)
 {
     static const mce_rule_t rules[] = {
-        {"POST", "/admin/ping", MCE_ACTION_ALLOW},
-        {"*", "/admin/*", MCE_ACTION_DENY},
-        {"DELETE", "/repos/{owner}/{repo}", MCE_ACTION_DENY},
-        {"GET", "/Secrets", MCE_ACTION_DENY},
-        {"POST", "/comments*", MCE_ACTION_ALLOW},
-        {"DELETE", "/repos/*", MCE_ACTION_ALLOW},
-        {"PUT", "/v1/page?", MCE_ACTION_ALLOW},
-        {"PUT", "*/stars", MCE_ACTION_ALLOW},
+        {"POST", "/admin/ping", MCE_ACTION_ALLOW, NULL},
+        {"*", "/admin/*", MCE_ACTION_DENY, NULL},
+        {"DELETE", "/repos/{owner}/{repo}", MCE_ACTION_DENY, NULL},
+        {"GET", "/Secrets", MCE_ACTION_DENY, NULL},
+        {"POST", "/comments*", MCE_ACTION_ALLOW, NULL},
+        {"DELETE", "/repos/*", MCE_ACTION_ALLOW, NULL},
+        {"PUT", "/v1/page?", MCE_ACTION_ALLOW, NULL},
+        {"PUT", "*/stars", MCE_ACTION_ALLOW, NULL},
     };
     static const mce_server_t server = {.module = "api",
                                         .rules = rules,
@@ -317,7 +320,7 @@ the_first_rule_wins_under_every_reading(void **state)
 static void
 no_rule_lifts_read_only_or_a_scope(void **state)
 {
-    static const mce_rule_t all = {"*", "*", MCE_ACTION_ALLOW};
+    static const mce_rule_t all = {"*", "*", MCE_ACTION_ALLOW, NULL};
     mce_server_t server = {.module = "api", .rules = &all, .rule_count = 1};
 
     (void) state;

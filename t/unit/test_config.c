@@ -41,6 +41,8 @@ dump_server(mce_buf_t *out, const mce_server_t *s)
     mce_buf_printf(out, "login=%s,%s,%s,%s,%s,%s,%" PRId64 "; ", a->login_url,
                    a->username_field, a->password_field, a->content_type,
                    a->cookie_name, a->token_field, a->expires_seconds);
+    mce_buf_printf(out, "rate=%zu/%d reads=%s ", s->rate_limit.count,
+                   (int) s->rate_limit.window_ms, s->reads);
     mce_buf_printf(out, "read_only=%d writes=%s ", s->is_read_only,
                    actions[s->writes]);
 
@@ -355,6 +357,10 @@ test_policy(void **state)
 {
     static const row_t rows[] = {
         {ONE, "", "read_only=0 writes=allow"},
+        {ONE "  rate_limit: 10/s\n", "", "rate=10/1000 "},
+        {ONE "  rate_limit: 600 / Min\n", "", "rate=600/60000 "},
+        {ONE "  rate_limit: ${R}\n", "R=9/d", "rate=9/86400000 "},
+        {ONE "  reads: [a_b, '*_c?']\n", "", "reads=a_b *_c? "},
         {ONE "  notes: n\n  is_read_only: true\n", "", "read_only=1"},
         {ONE "  timeout: 5\n", "", "warning: swaggers.yaml:4: unknown key"},
         {"version: 1\n" ONE, "", "servers=1 warnings=1"},
@@ -394,6 +400,17 @@ test_a_mistake_in_policy_never_fails_open(void **state)
         {ONE "  is_read_only: ${R}\n", "", "R is not set"},
         {ONE "  writes: deny\n  writes: allow\n", "",
          "already given on line 4"},
+        {ONE "  rate_limit: ${R}\n", "R=9", "as in 10/s"},
+        {ONE "  rate_limit: 10\n", "", "as in 10/s"},
+        {ONE "  rate_limit: 0/s\n", "", "as in 10/s"},
+        {ONE "  rate_limit: 0.5/s\n", "", "as in 10/s"},
+        {ONE "  rate_limit: 10/ms\n", "", "as in 10/s"},
+        {ONE "  rate_limit: 1000001/d\n", "", "as in 10/s"},
+        {ONE "  ratelimit: 10/s\n", "", "did you mean rate_limit"},
+        {ONE "  reads: a_b\n", "", "reads must be a list"},
+        {ONE "  reads: [searchIssues]\n", "", "as scripts import it"},
+        {RULE("function: 'a,b', action: deny"), "", "as scripts import it"},
+        {RULE("function: , action: allow"), "", "as scripts import it"},
         {ONE "  writes: denied\n", "", "must be allow, ask or deny"},
         {ONE "  writes:\n", "", "must be allow, ask or deny"},
         {ONE "  rules: {action: deny}\n", "", "rules must be a list"},

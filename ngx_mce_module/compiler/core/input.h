@@ -21,6 +21,7 @@ typedef struct {
     mce_load_pt load;
     void *load_data;
     bool read_only;
+    mce_str_t reads; /* globs, separated by spaces: compiled even so */
 
     /* What the server's credentials fill: [{"in": "header", "name": ...}]. */
     mce_json_t credentials;

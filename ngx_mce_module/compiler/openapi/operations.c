@@ -70,6 +70,23 @@ add_operation(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
     return MCE_OK;
 }
 
+/* The helper decides which of these are reads; they need only be compiled. */
+static void
+release_reads(mce_unit_t *unit)
+{
+    for (size_t i = 0; i < unit->operation_count; i++) {
+        mce_operation_t *operation = &unit->operations[i];
+        mce_str_t globs = unit->input->reads;
+
+        for (mce_str_t glob; operation->withheld
+                             && mce_op_may_read(&operation->op)
+                             && mce_str_next(&globs, ' ', &glob);)
+        {
+            operation->withheld = !mce_str_fits_glob(operation->op.name, glob);
+        }
+    }
+}
+
 static int
 add_method(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
            mce_node_t *entry, mce_err_t *err)
@@ -296,6 +313,7 @@ mce_operations_compile(mce_unit_t *unit, mce_err_t *err)
     }
 
     mce_functions_name(unit);
+    release_reads(unit);
 
     unit->gathered = mce_arena_array(unit->arena, MCE_OP_MAX_PARAMS,
                                      sizeof(*unit->gathered));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "catalog/naming.h"
+#include "config/config.h"
 
 #define NAME_MAX_BYTES  1024
 #define PROPOSED_LENGTH 32
@@ -89,6 +90,21 @@ find_auth_type(mce_json_t name)
     return NULL;
 }
 
+/* In a form, "reads" is text: "search_*, query". */
+static void
+put_reads_text(mce_buf_t *out, const char *key, mce_json_t entry)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_CONFIG_MAX_BYTES);
+    mce_json_iter_t iter = mce_json_iter(mce_json_get(entry, "reads"));
+
+    for (mce_json_t item; mce_json_next(&iter, NULL, &item);) {
+        mce_buf_puts(&text, text.len > 0 ? ", " : "");
+        mce_json_unescape(&text, item);
+    }
+
+    mce_json_put_str(out, key, mce_buf_str(&text));
+}
+
 void
 mce_entry_describe(mce_buf_t *out, mce_json_t entry)
 {
@@ -103,6 +119,7 @@ mce_entry_describe(mce_buf_t *out, mce_json_t entry)
 
     const auth_type_t *type = find_auth_type(auth_type_of(entry));
 
+    put_reads_text(out, "reads", entry);
     mce_json_put_raw(out, "auth", auth_type_of(entry).raw);
 
     for (size_t i = 0; type != NULL && type->keys[i].key != NULL; i++) {
@@ -374,6 +391,35 @@ put_auth_changes(mce_buf_t *out, mce_json_t form, mce_json_t entry,
     return MCE_OK;
 }
 
+static void
+put_reads_changes(mce_buf_t *out, mce_json_t form, mce_json_t entry,
+                  mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t old = MCE_BUF(MCE_CONFIG_MAX_BYTES);
+
+    put_reads_text(&old, NULL, entry);
+
+    mce_json_t value = get_or(form, "reads", mce_buf_str(&old));
+    mce_str_t rest = mce_str_trim(mce_json_str(value, arena));
+
+    if (mce_str_eq(value.raw, mce_buf_str(&old))) {
+        return;
+    }
+
+    if (rest.len == 0) {
+        put_removal(out, entry, "reads");
+        return;
+    }
+
+    mce_json_begin_array(out, "reads");
+
+    for (mce_str_t glob; mce_str_next(&rest, ',', &glob);) {
+        mce_json_put_str(out, NULL, mce_str_trim(glob));
+    }
+
+    mce_json_end_array(out);
+}
+
 int
 mce_entry_changes(mce_buf_t *out, mce_json_t form, mce_json_t entry,
                   mce_arena_t *arena, mce_err_t *err)
@@ -400,6 +446,8 @@ mce_entry_changes(mce_buf_t *out, mce_json_t form, mce_json_t entry,
             mce_json_put_raw(out, key, value.raw);
         }
     }
+
+    put_reads_changes(out, form, entry, arena);
 
     if (put_auth_changes(out, form, entry, arena, err) != MCE_OK) {
         return MCE_ERROR;

@@ -30,6 +30,7 @@ static const operation_t operations[] = {
     {"server.edit", mce_admin_server_edit, "name", false},
     {"server.remove", mce_admin_server_remove, "name", false},
     {"server.compile", mce_admin_server_compile, NULL, false},
+    {"server.accept", mce_admin_server_accept, "name", false},
     {"server.test", mce_admin_server_test, "name", false},
 
     {"secret.list", mce_admin_secret_list, NULL, false},

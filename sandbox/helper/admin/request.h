@@ -105,6 +105,7 @@ mce_admin_operation_t mce_admin_server_add;
 mce_admin_operation_t mce_admin_server_edit;
 mce_admin_operation_t mce_admin_server_remove;
 mce_admin_operation_t mce_admin_server_compile;
+mce_admin_operation_t mce_admin_server_accept;
 mce_admin_operation_t mce_admin_server_test;
 
 #endif /* MCE_ADMIN_REQUEST_H */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "config/edit.h"
+#include "config/lock.h"
 #include "helper/admin/entry.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
@@ -99,6 +100,14 @@ shown_base_url(const mce_server_t *server, mce_json_t entry,
                : mce_str(build->base_url);
 }
 
+static const mce_bindings_t *
+bindings_of(const mce_context_t *context, const mce_server_t *server)
+{
+    const mce_generation_t *generation = context->generation;
+
+    return &generation->bindings[server - generation->config.servers];
+}
+
 static void
 put_server(mce_admin_request_t *request, const mce_server_t *server,
            mce_json_t entry, bool detailed)
@@ -115,6 +124,8 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     }
 
     mce_json_t skipped = mce_json_get(build.report, "skipped");
+    const mce_bindings_t *bindings = bindings_of(context, server);
+    char digest[MCE_DIGEST_TEXT_SIZE];
 
     mce_json_put_text(out, "name", server->name);
     mce_json_put_text(out, "module", server->module);
@@ -132,11 +143,18 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     mce_json_put_bool(out, "is_read_only", server->is_read_only);
     mce_json_put_text(out, "writes", writes_name(server));
     mce_json_put_int(out, "rule_count", (int64_t) server->rule_count);
+    mce_json_put_text(out, "reads", server->reads);
+    mce_json_put_int(out, "waiting_count",
+                     (int64_t) mce_json_count(bindings->waiting));
+    mce_json_put_text(out, "waiting_fault", bindings->fault);
     mce_json_put_text(out, "rate_limit", server->rate_limit.text);
     mce_json_put_text(out, "credentials", credentials_state(server));
     mce_json_put_text(out, "fault", server->fault);
 
     if (detailed) {
+        mce_json_put_raw(out, "waiting", bindings->waiting.raw);
+        mce_json_put_text(out, "waiting_digest",
+                          mce_digest_text(digest, bindings->waiting.raw));
         mce_json_put_raw(out, "skipped", skipped.raw);
         mce_json_put_raw(out, "repaired",
                          mce_json_get(build.report, "repaired").raw);
@@ -471,6 +489,74 @@ mce_admin_server_compile(mce_admin_request_t *request, mce_err_t *err)
     mce_watch_compile(request->parts->watch, name, on_compiled, request);
 
     return MCE_AGAIN;
+}
+
+/* "shown" is a digest of the list that the admin saw, or empty. */
+static int
+accept_operations(mce_admin_request_t *request, const mce_server_t *server,
+                  mce_str_t shown, mce_json_t *accepted, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MCE_RECORD_MAX_BYTES);
+    const mce_paths_t *paths = &request->context->paths;
+    const mce_compiled_server_t *compiled = mce_view_find(
+        request->context->generation->view, mce_str(server->module));
+    char digest[MCE_DIGEST_TEXT_SIZE];
+    mce_bindings_t bindings;
+
+    if (compiled == NULL) {
+        return mce_fail(err, MCE_E_CONFLICT, "server %s has not compiled",
+                        server->name);
+    }
+
+    mce_auto_close int lock = mce_folder_lock(paths, err);
+
+    if (lock == -1) {
+        return MCE_ERROR;
+    }
+
+    mce_bindings_read(&bindings, paths, server, &compiled->catalog,
+                      MCE_BIND_NOTHING, &arena);
+    accepted->raw = mce_arena_copy(&request->arena, bindings.waiting.raw);
+
+    if (shown.len > 0
+        && !mce_str_is(shown, mce_digest_text(digest, accepted->raw))) {
+        return mce_fail(err, MCE_E_CONFLICT,
+                        "what waits has changed meanwhile; look at it, and "
+                        "try again");
+    }
+
+    mce_bindings_read(&bindings, paths, server, &compiled->catalog,
+                      MCE_BIND_EVERYTHING, &arena);
+
+    return mce_bindings_write(&bindings, paths, err);
+}
+
+int
+mce_admin_server_accept(mce_admin_request_t *request, mce_err_t *err)
+{
+    const mce_server_t *server = find_server(request, err);
+    mce_json_t accepted = {0};
+
+    if (server == NULL
+        || accept_operations(request, server,
+                             mce_admin_text(request, "waiting_digest"),
+                             &accepted, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    size_t count = mce_json_count(accepted);
+
+    mce_admin_audit(request, server->name, accepted.raw.data);
+
+    if (mce_admin_reload(request, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    return count == 0 ? mce_admin_say(request, "nothing waits to be accepted")
+                      : mce_admin_say(request, "accepted %zu operation%s",
+                                      count, count == 1 ? "" : "s");
 }
 
 static void

@@ -72,6 +72,23 @@ read_base_url(mce_generation_t *generation, const mce_paths_t *paths,
                      .data;
 }
 
+static void
+read_bindings(mce_generation_t *generation, const mce_paths_t *paths,
+              const mce_server_t *server, mce_bindings_t *bindings)
+{
+    const mce_compiled_server_t *compiled =
+        mce_view_find(generation->view, mce_str(server->module));
+
+    if (compiled != NULL) {
+        mce_bindings_read(bindings, paths, server, &compiled->catalog,
+                          MCE_BIND_NOTHING, &generation->arena);
+    }
+
+    for (size_t i = 0; i < bindings->note_count; i++) {
+        note_trouble(generation, server, bindings->notes[i]);
+    }
+}
+
 static bool
 find_user(mce_str_t name, uid_t *uid)
 {
@@ -134,6 +151,14 @@ open_view(mce_generation_t *generation, const mce_paths_t *paths,
     for (size_t i = 0; generation->base_urls && i < config->server_count; i++) {
         generation->base_urls[i] =
             read_base_url(generation, paths, &config->servers[i]);
+    }
+
+    generation->bindings = mce_arena_array(
+        &generation->arena, config->server_count + 1, sizeof(mce_bindings_t));
+
+    for (size_t i = 0; generation->bindings && i < config->server_count; i++) {
+        read_bindings(generation, paths, &config->servers[i],
+                      &generation->bindings[i]);
     }
 
     find_workers(generation);

@@ -4,6 +4,7 @@
 #define MCE_GENERATION_H
 
 #include "config/config.h"
+#include "state/bindings.h"
 #include "view/view.h"
 
 /* The configuration and the view of one moment.  It never changes. */
@@ -13,6 +14,9 @@ typedef struct mce_generation_s {
 
     /* For each of config.servers: its base_url, or else its compile's. */
     const char **base_urls;
+
+    /* For each of them too.  Policy goes by these, not by the view's marks. */
+    mce_bindings_t *bindings;
 
     const uid_t *worker_uids; /* those of MCE_WORKER_USERS that exist */
     size_t worker_uid_count;

@@ -98,7 +98,7 @@ mce_call_settings(const mce_call_t *call)
 static inline bool
 mce_call_writes(const mce_call_t *call)
 {
-    return mce_method_writes(call->route.request.method);
+    return mce_route_writes(&call->route);
 }
 
 /* Fails only for want of memory.  All that follows comes from the loop. */

@@ -40,7 +40,7 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
         return MCE_OK;
     }
 
-    if (mce_method_writes(route->request.method)) {
+    if (mce_call_writes(call)) {
         entry.method = route->request.method;
         entry.path_args = route->path_args;
 

@@ -181,6 +181,9 @@ route_call(mce_route_t *route, const mce_router_t *router,
         mce_credentials_strip(route->server, &route->request.url, arena);
     }
 
+    route->op_index = op.index;
+    route->reads = mce_route_is_listed_read(route, router);
+
     return MCE_OK;
 }
 
@@ -248,6 +251,7 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     if (is_compiled) {
         expect_response(route, &compiled->catalog, &op);
         route->function = op.name;
+        route->op_index = op.index;
         route->label = mce_arena_printf(arena, "%s.%.*s", route->server->module,
                                         MCE_STR_ARG(op.name));
     }
@@ -391,6 +395,7 @@ mce_route_frame(mce_route_t *route, const mce_router_t *router,
         .request.body = MCE_BUF((size_t) settings->max_request_size_bytes),
         .label = MCE_STR("httpx"),
         .path_args = MCE_STR("{}"),
+        .op_index = MCE_NOT_FOUND,
     };
 
     int rc = mce_json_is(frame->type, "call")
@@ -430,14 +435,19 @@ mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
         return MCE_OK;
     }
 
+    bool is_same_path = mce_str_eq(mce_urlpath_trim(url.path),
+                                   mce_urlpath_trim(request->url.path));
+
     if (turns_into_get(status, request->method)) {
+        is_same_path = false;
         request->method = MCE_STR("GET");
         mce_buf_free(&request->body);
         mce_headers_remove(&request->headers, MCE_STR("Content-Type"));
 
     } else if (mce_method_writes(request->method)
                && (!keeps_method || !may_repeat_write
-                   || mce_str_eq(url.path, request->url.path)))
+                   || mce_str_eq(url.path, request->url.path)
+                   || (route->reads && !is_same_path)))
     {
         return MCE_OK;
     }
@@ -446,6 +456,7 @@ mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
         mce_credentials_strip(route->server, &url, arena);
     }
 
+    route->op_index = is_same_path ? route->op_index : MCE_NOT_FOUND;
     request->url = url;
     *followed = true;
 

@@ -26,6 +26,8 @@ typedef struct {
     mce_str_t label;    /* for the agent: "server.function", or "httpx" */
     mce_str_t function; /* empty unless it is a compiled one */
     mce_str_t path_args;
+    size_t op_index; /* of that function until a redirect; or MCE_NOT_FOUND */
+    bool reads;      /* the server's "reads" list it */
 
     /* What that function's description says of the response. */
     mce_type_kind_t returns;
@@ -41,6 +43,13 @@ typedef struct {
     int64_t timeout_ms; /* the script's own, or 0 */
 } mce_route_t;
 
+/* A redirect can turn a write into a read, but never a read into a write. */
+static inline bool
+mce_route_writes(const mce_route_t *route)
+{
+    return !route->reads && mce_method_writes(route->request.method);
+}
+
 /*
  * Sets the label even if it fails.  Either way, the caller frees the request's
  * body.
@@ -48,6 +57,10 @@ typedef struct {
 int mce_route_frame(mce_route_t *route, const mce_router_t *router,
                     const mce_frame_t *frame, mce_arena_t *arena,
                     mce_err_t *err);
+
+/* Whether the server's "reads" make a read of a function's request. */
+bool mce_route_is_listed_read(const mce_route_t *route,
+                              const mce_router_t *router);
 
 /* All of policy, on the request as it is now.  "why" goes with a denial. */
 mce_rule_action_t mce_route_judge(const mce_route_t *route,

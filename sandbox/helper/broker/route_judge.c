@@ -54,14 +54,40 @@ mce_route_limited_at(const mce_generation_t *generation, const mce_url_t *url)
     return server;
 }
 
+static mce_policy_t
+policy_of(const mce_server_t *server, const mce_url_t *base,
+          const mce_route_t *route, const mce_generation_t *generation)
+{
+    const mce_compiled_server_t *compiled =
+        mce_view_find(generation->view, mce_str(server->module));
+
+    return (mce_policy_t){
+        .server = server,
+        .base_path = base->path,
+        .catalog = compiled ? &compiled->catalog : NULL,
+        .bindings = &generation->bindings[server - generation->config.servers],
+        .op_index = route->op_index,
+    };
+}
+
+bool
+mce_route_is_listed_read(const mce_route_t *route, const mce_router_t *router)
+{
+    mce_policy_t policy =
+        policy_of(route->server, &route->base, route, router->generation);
+
+    return mce_policy_lists_read(&policy, &route->request);
+}
+
 static mce_rule_action_t
 judge_for(const mce_server_t *server, const mce_url_t *base,
           const mce_route_t *route, const mce_router_t *router, mce_err_t *why)
 {
+    mce_policy_t policy = policy_of(server, base, route, router->generation);
+
     return mce_policy_judge(
-        server, base->path,
-        mce_scope_access(router->scope, mce_str(server->module)),
-        &route->request, why);
+        &policy, mce_scope_access(router->scope, mce_str(server->module)),
+        &route->request, mce_route_writes(route), why);
 }
 
 static mce_rule_action_t
@@ -118,8 +144,7 @@ mce_route_judge(const mce_route_t *route, const mce_router_t *router,
                    : judge_for(route->server, &route->base, route, router, why);
     }
 
-    if (mce_method_writes(route->request.method)
-        && !may_write_somewhere(router)) {
+    if (mce_route_writes(route) && !may_write_somewhere(router)) {
         mce_err_set(why, MCE_E_DENIED, "this key is read-only");
         return MCE_ACTION_DENY;
     }

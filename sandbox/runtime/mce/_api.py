@@ -58,6 +58,7 @@ class Operation:
         body_keys: Collection[str] | None,
         form: Collection[str],
         without_body: str | None,
+        reads: bool,
     ) -> None:
         code = function.__code__
         positional = code.co_argcount
@@ -69,6 +70,7 @@ class Operation:
         self.server = server
         self.title = f"{server}.{self.__name__}"
         self.method = method
+        self.reads = reads or method in READ_METHODS
         self.path = path
         self.wire_names = wire_names
         self.body = body
@@ -125,7 +127,7 @@ class Operation:
         return arguments
 
     def submit(self, arguments: Arguments) -> int:
-        if self.method in READ_METHODS:
+        if self.reads:
             return wire.submit(*self.frame(arguments))
 
         return submit_write(self.server, *self.frame(arguments))
@@ -295,6 +297,7 @@ class Api:
         method: str,
         path: str,
         *,
+        reads: bool = False,
         wire: Mapping[str, str] | None = None,
         body: str | None = None,
         body_keys: Collection[str] | None = None,
@@ -312,6 +315,7 @@ class Api:
                 body_keys,
                 form,
                 without_body,
+                reads,
             )
 
         return decorate

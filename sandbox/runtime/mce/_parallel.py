@@ -7,7 +7,7 @@ from _thread import allocate_lock, get_ident
 
 from mce._api import Operation
 from mce._wire import wire
-from mce._writes import READ_METHODS, Withdrawn, senders
+from mce._writes import Withdrawn, senders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class _Batch:
         window = MAX_IN_FLIGHT
 
         # A write queued in the helper would leave before a failure is read here.
-        if operation.method not in READ_METHODS and not self._tolerant:
+        if not operation.reads and not self._tolerant:
             window = min(window, wire.max_parallel_calls)
 
         # A mistake in any entry is found before the first is sent.

@@ -463,7 +463,7 @@ class Walk:
         is_named = self._options.keys() & _steps.ROLES.keys()
 
         # A write is repeated only on the word of the API, or of the script.
-        if more or is_named or self._operation.method == "GET":
+        if more or is_named or self._operation.reads:
             return step
 
         size = parameters.number(parameters.find(SIZES)) or max(self._sizes)
@@ -529,7 +529,7 @@ class Walk:
         is_cut = _is_round(size) or size == stated_size
 
         if name and not is_cut and (limit is None or limit <= size):
-            if self._operation.method != "GET":
+            if not self._operation.reads:
                 is_cut = size == limit
             elif probe := self._probe(name, size + 1):
                 is_cut = len(probe.items) > size

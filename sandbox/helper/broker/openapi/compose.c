@@ -137,7 +137,7 @@ check_required(const mce_composition_t *source, mce_json_t body, mce_err_t *err)
         bool in_body = param->in == MCE_IN_BODY || param->in == MCE_IN_FORM;
         bool required = param->required
                         || (param->in == MCE_IN_BODY
-                            && source->op->body_required && source->op->write);
+                            && source->op->body_required && !source->op->safe);
 
         if (required && !param->credential
             && mce_json_is_unset(source->params[i].value)

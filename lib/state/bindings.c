@@ -1,0 +1,398 @@
+#include "state/bindings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define VERSION             1
+#define OPERATION_MAX_BYTES (32 << 10)
+
+typedef struct {
+    mce_bindings_t *result;
+    const mce_catalog_t *catalog;
+    mce_bind_t bind;
+    mce_arena_t *arena;
+    mce_arena_t scratch;
+
+    mce_json_t stored;
+    mce_buf_t patterns;
+    mce_buf_t waiting;
+    size_t news_count; /* of those that wait, for patterns that are bound */
+} binder_t;
+
+const char *
+mce_bindings_path(const mce_paths_t *paths, const char *module,
+                  mce_arena_t *arena)
+{
+    return mce_arena_printf(arena, "%s/bindings/%s.json", paths->state, module)
+        .data;
+}
+
+static void
+add_note(binder_t *b, mce_str_t note)
+{
+    mce_bindings_t *result = b->result;
+    const char **notes = mce_arena_grow(b->arena, result->notes,
+                                        result->note_count, sizeof(*notes));
+
+    if (notes != NULL) {
+        notes[result->note_count++] = note.data;
+        result->notes = notes;
+    }
+}
+
+static void
+set_fault(binder_t *b, const mce_err_t *err)
+{
+    mce_str_t text = mce_arena_printf(
+        b->arena,
+        "\"reads\" and rules that allow a function are not in force: %s",
+        err->message);
+
+    b->result->fault = text.data;
+    add_note(b, text);
+}
+
+/* The digest shows a lost pattern, which would otherwise pass for a new one. */
+static int
+read_file(binder_t *b, const char *name, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_RECORD_MAX_BYTES);
+    const char *path = b->result->path;
+    char digest[MCE_DIGEST_TEXT_SIZE];
+    mce_json_t json;
+
+    if (mce_file_read(path, &text, err) != MCE_OK) {
+        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
+    }
+
+    if (mce_json_parse(mce_arena_copy(&b->scratch, mce_buf_str(&text)), &json,
+                       err)
+        != MCE_OK)
+    {
+        json = (mce_json_t){0};
+    }
+
+    int64_t version = mce_json_int(mce_json_get(json, "version"), 0);
+    mce_json_t patterns = mce_json_get(json, "patterns");
+
+    if (version > VERSION) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is from a later version of MCE; upgrade", path);
+    }
+
+    if (version == VERSION
+        && mce_json_is(mce_json_get(json, "digest"),
+                       mce_digest_text(digest, patterns.raw)))
+    {
+        b->stored = patterns;
+
+    } else if (b->bind != MCE_BIND_EVERYTHING) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "%s is damaged; restore it, or run \"mce server "
+                        "accept %s\"",
+                        path, name);
+    }
+
+    return MCE_OK;
+}
+
+static int
+compare_texts(const void *a, const void *b)
+{
+    return mce_str_cmp(*(const mce_str_t *) a, *(const mce_str_t *) b);
+}
+
+/* The JSON strings of a list, in order for bsearch(). */
+static mce_str_t *
+sort_items(mce_json_t list, size_t *count, mce_arena_t *arena)
+{
+    mce_str_t *items =
+        mce_arena_array(arena, mce_json_count(list) + 1, sizeof(*items));
+    mce_json_iter_t iter = mce_json_iter(list);
+
+    *count = 0;
+
+    if (items == NULL) {
+        return NULL;
+    }
+
+    for (mce_json_t item; mce_json_next(&iter, NULL, &item);) {
+        items[(*count)++] = item.raw;
+    }
+
+    qsort(items, *count, sizeof(*items), compare_texts);
+
+    return items;
+}
+
+/* All that decides where its calls go, as a JSON string. */
+static void
+put_operation(mce_buf_t *out, const mce_catalog_t *catalog, const mce_op_t *op)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(OPERATION_MAX_BYTES);
+
+    mce_buf_printf(&text, "%.*s %.*s %.*s", MCE_STR_ARG(op->name),
+                   MCE_STR_ARG(op->method), MCE_STR_ARG(op->base_url));
+    mce_catalog_path_glob(&text, catalog, op);
+    mce_buf_append(&text,
+                   mce_str_slice(op->path, mce_str_find_char(op->path, '?'),
+                                 op->path.len));
+    mce_json_put_str(out, NULL, mce_buf_str(&text));
+    out->failed |= text.failed;
+}
+
+/* "rule" is NULL for a glob of "reads". */
+static mce_op_list_t
+find_matches(binder_t *b, mce_str_t glob, const mce_rule_t *rule)
+{
+    mce_op_list_t list = {0};
+    bool named = false;
+    mce_op_t op;
+
+    for (size_t i = 0; mce_catalog_op(b->catalog, i, &op); i++) {
+        if (!mce_str_fits_glob(op.name, glob)) {
+            continue;
+        }
+
+        named |= rule != NULL;
+
+        if (rule ? mce_rule_covers_method(rule, op.method)
+                 : mce_op_may_read(&op)) {
+            list.indexes = mce_arena_grow(b->arena, list.indexes, list.count,
+                                          sizeof(size_t));
+
+            if (list.indexes == NULL) {
+                return (mce_op_list_t){0};
+            }
+
+            list.indexes[list.count++] = i;
+        }
+    }
+
+    if (list.count == 0 && !named) {
+        add_note(b, mce_arena_printf(b->arena, "%s: no function%s matches %.*s",
+                                     rule ? "rules" : "reads",
+                                     rule ? "" : " that uses POST or QUERY",
+                                     MCE_STR_ARG(glob)));
+    }
+
+    return list;
+}
+
+/* Takes out of the list what the pattern is not bound to. */
+static void
+keep_bound(binder_t *b, mce_str_t pattern, mce_op_list_t *list)
+{
+    mce_json_t stored = mce_json_find(b->stored, pattern);
+    bool is_new = mce_json_is_unset(stored) && b->result->fault == NULL;
+    bool binds = b->bind == MCE_BIND_EVERYTHING
+                 || (is_new && b->bind == MCE_BIND_NEW_PATTERNS);
+    size_t count;
+    mce_str_t *bound = sort_items(stored, &count, &b->scratch);
+    size_t kept = 0;
+    mce_op_t op;
+
+    if (binds) {
+        mce_json_begin_array(&b->patterns, pattern.data);
+
+    } else {
+        mce_json_put_raw(&b->patterns, pattern.data, stored.raw);
+    }
+
+    for (size_t i = 0; bound != NULL && i < list->count
+                       && mce_catalog_op(b->catalog, list->indexes[i], &op);
+         i++)
+    {
+        mce_auto_buf mce_buf_t text = MCE_BUF(OPERATION_MAX_BYTES);
+
+        put_operation(&text, b->catalog, &op);
+
+        mce_str_t key = mce_buf_str(&text);
+
+        if (text.failed) {
+            continue;
+        }
+
+        if (binds) {
+            mce_json_put_raw(&b->patterns, NULL, key);
+
+        } else if (!bsearch(&key, bound, count, sizeof(key), compare_texts)) {
+            mce_json_begin_object(&b->waiting, NULL);
+            mce_json_put_raw(&b->waiting, "operation", key);
+            mce_json_put_str(&b->waiting, "reason", pattern);
+            mce_json_end_object(&b->waiting);
+            b->news_count += !is_new;
+            continue;
+        }
+
+        list->indexes[kept++] = op.index;
+    }
+
+    if (binds) {
+        mce_json_end_array(&b->patterns);
+    }
+
+    list->count = kept;
+}
+
+static void
+bind_reads(binder_t *b, mce_str_t globs)
+{
+    size_t count = mce_catalog_info(b->catalog).op_count;
+    char *marks = globs.len > 0 ? mce_arena_alloc(b->arena, count + 1) : NULL;
+
+    if (marks == NULL) {
+        return;
+    }
+
+    memset(marks, '0', count);
+    b->result->reads = (mce_str_t){marks, count};
+
+    for (mce_str_t glob; mce_str_next(&globs, ' ', &glob);) {
+        mce_op_list_t list = find_matches(b, glob, NULL);
+
+        keep_bound(
+            b, mce_arena_printf(&b->scratch, "reads: %.*s", MCE_STR_ARG(glob)),
+            &list);
+
+        for (size_t i = 0; i < list.count; i++) {
+            marks[list.indexes[i]] = '1';
+        }
+    }
+}
+
+static void
+bind_rules(binder_t *b, const mce_server_t *server)
+{
+    mce_op_list_t *lists =
+        mce_arena_array(b->arena, server->rule_count + 1, sizeof(*lists));
+
+    b->result->rules = lists;
+
+    for (size_t i = 0; lists != NULL && i < server->rule_count; i++) {
+        const mce_rule_t *rule = &server->rules[i];
+        const char *method = rule->method[0] == '*' ? "" : rule->method;
+
+        if (rule->function == NULL) {
+            continue;
+        }
+
+        lists[i] = find_matches(b, mce_str(rule->function), rule);
+
+        if (rule->action == MCE_ACTION_ALLOW) {
+            keep_bound(b,
+                       mce_arena_printf(&b->scratch, "allow%s%s: %s",
+                                        method[0] ? " " : "", method,
+                                        rule->function),
+                       &lists[i]);
+        }
+    }
+}
+
+void
+mce_bindings_read(mce_bindings_t *bindings, const mce_paths_t *paths,
+                  const mce_server_t *server, const mce_catalog_t *catalog,
+                  mce_bind_t bind, mce_arena_t *arena)
+{
+    binder_t b = {.result = bindings,
+                  .catalog = catalog,
+                  .bind = bind,
+                  .arena = arena,
+                  .scratch = MCE_ARENA(4 * MCE_RECORD_MAX_BYTES),
+                  .patterns = MCE_BUF(MCE_RECORD_MAX_BYTES / 2),
+                  .waiting = MCE_BUF(MCE_RECORD_MAX_BYTES / 4)};
+    mce_err_t err;
+
+    *bindings = (mce_bindings_t){
+        .path = mce_bindings_path(paths, server->module, arena)};
+
+    if (read_file(&b, server->module, &err) != MCE_OK) {
+        set_fault(&b, &err);
+    }
+
+    mce_json_begin_object(&b.patterns, NULL);
+    mce_json_begin_array(&b.waiting, NULL);
+    bind_reads(&b, mce_str(server->reads));
+    bind_rules(&b, server);
+    mce_json_end_array(&b.waiting);
+    mce_json_end_object(&b.patterns);
+
+    if (b.news_count > 0 && bindings->fault == NULL) {
+        add_note(&b, mce_arena_printf(
+                         arena,
+                         "\"reads\" or a rule that allows matches %zu new "
+                         "operation%s; see \"mce server show %s\", then run "
+                         "\"mce server accept %s\"",
+                         b.news_count, b.news_count == 1 ? "" : "s",
+                         server->module, server->module));
+    }
+
+    bindings->patterns = mce_arena_copy(arena, mce_buf_str(&b.patterns));
+    bindings->waiting.raw = mce_arena_copy(arena, mce_buf_str(&b.waiting));
+
+    if (mce_buf_check(&b.patterns, "the list of operations", &err) != MCE_OK
+        || mce_buf_check(&b.waiting, "the list of operations", &err) != MCE_OK
+        || mce_arena_check(&b.scratch, "the list of operations", &err) != MCE_OK
+        || mce_arena_check(arena, "the list of operations", &err) != MCE_OK)
+    {
+        *bindings = (mce_bindings_t){0};
+        set_fault(&b, &err);
+    }
+
+    mce_buf_free(&b.patterns);
+    mce_buf_free(&b.waiting);
+    mce_arena_free(&b.scratch);
+}
+
+int
+mce_bindings_write(const mce_bindings_t *bindings, const mce_paths_t *paths,
+                   mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t out = MCE_BUF(MCE_RECORD_MAX_BYTES);
+    char digest[MCE_DIGEST_TEXT_SIZE];
+    char folder[PATH_MAX];
+
+    if (bindings->fault != NULL) {
+        return mce_fail(err, MCE_E_VALIDATION, "%s", bindings->fault);
+    }
+
+    if (mce_str_is(bindings->patterns, "{}")) {
+        return unlink(bindings->path) == 0 || errno == ENOENT
+                   ? MCE_OK
+                   : mce_fail_errno(err, "remove \"%s\"", bindings->path);
+    }
+
+    mce_json_begin_object(&out, NULL);
+    mce_json_put_int(&out, "version", VERSION);
+    mce_json_put_text(&out, "digest",
+                      mce_digest_text(digest, bindings->patterns));
+    mce_json_put_raw(&out, "patterns", bindings->patterns);
+    mce_json_end_object(&out);
+
+    if (mce_buf_check(&out, bindings->path, err) != MCE_OK
+        || mce_path_format(folder, err, "%s/bindings", paths->state) != MCE_OK
+        || mce_dir_make(folder, 0700, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_file_update(bindings->path, mce_buf_str(&out), 0600, true, err);
+}
+
+static int
+compare_indexes(const void *a, const void *b)
+{
+    size_t left = *(const size_t *) a;
+    size_t right = *(const size_t *) b;
+
+    return (left > right) - (left < right);
+}
+
+bool
+mce_op_list_has(const mce_op_list_t *list, size_t index)
+{
+    return list->count > 0
+           && bsearch(&index, list->indexes, list->count, sizeof(index),
+                      compare_indexes);
+}
