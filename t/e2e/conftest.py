@@ -7,6 +7,7 @@ import pytest
 
 from harness import (
     SHARED,
+    Gitea,
     Recorder,
     Stack,
     docker_available,
@@ -83,4 +84,10 @@ def prometheus():
 @pytest.fixture(scope="module")
 def alertmanager():
     with contextlib.closing(start_alertmanager()) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def gitea():
+    with contextlib.closing(Gitea()) as service:
         yield service

@@ -18,6 +18,7 @@ on_closed(uv_handle_t *handle)
     mce_buf_free(&execution->servers);
     mce_buf_free(&execution->calls);
     mce_buf_free(&execution->members);
+    mce_buf_free(&execution->object);
     mce_buf_free(&execution->advice);
     mce_buf_free(&execution->latest_print);
     mce_generation_release(execution->generation);
@@ -80,9 +81,15 @@ store_next_value(mce_execution_t *execution)
 void
 mce_execution_proceed(mce_execution_t *execution)
 {
-    if (--execution->awaited == 0 && execution->ended
-        && !store_next_value(execution))
-    {
+    if (--execution->awaited > 0 || !execution->ended || store_next_value(execution)) {
+        return;
+    }
+
+    if (execution->written.len == 0) {
+        mce_report_keep(execution);
+    }
+
+    if (execution->awaited == 0) {
         mce_report_end(execution);
         mce_execution_remove(execution);
     }

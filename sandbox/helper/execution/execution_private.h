@@ -67,6 +67,8 @@ struct mce_execution_s {
     mce_buf_t advice;  /* for the error, or else a warning */
     mce_buf_t members; /* more of them for the result object */
     bool plan_is_cut;
+    mce_buf_t object;
+    mce_str_t written; /* the result object, once it is */
 
     /* The clock.  While it is held, "left_ms" stands in for the deadline. */
     uv_timer_t timer;
@@ -229,6 +231,9 @@ void mce_direct_conclude(mce_execution_t *execution, mce_str_t answer);
 
 /* Fails if the execution cannot be audited, and so must not run. */
 int mce_report_begin(mce_execution_t *execution, mce_err_t *err);
+
+/* Writes the result object and stores it, which may have to be awaited. */
+void mce_report_keep(mce_execution_t *execution);
 
 /* Tells the requester first, then the audit trail, the metrics and the log. */
 void mce_report_end(mce_execution_t *execution);

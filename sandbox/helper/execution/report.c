@@ -155,9 +155,20 @@ write_result(mce_buf_t *out, mce_execution_t *execution)
 }
 
 static void
-keep_result(const mce_execution_t *execution, const char *verdict,
-            mce_str_t result)
+on_kept(void *data, const mce_row_t *row, const mce_err_t *failure)
 {
+    (void) row;
+    (void) failure;
+
+    mce_execution_proceed(data);
+}
+
+/* After writes, the journal must agree with what the requester will be told. */
+void
+mce_report_keep(mce_execution_t *execution)
+{
+    const char *verdict = mce_result_verdict(execution->result);
+    mce_str_t result = write_result(&execution->object, execution);
     bool too_big =
         execution->request.whole_value && result.len > MAX_KEPT_WHOLE_BYTES;
     mce_run_outcome_t outcome = {
@@ -170,8 +181,15 @@ keep_result(const mce_execution_t *execution, const char *verdict,
                          && !mce_verdict_is_interruption(mce_str(verdict))),
     };
 
-    mce_run_end(execution->executions->parts.store, &execution->run,
-                &execution->request.caller, &outcome);
+    execution->written = result;
+
+    if (execution->has_run
+        && mce_run_end(execution->executions->parts.store, &execution->run,
+                       &execution->request.caller, &outcome,
+                       execution->wrote ? on_kept : NULL, execution) == MCE_OK)
+    {
+        execution->awaited += execution->wrote;
+    }
 }
 
 /* A script's own error may quote an API's data, so it stays in the audit. */
@@ -192,18 +210,13 @@ void
 mce_report_end(mce_execution_t *execution)
 {
     const mce_execution_parts_t *parts = &execution->executions->parts;
-    mce_auto_buf mce_buf_t object = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_auto_buf mce_buf_t prints = MCE_BUF(MCE_RESULT_MAX_BYTES);
     mce_audit_outcome_t outcome = {
         .verdict = mce_result_verdict(execution->result),
-        .result = write_result(&object, execution),
+        .result = execution->written,
         .error = mce_result_error(execution->result),
     };
     mce_watcher_t *watcher;
-
-    if (execution->has_run) {
-        keep_result(execution, outcome.verdict, outcome.result);
-    }
 
     while ((watcher = TAILQ_FIRST(&execution->watchers)) != NULL) {
         mce_watcher_finish(watcher, outcome.verdict, outcome.result);

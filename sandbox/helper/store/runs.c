@@ -57,11 +57,13 @@ mce_run_begin(mce_store_t *store, const mce_run_t *run,
         err);
 }
 
-void
+int
 mce_run_end(mce_store_t *store, const mce_run_t *run,
-            const mce_caller_t *caller, const mce_run_outcome_t *outcome)
+            const mce_caller_t *caller, const mce_run_outcome_t *outcome, mce_stored_pt done, void *data)
 {
-    record(store, MCE_OP_RUN_END,
+    mce_store_job_t job = {.op = MCE_OP_RUN_END, .audit = true, .retry = true, .done = done, .data = data};
+
+    return mce_store_submit(store, &job,
            MCE_ROW(MCE_TEXT("id", mce_str(run->id)),
                    MCE_TEXT("journal_id", mce_str(run->journal_id)),
                    MCE_TEXT("script", mce_str(run->script)),

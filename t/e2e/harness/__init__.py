@@ -2,6 +2,7 @@
 
 from harness.apis import Service, start_alertmanager, start_prometheus
 from harness.frames import FrameSocket, encode_frame
+from harness.gitea import Gitea
 from harness.recorder import Recorder, Reply, Request, describe, operation
 from harness.stack import NO_ENGINE, Stack
 from harness.system import (
@@ -24,6 +25,7 @@ __all__ = [
     "ROOT",
     "SHARED",
     "FrameSocket",
+    "Gitea",
     "Recorder",
     "Reply",
     "Request",

@@ -360,12 +360,14 @@ class Stack:
             if name.startswith("mce_sandboxes{")
         }
 
+    def execute_head(self, key: str | None = None) -> dict[str, Any]:
+        head = {"type": "execute", "version": WORKER_PROTOCOL, "description": "a test"}
+        return head | {"key": self.key if key is None else key}
+
     def submit(self, code: str, key: str | None = None, **more: Any) -> FrameSocket:
         """Start a script; the caller reads the frames and closes the socket."""
         worker = self.connect()
-        head = {"type": "execute", "version": WORKER_PROTOCOL, "description": "a test"}
-        head["key"] = self.key if key is None else key
-        worker.send(head | more, textwrap.dedent(code).encode())
+        worker.send(self.execute_head(key) | more, textwrap.dedent(code).encode())
         return worker
 
     def unguarded(self, code: str, key: str | None = None, **more: Any) -> Any:
