@@ -98,7 +98,8 @@ def test_200_issues_are_migrated_across_a_timeout_and_a_killed_helper(stack, git
 
     result = stack.tool("execute_code", {"code": MIGRATE, "timeout_seconds": 4})
     while count() == 0:  # on a slow machine, the reads took all of its time
-        result = stack.tool("execute_code", {"code": MIGRATE, "timeout_seconds": 8})
+        more = {"timeout_seconds": 8, "resume": result["execution_id"]}
+        result = stack.tool("execute_code", {"code": MIGRATE} | more)
     assert result["error_type"] == "timeout"
     assert (reached := count()) < 180
 

@@ -125,7 +125,9 @@ def settlement(stack, api, result):
 
 def finish_task(stack, api, chance, code, tally):
     options = {}
-    victims = chance.choices(["helper", "sandbox", "client"], k=chance.choice([1, 1, 2]))
+    victims = chance.choices(
+        ["helper", "sandbox", "client"], k=chance.choice([1, 1, 2])
+    )
 
     for victim in victims + [None] * 30:
         execution_id, result = attempt(stack, api, chance, code, options, victim)

@@ -81,7 +81,9 @@ store_next_value(mce_execution_t *execution)
 void
 mce_execution_proceed(mce_execution_t *execution)
 {
-    if (--execution->awaited > 0 || !execution->ended || store_next_value(execution)) {
+    if (--execution->awaited > 0 || !execution->ended
+        || store_next_value(execution))
+    {
         return;
     }
 

@@ -186,7 +186,8 @@ mce_report_keep(mce_execution_t *execution)
     if (execution->has_run
         && mce_run_end(execution->executions->parts.store, &execution->run,
                        &execution->request.caller, &outcome,
-                       execution->wrote ? on_kept : NULL, execution) == MCE_OK)
+                       execution->wrote ? on_kept : NULL, execution)
+               == MCE_OK)
     {
         execution->awaited += execution->wrote;
     }

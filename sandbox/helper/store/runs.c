@@ -59,23 +59,29 @@ mce_run_begin(mce_store_t *store, const mce_run_t *run,
 
 int
 mce_run_end(mce_store_t *store, const mce_run_t *run,
-            const mce_caller_t *caller, const mce_run_outcome_t *outcome, mce_stored_pt done, void *data)
+            const mce_caller_t *caller, const mce_run_outcome_t *outcome,
+            mce_stored_pt done, void *data)
 {
-    mce_store_job_t job = {.op = MCE_OP_RUN_END, .audit = true, .retry = true, .done = done, .data = data};
+    mce_store_job_t job = {.op = MCE_OP_RUN_END,
+                           .audit = true,
+                           .retry = true,
+                           .done = done,
+                           .data = data};
 
-    return mce_store_submit(store, &job,
-           MCE_ROW(MCE_TEXT("id", mce_str(run->id)),
-                   MCE_TEXT("journal_id", mce_str(run->journal_id)),
-                   MCE_TEXT("script", mce_str(run->script)),
-                   MCE_TEXT("caller_id", mce_str(caller->id)),
-                   MCE_NUMBER("now", mce_clock_wall_ms()),
-                   MCE_TEXT("verdict", mce_str(outcome->verdict)),
-                   MCE_TEXT("result", outcome->result),
-                   MCE_TEXT("servers", outcome->servers),
-                   MCE_NUMBER("bytes", RUN_ROW_BYTES + outcome->result.len),
-                   MCE_NUMBER("wrote", outcome->wrote),
-                   MCE_NUMBER("collected", outcome->collected)),
-           NULL);
+    return mce_store_submit(
+        store, &job,
+        MCE_ROW(MCE_TEXT("id", mce_str(run->id)),
+                MCE_TEXT("journal_id", mce_str(run->journal_id)),
+                MCE_TEXT("script", mce_str(run->script)),
+                MCE_TEXT("caller_id", mce_str(caller->id)),
+                MCE_NUMBER("now", mce_clock_wall_ms()),
+                MCE_TEXT("verdict", mce_str(outcome->verdict)),
+                MCE_TEXT("result", outcome->result),
+                MCE_TEXT("servers", outcome->servers),
+                MCE_NUMBER("bytes", RUN_ROW_BYTES + outcome->result.len),
+                MCE_NUMBER("wrote", outcome->wrote),
+                MCE_NUMBER("collected", outcome->collected)),
+        NULL);
 }
 
 int

@@ -28,7 +28,8 @@ typedef struct {
 
 /* "done" may be NULL. */
 int mce_run_end(mce_store_t *store, const mce_run_t *run,
-                 const mce_caller_t *caller, const mce_run_outcome_t *outcome, mce_stored_pt done, void *data);
+                const mce_caller_t *caller, const mce_run_outcome_t *outcome,
+                mce_stored_pt done, void *data);
 
 /*
  * Gives "id", "journal_id", "verdict" ("running" until it ends), "started_ms",
