@@ -129,8 +129,11 @@ confirm_waiting(const mce_panel_t *panel, mce_json_t server)
     mce_form_carry(form, "name", name);
     mce_form_carry(form, "waiting_digest",
                    mce_json_get(server, "waiting_digest"));
+    mce_form_quote(form, MCE_TONE_STRONG,
+                   mce_json_get(server, "waiting_count"));
     mce_form_say(form, MCE_TONE_PLAIN,
-                 "These will count as reads, or be sent without asking.");
+                 " in all will count as reads, or be sent without asking. For "
+                 "a list that scrolls, cancel and press i.");
 
     if (form != NULL) {
         mce_report_waiting(&form->pager.document, server);

@@ -213,7 +213,7 @@ join(mce_meter_t *meter, mce_call_t *call)
             return;
         }
 
-        if (strcmp(other->broker->caller.id, call->broker->caller.id) == 0) {
+        if (caller_of(other) == caller_of(call)) {
             call->round = other->round + 1;
         }
     }
