@@ -128,6 +128,8 @@ def callers(api: str) -> Iterator[Row]:
             )
 
         # Each gets its sandbox first.
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda key: mce.calls(1, mce.connect(key)), keys))
         clients = [mce.connect(key) for key in keys]
         median_ms(clients)
         median_ms(clients[:1])

@@ -14,7 +14,8 @@ routed_init(routed_t *routed, const char *description, const char *swaggers,
         .view = {.servers = &routed->server, .server_count = 1},
         .generation = {.view = &routed->view,
                        .base_urls = routed->base_urls,
-                       .bindings = routed->bindings},
+                       .bindings = routed->bindings,
+                       .arena = MCE_ARENA(ROUTED_MAX_BYTES)},
         .router = {.generation = &routed->generation,
                    .scope = MCE_STR("*:write"),
                    .links = MCE_BUF(MCE_LINKS_MAX_BYTES)},
@@ -35,8 +36,14 @@ routed_init(routed_t *routed, const char *description, const char *swaggers,
     for (size_t i = 0; i < MCE_MIN(config->server_count, ROUTED_MAX_SERVERS);
          i++) {
         const char *own = config->servers[i].base_url;
+        const char *text = own[0] ? own : "https://described.test/v1";
 
-        routed->base_urls[i] = own[0] ? own : "https://described.test/v1";
+        if (mce_url_parse(&routed->base_urls[i], mce_str(text),
+                          &routed->generation.arena, err)
+            != MCE_OK)
+        {
+            return MCE_ERROR;
+        }
     }
 
     return MCE_OK;
@@ -45,6 +52,7 @@ routed_init(routed_t *routed, const char *description, const char *swaggers,
 void
 routed_free(routed_t *routed)
 {
+    mce_arena_free(&routed->generation.arena);
     mce_config_free(&routed->generation.config);
     mce_buf_free(&routed->router.links);
     compiled_free(&routed->compiled);

@@ -13,8 +13,8 @@ typedef struct {
     compiled_t compiled;
     mce_compiled_server_t server;
     mce_view_t view;
-    const char *base_urls[ROUTED_MAX_SERVERS];
     mce_bindings_t bindings[ROUTED_MAX_SERVERS];
+    mce_url_t base_urls[ROUTED_MAX_SERVERS];
     mce_generation_t generation;
     mce_router_t router;
 } routed_t;

@@ -146,11 +146,18 @@ open_view(mce_generation_t *generation, const mce_paths_t *paths,
     }
 
     generation->base_urls = mce_arena_array(
-        &generation->arena, config->server_count + 1, sizeof(char *));
+        &generation->arena, config->server_count + 1, sizeof(mce_url_t));
 
     for (size_t i = 0; generation->base_urls && i < config->server_count; i++) {
-        generation->base_urls[i] =
+        const char *text =
             read_base_url(generation, paths, &config->servers[i]);
+        mce_url_t *url = &generation->base_urls[i];
+        mce_err_t ignored;
+
+        if (mce_url_parse(url, mce_str(text), &generation->arena, &ignored)
+            != MCE_OK) {
+            *url = (mce_url_t){0};
+        }
     }
 
     generation->bindings = mce_arena_array(

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "state/bindings.h"
+#include "net/url.h"
 #include "view/view.h"
 
 /* The configuration and the view of one moment.  It never changes. */
@@ -12,8 +13,11 @@ typedef struct mce_generation_s {
     mce_config_t config;
     mce_view_t *view;
 
-    /* For each of config.servers: its base_url, or else its compile's. */
-    const char **base_urls;
+    /*
+     * For each of config.servers: its base_url, or else its compile's.  One
+     * that does not parse has no host.
+     */
+    mce_url_t *base_urls;
 
     /* For each of them too.  Policy goes by these, not by the view's marks. */
     mce_bindings_t *bindings;

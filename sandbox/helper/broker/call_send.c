@@ -309,13 +309,13 @@ choose_signer(mce_call_t *call)
         mce_err_t ignored;
 
         if (newer != NULL
-            && mce_route_base(&base, current, newer, &call->arena, &ignored)
-                   == MCE_OK
+            && mce_route_base(&base, current, newer, &ignored) == MCE_OK
             && mce_url_same_origin(&base, &call->route.request.url))
         {
             signer = current;
             server = newer;
-            call->route.base.userinfo = base.userinfo;
+            call->route.base.userinfo =
+                mce_arena_copy(&call->arena, base.userinfo);
         }
     }
 

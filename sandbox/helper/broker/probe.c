@@ -188,8 +188,7 @@ put_base_read(mce_buf_t *out, mce_broker_t *broker, const mce_server_t *server,
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_FRAME_BYTES);
     mce_url_t base;
 
-    if (mce_route_base(&base, broker->generation, server, &arena, err)
-        != MCE_OK) {
+    if (mce_route_base(&base, broker->generation, server, err) != MCE_OK) {
         return MCE_ERROR;
     }
 

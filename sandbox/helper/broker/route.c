@@ -11,12 +11,11 @@
 
 int
 mce_route_base(mce_url_t *base, const mce_generation_t *generation,
-               const mce_server_t *server, mce_arena_t *arena, mce_err_t *err)
+               const mce_server_t *server, mce_err_t *err)
 {
-    const char *text =
-        generation->base_urls[server - generation->config.servers];
+    *base = generation->base_urls[server - generation->config.servers];
 
-    if (mce_url_parse(base, mce_str(text), arena, err) == MCE_OK) {
+    if (base->host.len > 0) {
         return MCE_OK;
     }
 
@@ -33,8 +32,7 @@ mce_route_base(mce_url_t *base, const mce_generation_t *generation,
 /* A server outside the caller's scope does not exist for that caller. */
 static int
 find_server(mce_route_t *route, const mce_compiled_server_t **compiled,
-            const mce_router_t *router, mce_str_t name, mce_arena_t *arena,
-            mce_err_t *err)
+            const mce_router_t *router, mce_str_t name, mce_err_t *err)
 {
     const mce_generation_t *generation = router->generation;
 
@@ -53,7 +51,7 @@ find_server(mce_route_t *route, const mce_compiled_server_t **compiled,
                         MCE_STR_ARG(mce_utf8_head(name, MAX_NAME_BYTES)));
     }
 
-    return mce_route_base(&route->base, generation, route->server, arena, err);
+    return mce_route_base(&route->base, generation, route->server, err);
 }
 
 static int
@@ -140,7 +138,7 @@ route_call(mce_route_t *route, const mce_router_t *router,
         MCE_STR_ARG(route->function));
     route->follows_redirects = true;
 
-    if (find_server(route, &compiled, router, server, arena, err) != MCE_OK) {
+    if (find_server(route, &compiled, router, server, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -226,8 +224,7 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     const mce_compiled_server_t *compiled;
     mce_op_t op;
 
-    if (find_server(route, &compiled, router, mce_placeholder_server(url),
-                    arena, err)
+    if (find_server(route, &compiled, router, mce_placeholder_server(url), err)
         != MCE_OK)
     {
         return MCE_ERROR;

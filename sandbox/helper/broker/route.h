@@ -82,9 +82,8 @@ const mce_server_t *mce_route_server_at(const mce_generation_t *generation,
 const mce_server_t *mce_route_limited_at(const mce_generation_t *generation,
                                          const mce_url_t *url);
 
-/* The base URL of one of the generation's servers. */
+/* The base URL of one of the generation's servers.  The generation owns it. */
 int mce_route_base(mce_url_t *base, const mce_generation_t *generation,
-                   const mce_server_t *server, mce_arena_t *arena,
-                   mce_err_t *err);
+                   const mce_server_t *server, mce_err_t *err);
 
 #endif /* MCE_BROKER_ROUTE_H */

@@ -5,20 +5,16 @@
 #include "helper/broker/policy.h"
 #include "helper/http/address.h"
 
-#define MAX_PARSED_BYTES (4 * MCE_URL_MAX_BYTES)
-
 /* From "server" on, the next one at the request's origin; or NULL. */
 static const mce_server_t *
 next_at_origin(const mce_generation_t *generation, const mce_server_t *server,
-               const mce_url_t *url, mce_url_t *base, mce_arena_t *arena)
+               const mce_url_t *url, mce_url_t *base)
 {
     const mce_config_t *config = &generation->config;
     mce_err_t ignored;
 
     for (; server < config->servers + config->server_count; server++) {
-        mce_arena_free(arena);
-
-        if (mce_route_base(base, generation, server, arena, &ignored) == MCE_OK
+        if (mce_route_base(base, generation, server, &ignored) == MCE_OK
             && mce_url_same_origin(base, url))
         {
             return server;
@@ -31,21 +27,18 @@ next_at_origin(const mce_generation_t *generation, const mce_server_t *server,
 const mce_server_t *
 mce_route_server_at(const mce_generation_t *generation, const mce_url_t *url)
 {
-    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
     mce_url_t base;
 
-    return next_at_origin(generation, generation->config.servers, url, &base,
-                          &scratch);
+    return next_at_origin(generation, generation->config.servers, url, &base);
 }
 
 const mce_server_t *
 mce_route_limited_at(const mce_generation_t *generation, const mce_url_t *url)
 {
-    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
     const mce_server_t *server = generation->config.servers;
     mce_url_t base;
 
-    while ((server = next_at_origin(generation, server, url, &base, &scratch))
+    while ((server = next_at_origin(generation, server, url, &base))
            && server->rate_limit.count == 0)
     {
         server++;
@@ -94,14 +87,13 @@ static mce_rule_action_t
 judge_shared_origin(const mce_route_t *route, const mce_router_t *router,
                     mce_err_t *why)
 {
-    mce_auto_arena mce_arena_t scratch = MCE_ARENA_SECRET(MAX_PARSED_BYTES);
     mce_rule_action_t strictest = MCE_ACTION_ALLOW;
     const mce_server_t *server = route->server;
     mce_url_t base;
 
     while (strictest != MCE_ACTION_DENY
            && (server = next_at_origin(router->generation, server,
-                                       &route->request.url, &base, &scratch)))
+                                       &route->request.url, &base)))
     {
         mce_rule_action_t action =
             judge_for(server++, &base, route, router, why);
