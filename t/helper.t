@@ -17,7 +17,9 @@ my $client = Test::MCE::Client->post(execute('x = 1'), traceparent => $trace);
 my $call = $helper->next_call;
 
 is_deeply($call->{head}, { type => 'execute', version => 2, key => key(),
-                           description => 'd', traceparent => $trace });
+                           description => 'd', traceparent => $trace,
+                           timeout_seconds => 0, background => JSON::PP::false,
+                           dry_run => JSON::PP::false });
 is($call->{blob}, 'x = 1');
 
 $call->accepted->succeed('ok');

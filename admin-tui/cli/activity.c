@@ -9,10 +9,10 @@
 
 static const mce_option_t json_only[] = {MCE_JSON_OPTION, {0}};
 
-static const mce_option_t reason_only[] = {
-    {"reason", "TEXT", "why; it is audited, and a denied agent is told"},
-    {0},
-};
+/* clang-format off */
+#define REASON_OPTION                                                          \
+    {"reason", "TEXT", "why; it is audited, and a denied agent is told"}
+/* clang-format on */
 
 static mce_exit_t
 run_status(const mce_invocation_t *call)
@@ -56,6 +56,8 @@ report_approval(mce_document_t *document, mce_json_t approval)
 {
     mce_document_field(document, "Caller", MCE_TONE_PLAIN,
                        mce_json_get(approval, "caller"));
+    mce_document_field(document, "Execution", MCE_TONE_PLAIN,
+                       mce_json_get(approval, "execution_id"));
     mce_document_heading(document, "Request");
     mce_report_request(document, approval);
     mce_document_heading(document, "Script");
@@ -75,6 +77,32 @@ run_approvals(const mce_invocation_t *call)
     return call->operand_count > 0
                ? mce_remote_show(call, &request, report_approval)
                : mce_remote_list(call, &request, &mce_approval_listing);
+}
+
+/* One that fails does not hold up the others. */
+static mce_exit_t
+run_decision(const mce_invocation_t *call)
+{
+    mce_exit_t status = MCE_EXIT_OK;
+
+    for (size_t i = 0; i < call->operand_count; i++) {
+        mce_auto_buf mce_buf_t request =
+            mce_request_begin(call->command->operation);
+
+        mce_json_put_text(&request, "id", call->operands[i]);
+        mce_json_put_bool(&request, "rest", mce_option(call, "rest") != NULL);
+        mce_remote_put_option(&request, "reason", call, "reason");
+
+        mce_exit_t outcome = mce_remote_change(call, &request, MCE_STR_EMPTY);
+
+        if (outcome == MCE_EXIT_UNAVAILABLE || outcome == MCE_EXIT_DENIED) {
+            return outcome;
+        }
+
+        status = status != MCE_EXIT_OK ? status : outcome;
+    }
+
+    return status;
 }
 
 typedef struct {
@@ -260,25 +288,29 @@ const mce_command_t mce_activity_commands[] = {
     },
     {
         .name = "approve",
-        .operands = "ID",
+        .operands = "ID...",
         .min_operands = 1,
-        .max_operands = 1,
-        .summary = "let a waiting write be sent, once",
-        .options = reason_only,
-        .run = mce_remote_act,
+        .max_operands = SIZE_MAX,
+        .summary = "let waiting writes or plans be sent, once",
+        .options =
+            (const mce_option_t[]){
+                {"rest", NULL,
+                 "and that execution's further calls of the function"},
+                REASON_OPTION,
+                {0},
+            },
+        .run = run_decision,
         .operation = "approval.grant",
-        .operand_key = "id",
     },
     {
         .name = "deny",
-        .operands = "ID",
+        .operands = "ID...",
         .min_operands = 1,
-        .max_operands = 1,
-        .summary = "refuse a waiting write",
-        .options = reason_only,
-        .run = mce_remote_act,
+        .max_operands = SIZE_MAX,
+        .summary = "refuse waiting writes or plans",
+        .options = (const mce_option_t[]){REASON_OPTION, {0}},
+        .run = run_decision,
         .operation = "approval.deny",
-        .operand_key = "id",
     },
     {
         .name = "audit",

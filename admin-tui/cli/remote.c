@@ -4,7 +4,7 @@
 #include "config/lock.h"
 #include "tui/console.h"
 
-/* Longer than any compile or script that the helper lets run. */
+/* Longer than any compile that the helper lets run. */
 #define SLOW_TIMEOUT_MS (24 * 3600 * 1000)
 
 static mce_exit_t
@@ -110,8 +110,6 @@ mce_remote_act(const mce_invocation_t *call)
 {
     mce_auto_buf mce_buf_t request = mce_remote_request(
         call, call->command->operation, call->command->operand_key);
-
-    mce_remote_put_option(&request, "reason", call, "reason");
 
     return mce_remote_change(call, &request, MCE_STR_EMPTY);
 }

@@ -35,7 +35,7 @@ mce_exit_t mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
 mce_exit_t mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
                            mce_report_pt report);
 
-/* Runs a command that only sends its "operation", with any --reason. */
+/* Runs a command that only sends its "operation". */
 mce_exit_t mce_remote_act(const mce_invocation_t *call);
 
 /*

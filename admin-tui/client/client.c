@@ -206,6 +206,12 @@ read_message(mce_message_t *message, const mce_frame_t *frame, mce_err_t *err)
         return mce_json_parse(frame->blob, &message->answer, err);
     }
 
+    if (mce_json_is(frame->type, "progress")) {
+        message->kind = MCE_MESSAGE_PROGRESS;
+        message->answer = frame->head;
+        return MCE_OK;
+    }
+
     if (mce_json_is(frame->type, "event")) {
         message->kind = MCE_MESSAGE_EVENT;
         return MCE_OK;
@@ -285,6 +291,11 @@ mce_client_call(mce_client_t *client, mce_buf_t *request, mce_str_t blob,
 
         if (status == MCE_AGAIN) {
             status = await_input(client, deadline_ms, err);
+
+        } else if (status == MCE_OK && message.kind == MCE_MESSAGE_PROGRESS) {
+            if (client->progress != NULL) {
+                client->progress(client->data, message.answer);
+            }
 
         } else if (status == MCE_OK && message.tag == tag) {
             *answer = message.answer;

@@ -14,11 +14,16 @@ typedef struct {
     mce_buf_t input;
     size_t taken_bytes; /* of the input, by messages already handed out */
     mce_buf_t output;
+
+    /* Gets the head of each "progress" in mce_client_call(); may be NULL. */
+    void (*progress)(void *data, mce_json_t head);
+    void *data;
 } mce_client_t;
 
 typedef enum {
     MCE_MESSAGE_WELCOME,
     MCE_MESSAGE_EVENT,
+    MCE_MESSAGE_PROGRESS, /* of a "run" only; "answer" is its head */
     MCE_MESSAGE_ANSWER,
     MCE_MESSAGE_ERROR
 } mce_message_kind_t;

@@ -10,6 +10,7 @@
 #define CELL_MAX_BYTES 1024
 #define TEXT_MAX_BYTES (64 << 20)
 #define COLUMN_GAP     2
+#define SHORT_ID_BYTES 4
 
 void
 mce_value_append(mce_buf_t *out, mce_json_t value)
@@ -50,7 +51,7 @@ mce_value_tone(mce_json_t word)
         {MCE_TONE_ACCENT, {"running", "linting", "compiling", "read-only"}},
         {MCE_TONE_WARNING,
          {"waiting", "queued", "stale", "ask", "approval", "busy", "POST",
-          "PUT", "PATCH"}},
+          "PUT", "PATCH", "PLAN", "unsettled"}},
         {MCE_TONE_DIM, {"none", "pending", "revoked", "expired", "cancelled"}},
         {MCE_TONE_PLAIN, {"allow", "deny", "done", "OPTIONS", "QUERY", ""}},
     };
@@ -230,6 +231,41 @@ verdict(mce_buf_t *out, mce_json_t value, mce_json_t row)
     return state(out, value, row);
 }
 
+/* A server's origin would fill the column, and be the same in every row. */
+static mce_tone_t
+path(mce_buf_t *out, mce_json_t url, mce_json_t row)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(TEXT_MAX_BYTES);
+
+    mce_value_append(&text, url);
+
+    mce_str_t rest = mce_buf_str(&text);
+    size_t mark = mce_str_find(rest, MCE_STR("://"));
+
+    if (mark != MCE_NOT_FOUND && !mce_json_is(mce_json_get(row, "server"), ""))
+    {
+        rest = mce_str_slice(rest, mark + 3, rest.len);
+        rest = mce_str_slice(rest, mce_str_find_char(rest, '/'), rest.len);
+    }
+
+    mce_buf_append(out, rest);
+
+    return MCE_TONE_PLAIN;
+}
+
+/* Enough of its id to tell one from another. */
+static mce_tone_t
+asker(mce_buf_t *out, mce_json_t value, mce_json_t row)
+{
+    bool gone = mce_json_int(mce_json_get(row, "script_gone"), 0) != 0;
+
+    (void) plain(out, value, row);
+    mce_buf_truncate(out, mce_utf8_head(mce_buf_str(out), SHORT_ID_BYTES).len);
+    mce_buf_puts(out, gone ? " gone" : "");
+
+    return gone ? MCE_TONE_WARNING : MCE_TONE_DIM;
+}
+
 /* clang-format off */
 
 const mce_listing_t mce_server_listing = {
@@ -301,12 +337,13 @@ const mce_listing_t mce_approval_listing = {
     .columns = {
     {"ID",          "id",            plain,     0, 0, true},
     {"CALLER",      "caller",        strong,   10, 0, false},
-    {"AGE",         "created_ms",    age,       0, 0, true},
-    {"EXPIRES",     "expires_ms",    expiry,    0, 1, true},
+    {"EXECUTION",   "execution_id",  asker,     0, 0, false},
+    {"AGE",         "created_ms",    age,       0, 1, true},
+    {"EXPIRES",     "expires_ms",    expiry,    0, 3, true},
     {"SERVER",      "server",        plain,    10, 2, false},
-    {"FUNCTION",    "function",      plain,    16, 3, false},
+    {"FUNCTION",    "function",      plain,    18, 0, false},
     {"METHOD",      "method",        state,     0, 0, false},
-    {"URL",         "url",           plain,    40, 0, false},
+    {"PATH",        "url",           path,     18, 0, false},
 }};
 
 const mce_listing_t mce_audit_listing = {

@@ -372,7 +372,8 @@ mce_report_request(mce_document_t *document, mce_json_t approval)
 
     mce_document_heading(
         document,
-        body_bytes == 0
+        number(approval, "plan") != 0 ? "Writes"
+        : body_bytes == 0
             ? "No body"
             : mce_arena_printf(&arena, "Body, %" PRId64 " bytes", body_bytes)
                   .data);
@@ -391,6 +392,12 @@ mce_report_script(mce_document_t *document, mce_json_t row)
     mce_auto_arena mce_arena_t arena = MCE_ARENA(TEXT_MAX_BYTES);
 
     mce_document_break(document);
+
+    if (number(row, "script_gone") != 0) {
+        mce_document_add(document, MCE_TONE_WARNING,
+                         MCE_STR(MCE_SCRIPT_GONE "\n"));
+    }
+
     mce_document_value(document, MCE_TONE_STRONG,
                        mce_json_get(row, "description"));
     mce_document_python(document,

@@ -5,6 +5,9 @@
 
 #include "client/document.h"
 
+#define MCE_SCRIPT_GONE                                                        \
+    "The script is gone: a yes counts only if its caller sends it again."
+
 typedef void (*mce_report_pt)(mce_document_t *document, mce_json_t answer);
 
 /* Of "status": the health of helper, engine and pool, and any faults. */

@@ -59,7 +59,11 @@ typedef enum {
     MCE_DO_TEST,
     MCE_DO_ACCEPT,
     MCE_DO_APPROVE,
+    MCE_DO_APPROVE_REST,
+    MCE_DO_APPROVE_ALL,
     MCE_DO_DENY,
+    MCE_DO_DENY_ALL,
+    MCE_DO_YES,
     MCE_DO_CACHE
 } mce_action_t;
 

@@ -16,7 +16,9 @@ typedef struct {
     mce_field_t fields[MCE_FORM_MAX_INPUTS];
     size_t input_count;
     size_t focus;
-    mce_buf_t carried; /* the start of the request */
+    mce_buf_t carried;   /* the start of the request */
+    mce_json_iter_t ids; /* those still to come, if it is about several */
+    mce_json_t id;
     mce_pager_t error;
     mce_canvas_t box;
     mce_canvas_t inputs;
@@ -149,6 +151,10 @@ submit(form_t *form)
     panel->request = MCE_BUF_SECRET(form->carried.max_bytes);
     mce_buf_append(&panel->request, mce_buf_str(&form->carried));
 
+    if (form->id.raw.len > 0) {
+        mce_json_put_str(&panel->request, "id", form->id.raw);
+    }
+
     for (size_t i = 0; i < form->input_count; i++) {
         if (form->fields[i].text.failed) {
             mce_document_printf(error, MCE_TONE_BAD, "%s is over %d bytes",
@@ -176,7 +182,7 @@ act(mce_panel_t *panel, mce_action_t action)
         return MCE_EFFECT(POP);
     }
 
-    if (action == MCE_DO_OPEN) {
+    if (action == MCE_DO_OPEN || action == MCE_DO_YES) {
         return panel->sent_tag == 0 ? submit(form) : MCE_EFFECT(REDRAW);
     }
 
@@ -185,12 +191,33 @@ act(mce_panel_t *panel, mce_action_t action)
     return MCE_EFFECT(REDRAW);
 }
 
+/* Where there are fields, "y" is a letter. */
+static bool
+allows(const mce_panel_t *panel, mce_action_t action)
+{
+    return action != MCE_DO_YES || ((const form_t *) panel)->input_count == 0;
+}
+
 static mce_effect_t
 answered(mce_panel_t *panel, const mce_message_t *message)
 {
     form_t *form = (form_t *) panel;
+    bool failed = message->kind == MCE_MESSAGE_ERROR;
+    mce_json_t next;
 
-    if (message->kind == MCE_MESSAGE_ERROR) {
+    /* After one that has gone meanwhile, the admin may go on with the others.
+     */
+    if ((!failed || message->error.code == MCE_E_NOT_FOUND)
+        && mce_json_next(&form->ids, NULL, &next))
+    {
+        form->id = next;
+
+        if (!failed) {
+            return submit(form);
+        }
+    }
+
+    if (failed) {
         mce_document_add(mce_pager_clear(&form->error), MCE_TONE_BAD,
                          mce_str(message->error.message));
         return MCE_EFFECT(REDRAW);
@@ -328,6 +355,7 @@ close_form(mce_panel_t *panel)
 
 static const mce_binding_t bindings[] = {
     {{MCE_PRESS_ENTER}, MCE_DO_OPEN, "accept", 0},
+    {{'y'}, MCE_DO_YES, "yes", 0},
     {{MCE_PRESS_TAB, MCE_PRESS_DOWN}, MCE_DO_DOWN, "next", 0},
     {{MCE_PRESS_BACK_TAB, MCE_PRESS_UP}, MCE_DO_UP, "previous", 0},
     {{MCE_PRESS_ESCAPE}, MCE_DO_BACK, "cancel", 0},
@@ -337,6 +365,7 @@ static const mce_binding_t bindings[] = {
 static const mce_panel_ops_t ops = {
     .size = sizeof(form_t),
     .bindings = bindings,
+    .allows = allows,
     .act = act,
     .answered = answered,
     .type = type,
@@ -403,6 +432,18 @@ mce_form_carry(mce_panel_t *form, const char *key, mce_json_t value)
 
     } else {
         mce_json_put_raw(request, key, value.raw);
+    }
+}
+
+void
+mce_form_repeat(mce_panel_t *panel, mce_json_t ids)
+{
+    form_t *form = (form_t *) panel;
+
+    if (form != NULL) {
+        form->ids =
+            mce_json_iter((mce_json_t){mce_arena_copy(&panel->arena, ids.raw)});
+        mce_json_next(&form->ids, NULL, &form->id);
     }
 }
 

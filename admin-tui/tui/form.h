@@ -50,6 +50,9 @@ mce_panel_t *mce_form_open(const mce_form_spec_t *spec,
 /* Adds a member to the request.  A number, being an id, goes as a string. */
 void mce_form_carry(mce_panel_t *form, const char *key, mce_json_t value);
 
+/* Sends the request once for each "id" in this array of numbers, in turn. */
+void mce_form_repeat(mce_panel_t *form, mce_json_t ids);
+
 void mce_form_say(mce_panel_t *form, mce_tone_t tone, const char *text);
 void mce_form_quote(mce_panel_t *form, mce_tone_t tone, mce_json_t value);
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Reply, describe, wait_for
+from harness import BUILD, NO_ENGINE, Reply, describe, wait_for
 from harness.frames import FrameSocket
 
 USER = getpass.getuser()
@@ -367,3 +367,95 @@ def test_a_client_that_never_reads_is_dropped(stack):
 
     assert "is not being read" in stack.helper_log()
     assert stack.execute("result = 1")["data"] == 1
+
+
+DELETE_EACH = """
+from shop.functions import delete_item
+for n in "123": delete_item(id=n)
+result = "deleted"
+"""
+
+
+def test_several_are_decided_at_once(stack, api, background):
+    code = """
+        from mce import parallel
+        from shop.functions import delete_item
+        parallel(delete_item, [{"id": n} for n in "abcd"], return_exceptions=True)
+    """
+    writes = background(stack.execute, code)
+    wait_for(lambda: len(stack.mce_json("approvals")) == 4, "four requests")
+    ids = {row["url"][-1]: str(row["id"]) for row in stack.mce_json("approvals")}
+
+    stack.mce("deny", ids["a"], ids["b"])
+    assert "999" in fails(stack, 5, "approve", ids["c"], "999", ids["d"])
+    assert writes.result()["success"]
+    assert sorted(request.path for request in api.requests) == ["/items/c", "/items/d"]
+
+
+@pytest.fixture
+def impatient(make_stack, recorder):
+    """An agent's call would return as soon as its script waited."""
+    shop = {"name": "shop", "description": describe(), "base_url": recorder.url}
+    env = NO_ENGINE | {"MCE_APPROVAL_WAIT_SECONDS": 0}
+    return make_stack([shop | {"writes": "ask"}], env)
+
+
+def start_run(stack, *options):
+    script = stack.write("script.py", DELETE_EACH)
+    return subprocess.Popen(
+        [BUILD / "mce", "run", script, "--dir", stack.dir, *options],
+        env=stack.environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def awaited_id(run):
+    said = run.stderr.readline()
+    assert "shop.delete_item waits for an admin's approval" in said
+    return re.search(r"id (\d+)", said)[1]
+
+
+def test_run_waits_to_the_end_and_says_for_what(impatient, recorder):
+    with start_run(impatient, "--timeout", "100") as run:
+        assert re.search(r"mce ps \w{16}", run.stderr.readline())
+        impatient.mce("approve", awaited_id(run), "--rest")
+        assert run.communicate() == ('"deleted"\n', "")
+    assert len(recorder.requests) == 3
+
+
+def test_run_resumes_after_the_helper_died(impatient, recorder):
+    with start_run(impatient) as run:
+        impatient.mce("approve", awaited_id(run))
+        second = awaited_id(run)
+        impatient.kill_helper()
+        execution = re.search(r"--resume (\w+)", run.communicate()[1])[1]
+    assert run.returncode == 3
+
+    impatient.start_helper()
+    assert "The script is gone" in impatient.mce("approvals", second).stdout
+    with start_run(
+        impatient, "--resume", execution, "--settle", '{"1": "again"}'
+    ) as run:
+        impatient.mce("approve", awaited_id(run), "--rest")
+        assert run.communicate()[0] == '"deleted"\n'
+    assert [request.path[-1] for request in recorder.requests] == list("1123")
+
+
+def test_a_dry_run_prints_its_plan(impatient, recorder):
+    done = impatient.mce("run", "-", "--dry-run", stdin=DELETE_EACH)
+    assert [write["path_args"]["id"] for write in json.loads(done.stdout)] == list(
+        "123"
+    )
+    assert not recorder.requests
+
+    plan = re.search(r"id (\d+)", done.stderr)[1]
+    assert "3. shop.delete_item: DELETE" in impatient.mce("approvals", plan).stdout
+    impatient.mce("approve", plan)
+    assert impatient.mce("run", "-", stdin=DELETE_EACH).stdout == '"deleted"\n'
+
+
+@pytest.mark.parametrize("option", ["--timeout=0", "--settle=[]", "--resume="])
+def test_run_refuses_a_bad_option(stack, option):
+    assert f"{option.partition('=')[0]} takes" in fails(stack, 2, "run", "-", option)

@@ -172,7 +172,7 @@ def test_a_day_of_work(make_stack, terminal, client, alertmanager, shared):
     console.expect(r"agent +waiting .* silence the backup", "1 waiting for approval")
     console.expect(r"waiting  POST \S+/silences  approval 1", without="none")
     console.press("5")
-    console.expect(r"POST +http://\S+/api/v2/silences", '"name": "job"', "import")
+    console.expect("POST +/api/v2/silences", '"name": "job"', "import")
     console.press("Enter", "G")
     console.expect('"comment": "planned work"', without="CALLER")
     assert silences() == []
@@ -217,12 +217,76 @@ def test_a_denial_tells_the_agent_why(stack, terminal, client, module_recorder):
     write = client(stack, code, "tidy up")
     console.expect("1 waiting for approval")
     console.press("5")
-    console.expect(r"DELETE +\S+/items/7", "No body")
+    console.expect("DELETE +/items/7", "No body")
     console.press("d")
     console.type("not on a Friday")
     console.press("Enter")
     assert "not on a Friday" in write.result()["error"]
     assert not module_recorder.requests
+
+
+def deleting(ids, how="for n in ids: delete_item(id=n)"):
+    imports = "from mce import parallel\nfrom shop.functions import delete_item"
+    return f"{imports}\nids = {ids!r}\n{how}"
+
+
+def test_two_keys_approve_an_execution(stack, terminal, client, module_recorder):
+    module_recorder.reset()
+    console = terminal(stack, (80, 24))
+    console.press("5")
+
+    together = "parallel(delete_item, [{'id': n} for n in ids])"
+    first = client(stack, deleting("ab", together), "at once")
+    console.expect("2 waiting")
+    second = client(stack, deleting("xyz"), "in turn")
+    console.expect("EXECUTION", r"tester +\w{4} .*delete_item +DELETE", "3 waiting")
+
+    console.press("g")
+    console.expect("at once")
+    console.press("A")
+    console.expect("these 2", "/items/a", "/items/b")
+    console.press("y")
+    assert first.result()["success"]
+    assert len(module_recorder.requests) == 2
+
+    console.expect("in turn", "r with rest")
+    console.press("r")
+    console.expect("every further call of delete_item")
+    console.press("y")
+    assert second.result()["success"]
+    assert len(module_recorder.requests) == 5
+
+
+def test_a_plan_is_shown_whole(stack, terminal):
+    code = "from shop.functions import create_item\n"
+    code += "for n in range(60): create_item(json_body={'text': 'x' * 20_000, 'n': n})"
+    stack.tool("execute_code", {"code": code, "dry_run": True})
+    console = terminal(stack)
+    console.press("5")
+    console.expect("PLAN +60 writes", r"1\. shop.create_item", without="with rest")
+    console.press("Enter", "G")
+    console.expect(r'": ?59}')
+    console.press("d", "Enter")
+    console.expect("Nothing waits")
+
+
+def test_requests_are_grouped_by_execution(make_stack, terminal):
+    stack = make_stack(env={"MCE_WARM_POOL_SIZE": 0})
+    stack.stop_helper()
+    now_ms = int(time.time() * 1000)
+    rows = [
+        {"id": n, "caller": f"k{n % 2}", "ms": now_ms, "body": ""} for n in (1, 2, 3)
+    ]
+    with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db, db:
+        db.executemany(ADD_APPROVAL, rows)
+        db.execute("UPDATE approvals SET execution_id = 'e-' || caller")
+    stack.start_helper()
+
+    console = terminal(stack, (80, 30))
+    console.press("5")
+    console.expect(r"1  k1 +e-k1 gone.*\n.*3  k1.*\n.*2  k0", "The script is gone")
+    console.press("D", "Enter")
+    console.expect("1 waiting", "2  k0", without="k1")
 
 
 def test_a_list_that_stops_says_so(make_stack, terminal):

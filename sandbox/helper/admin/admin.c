@@ -139,6 +139,23 @@ on_finished(mce_admin_request_t *request, const mce_err_t *failure)
 }
 
 static void
+on_progress(mce_admin_request_t *request, mce_str_t message)
+{
+    connection_t *connection = request->owner;
+    mce_auto_buf mce_buf_t frame = MCE_BUF(REPLY_MAX_BYTES);
+    size_t start = mce_frame_begin(&frame, "progress");
+
+    mce_json_put_raw(&frame, "tag", mce_json_get(request->args, "tag").raw);
+    mce_json_put_text(&frame, "execution_id", request->watcher.execution_id);
+    mce_json_put_str(&frame, "message", message);
+    mce_frame_end(&frame, start, MCE_STR_EMPTY);
+
+    if (!is_stalled(connection)) {
+        mce_channel_send(connection->channel, &frame);
+    }
+}
+
+static void
 on_frame(void *data, const mce_frame_t *frame)
 {
     connection_t *connection = data;
@@ -166,6 +183,7 @@ on_frame(void *data, const mce_frame_t *frame)
 
     request->owner = connection;
     request->finished = on_finished;
+    request->progress = on_progress;
     request->next = connection->requests;
     connection->requests = request;
     connection->request_count++;

@@ -33,6 +33,7 @@ struct mce_admin_request_s {
     /* The connection's.  It clears "owner" when it closes. */
     void *owner;
     void (*finished)(mce_admin_request_t *request, const mce_err_t *failure);
+    void (*progress)(mce_admin_request_t *request, mce_str_t message);
     mce_admin_request_t *next;
 };
 

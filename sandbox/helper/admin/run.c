@@ -19,6 +19,20 @@ caller_of(const mce_peer_t *peer)
 }
 
 static void
+on_progress(void *data, mce_str_t message)
+{
+    mce_admin_request_t *request = data;
+
+    request->progress(request, message);
+}
+
+static void
+on_accepted(void *data)
+{
+    on_progress(data, MCE_STR_EMPTY);
+}
+
+static void
 on_finished(void *data, const char *verdict, mce_str_t result)
 {
     mce_admin_request_t *request = data;
@@ -33,7 +47,9 @@ on_finished(void *data, const char *verdict, mce_str_t result)
 static int
 start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
 {
-    static const mce_execution_handler_t handler = {.finished = on_finished};
+    static const mce_execution_handler_t handler = {.accepted = on_accepted,
+                                                    .progress = on_progress,
+                                                    .finished = on_finished};
     size_t max_bytes =
         (size_t) mce_context_settings(request->context)->max_code_size_bytes;
 
@@ -59,7 +75,8 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "params must be a JSON object");
     }
 
-    request->watcher = (mce_watcher_t){.handler = &handler, .data = request};
+    request->watcher =
+        (mce_watcher_t){.handler = &handler, .data = request, .patient = true};
 
     return mce_execution_start(request->parts->executions, &script,
                                &request->watcher, err)

@@ -147,11 +147,7 @@ on_hold(void *data, bool held)
 
     execution->held = true;
     uv_timer_stop(&execution->timer);
-
-    mce_auto_buf mce_buf_t message = MCE_BUF(MCE_ERR_MAX_BYTES);
-
-    mce_broker_put_held(&message, execution->broker);
-    mce_watchers_tell_progress(execution, mce_buf_str(&message));
+    mce_watchers_tell_held(execution);
     mce_watchers_review(execution);
 }
 

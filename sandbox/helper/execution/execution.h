@@ -58,8 +58,8 @@ typedef struct {
 } mce_execution_handler_t;
 
 /*
- * Someone who waits for an execution.  Its owner sets the first two members,
- * and keeps it in place until "finished" or mce_watcher_leave().
+ * Someone who waits for an execution.  Its owner sets the first two members
+ * and "patient", and keeps it in place until "finished" or mce_watcher_leave().
  */
 typedef struct mce_watcher_s {
     const mce_execution_handler_t *handler;
@@ -69,6 +69,7 @@ typedef struct mce_watcher_s {
     mce_execution_t *execution; /* NULL unless it waits */
     TAILQ_ENTRY(mce_watcher_s) link;
     bool only_looks; /* it did not ask for the execution to run */
+    bool patient;    /* it waits to the end, and its only progress is a hold */
 
     /* When it is to be told that the execution goes on; steady time. */
     int64_t running_due_ms;

@@ -138,7 +138,8 @@ void mce_watcher_finish(mce_watcher_t *watcher, const char *verdict,
 /* Those that asked for it to run. */
 bool mce_watchers_have_requester(const mce_execution_t *execution);
 
-void mce_watchers_tell_progress(mce_execution_t *execution, mce_str_t message);
+/* Says what it waits for, if it is held. */
+void mce_watchers_tell_held(mce_execution_t *execution);
 
 /* Answers those that have waited long enough.  For callbacks of the loop. */
 void mce_watchers_review(mce_execution_t *execution);

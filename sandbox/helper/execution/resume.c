@@ -114,6 +114,7 @@ join(mce_execution_t *execution, mce_execution_t *earlier)
         watcher->handler->accepted(watcher->data);
     }
 
+    mce_watchers_tell_held(earlier);
     mce_watchers_review(earlier);
 }
 

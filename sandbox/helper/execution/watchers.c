@@ -62,15 +62,28 @@ mce_watcher_leave(mce_watcher_t *watcher)
     }
 }
 
-void
-mce_watchers_tell_progress(mce_execution_t *execution, mce_str_t message)
+static void
+tell_progress(mce_execution_t *execution, mce_str_t message)
 {
     const mce_watcher_t *watcher;
 
     TAILQ_FOREACH (watcher, &execution->watchers, link) {
-        if (watcher->handler->progress != NULL) {
+        if (watcher->handler->progress != NULL
+            && (execution->held || !watcher->patient))
+        {
             watcher->handler->progress(watcher->data, message);
         }
+    }
+}
+
+void
+mce_watchers_tell_held(mce_execution_t *execution)
+{
+    mce_auto_buf mce_buf_t message = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    if (execution->held && execution->broker != NULL) {
+        mce_broker_put_held(&message, execution->broker);
+        tell_progress(execution, mce_buf_str(&message));
     }
 }
 
@@ -156,7 +169,7 @@ find_due(const mce_execution_t *execution, bool requester)
     TAILQ_FOREACH (watcher, &execution->watchers, link) {
         if (now_ms >= (execution->held ? watcher->waiting_due_ms
                                        : watcher->running_due_ms)
-            && !(requester && watcher->only_looks))
+            && !watcher->patient && !(requester && watcher->only_looks))
         {
             return watcher;
         }
@@ -194,8 +207,7 @@ mce_watchers_review(mce_execution_t *execution)
     }
 
     if (execution->latest_print.len > 0 && !execution->held) {
-        mce_watchers_tell_progress(execution,
-                                   mce_buf_str(&execution->latest_print));
+        tell_progress(execution, mce_buf_str(&execution->latest_print));
     }
 
     mce_buf_truncate(&execution->latest_print, 0);
