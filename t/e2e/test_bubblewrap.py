@@ -1,13 +1,15 @@
 """The backend for machines with no engine."""
 
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import confinement
 from conftest import require
-from harness import descendants
+from harness import BUILD, descendants
 from harness.recorder import describe
 from harness.system import wait_for
 
@@ -84,9 +86,43 @@ def test_it_has_no_descriptor_of_the_helper(stack):
 def test_memory_and_threads_are_limited(stack):
     assert stack.execute("x = bytes(2**30)")["error_type"] == "memory"
     assert not stack.unguarded("import mmap\nmmap.mmap(-1, 1 << 32)")["success"]
+    assert inside(stack, confinement.COUNT_THREADS) < 64
 
-    if "sandboxes run as root" not in stack.helper_log():
-        assert inside(stack, confinement.COUNT_THREADS) < 64
+
+@pytest.fixture
+def closed_build(tmp_path, monkeypatch):
+    """MCE in a folder that only root may enter, as a clone in /root is."""
+    if os.geteuid() != 0:
+        pytest.skip("only root's sandboxes run as another user")
+
+    for name in ("mce", "mce-helper", "ngx_http_mce_module.so"):
+        shutil.copy(BUILD / name, tmp_path)
+    shutil.copytree(BUILD / "runtime", tmp_path / "runtime")
+    (tmp_path / "site-packages").symlink_to(BUILD / "site-packages")
+    tmp_path.chmod(0o700)
+    monkeypatch.setattr("harness.stack.BUILD", tmp_path)
+    return tmp_path
+
+
+def test_threads_are_limited_below_a_closed_folder(closed_build, make_stack, recorder):
+    stack = start(make_stack, recorder)
+
+    assert inside(stack, confinement.COUNT_THREADS) < 64
+    assert inside(stack, confinement.PRIVILEGES) == confinement.UNPRIVILEGED
+
+
+def test_files_that_only_root_can_read_are_refused(closed_build, tmp_path_factory):
+    (closed_build / "runtime").chmod(0o700)
+    done = subprocess.run(
+        [closed_build / "mce-helper", "--dir", tmp_path_factory.mktemp("folder")],
+        env={"MCE_SANDBOX_BACKEND": "bubblewrap"},
+        capture_output=True,
+        text=True,
+        timeout=30,
+    )
+
+    assert done.returncode == 1
+    assert "chmod -R o+rX" in done.stderr
 
 
 def test_warm_mode_and_the_lint_gate(make_stack, recorder):

@@ -126,6 +126,12 @@ on_stream_ended(void *data, const mce_err_t *why)
     const char *hint = mce_bubblewrap_apparmor_hint((mce_str_t){
         bubble->sandbox.last_words, bubble->sandbox.last_words_len});
 
+    if (hint == NULL
+        && ((mce_bubblewrap_t *) bubble->sandbox.backend)->jail.nested) {
+        hint =
+            "root's sandboxes run as nobody; move MCE to a folder that every user can read, such as /opt, or run it as another user";
+    }
+
     mce_sandbox_fail_ended(&bubble->sandbox,
                            hint != NULL
                                ? hint

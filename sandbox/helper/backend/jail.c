@@ -1,16 +1,16 @@
 #include "helper/backend/jail.h"
 
 #include <assert.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "helper/base/log.h"
-
 #define SHARED_PLACES     "../share/mce"
 #define SYSTEM_PLACES     "/usr/bin:/usr/local/bin"
+#define SETPRIV           "/usr/bin/setpriv"
 #define MAX_PROGRAM_BYTES (16 * 1024 * 1024)
 
 /* In a checkout, the packages lie beside the linters' environment. */
@@ -83,24 +83,31 @@ is_open_to_all(const char *path)
     return true;
 }
 
-/* The kernel does not limit root's processes, even in a user namespace. */
-static void
-choose_user(mce_jail_t *jail)
+/*
+ * The kernel does not limit root's processes, even in a user namespace, so
+ * root's sandboxes run as nobody.
+ */
+static int
+choose_user(mce_jail_t *jail, mce_err_t *err)
 {
-    if (geteuid() != 0) {
-        return;
+    const char *paths[] = {jail->bwrap, jail->runtime, jail->packages,
+                           jail->ruff};
+    struct stat status;
+
+    for (size_t i = 0; geteuid() == 0 && i < MCE_COUNT(paths); i++) {
+        if (stat(paths[i], &status) == 0 && !(status.st_mode & S_IXOTH)) {
+            return mce_fail(
+                err, MCE_E_UNAVAILABLE,
+                "root's sandboxes run as nobody, who cannot read %s; run \"chmod -R o+rX\" on it, or run MCE as another user",
+                paths[i]);
+        }
+
+        jail->nested |= !is_open_to_all(paths[i]);
     }
 
-    jail->as_nobody =
-        is_open_to_all(jail->bwrap) && is_open_to_all(jail->runtime)
-        && is_open_to_all(jail->packages) && is_open_to_all(jail->ruff);
+    jail->as_nobody = geteuid() == 0 && !jail->nested;
 
-    if (!jail->as_nobody) {
-        mce_log(MCE_LOG_WARNING, NULL,
-                "only root can read %s, so sandboxes run as root, with no "
-                "limit on processes; run MCE as another user",
-                jail->runtime);
-    }
+    return MCE_OK;
 }
 
 /* The program's own text says which options it has, with no need to run it. */
@@ -150,9 +157,8 @@ mce_jail_init(mce_jail_t *jail, const mce_paths_t *paths, mce_err_t *err)
                         paths->dir);
     }
 
-    choose_user(jail);
-
-    return find_options(jail, err);
+    return choose_user(jail, err) == MCE_OK ? find_options(jail, err)
+                                            : MCE_ERROR;
 }
 
 static void
@@ -166,12 +172,42 @@ add_all(mce_jail_line_t *line, const char *const *words)
 
 #define add(line, ...) add_all(line, (const char *const[]){__VA_ARGS__, NULL})
 
+
+/*
+ * A folder above MCE's files, such as /root, may be closed to nobody.  Then a
+ * first bwrap, run by root, shows the same paths below folders that are open.
+ */
+static void
+add_outer(mce_jail_line_t *line, const mce_jail_t *jail)
+{
+    const char *paths[] = {jail->bwrap, jail->runtime, jail->packages,
+                           jail->ruff};
+
+    add(line, jail->bwrap, "--die-with-parent", "--dir", "/tmp");
+    add(line, "--bind", "/proc", "/proc", "--dev-bind", "/dev", "/dev");
+    add(line, "--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib", "/lib");
+    add(line, "--ro-bind-try", "/lib64", "/lib64");
+
+    for (size_t i = 0; i < MCE_COUNT(paths); i++) {
+        if (paths[i][0] != '\0') {
+            char *folder = line->folders[i];
+
+            (void) mce_str_copy(folder, PATH_MAX, mce_str(paths[i]));
+            add(line, "--dir", dirname(folder), "--ro-bind", paths[i],
+                paths[i]);
+        }
+    }
+
+    add(line, SETPRIV, "--reuid=65534", "--regid=65534", "--clear-groups");
+}
+
 static void
 add_files(mce_jail_line_t *line, const mce_jail_t *jail, bool lint)
 {
     for (size_t i = 0; i < MCE_COUNT(system_folders); i++) {
         add(line, "--ro-bind-try", system_folders[i], system_folders[i]);
     }
+
 
     add(line, "--ro-bind", jail->runtime, (MCE_SANDBOX_HOME "/runtime"));
 
@@ -200,6 +236,10 @@ mce_jail_line(mce_jail_line_t *line, const mce_jail_t *jail,
               const mce_sandbox_t *sandbox)
 {
     *line = (mce_jail_line_t){0};
+
+    if (jail->nested) {
+        add_outer(line, jail);
+    }
 
     add(line, jail->bwrap, "--unshare-all", "--unshare-user");
     add(line, "--uid", MCE_SANDBOX_USER, "--gid", MCE_SANDBOX_USER);

@@ -5,7 +5,7 @@
 
 #include "helper/backend/driver.h"
 
-#define MCE_JAIL_MAX_WORDS 128
+#define MCE_JAIL_MAX_WORDS 192
 
 /* What was found on this machine.  An empty path was not. */
 typedef struct {
@@ -17,7 +17,8 @@ typedef struct {
 
     bool sizes_tmp;       /* bubblewrap 0.7 and later */
     bool disables_userns; /* 0.8 and later */
-    bool as_nobody;
+    bool as_nobody;       /* bwrap is started as that user */
+    bool nested;          /* or inside a bwrap that becomes that user */
 } mce_jail_t;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     size_t count;
     mce_sandbox_command_t command;
     char tmp_bytes[24];
+    char folders[4][PATH_MAX];
 } mce_jail_line_t;
 
 /* Fails if something is missing, or if the jail would show the folder. */
