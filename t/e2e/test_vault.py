@@ -92,6 +92,8 @@ def spellings(text):
         "".join(f"\\u{byte:04X}" for byte in data),
         *[base64.b64encode(b"-" * shift + data).decode() for shift in range(3)],
         *[base64.urlsafe_b64encode(b"-" * n + data).decode() for n in range(3)],
+        data.hex(),
+        data.hex().upper(),
     ]
 
 

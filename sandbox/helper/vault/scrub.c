@@ -14,8 +14,11 @@
 #define MAX_GAP          256 /* characters between a name and its secret */
 #define MAX_CHOICES      64  /* bounds the backtracking of one match */
 
-/* The secret, and three spellings of it in Base64 at three alignments each. */
-#define MAX_PATTERNS 10
+/*
+ * Three spellings of a secret, each in Base64 at three alignments and in
+ * hexadecimal in two cases; and the secret itself.
+ */
+#define MAX_PATTERNS 16
 
 typedef struct pattern_s pattern_t;
 typedef struct secret_s secret_t;
@@ -168,28 +171,46 @@ add_base64(secret_t *secret, mce_str_t text)
 }
 
 static void
+add_encoded(secret_t *secret, mce_str_t text)
+{
+    for (int upper = 0; upper <= 1; upper++) {
+        mce_auto_buf mce_buf_t digits = MCE_BUF_SECRET(2 * text.len);
+
+        for (size_t i = 0; i < text.len; i++) {
+            mce_buf_printf(&digits, upper ? "%02X" : "%02x",
+                           (unsigned char) text.data[i]);
+        }
+
+        secret->arena.failed |= digits.failed;
+        add_pattern(secret, mce_buf_str(&digits));
+    }
+
+    add_base64(secret, text);
+}
+
+static void
 add_patterns(secret_t *secret, mce_str_t text)
 {
     mce_auto_buf mce_buf_t in_url = MCE_BUF_SECRET(6 * MAX_SECRET_BYTES);
     mce_auto_buf mce_buf_t in_json = MCE_BUF_SECRET(6 * MAX_SECRET_BYTES);
 
     add_pattern(secret, text);
-    add_base64(secret, text);
+    add_encoded(secret, text);
 
     mce_percent_encode(&in_url, text, "");
     mce_json_escape(&in_json, text);
     secret->arena.failed |= in_url.failed || in_json.failed;
 
     if (in_url.len > text.len) {
-        add_base64(secret, mce_buf_str(&in_url));
+        add_encoded(secret, mce_buf_str(&in_url));
     }
 
     if (in_json.len > text.len) {
-        add_base64(secret, mce_buf_str(&in_json));
+        add_encoded(secret, mce_buf_str(&in_json));
     }
 }
 
-/* Base64 hides where a name ends, so it is sought together with the secret. */
+/* An encoding hides where a name ends, so it is sought with the secret. */
 static void
 add_named_patterns(secret_t *secret)
 {
@@ -201,7 +222,7 @@ add_named_patterns(secret_t *secret)
             separators[i], MCE_STR_ARG(secret->text));
 
         if (pair.len >= MCE_SCRUB_MIN_BYTES) {
-            add_base64(secret, pair);
+            add_encoded(secret, pair);
         }
     }
 }
@@ -259,7 +280,7 @@ add_secret(mce_scrubber_t *scrubber, mce_str_t name, mce_str_t text)
         return NULL;
     }
 
-    secret->arena = MCE_ARENA_SECRET(64 * MAX_SECRET_BYTES);
+    secret->arena = MCE_ARENA_SECRET(128 * MAX_SECRET_BYTES);
     secret->text = mce_arena_copy(&secret->arena, text);
     secret->name = mce_arena_copy(&secret->arena, name);
 

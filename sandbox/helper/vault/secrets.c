@@ -273,7 +273,7 @@ mce_secrets_learn_config(mce_scrubber_t *scrubber, const mce_config_t *config)
 mce_scrubber_t *
 mce_secrets_open_masks(void)
 {
-    /* The tag; in hexadecimal; and in Base64, to find it in Base64 twice. */
+    /* The tag; and already encoded, to find it where it is encoded twice. */
     static const char *const spellings[] = {
         MCE_MASK_TAG,         "MCE7F3A9C",          "Mce7F3A9C",
         "6d6365376633613963", "6D6365376633613963", "bWNlN2YzYTlj",
