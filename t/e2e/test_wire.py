@@ -136,6 +136,12 @@ OPENAPI = describe(
     with_body("either", XML, "application/json", "text/csv", schema=PET),
     with_body("picture", "image/jpeg", "image/png"),
     with_body("mixed", "multipart/mixed"),
+    with_body(
+        "placed",
+        "multipart/mixed",
+        prefixEncoding=[{"contentType": "application/json"}, {}],
+        itemEncoding={"contentType": "image/png"},
+    ),
     needing("pet", PET),
     needing("pets", {"type": "array"}),
     needing("one", {"oneOf": [PET, {"type": "string"}]}),
@@ -446,6 +452,42 @@ def test_a_list_makes_unnamed_parts(sent):
         (None, None, "application/json", b'{"a":1}'),
         (None, None, None, b"b"),
         (None, None, "image/png", b"x"),
+    ]
+
+
+def test_unnamed_parts_get_the_types_of_their_places(sent, stack):
+    assert parts_of(sent("api.placed([[1], 'b', b'c', b'd'])")) == [
+        (None, None, "application/json", b"[1]"),
+        (None, None, None, b"b"),
+        (None, None, "image/png", b"c"),
+        (None, None, "image/png", b"d"),
+    ]
+    assert "pass a list" in raised(stack, "api.placed({'a': 1})", "ValueError")
+
+
+def test_parts_that_cannot_be_sent_are_reported(stack, tmp_path):
+    def headed(name, **header):
+        encoding = {"a": {"headers": {name: header}}}
+        return with_body(name, "multipart/form-data", encoding=encoding)
+
+    path = tmp_path / "parts.json"
+    operations = [
+        headed("Content-Type", required=True),
+        headed("X-Hint"),
+        headed("X-Sum", required=True),
+        with_body("nested", "multipart/mixed", itemEncoding={"itemEncoding": {}}),
+        with_body("form", "multipart/form-data", prefixEncoding=[{}]),
+    ]
+    path.write_text(json.dumps(describe(*operations)))
+    report = json.loads(stack.mce("compile", "--inspect", str(path)).stdout)
+
+    assert [one["reason"] for one in report["repaired"]] == [
+        "its part a is sent without the optional header X-Hint"
+    ]
+    assert [one["reason"] for one in report["skipped"]] == [
+        "its part a requires the header X-Sum",
+        "its part [] has parts of its own",
+        "the parts of its form are described by position, not by name",
     ]
 
 

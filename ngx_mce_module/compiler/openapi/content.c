@@ -183,16 +183,51 @@ set_media_type(mce_unit_t *unit, const choice_t *choice, uint32_t type)
     }
 }
 
-/* False if it says nothing about how the field is sent. */
-static bool
-read_encoding(mce_unit_t *unit, const mce_entry_t *entry, mce_param_t *field)
+/* A part can carry only the two headers that the broker writes. */
+static void
+check_part(mce_unit_t *unit, mce_str_t name, const mce_node_t *encoding)
 {
-    const mce_node_t *node = entry->value;
-    mce_str_t types = mce_unit_text(unit, node, "contentType");
+    if (mce_node_get(encoding, "encoding")
+        || mce_node_get(encoding, "prefixEncoding")
+        || mce_node_get(encoding, "itemEncoding"))
+    {
+        mce_unit_skip(unit, "its part %.*s has parts of its own",
+                      MCE_STR_ARG(name));
+    }
 
-    *field = (mce_param_t){
-        .name = entry->key,
-        .wire_name = entry->key,
+    for (const mce_entry_t *header =
+             mce_node_members(mce_unit_get(unit, encoding, "headers"));
+         header->value; header++)
+    {
+        if (mce_str_is_nocase(header->key, "Content-Type")
+            || mce_str_is_nocase(header->key, "Content-Disposition"))
+        {
+            continue;
+        }
+
+        mce_node_t *declared = mce_ref_follow(&unit->documents, header->value);
+
+        if (mce_node_flag(mce_node_get(declared, "required"), false)) {
+            mce_unit_skip(unit, "its part %.*s requires the header %.*s",
+                          MCE_STR_ARG(name), MCE_STR_ARG(header->key));
+
+        } else {
+            mce_unit_repair(
+                unit, "its part %.*s is sent without the optional header %.*s",
+                MCE_STR_ARG(name), MCE_STR_ARG(header->key));
+        }
+    }
+}
+
+static void
+add_encoding(mce_unit_t *unit, const choice_t *choice, mce_str_t name,
+             const mce_node_t *node)
+{
+    mce_operation_t *operation = unit->current;
+    mce_str_t types = mce_unit_text(unit, node, "contentType");
+    mce_param_t field = {
+        .name = name,
+        .wire_name = name,
         .in = MCE_IN_FORM,
         .style = MCE_STYLE_CONTENT,
         .explode = true,
@@ -200,35 +235,67 @@ read_encoding(mce_unit_t *unit, const mce_entry_t *entry, mce_param_t *field)
             mce_str_slice(types, 0, mce_str_find_char(types, ',')), ""),
     };
 
-    if (mce_node_get(node, "style") || mce_node_get(node, "explode")
-        || mce_node_get(node, "allowReserved"))
-    {
-        mce_parameter_read_style(unit, node, field);
-        return true;
+    bool styled = mce_node_get(node, "style") || mce_node_get(node, "explode")
+                  || mce_node_get(node, "allowReserved");
+
+    if (styled) {
+        mce_parameter_read_style(unit, node, &field);
     }
 
-    return field->media_type.len > 0;
-}
+    if (choice->media == MEDIA_MULTIPART) {
+        check_part(unit, name, node);
+    }
 
-static void
-read_encodings(mce_unit_t *unit, const mce_node_t *encodings)
-{
-    mce_operation_t *operation = unit->current;
-
-    if (!mce_node_is(encodings, MCE_NODE_MAP)) {
+    /* An empty place is kept, since "itemEncoding" does not apply to it. */
+    if ((!styled && field.media_type.len == 0 && !mce_str_starts(name, "["))
+        || operation->op.field_count == MCE_OP_MAX_PARAMS)
+    {
         return;
     }
 
-    size_t count = MCE_MIN(encodings->count, MCE_OP_MAX_PARAMS);
+    mce_param_t *fields =
+        mce_arena_grow(unit->arena, operation->fields,
+                       operation->op.field_count, sizeof(field));
 
-    operation->fields =
-        mce_arena_array(unit->arena, count, sizeof(*operation->fields));
-
-    for (size_t i = 0; operation->fields != NULL && i < count; i++) {
-        operation->op.field_count +=
-            read_encoding(unit, &encodings->entries[i],
-                          &operation->fields[operation->op.field_count]);
+    if (fields != NULL) {
+        fields[operation->op.field_count++] = field;
+        operation->fields = fields;
     }
+}
+
+/* Parts without names become the fields "[0]", "[1]", ..., and "[]" for the
+ * rest. */
+static int
+read_encodings(mce_unit_t *unit, const choice_t *choice)
+{
+    const mce_entry_t *prefix =
+        mce_node_items(mce_unit_get(unit, choice->node, "prefixEncoding"));
+    const mce_node_t *rest = mce_unit_get(unit, choice->node, "itemEncoding");
+
+    for (const mce_entry_t *entry =
+             mce_node_members(mce_unit_get(unit, choice->node, "encoding"));
+         entry->value; entry++)
+    {
+        add_encoding(unit, choice, entry->key, entry->value);
+    }
+
+    if (choice->media == MEDIA_MULTIPART && (prefix->value || rest)) {
+        if (mce_str_is_nocase(essence(choice->name), MULTIPART)) {
+            return mce_unit_skip(
+                unit,
+                "the parts of its form are described by position, not by name");
+        }
+
+        add_encoding(unit, choice, MCE_STR("[]"), rest);
+
+        for (size_t i = 0; prefix[i].value != NULL; i++) {
+            add_encoding(unit, choice,
+                         mce_arena_printf(unit->arena, "[%zu]", i),
+                         prefix[i].value);
+        }
+    }
+
+    return unit->current->fault == NULL ? MCE_OK : MCE_ERROR;
 }
 
 /* The type of what is declared without a schema. */
@@ -330,11 +397,9 @@ add_request_body(mce_unit_t *unit, mce_node_t *entry)
 
     set_media_type(unit, &choice, param->type);
 
-    if (choice.media == MEDIA_FORM || choice.media == MEDIA_MULTIPART) {
-        read_encodings(unit, mce_unit_get(unit, choice.node, "encoding"));
-    }
-
-    return MCE_OK;
+    return choice.media == MEDIA_FORM || choice.media == MEDIA_MULTIPART
+               ? read_encodings(unit, &choice)
+               : MCE_OK;
 }
 
 static void

@@ -243,19 +243,50 @@ put_field(const form_t *form, const mce_param_t *field, mce_json_t value,
     return MCE_OK;
 }
 
-static mce_param_t
+/* NULL unless the description says how it is sent. */
+static const mce_param_t *
 find_field(const mce_body_source_t *source, mce_str_t name)
 {
     for (size_t i = 0; i < source->field_count; i++) {
         const mce_param_t *field = &source->fields[i].param;
 
         if (field->in == MCE_IN_FORM && mce_str_eq(field->wire_name, name)) {
-            return *field;
+            return field;
         }
     }
 
-    return (mce_param_t){
-        .wire_name = name, .in = MCE_IN_FORM, .style = MCE_STYLE_CONTENT};
+    return NULL;
+}
+
+/* The compiler names "prefixEncoding" "[0]", "[1]", ..., and "itemEncoding"
+ * "[]". */
+static int
+put_placed_parts(const form_t *form, const mce_body_source_t *source,
+                 const mce_param_t *rest, mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(source->value);
+    mce_json_t item;
+
+    if (!form->unnamed) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the body's parts have no names: pass a list of them");
+    }
+
+    for (size_t i = 0; !form->out->failed && mce_json_next(&iter, NULL, &item);
+         i++) {
+        char place[sizeof("[18446744073709551615]")];
+
+        (void) snprintf(place, sizeof(place), "[%zu]", i);
+
+        const mce_param_t *own =
+            i < source->field_count ? find_field(source, mce_str(place)) : NULL;
+
+        if (put_part(form, own != NULL ? own : rest, item, err) != MCE_OK) {
+            return mce_wrap(err, "part %s", place);
+        }
+    }
+
+    return MCE_OK;
 }
 
 static int
@@ -290,10 +321,13 @@ put_fields(const form_t *form, const mce_body_source_t *source, mce_err_t *err)
 
         mce_json_unescape(&name, key);
 
-        mce_param_t field = find_field(source, mce_buf_str(&name));
+        const mce_param_t *field = find_field(source, mce_buf_str(&name));
+        mce_param_t plain = {.wire_name = mce_buf_str(&name),
+                             .in = MCE_IN_FORM,
+                             .style = MCE_STYLE_CONTENT};
 
         if (mce_buf_check(&name, "a field's name", err) != MCE_OK
-            || put_field(form, &field, value, err) != MCE_OK)
+            || put_field(form, field ? field : &plain, value, err) != MCE_OK)
         {
             return MCE_ERROR;
         }
@@ -333,14 +367,16 @@ put_multipart(mce_buf_t *out, const mce_body_source_t *source, mce_str_t *type,
     *type = mce_arena_printf(arena, "%.*s; boundary=%s", MCE_STR_ARG(essence),
                              boundary);
 
+    bool named = mce_str_is_nocase(essence, "multipart/form-data");
     form_t form = {
         .out = out,
         .blob = source->blob,
         .boundary = boundary,
-        .unnamed = mce_json_type(source->value) == MCE_JSON_ARRAY
-                   && !mce_str_is_nocase(essence, "multipart/form-data"),
+        .unnamed = mce_json_type(source->value) == MCE_JSON_ARRAY && !named,
     };
-    int rc = form.unnamed
+    const mce_param_t *rest = named ? NULL : find_field(source, MCE_STR("[]"));
+    int rc = rest != NULL ? put_placed_parts(&form, source, rest, err)
+             : form.unnamed
                  ? put_parts(&form, &(mce_param_t){.style = MCE_STYLE_CONTENT},
                              source->value, err)
                  : put_fields(&form, source, err);
