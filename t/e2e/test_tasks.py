@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -167,7 +168,7 @@ def test_progress_carries_the_latest_print(stack, release):
 
 
 @pytest.mark.timeout(240)
-def test_a_wait_of_two_minutes_returns_both_ways(make_stack):
+def test_a_wait_of_two_minutes_returns_in_every_way(make_stack):
     stack = make_stack()
     code = "import time\ntime.sleep(120)\nresult = 'woke'"
     arguments = {"code": code, "timeout_seconds": 180}
@@ -190,6 +191,16 @@ def test_a_wait_of_two_minutes_returns_both_ways(make_stack):
                 ).structured_content
             return state
 
+    command = [BUILD / "mce", "run", "-", "--timeout", "180", "--dir", stack.dir]
+
     with ThreadPoolExecutor() as pool:
+        printed = pool.submit(
+            subprocess.check_output,
+            command,
+            input=code,
+            text=True,
+            env=stack.environment,
+        )
         results = pool.map(asyncio.run, [as_a_task(), by_asking()])
         assert [result["data"] for result in results] == ["woke", "woke"]
+        assert json.loads(printed.result()) == "woke"
