@@ -1,6 +1,7 @@
 /* mce compile */
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,6 +17,7 @@
 #include "state/record.h"
 
 #define OUTPUT_MAX_BYTES (256 << 20)
+#define HEAP_STEP_BYTES  (32 << 20)
 #define SKIPPED_SHOWN    10
 
 typedef struct {
@@ -444,6 +446,10 @@ run(const mce_invocation_t *call)
         return mce_command_usage(call,
                                  "--only takes local or remote, and no SERVER");
     }
+
+    /* Reuse large blocks, rather than have each mapped and cleared afresh. */
+    (void) mallopt(M_MMAP_THRESHOLD, HEAP_STEP_BYTES);
+    (void) mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
 
     (void) signal(SIGPIPE, SIG_IGN);
     (void) signal(SIGCHLD, SIG_DFL);

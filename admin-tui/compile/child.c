@@ -46,35 +46,41 @@ send_output(const child_t *child, const mce_buf_t *output, const char *name,
                          err);
 }
 
-/* In the order of mce_output_t. */
+/* In the order of mce_output_t.  The last three take turns in one buffer. */
 static int
 send_outputs(const child_t *child, const mce_compile_output_t *output,
              const mce_buf_t *names, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t python = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
-    mce_auto_buf mce_buf_t manifest = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
-    mce_auto_buf mce_buf_t index = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
+    mce_buf_t out = MCE_BUF(MCE_OUTPUT_MAX_BYTES);
     mce_catalog_t catalog;
-
-    if (mce_catalog_open(&catalog, mce_buf_str(&output->catalog), err) != MCE_OK
-        || mce_search_build(&index, &catalog, err) != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    mce_python_file(&python, &catalog);
-    mce_manifest_write(&manifest, &catalog, mce_buf_str(&output->report));
 
     if (send_output(child, &output->catalog, "the catalog", err) != MCE_OK
         || send_output(child, &output->report, "the report", err) != MCE_OK
         || send_output(child, names, "the list of names", err) != MCE_OK
-        || send_output(child, &python, "functions.py", err) != MCE_OK
-        || send_output(child, &manifest, "manifest.json", err) != MCE_OK)
+        || mce_catalog_open(&catalog, mce_buf_str(&output->catalog), err)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    return send_output(child, &index, "the search index", err);
+    mce_python_file(&out, &catalog);
+
+    if (send_output(child, &out, "functions.py", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_buf_truncate(&out, 0);
+    mce_manifest_write(&out, &catalog, mce_buf_str(&output->report));
+
+    if (send_output(child, &out, "manifest.json", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_buf_truncate(&out, 0);
+
+    return mce_search_build(&out, &catalog, err) == MCE_OK
+               ? send_output(child, &out, "the search index", err)
+               : MCE_ERROR;
 }
 
 static int

@@ -16,6 +16,14 @@
 #define REPORT_MAX_BYTES (16 << 20)
 #define PIPE_BYTES       (1 << 20)
 
+/*
+ * Page faults take a quarter of a compile's time, unless malloc() keeps to one
+ * heap that grows in large steps, and in huge pages where there are any.
+ */
+#define MALLOC_TUNING                                                          \
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"                                    \
+    ":glibc.malloc.top_pad=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
+
 typedef struct {
     const mce_compile_input_t *input;
     pid_t pid;
@@ -55,7 +63,7 @@ start(pid_t *pid, mce_pipe_t *pipe, mce_err_t *err)
     mce_process_t process = {
         .program = "/proc/self/exe",
         .argv = (const char *[]){"mce", MCE_CHILD_COMMAND, NULL},
-        .env = (char *[]){NULL},
+        .env = (char *[]){MALLOC_TUNING, NULL},
         .stdio = {child_in, child_out, STDERR_FILENO},
     };
 

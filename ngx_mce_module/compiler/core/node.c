@@ -24,23 +24,6 @@ mce_node_new(mce_node_store_t *store, mce_node_kind_t kind, size_t line)
     return node;
 }
 
-/* The place of a key, or "count". */
-static size_t
-scan(const mce_entry_t *entries, size_t count, mce_str_t key)
-{
-    size_t at = 0;
-
-    while (at < count
-           && (entries[at].key.len != key.len
-               || (key.len > 0 && entries[at].key.data[0] != key.data[0])
-               || !mce_str_eq(entries[at].key, key)))
-    {
-        at++;
-    }
-
-    return at;
-}
-
 bool
 mce_node_fill(mce_node_store_t *store, mce_node_t *node,
               const mce_entry_t *entries, size_t count)
@@ -65,7 +48,7 @@ mce_node_fill(mce_node_store_t *store, mce_node_t *node,
             at = mce_table_add(index, store->arena, entries[i].key, at);
 
         } else if (node->kind == MCE_NODE_MAP) {
-            at = scan(kept, node->count, entries[i].key);
+            at = mce_entries_scan(kept, node->count, entries[i].key);
         }
 
         kept[at] = entries[i];
@@ -77,22 +60,6 @@ mce_node_fill(mce_node_store_t *store, mce_node_t *node,
     return !store->arena->failed;
 }
 
-mce_node_t *
-mce_node_find(const mce_node_t *map, mce_str_t key)
-{
-    if (!mce_node_is(map, MCE_NODE_MAP)) {
-        return NULL;
-    }
-
-    size_t at = map->index != NULL ? mce_table_get(map->index, key)
-                                   : scan(map->entries, map->count, key);
-
-    if (at >= map->count || map->entries[at].value->kind == MCE_NODE_NULL) {
-        return NULL;
-    }
-
-    return map->entries[at].value;
-}
 
 const mce_entry_t *
 mce_node_members(const mce_node_t *map)

@@ -86,8 +86,40 @@ mce_node_is(const mce_node_t *node, mce_node_kind_t kind)
     return node != NULL && node->kind == kind;
 }
 
-/* A map's value, or NULL if it is missing or null. */
-mce_node_t *mce_node_find(const mce_node_t *map, mce_str_t key);
+/* The place of a key, or "count". */
+static inline size_t
+mce_entries_scan(const mce_entry_t *entries, size_t count, mce_str_t key)
+{
+    size_t at = 0;
+
+    while (at < count && !mce_str_eq(key, entries[at].key)) {
+        at++;
+    }
+
+    return at;
+}
+
+/*
+ * A map's value, or NULL if it is missing or null.  Inline, since most keys are
+ * constants, which compare in an instruction or two.
+ */
+static inline mce_node_t *
+mce_node_find(const mce_node_t *map, mce_str_t key)
+{
+    if (!mce_node_is(map, MCE_NODE_MAP)) {
+        return NULL;
+    }
+
+    size_t at = map->index != NULL
+                    ? mce_table_get(map->index, key)
+                    : mce_entries_scan(map->entries, map->count, key);
+
+    if (at >= map->count || map->entries[at].value->kind == MCE_NODE_NULL) {
+        return NULL;
+    }
+
+    return map->entries[at].value;
+}
 
 #define mce_node_get(map, literal) mce_node_find(map, MCE_STR(literal))
 
