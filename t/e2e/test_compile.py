@@ -332,7 +332,8 @@ def test_the_compiler_is_confined(folder, recorder):
         child = Path("/proc", pid)
         wait_for(lambda: "pipe" in (child / "wchan").read_text(), "its first read")
 
-        assert (child / "environ").read_bytes() == b""
+        variables = (child / "environ").read_text().split("\0")[:-1]
+        assert [one.partition("=")[0] for one in variables] == ["GLIBC_TUNABLES"]
         assert os.listdir(child / "task") == [pid]
         assert status(pid)["NoNewPrivs"] == "1"
         assert "0" not in status(pid)["Uid"].split()
