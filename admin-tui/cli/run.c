@@ -240,6 +240,10 @@ run_script(const mce_invocation_t *call)
                              ? mce_print_json(result)
                              : print_outcome(call, result);
 
+    if (mce_run_save_files(call, result, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
     if (mce_json_is_true(mce_json_get(result, "success"))) {
         return printed;
     }
@@ -271,6 +275,7 @@ const mce_command_t mce_run_commands[] = {
                 {"resume", "ID",
                  "repeat no write that this execution finished"},
                 {"settle", "JSON", "which of its doubtful writes were sent"},
+                {"files", "FOLDER", "for the files that it attaches; by default mce-files"},
                 {"json", NULL,
                  "print the whole result object, as an agent gets it"},
                 {0},

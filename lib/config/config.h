@@ -116,6 +116,8 @@ typedef struct {
     const mce_rule_t *rules;
     size_t rule_count;
     const char *reads; /* globs over names, separated by spaces */
+    const char **downloads; /* globs over paths */
+    size_t download_count;
     const mce_variable_t *variables;
     size_t variable_count;
     mce_rate_t rate_limit;

@@ -7,6 +7,7 @@
 #define MAX_RULES 1000
 #define MAX_RATE  1000000
 #define MAX_READS 1000
+#define MAX_DOWNLOADS 100
 
 #define MAX_GLOB_BYTES 256
 
@@ -159,6 +160,34 @@ read_reads(mce_loader_t *l, const mce_tree_t *list)
     return mce_buf_check(&globs, "reads", l->err);
 }
 
+static int
+read_downloads(mce_loader_t *l, const mce_tree_t *list)
+{
+    if (list == NULL || list->kind == MCE_TREE_NULL) {
+        return MCE_OK;
+    }
+
+    if (list->kind != MCE_TREE_LIST || list->count > MAX_DOWNLOADS) {
+        return mce_field_fail(l, list,
+                              "downloads must be a list of up to %d paths, "
+                              "such as [\"/attachments/*\"]",
+                              MAX_DOWNLOADS);
+    }
+
+    const char **globs = mce_arena_array(l->arena, list->count + 1, sizeof(*globs));
+
+    for (size_t i = 0; globs != NULL && i < list->count; i++) {
+        if (read_path(l, &list->items[i], &globs[i]) != MCE_OK) {
+            return MCE_ERROR;
+        }
+    }
+
+    l->server->downloads = globs;
+    l->server->download_count = list->count;
+
+    return mce_arena_check(l->arena, "downloads", l->err);
+}
+
 /* A rule with a list of methods becomes one rule for each. */
 static int
 read_rule(mce_loader_t *l, const mce_tree_t *node, mce_rule_t **rules)
@@ -294,7 +323,8 @@ mce_policy_read(mce_loader_t *l, const mce_tree_t *entry)
 
     if (read_rate(l, mce_tree_get(entry, "rate_limit"), &server->rate_limit)
             != MCE_OK
-        || read_reads(l, mce_tree_get(entry, "reads")) != MCE_OK)
+        || read_reads(l, mce_tree_get(entry, "reads")) != MCE_OK
+        || read_downloads(l, mce_tree_get(entry, "downloads")) != MCE_OK)
     {
         return MCE_ERROR;
     }

@@ -13,7 +13,7 @@
 static const char keys[] =
     "name swagger_url base_url auth_header auth extra_headers is_read_only "
     "skills_url top_level_functions writes rules ref_root ca_file client_cert "
-    "client_key headers description rate_limit reads";
+    "client_key headers description rate_limit reads downloads";
 
 bool
 mce_server_is_remote(const mce_server_t *server)

@@ -98,6 +98,7 @@ static const setting_t table[] = {
     ROW("AUDIT_MAX_SIZE_BYTES", audit_max_size_bytes,
         NUMBER, "1073741824", KIB, KIB * GIB),
 
+    ROW("PUBLIC_URL", public_url, URL, ""),
     ROW("ANONYMOUS_SCOPE", anonymous_scope, SCOPE, ""),
     ROW("WORKER_USERS", worker_users, TEXT, "www-data,nginx"),
     ROW("ADMIN_GROUP", admin_group, TEXT, "mce-admin"),

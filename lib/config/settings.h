@@ -70,6 +70,7 @@ typedef struct {
     int64_t audit_max_size_bytes; /* 1 GiB */
 
     /* Access. */
+    const char *public_url; /* of the endpoint; "" for that of each request */
     const char *anonymous_scope; /* "": nobody is anonymous */
     const char *worker_users;    /* www-data,nginx */
     const char *admin_group;     /* mce-admin */

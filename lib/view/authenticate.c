@@ -106,23 +106,28 @@ covers(mce_str_t after, mce_str_t before)
                && !narrows_any(after, before, after));
 }
 
+mce_str_t
+mce_view_scope(const mce_view_t *view, mce_str_t caller_id, int64_t now_ms)
+{
+    const mce_view_private_t *p = view->private;
+    mce_view_key_t key;
+
+    if (mce_str_is(caller_id, ANONYMOUS)) {
+        return p->anonymous_scope;
+    }
+
+    return caller_id.len == ID_BYTES && find_key(p, caller_id.data, now_ms, &key)
+               ? scope_of(p, &key)
+               : MCE_STR_EMPTY;
+}
+
 bool
 mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
                 int64_t now_ms)
 {
-    const mce_view_private_t *p = view->private;
     mce_str_t id = mce_str(caller->id);
-    mce_view_key_t key;
+    mce_str_t scope = mce_view_scope(view, id, now_ms);
 
-    if (mce_str_starts(id, MCE_ADMIN_CALLER_PREFIX)) {
-        return true;
-    }
-
-    if (mce_str_is(id, ANONYMOUS)) {
-        return p->anonymous_scope.len > 0
-               && covers(p->anonymous_scope, caller->scope);
-    }
-
-    return id.len == ID_BYTES && find_key(p, caller->id, now_ms, &key)
-           && covers(scope_of(p, &key), caller->scope);
+    return mce_str_starts(id, MCE_ADMIN_CALLER_PREFIX)
+           || (scope.len > 0 && covers(scope, caller->scope));
 }

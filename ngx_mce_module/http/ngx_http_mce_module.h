@@ -76,12 +76,18 @@ typedef struct {
     mce_caller_t          caller;
     mce_toolset_t        *toolset;
     mce_str_t             body;
+    mce_str_t             endpoint;
     mce_mcp_t             exchange;
 
     ngx_http_mce_helper_t helper;
     ngx_http_mce_check_t *check; /* the script that is with the guard */
     ngx_event_t           wait;  /* the guard's deadline, or a pause */
     ngx_event_t           keepalive;
+
+    /* Of a download. */
+    mce_str_t             token;
+    ngx_buf_t            *part;
+    int64_t               part_count;
 
     const char           *verdict; /* of a request that was refused unread */
     ngx_msec_t            started;
@@ -111,6 +117,15 @@ void      ngx_http_mce_guarded(ngx_http_request_t *r, const mce_err_t *refusal);
 
 /* From now on a client that hangs up ends the request. */
 void      ngx_http_mce_watch_client(ngx_http_request_t *r);
+
+
+/* ngx_http_mce_file.c */
+
+/* NGX_DECLINED unless the request is for a file's URL. */
+ngx_int_t ngx_http_mce_file_handler(ngx_http_request_t *r);
+
+/* The URL that the request came to, or "" if no browser could open it. */
+mce_str_t ngx_http_mce_endpoint(ngx_http_request_t *r);
 
 
 /* ngx_http_mce_folder.c */
@@ -151,6 +166,12 @@ void ngx_http_mce_helper_close(ngx_http_mce_helper_t *h);
 
 
 /* ngx_http_mce_output.c: what they return is for ngx_http_finalize_request() */
+
+/* Both strings must last as long as the request. */
+ngx_int_t ngx_http_mce_add_header(ngx_http_request_t *r, const char *key,
+                                  mce_str_t value);
+ngx_int_t ngx_http_mce_send_header(ngx_http_request_t *r, ngx_uint_t status,
+                                   const char *type, off_t length);
 
 /* A whole response.  "body" must last as long as the request. */
 ngx_int_t ngx_http_mce_send(ngx_http_request_t *r, ngx_uint_t status,

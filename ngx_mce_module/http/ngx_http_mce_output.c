@@ -10,21 +10,16 @@
 #define NGX_HTTP_MCE_MAX_NOTE 16384
 
 
-static ngx_int_t ngx_http_mce_add_header(ngx_http_request_t *r, const char *key,
-                                         mce_str_t value);
 static ngx_int_t ngx_http_mce_add_cors(ngx_http_request_t *r);
 static ngx_int_t ngx_http_mce_add_remedy(ngx_http_request_t *r,
                                          ngx_uint_t          status);
-static ngx_int_t ngx_http_mce_send_header(ngx_http_request_t *r,
-                                          ngx_uint_t status, const char *type,
-                                          off_t length);
 static ngx_int_t ngx_http_mce_start_stream(ngx_http_request_t *r);
 static ngx_int_t ngx_http_mce_send_body(ngx_http_request_t *r, mce_str_t body,
                                         ngx_uint_t last);
 static void      ngx_http_mce_set_answered(ngx_http_mce_ctx_t *ctx);
 
 
-static ngx_int_t
+ngx_int_t
 ngx_http_mce_add_header(ngx_http_request_t *r, const char *key, mce_str_t value)
 {
     ngx_table_elt_t *h;
@@ -109,7 +104,7 @@ ngx_http_mce_add_remedy(ngx_http_request_t *r, ngx_uint_t status)
 }
 
 
-static ngx_int_t
+ngx_int_t
 ngx_http_mce_send_header(ngx_http_request_t *r, ngx_uint_t status,
                          const char *type, off_t length)
 {

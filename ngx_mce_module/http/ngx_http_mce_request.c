@@ -34,11 +34,17 @@ ngx_http_mce_handler(ngx_http_request_t *r)
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     }
 
-    rc = ngx_http_mce_admit(r, ctx);
+    rc = ngx_http_mce_file_handler(r);
+
+    if (rc == NGX_DECLINED) {
+        rc = ngx_http_mce_admit(r, ctx);
+    }
 
     if (rc != NGX_DECLINED) {
         return rc;
     }
+
+    ctx->endpoint = ngx_http_mce_endpoint(r);
 
     rc = ngx_http_read_client_request_body(r, ngx_http_mce_body_handler);
 

@@ -53,6 +53,7 @@ ngx_http_mce_begin(ngx_http_mce_ctx_t *ctx)
     in.key = ctx->key;
     in.scope = ctx->caller.scope;
     in.body = ctx->body;
+    in.endpoint = ctx->endpoint;
 
     mce_mcp_start(&ctx->exchange, &in);
 }

@@ -109,6 +109,7 @@ mce_mcp_start(mce_mcp_t *x, const mce_mcp_input_t *in)
 void
 mce_mcp_free(mce_mcp_t *x)
 {
+    mce_job_free(&x->job);
     mce_arena_free(&x->arena);
     mce_buf_free(&x->reply);
 }
@@ -155,7 +156,7 @@ handle_next(mce_mcp_t *x)
     mce_json_next(&x->batch, NULL, &x->message);
     mce_arena_free(&x->arena);
 
-    x->job = (mce_job_t){0};
+    mce_job_free(&x->job);
     x->tool = (mce_json_t){0};
     x->verdict = NULL;
 
@@ -194,7 +195,7 @@ mce_mcp_next(mce_mcp_t *x)
     }
 
     if (x->job.step == MCE_JOB_DONE) {
-        if (!mce_tasks_put_reply(x)) {
+        if (!mce_files_put_reply(x) && !mce_tasks_put_reply(x)) {
             mce_tools_put_result(x);
         }
 

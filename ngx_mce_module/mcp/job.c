@@ -19,7 +19,7 @@
 static const char *const frame_types[] = {
     [MCE_JOB_EXECUTE] = "execute", [MCE_JOB_FETCH] = "fetch",
     [MCE_JOB_CALL] = "call",       [MCE_JOB_GET] = "get",
-    [MCE_JOB_REFUSED] = "refused",
+    [MCE_JOB_READ] = "read", [MCE_JOB_REFUSED] = "refused",
 };
 
 /* Internal error codes are never shown as an error_type. */
@@ -27,6 +27,14 @@ static const char *
 error_type(mce_code_t code)
 {
     return mce_code_name(code <= MCE_E_UNAVAILABLE ? code : MCE_E_INTERNAL);
+}
+
+void
+mce_job_free(mce_job_t *job)
+{
+    mce_buf_free(&job->file.base64);
+    mce_buf_free(&job->images);
+    *job = (mce_job_t){0};
 }
 
 void
@@ -94,6 +102,12 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         put_text_if_any(out, "resume", job->resume);
         put_json_if_any(out, "settle", job->settle);
         put_text_if_any(out, "save_as", job->save_as);
+        put_text_if_any(out, "endpoint", job->endpoint);
+        break;
+
+    case MCE_JOB_READ:
+        mce_json_put_str(out, "result_id", job->file.id);
+        mce_json_put_int(out, "part", job->file.part);
         break;
 
     case MCE_JOB_GET:
@@ -119,7 +133,7 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         break;
     }
 
-    mce_frame_end(out, start, job->code);
+    mce_frame_end(out, start, job->frame == MCE_JOB_READ ? MCE_STR_EMPTY : job->code);
 
     if (mce_buf_check(out, "the call", err) != MCE_OK) {
         return MCE_ERROR;
@@ -179,12 +193,13 @@ read_result(mce_job_t *job, const mce_frame_t *frame)
                           : mce_str_is(name, "running")
                               ? "running"
                               : error_type(mce_code_from_name(name));
+    mce_json_t result;
     mce_err_t err;
 
     read_execution_id(job, frame);
 
-    if (mce_json_parse(frame->blob, &job->result, &err) != MCE_OK
-        || mce_json_type(job->result) != MCE_JSON_OBJECT)
+    if (mce_json_parse(frame->blob, &result, &err) != MCE_OK
+        || mce_json_type(result) != MCE_JSON_OBJECT)
     {
         fail_protocol(job, "a result that is not a JSON object");
         return;
@@ -197,8 +212,19 @@ read_result(mce_job_t *job, const mce_frame_t *frame)
         return;
     }
 
+    job->result = result;
     job->verdict = verdict;
     job->step = MCE_JOB_DONE;
+
+    if (mce_json_count(mce_json_get(job->result, "files")) > 0) {
+        mce_str_t copy = mce_arena_copy(job->arena, job->result.raw);
+
+        if (copy.len > 0) {
+            job->result.raw = copy;
+            job->files = mce_json_iter(mce_json_get(job->result, "files"));
+            mce_job_next_image(job);
+        }
+    }
 }
 
 /* A later frame about the same write brings its status. */
@@ -251,7 +277,10 @@ mce_job_read(mce_job_t *job, const mce_frame_t *frame)
     /* The helper may send no frame while the guard checks a cached script. */
     mce_json_t type = job->step == MCE_JOB_WAIT ? frame->type : (mce_json_t){0};
 
-    if (mce_json_is(type, "result")) {
+    if (job->frame == MCE_JOB_READ && mce_json_is(type, "part")) {
+        mce_job_read_part(job, frame);
+
+    } else if (mce_json_is(type, "result") && job->result.raw.len == 0) {
         read_result(job, frame);
 
     } else if (mce_json_is(type, "accepted") && !job->accepted
@@ -336,6 +365,12 @@ mce_job_fail(mce_job_t *job, const mce_err_t *err)
 {
     mce_auto_buf mce_buf_t json = MCE_BUF(MAX_RESULT_BYTES);
     mce_str_t message = mce_str(err->message);
+
+    /* The result stands without its images, which it has links to. */
+    if (job->frame == MCE_JOB_READ && job->result.raw.len > 0) {
+        job->step = MCE_JOB_DONE;
+        return;
+    }
 
     job->verdict = error_type(err->code);
 

@@ -25,6 +25,7 @@ typedef enum {
     MCE_JOB_FETCH,
     MCE_JOB_CALL,
     MCE_JOB_GET,
+    MCE_JOB_READ,
     MCE_JOB_REFUSED
 } mce_job_frame_t;
 
@@ -34,6 +35,15 @@ typedef struct {
     mce_str_t json;
 } mce_job_write_t;
 
+/* A file that is read from the helper, for a resource or an image. */
+typedef struct {
+    mce_str_t id;
+    mce_str_t media_type;
+    mce_buf_t base64;
+    mce_str_t text; /* in place of that, if it is short and is text */
+    int64_t part;   /* the next */
+} mce_job_file_t;
+
 /* It borrows its inputs, and keeps what it makes in "arena". */
 typedef struct {
     mce_job_step_t step;
@@ -42,6 +52,7 @@ typedef struct {
     const mce_view_t *view;
     mce_str_t key;
     mce_str_t traceparent;
+    mce_str_t endpoint;
 
     mce_str_t code;
     mce_str_t description;
@@ -76,9 +87,16 @@ typedef struct {
     size_t write_count;
     size_t write_bytes;
 
+    mce_job_file_t file;
+    mce_json_iter_t files; /* of the result, still to be looked at */
+    size_t image_bytes;
+    mce_buf_t images; /* content blocks */
+
     const char *verdict; /* "success", "running", or the error_type */
     mce_json_t result;   /* it may borrow the last frame */
 } mce_job_t;
+
+void mce_job_free(mce_job_t *job);
 
 /* Starts a job for "code", which is refused at once if it is too large. */
 void mce_job_start_script(mce_job_t *job, mce_str_t code);
@@ -97,5 +115,12 @@ int64_t mce_job_silence_ms(const mce_job_t *job);
  * it could not be audited.  If the job may have run, the result says so.
  */
 void mce_job_fail(mce_job_t *job, const mce_err_t *err);
+
+/* job_files.c */
+
+/* For a job that has its result: reads its next small image, or is done. */
+void mce_job_next_image(mce_job_t *job);
+
+void mce_job_read_part(mce_job_t *job, const mce_frame_t *frame);
 
 #endif /* MCE_JOB_H */

@@ -302,6 +302,10 @@ mce_methods_dispatch(mce_mcp_t *x, mce_rpc_fault_t *fault)
         return method->handler(x, fault);
     }
 
+    if (mce_files_ask(x)) {
+        return MCE_OK;
+    }
+
     mce_rpc_begin_result(&x->reply, rpc);
 
     if (method->handler != NULL && method->handler(x, fault) != MCE_OK) {

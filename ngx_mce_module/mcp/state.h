@@ -14,6 +14,7 @@ typedef struct {
     mce_str_t key;
     mce_str_t scope;
     mce_str_t body;
+    mce_str_t endpoint; /* the URL that it came to; "" if that is of no use */
 } mce_mcp_input_t;
 
 /* It points into itself, so it must not move.  A zeroed one may be freed. */

@@ -40,7 +40,9 @@ begin_text(mce_mcp_t *x)
 static void
 end_text(mce_mcp_t *x, const char *verdict)
 {
-    mce_buf_puts(&x->reply, "\"}]");
+    mce_buf_puts(&x->reply, "\"}");
+    mce_files_put_blocks(x);
+    mce_json_end_array(&x->reply);
     mce_json_put_bool(&x->reply, "isError",
                       strcmp(verdict, "success") != 0
                           && strcmp(verdict, "running") != 0);
@@ -159,6 +161,7 @@ start_job(mce_mcp_t *x, mce_tool_call_t *call, job_fn start)
     job->arena = &x->arena;
     job->view = mce_toolset_view(x->in.toolset);
     job->key = x->in.key;
+    job->endpoint = x->in.endpoint;
     job->traceparent = find_traceparent(x);
 
     if (start(call, job, &err) != MCE_OK

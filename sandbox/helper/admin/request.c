@@ -55,6 +55,7 @@ static const operation_t operations[] = {
     {"cache.remove", mce_admin_cache_remove, NULL, false},
 
     {"run", mce_admin_run, NULL, true},
+    {"run.file", mce_admin_run_file, "result_id", false},
     {"run.refused", mce_admin_run_refused, "error", true},
 };
 

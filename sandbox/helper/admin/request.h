@@ -97,6 +97,7 @@ mce_admin_operation_t mce_admin_key_change;
 /* run.c */
 mce_admin_operation_t mce_admin_run;
 mce_admin_operation_t mce_admin_run_refused;
+mce_admin_operation_t mce_admin_run_file;
 
 /* servers.c */
 mce_admin_operation_t mce_admin_server_list;

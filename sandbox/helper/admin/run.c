@@ -102,3 +102,27 @@ mce_admin_run_refused(mce_admin_request_t *request, mce_err_t *err)
 
     return start(request, &refusal, err);
 }
+
+static void
+on_part(void *data, const mce_row_t *file, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+
+    mce_buf_putc(&request->answer, '"');
+    mce_base64_encode(&request->answer, mce_row_text(file, "part"));
+    mce_buf_putc(&request->answer, '"');
+    mce_admin_finish(request, failure);
+}
+
+int
+mce_admin_run_file(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_caller_t caller = caller_of(&request->peer);
+
+    return mce_store_get_file(request->parts->store, MCE_STR_EMPTY, caller.id,
+                              mce_admin_text(request, "result_id"),
+                              mce_json_int(mce_json_get(request->args, "part"), 0),
+                              on_part, request, err) == MCE_OK
+               ? MCE_AGAIN
+               : MCE_ERROR;
+}

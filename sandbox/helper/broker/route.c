@@ -284,6 +284,18 @@ route_plain(mce_route_t *route, const mce_router_t *router, mce_err_t *err)
 
     route->plain = true;
 
+    route->server =
+        mce_route_server_at(router->generation, &route->request.url);
+
+    if (config->settings.allowed_domains[0] == '\0' && route->server != NULL
+        && mce_scope_access(router->scope, mce_str(route->server->module)) != MCE_ACCESS_NONE)
+    {
+        return mce_fail(err, MCE_E_DENIED,
+                        "plain httpx has no credentials; call one of %s's "
+                        "functions, or fetch a file with download(url), from mce",
+                        route->server->module);
+    }
+
     if (config->settings.allowed_domains[0] == '\0') {
         return mce_fail(err, MCE_E_DENIED,
                         "only compiled functions may call out, since "
@@ -294,9 +306,6 @@ route_plain(mce_route_t *route, const mce_router_t *router, mce_err_t *err)
         return mce_fail(err, MCE_E_DENIED,
                         "a URL may not hold a user name or a password");
     }
-
-    route->server =
-        mce_route_server_at(router->generation, &route->request.url);
 
     return MCE_OK;
 }
@@ -369,6 +378,38 @@ route_request(mce_route_t *route, const mce_router_t *router,
 }
 
 static int
+route_download(mce_route_t *route, const mce_router_t *router,
+               const mce_frame_t *frame, mce_arena_t *arena, mce_err_t *err)
+{
+    mce_url_t *url = &route->request.url;
+
+    route->label = MCE_STR("download");
+    route->request.method = MCE_STR("GET");
+    route->download = route->follows_redirects = true;
+
+    if (mce_url_parse(url, mce_json_str(mce_json_get(frame->head, "url"), arena), arena, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if (mce_placeholder_server(url).len > 0) {
+        mce_str_t handed = mce_links_find(&router->links, url);
+
+        if (handed.len == 0) {
+            return route_placeholder(route, router, arena, err);
+        }
+
+        if (mce_url_parse(url, handed, arena, err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+
+    } else {
+        route->plain = mce_json_is_true(mce_json_get(frame->head, "redirected"));
+    }
+
+    return mce_route_download(route, router, arena, err);
+}
+
+static int
 screen(mce_route_t *route, const mce_arena_t *arena, mce_err_t *err)
 {
     if (mce_arena_check(arena, "the request", err) != MCE_OK
@@ -397,6 +438,7 @@ mce_route_frame(mce_route_t *route, const mce_router_t *router,
 
     int rc = mce_json_is(frame->type, "call")
                  ? route_call(route, router, frame, arena, err)
+             : mce_json_is(frame->type, "download") ? route_download(route, router, frame, arena, err)
                  : route_request(route, router, frame, arena, err);
 
     return rc == MCE_OK ? screen(route, arena, err) : rc;
@@ -412,7 +454,7 @@ turns_into_get(int status, mce_str_t method)
 }
 
 int
-mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
+mce_route_redirect(mce_route_t *route, const mce_router_t *router, const mce_http_response_t *response,
                    bool may_repeat_write, bool *followed, mce_arena_t *arena,
                    mce_err_t *err)
 {
@@ -427,10 +469,12 @@ mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
     if (!route->follows_redirects || location.len == 0
         || (!keeps_method && (status < 301 || status > 303))
         || mce_url_resolve(&url, &request->url, location, arena, err) != MCE_OK
-        || !mce_url_same_origin(&url, &request->url))
+        || (!route->download && !mce_url_same_origin(&url, &request->url)))
     {
         return MCE_OK;
     }
+
+    route->plain |= !mce_url_same_origin(&url, &request->url);
 
     bool is_same_path = mce_str_eq(mce_urlpath_trim(url.path),
                                    mce_urlpath_trim(request->url.path));
@@ -449,13 +493,17 @@ mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
         return MCE_OK;
     }
 
-    if (route->server != NULL) {
+    if (route->server != NULL && mce_url_same_origin(&url, &request->url)) {
         mce_credentials_strip(route->server, &url, arena);
     }
 
     route->op_index = is_same_path ? route->op_index : MCE_NOT_FOUND;
     request->url = url;
     *followed = true;
+
+    if (route->download && mce_route_download(route, router, arena, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
 
     return screen(route, arena, err);
 }

@@ -39,6 +39,7 @@ typedef struct {
     mce_url_t base;
 
     bool plain; /* by httpx, to a URL of the script's own: no credentials */
+    bool download; /* by download(), which may leave its origin */
     bool follows_redirects;
     int64_t timeout_ms; /* the script's own, or 0 */
 } mce_route_t;
@@ -70,8 +71,15 @@ mce_rule_action_t mce_route_judge(const mce_route_t *route,
  * Turns the request into the one that a redirect within its origin asks for,
  * which must be judged again.  "*followed" is false for any other response.
  */
-int mce_route_redirect(mce_route_t *route, const mce_http_response_t *response,
+int mce_route_redirect(mce_route_t *route, const mce_router_t *router, const mce_http_response_t *response,
                        bool may_repeat_write, bool *followed,
+                       mce_arena_t *arena, mce_err_t *err);
+
+/*
+ * Decides whose credentials, if any, go with a download from the request's URL.
+ * After a redirect to another origin, none do.
+ */
+int mce_route_download(mce_route_t *route, const mce_router_t *router,
                        mce_arena_t *arena, mce_err_t *err);
 
 /* The first server whose origin this URL has, or NULL. */

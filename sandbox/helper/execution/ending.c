@@ -18,6 +18,9 @@ on_closed(uv_handle_t *handle)
     mce_buf_free(&execution->servers);
     mce_buf_free(&execution->calls);
     mce_buf_free(&execution->members);
+    mce_buf_free(&execution->files);
+    mce_buf_free(&execution->upload.entry);
+    mce_buf_free(&execution->upload.part);
     mce_buf_free(&execution->object);
     mce_buf_free(&execution->advice);
     mce_buf_free(&execution->latest_print);
@@ -215,6 +218,13 @@ end(mce_execution_t *execution, bool clean)
 
     uv_timer_stop(&execution->timer);
     mce_execution_close_broker(execution);
+    mce_result_leave_space(execution->result, execution->file_bytes);
+
+    if (execution->files.len > 0) {
+        mce_json_begin_array(&execution->members, "files");
+        mce_buf_append(&execution->members, mce_buf_str(&execution->files));
+        mce_json_end_array(&execution->members);
+    }
 
     if (mce_result_value_bytes(execution->result) > MCE_MAX_BYTES_ON_LOOP) {
         mce_lane_add(&execution->executions->long_values, &execution->task);
@@ -233,7 +243,7 @@ mce_execution_finish(mce_execution_t *execution)
     const mce_broker_t *broker = execution->broker;
 
     end(execution, !execution->tainted && broker != NULL
-                       && execution->loading == 0
+                       && execution->loading == 0 && !execution->upload.storing
                        && execution->replies == mce_broker_call_count(broker));
 }
 

@@ -397,6 +397,9 @@ create(mce_executions_t *executions, const mce_execution_request_t *request)
     execution->servers = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->calls = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->object = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->files = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->upload.entry = MCE_BUF(MCE_RESULT_MAX_BYTES);
+    execution->upload.part = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->members = MCE_BUF(MCE_RESULT_MAX_BYTES);
     execution->advice = MCE_BUF(4 * MCE_ERR_MAX_BYTES);
     execution->latest_print = MCE_BUF(MCE_ERR_MAX_BYTES);

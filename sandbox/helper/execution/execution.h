@@ -20,6 +20,7 @@ typedef struct {
     mce_caller_t caller;
     mce_str_t description;
     mce_str_t traceparent;
+    mce_str_t endpoint; /* the URL that the request came to, if that is known */
 
     mce_str_t code;
     mce_json_t params;
@@ -115,6 +116,9 @@ int mce_execution_start(mce_executions_t *executions,
  * and no other requester waits, it is cancelled.  Safe to repeat.
  */
 void mce_watcher_leave(mce_watcher_t *watcher);
+
+/* MCE_E_DENIED unless the scope has each of them; a comma follows each. */
+int mce_servers_check(mce_str_t servers, mce_str_t scope, mce_err_t *err);
 
 /* Its client is told that "user" ended it.  Fails with MCE_E_NOT_FOUND. */
 int mce_execution_kill(mce_executions_t *executions, mce_str_t id,

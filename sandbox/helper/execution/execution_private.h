@@ -26,6 +26,16 @@ typedef enum {
     MCE_STAGE_ENDING = 1 << 6  /* its end is decided, and is on the timer */
 } mce_stage_t;
 
+typedef struct {
+    char id[MCE_ID_TEXT_SIZE];
+    mce_buf_t entry; /* of "files", for when it is whole */
+    mce_buf_t part;  /* the first, while the store borrows it */
+    size_t bytes;
+    size_t left_bytes;
+    int64_t question; /* the id of the frame that waits for the store */
+    bool storing;
+} mce_upload_t;
+
 struct mce_execution_s {
     TAILQ_ENTRY(mce_execution_s) link;
     mce_executions_t *executions;
@@ -51,6 +61,12 @@ struct mce_execution_s {
     mce_result_t *result;
     mce_buf_t value;   /* the parts of a long one that have come */
     mce_buf_t servers; /* whose data it has seen; a comma follows each */
+
+    /* The files that it has attached, and the one that is arriving. */
+    mce_buf_t files;
+    size_t file_count;
+    size_t file_bytes;
+    mce_upload_t upload;
 
     bool has_run;  /* in the store */
     bool audited;  /* it has an audit entry, or one that waits to be written */
@@ -195,14 +211,17 @@ int mce_lookup_charge(mce_execution_t *execution, uint64_t bytes,
 int mce_lookup_import(mce_execution_t *execution, const mce_frame_t *frame,
                       mce_err_t *err);
 
+/* attach.c */
+
+/* Answers an "attach", from the loop. */
+int mce_attach_handle(mce_execution_t *execution, const mce_frame_t *frame,
+                      mce_err_t *err);
+
 /* load.c */
 
 /* Answers a "load", from the loop. */
 int mce_load_start(mce_execution_t *execution, const mce_frame_t *frame,
                    mce_err_t *err);
-
-/* MCE_E_DENIED unless the scope has each of them; a comma follows each. */
-int mce_servers_check(mce_str_t servers, mce_str_t scope, mce_err_t *err);
 
 /* Adds to "servers". */
 void mce_execution_note_server(mce_execution_t *execution, mce_str_t module);

@@ -383,6 +383,8 @@ static const permit_t permits[] = {
     {"stuck", MCE_STAGE_SCRIPT, handle_stuck},
     {"import", MCE_STAGE_SCRIPT, mce_lookup_import},
     {"load", MCE_STAGE_SCRIPT, mce_load_start},
+    {"download", MCE_STAGE_SCRIPT, handle_call},
+    {"attach", MCE_STAGE_SCRIPT, mce_attach_handle},
     {"print", MCE_STAGE_SCRIPT, handle_print},
     {"warning", MCE_STAGE_SCRIPT, handle_warning},
     {"value", MCE_STAGE_SCRIPT, handle_value},

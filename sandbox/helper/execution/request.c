@@ -75,6 +75,7 @@ mce_request_copy(mce_execution_t *execution,
         .description =
             copy_head(arena, request->description, MAX_DESCRIPTION_BYTES),
         .traceparent = copy_head(arena, request->traceparent, MAX_NAME_BYTES),
+        .endpoint = copy_head(arena, request->endpoint, MAX_DESCRIPTION_BYTES),
         .code = copy_head(arena, request->code, max_code_bytes),
         .params = copy_json(arena, request->params),
         .params_list = copy_json(arena, request->params_list),

@@ -142,6 +142,12 @@ mce_result_abort(mce_result_t *result, const mce_err_t *why)
     mce_result_skip_rest(result);
 }
 
+void
+mce_result_leave_space(mce_result_t *result, size_t bytes)
+{
+    result->options.max_stored_bytes -= MCE_MIN(bytes, result->options.max_stored_bytes);
+}
+
 bool
 mce_result_is_complete(const mce_result_t *result)
 {

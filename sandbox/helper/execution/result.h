@@ -56,6 +56,9 @@ void mce_result_skip_rest(mce_result_t *result);
 /* Fails that entry and skips the rest; this is then the error of the whole. */
 void mce_result_abort(mce_result_t *result, const mce_err_t *why);
 
+/* Its stored values are not to push out this many bytes of its files. */
+void mce_result_leave_space(mce_result_t *result, size_t bytes);
+
 bool mce_result_is_complete(const mce_result_t *result);
 bool mce_result_has_success(const mce_result_t *result);
 

@@ -8,12 +8,13 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-
-#define PART_BYTES (256 * 1024)
+#include "wire/attachment.h"
 
 #define NO_RESULT                                                              \
     "no stored result has this id: it has expired, or newer ones took its "    \
     "place (MCE_RESULT_QUOTA_BYTES); run the script that made it again"
+
+#define PUSHED_OUT "newer results took its place at once (MCE_RESULT_QUOTA_BYTES)"
 
 typedef struct {
     mce_store_t *store;
@@ -31,30 +32,25 @@ static void on_part(void *data, const mce_row_t *row, const mce_err_t *failure);
 static int
 submit_part(transfer_t *transfer, mce_err_t *err)
 {
-    mce_str_t part = MCE_STR_EMPTY;
-    mce_store_job_t job = {
-        .op = transfer->to ? MCE_OP_PART_GET : MCE_OP_PART_PUT,
-        .refusal_code = MCE_E_NOT_FOUND,
-        .refusal = transfer->to ? NO_RESULT
-                                : "newer results took its place at once "
-                                  "(MCE_RESULT_QUOTA_BYTES)",
-        .done = on_part,
-        .data = transfer,
-    };
-
-    if (transfer->to == NULL) {
-        part = (mce_str_t){transfer->from,
-                           MCE_MIN(transfer->left_bytes, PART_BYTES)};
-        transfer->from += part.len;
-        transfer->left_bytes -= part.len;
-    }
-
     int64_t number = transfer->number++;
 
+    if (transfer->to == NULL) {
+        mce_str_t part = {transfer->from, MCE_MIN(transfer->left_bytes, MCE_PART_BYTES)};
+
+        transfer->from += part.len;
+        transfer->left_bytes -= part.len;
+
+        return mce_store_put_part(transfer->store, transfer->id, number, part, on_part, transfer, err);
+    }
+
+    mce_store_job_t job = {.op = MCE_OP_PART_GET,
+                           .refusal_code = MCE_E_NOT_FOUND,
+                           .refusal = NO_RESULT,
+                           .done = on_part,
+                           .data = transfer};
+
     return mce_store_submit(transfer->store, &job,
-                            MCE_ROW(MCE_TEXT("id", mce_str(transfer->id)),
-                                    MCE_NUMBER("number", number),
-                                    MCE_BYTES("part", part)),
+                            MCE_ROW(MCE_TEXT("id", mce_str(transfer->id)), MCE_NUMBER("number", number)),
                             err);
 }
 
@@ -71,7 +67,8 @@ on_part(void *data, const mce_row_t *row, const mce_err_t *failure)
         transfer->left_bytes -= MCE_MIN(part.len, transfer->left_bytes);
     }
 
-    if (failure == NULL && transfer->left_bytes > 0) {
+    /* An empty file has one part too. */
+    if (failure == NULL && (transfer->left_bytes > 0 || transfer->number == 0)) {
         if (submit_part(transfer, &err) == MCE_OK) {
             return;
         }
@@ -116,7 +113,7 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
         MCE_TEXT("caller_id", mce_str(result->caller->id)),
         MCE_TEXT("id", mce_str(result->id)),
         MCE_NUMBER("now", mce_clock_wall_ms() + MCE_MAX(extra_ms, 0)),
-        MCE_NUMBER("bytes", result->json.len),
+        MCE_NUMBER("bytes", MCE_MAX(result->json.len, result->bytes)), MCE_TEXT("name", result->name), MCE_TEXT("media_type", result->media_type), MCE_TEXT("token", mce_str(result->token)),
         MCE_TEXT("servers", result->servers), MCE_NUMBER("quota", quota));
 
     job.data = new_transfer(model, mce_str(result->id), err);
@@ -128,6 +125,37 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
     }
 
     return MCE_OK;
+}
+
+int
+mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
+                   mce_str_t part, mce_stored_pt done, void *data, mce_err_t *err)
+{
+    mce_store_job_t job = {.op = MCE_OP_PART_PUT,
+                           .refusal_code = MCE_E_NOT_FOUND,
+                           .refusal = PUSHED_OUT,
+                           .done = done,
+                           .data = data};
+
+    return mce_store_submit(store, &job,
+                            MCE_ROW(MCE_TEXT("id", mce_str(id)), MCE_NUMBER("number", number), MCE_BYTES("part", part)),
+                            err);
+}
+
+int
+mce_store_get_file(mce_store_t *store, mce_str_t token, const char *caller_id,
+                   mce_str_t id, int64_t number, mce_stored_pt done, void *data, mce_err_t *err)
+{
+    mce_store_job_t job = {.op = MCE_OP_FILE_GET,
+                           .refusal_code = MCE_E_NOT_FOUND,
+                           .refusal = MCE_NO_FILE,
+                           .done = done,
+                           .data = data};
+    mce_row_t args = MCE_ROW(MCE_TEXT("token", token), MCE_TEXT("caller_id", mce_str(caller_id)),
+                             MCE_TEXT("id", id), MCE_NUMBER("number", number),
+                             MCE_NUMBER("oldest", mce_store_oldest_ms(store)));
+
+    return mce_store_submit(store, &job, args, err);
 }
 
 int

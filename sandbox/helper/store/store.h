@@ -65,13 +65,34 @@ typedef struct {
     mce_str_t servers; /* whose data it may hold; a comma follows each */
     mce_str_t json;    /* borrowed until "done" */
     bool for_a_day;    /* at least, as is the result object that names it */
+
+    /* Of a file only, whose "json" is its first part. */
+    mce_str_t name;
+    mce_str_t media_type;
+    const char *token;
+    size_t bytes;
 } mce_stored_result_t;
 
 /* The caller's oldest results give way, to keep it within its quota. */
 int mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
                          mce_stored_pt done, void *data, mce_err_t *err);
 
-/* Gives "bytes" and "servers", in a row for the next function. */
+/* A further part of a file.  "part" is borrowed only during the call. */
+int mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
+                       mce_str_t part, mce_stored_pt done, void *data, mce_err_t *err);
+
+#define MCE_NO_FILE                                                            \
+    "there is no such file: it has expired, newer ones took its place, or "    \
+    "its key is no longer good; run the script that made it again"
+
+/*
+ * One part of the file that has this token, or else this caller and id.  Gives
+ * "caller_id", "name", "media_type", "bytes", "servers" and "part".
+ */
+int mce_store_get_file(mce_store_t *store, mce_str_t token, const char *caller_id,
+                       mce_str_t id, int64_t number, mce_stored_pt done, void *data, mce_err_t *err);
+
+/* Gives "bytes", "servers" and "name", in a row for the next function. */
 int mce_store_find_result(mce_store_t *store, const mce_caller_t *caller,
                           mce_str_t id, mce_stored_pt done, void *data,
                           mce_err_t *err);

@@ -54,7 +54,22 @@ mce_worker_finish(void *data, const char *verdict, mce_str_t result)
     mce_channel_send(connection->channel, &out);
 
     connection->inquiry = NULL;
-    mce_worker_close(connection);
+
+    if (mce_str_find(result, MCE_STR("\"files\":[{")) != MCE_NOT_FOUND) {
+        mce_worker_await(connection, TURN_READING, FIRST_FRAME_MS);
+
+    } else {
+        mce_worker_close(connection);
+    }
+}
+
+void
+mce_worker_fail(mce_worker_t *connection, const mce_err_t *why)
+{
+    mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
+
+    mce_result_write_refusal(&result, why);
+    mce_worker_finish(connection, mce_code_name(why->code), mce_buf_str(&result));
 }
 
 void
@@ -73,8 +88,6 @@ mce_worker_explain_unlisted(const mce_worker_t *connection, mce_err_t *err)
 static void
 refuse(mce_worker_t *connection, mce_err_t *why)
 {
-    mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
-
     if (connection->unlisted) {
         mce_worker_explain_unlisted(connection, why);
 
@@ -87,9 +100,7 @@ refuse(mce_worker_t *connection, mce_err_t *why)
         return;
     }
 
-    mce_result_write_refusal(&result, why);
-    mce_worker_finish(connection, mce_code_name(why->code),
-                      mce_buf_str(&result));
+    mce_worker_fail(connection, why);
 }
 
 static void

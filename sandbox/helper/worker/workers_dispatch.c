@@ -101,6 +101,7 @@ start(message_t *message, mce_err_t *err)
     mce_execution_request_t *request = &message->request;
 
     if (read_text(message, "traceparent", &request->traceparent, err) != MCE_OK
+        || read_text(message, "endpoint", &request->endpoint, err) != MCE_OK
         || read_text(message, "description", &request->description, err)
                != MCE_OK)
     {
@@ -299,6 +300,23 @@ handle_fetch(message_t *message, mce_err_t *err)
         on_fetched, connection, err);
 }
 
+/* A "read" names one of its caller's files; a "download" has a file's token. */
+static int
+handle_read(message_t *message, mce_err_t *err)
+{
+    mce_str_t token;
+    mce_str_t id;
+
+    if (read_text(message, "token", &token, err) != MCE_OK
+        || read_text(message, "result_id", &id, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_worker_read_file(message->connection, token, id,
+                                mce_json_int(mce_json_get(message->frame->head, "part"), 0), err);
+}
+
 static int
 handle_status(message_t *message, mce_err_t *err)
 {
@@ -334,6 +352,8 @@ static const permit_t permits[] = {
     {"fetch", TURN_FIRST, true, handle_fetch},
     {"call", TURN_FIRST, true, handle_call},
     {"get", TURN_FIRST, true, handle_get},
+    {"read", TURN_FIRST | TURN_READING, true, handle_read},
+    {"download", TURN_FIRST | TURN_READING, false, handle_read},
     {"status", TURN_FIRST, false, handle_status},
 };
 

@@ -13,10 +13,14 @@
 /* Beside the script, for its params and description. */
 #define MAX_HEAD_BYTES (8 * 1024 * 1024)
 
+/* For a slow client to take one part of a file. */
+#define READING_MS 600000
+
 typedef enum {
     TURN_FIRST = 1 << 0,
     TURN_FETCHED = 1 << 1,
-    TURN_RUNNING = 1 << 2
+    TURN_RUNNING = 1 << 2,
+    TURN_READING = 1 << 3 /* for the next part of a file */
 } turn_t;
 
 typedef struct mce_worker_s {
@@ -51,11 +55,18 @@ struct mce_workers_s {
 int mce_worker_dispatch(mce_worker_t *connection, const mce_frame_t *frame,
                         mce_err_t *err);
 
+/* Answers a "read" or a "download" with one part of a file. */
+int mce_worker_read_file(mce_worker_t *connection, mce_str_t token, mce_str_t id,
+                         int64_t part, mce_err_t *err);
+
+/* Sends a "result" that is this failure, and closes. */
+void mce_worker_fail(mce_worker_t *connection, const mce_err_t *why);
+
 /* Waits for the frame of this turn. */
 void mce_worker_await(mce_worker_t *connection, turn_t turn,
                       uint64_t timeout_ms);
 
-/* Sends "result" and closes.  "data" is the connection. */
+/* Sends "result" and closes, unless its files may be wanted.  "data" is the connection. */
 void mce_worker_finish(void *data, const char *verdict, mce_str_t result);
 
 /* It leaves the connection's execution, which may cancel that. */

@@ -8,7 +8,8 @@ the Python half, which would import re, enum and collections.
 from io import BytesIO, StringIO
 
 from mce._api import Api, load_result
+from mce._files import attach, download
 from mce._paginate import paginate
 from mce._parallel import parallel
 
-__all__ = ["Api", "BytesIO", "StringIO", "load_result", "paginate", "parallel"]
+__all__ = ["Api", "BytesIO", "StringIO", "attach", "download", "load_result", "paginate", "parallel"]

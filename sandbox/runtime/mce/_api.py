@@ -326,7 +326,7 @@ def forget_warnings() -> None:
 
 
 def load_result(id: str) -> Any:
-    """An earlier result that was too big to return."""
+    """An earlier result that was too big to return, or the bytes of a file."""
     if not isinstance(id, str):
         raise TypeError("load_result() takes the result_id of a reply, as a string")
 
@@ -334,6 +334,9 @@ def load_result(id: str) -> Any:
 
     if head["type"] == "fault":
         raise fault_error(head)
+
+    if head["form"] == "bytes":
+        return body
 
     text = json_text(body)
     del body

@@ -48,6 +48,9 @@ def _exchange(request: httpx.Request, body: bytes) -> httpx.Response:
         check_withdrawn(frame[0])
         raise fault_error(frame[0], request.method, url)
 
+    if "warning" in frame[0]:
+        wire.warn(frame[0]["warning"])
+
     unfetched.fetched(url)
 
     return Reply(frame, request.method).response()

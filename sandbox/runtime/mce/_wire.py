@@ -94,7 +94,7 @@ class Wire:
 
             # The helper measures the body itself.  Here text is a JSON string,
             # which its escapes may make twice as long.
-            if len(frame) > 2 * limit + HEAD_BYTES:
+            if len(frame) > 2 * limit + HEAD_BYTES and head["type"] != "attach":
                 raise RuntimeError(
                     f"a request of {len(frame)} bytes is over the limit of "
                     f"{limit} (MCE_MAX_REQUEST_SIZE_BYTES)"

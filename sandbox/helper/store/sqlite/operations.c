@@ -157,12 +157,19 @@ const char *const mce_sqlite_operations[MCE_OP_COUNT][MCE_SQLITE_MAX_STEPS] = {
         "  FROM results WHERE caller_id = :caller_id AND created_ms > 0)"
         " WHERE newer > :quota - :bytes)",
 
-        "INSERT INTO results (caller_id, id, created_ms, bytes, servers)"
-        " VALUES (:caller_id, :id, :now, :bytes, :servers)"},
+        "INSERT INTO results (caller_id, id, created_ms, bytes, servers, name,"
+        " media_type, token) VALUES (:caller_id, :id, :now, :bytes, :servers,"
+        " :name, :media_type, nullif(:token, ''))"},
 
     [MCE_OP_RESULT_FIND] = {
-        "SELECT id, bytes, servers FROM results"
+        "SELECT id, bytes, servers, name FROM results"
         " WHERE caller_id = :caller_id AND id = :id AND created_ms > :oldest"},
+
+    [MCE_OP_FILE_GET] = {
+        "SELECT caller_id, name, media_type, bytes, servers, part"
+        " FROM results CROSS JOIN result_parts USING (id)"
+        " WHERE (token = :token OR caller_id = :caller_id AND id = :id)"
+        " AND name <> '' AND created_ms > :oldest AND number = :number"},
 
     [MCE_OP_PART_PUT] = {
         "INSERT INTO result_parts (id, number, part) SELECT id, :number, :part"

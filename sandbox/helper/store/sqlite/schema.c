@@ -54,13 +54,20 @@ static const char *const migrations[] = {
     " headers TEXT NOT NULL, body TEXT NOT NULL);"
     "CREATE INDEX approvals_by_request ON approvals (caller_id, digest);",
 
-    /* Results are kept in parts, with the servers that they came from. */
+    /*
+     * Results are kept in parts, with the servers that they came from.  One
+     * with a name is a file, and its token is the secret in its URL.
+     */
     "CREATE TABLE result_parts ("
     " id TEXT NOT NULL, number INTEGER NOT NULL, part BLOB NOT NULL,"
     " PRIMARY KEY (id, number));"
     "INSERT INTO result_parts SELECT id, 0, CAST(json AS BLOB) FROM results;"
     "ALTER TABLE results DROP COLUMN json;"
     "ALTER TABLE results ADD COLUMN servers TEXT NOT NULL DEFAULT '*';"
+    "ALTER TABLE results ADD COLUMN name TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE results ADD COLUMN media_type TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE results ADD COLUMN token TEXT;"
+    "CREATE UNIQUE INDEX results_by_token ON results (token);"
     "CREATE UNIQUE INDEX results_by_id ON results (id);"
     "CREATE INDEX results_by_age ON results (created_ms);"
     "CREATE INDEX scripts_by_age ON scripts (used_ms);"
