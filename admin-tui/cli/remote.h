@@ -60,7 +60,8 @@ void mce_print_note(const char *prefix, mce_json_t text);
 void mce_print_prepare(void);
 
 /* Writes the "files" of a result object to the folder of --files. */
-int mce_run_save_files(const mce_invocation_t *call, mce_json_t result, mce_err_t *err);
+int mce_run_save_files(const mce_invocation_t *call, mce_json_t result,
+                       mce_err_t *err);
 
 /* The commands.  A table of several ends with a zeroed one. */
 extern const mce_command_t mce_console_command;

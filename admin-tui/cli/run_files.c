@@ -15,11 +15,13 @@
 
 /* Nothing is overwritten: "a.csv" becomes "2-a.csv" if it is taken. */
 static int
-create(char path[PATH_MAX], const char *folder, const char *name, mce_err_t *err)
+create(char path[PATH_MAX], const char *folder, const char *name,
+       mce_err_t *err)
 {
     for (int n = 1; n <= MAX_NAMESAKES; n++) {
         if ((n == 1 ? mce_path_format(path, err, "%s/%s", folder, name)
-                    : mce_path_format(path, err, "%s/%d-%s", folder, n, name)) != MCE_OK)
+                    : mce_path_format(path, err, "%s/%d-%s", folder, n, name))
+            != MCE_OK)
         {
             return -1;
         }
@@ -39,7 +41,8 @@ create(char path[PATH_MAX], const char *folder, const char *name, mce_err_t *err
 }
 
 static int
-copy_part(const mce_invocation_t *call, mce_json_t file, int64_t part, int fd, mce_err_t *err)
+copy_part(const mce_invocation_t *call, mce_json_t file, int64_t part, int fd,
+          mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_ANSWER_MAX_BYTES);
     mce_auto_buf mce_buf_t request = mce_request_begin("run.file");
@@ -48,14 +51,18 @@ copy_part(const mce_invocation_t *call, mce_json_t file, int64_t part, int fd, m
     mce_json_t answer;
 
     one.arena = &arena;
-    mce_json_put_raw(&request, "result_id", mce_json_get(file, "result_id").raw);
+    mce_json_put_raw(&request, "result_id",
+                     mce_json_get(file, "result_id").raw);
     mce_json_put_int(&request, "part", part);
 
-    if (mce_remote_call(&one, &request, MCE_STR_EMPTY, &answer, err) != MCE_OK) {
+    if (mce_remote_call(&one, &request, MCE_STR_EMPTY, &answer, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
-    if (!mce_base64_decode(&bytes, mce_json_str(answer, &arena)) || bytes.failed || arena.failed) {
+    if (!mce_base64_decode(&bytes, mce_json_str(answer, &arena)) || bytes.failed
+        || arena.failed)
+    {
         return mce_fail_memory(err);
     }
 
@@ -63,13 +70,15 @@ copy_part(const mce_invocation_t *call, mce_json_t file, int64_t part, int fd, m
 }
 
 static int
-save_file(const mce_invocation_t *call, const char *folder, mce_json_t file, mce_err_t *err)
+save_file(const mce_invocation_t *call, const char *folder, mce_json_t file,
+          mce_err_t *err)
 {
     mce_auto_buf mce_buf_t name = MCE_BUF(MCE_FILE_NAME_MAX_BYTES);
     int64_t bytes = mce_json_int(mce_json_get(file, "size"), 0);
     char path[PATH_MAX];
 
-    mce_attachment_put_name(&name, mce_json_str(mce_json_get(file, "name"), call->arena));
+    mce_attachment_put_name(
+        &name, mce_json_str(mce_json_get(file, "name"), call->arena));
 
     mce_auto_close int fd = create(path, folder, mce_buf_str(&name).data, err);
 
@@ -90,7 +99,8 @@ save_file(const mce_invocation_t *call, const char *folder, mce_json_t file, mce
 }
 
 int
-mce_run_save_files(const mce_invocation_t *call, mce_json_t result, mce_err_t *err)
+mce_run_save_files(const mce_invocation_t *call, mce_json_t result,
+                   mce_err_t *err)
 {
     mce_json_iter_t files = mce_json_iter(mce_json_get(result, "files"));
     const char *folder = mce_option(call, "files");
@@ -99,7 +109,8 @@ mce_run_save_files(const mce_invocation_t *call, mce_json_t result, mce_err_t *e
 
     for (mce_json_t file; mce_json_next(&files, NULL, &file);) {
         if (mkdir(folder, 0700) == -1 && errno != EEXIST) {
-            return mce_fail_errno(err, "make the folder \"%s\" (--files)", folder);
+            return mce_fail_errno(err, "make the folder \"%s\" (--files)",
+                                  folder);
         }
 
         if (save_file(call, folder, file, err) != MCE_OK) {

@@ -115,7 +115,7 @@ typedef struct {
     size_t top_level_count;
     const mce_rule_t *rules;
     size_t rule_count;
-    const char *reads; /* globs over names, separated by spaces */
+    const char *reads;      /* globs over names, separated by spaces */
     const char **downloads; /* globs over paths */
     size_t download_count;
     const mce_variable_t *variables;

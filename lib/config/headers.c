@@ -150,8 +150,9 @@ read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *map)
     for (size_t i = 0; i < map->count; i++) {
         const mce_tree_t *member = &map->items[i];
 
-        if (mce_words_find("is_read_only writes rules reads rate_limit downloads",
-                           mce_str(member->key))
+        if (mce_words_find(
+                "is_read_only writes rules reads rate_limit downloads",
+                mce_str(member->key))
             != MCE_NOT_FOUND)
         {
             return mce_field_fail(l, member,

@@ -4,9 +4,9 @@
 
 #include "config/loader.h"
 
-#define MAX_RULES 1000
-#define MAX_RATE  1000000
-#define MAX_READS 1000
+#define MAX_RULES     1000
+#define MAX_RATE      1000000
+#define MAX_READS     1000
 #define MAX_DOWNLOADS 100
 
 #define MAX_GLOB_BYTES 256
@@ -174,7 +174,8 @@ read_downloads(mce_loader_t *l, const mce_tree_t *list)
                               MAX_DOWNLOADS);
     }
 
-    const char **globs = mce_arena_array(l->arena, list->count + 1, sizeof(*globs));
+    const char **globs =
+        mce_arena_array(l->arena, list->count + 1, sizeof(*globs));
 
     for (size_t i = 0; globs != NULL && i < list->count; i++) {
         if (read_path(l, &list->items[i], &globs[i]) != MCE_OK) {

@@ -116,7 +116,8 @@ mce_view_scope(const mce_view_t *view, mce_str_t caller_id, int64_t now_ms)
         return p->anonymous_scope;
     }
 
-    return caller_id.len == ID_BYTES && find_key(p, caller_id.data, now_ms, &key)
+    return caller_id.len == ID_BYTES
+                   && find_key(p, caller_id.data, now_ms, &key)
                ? scope_of(p, &key)
                : MCE_STR_EMPTY;
 }

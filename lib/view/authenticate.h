@@ -14,7 +14,8 @@ int mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
                           mce_caller_t *caller, mce_err_t *err);
 
 /* The present scope of a key, or "" if it is no longer good. */
-mce_str_t mce_view_scope(const mce_view_t *view, mce_str_t caller_id, int64_t now_ms);
+mce_str_t mce_view_scope(const mce_view_t *view, mce_str_t caller_id,
+                         int64_t now_ms);
 
 /* Whether the caller's key is still good, and for all of its scope. */
 bool mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,

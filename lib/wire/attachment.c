@@ -16,14 +16,16 @@ mce_attachment_put_name(mce_buf_t *out, mce_str_t name)
         uint32_t c = 0;
         size_t len = MCE_MAX(mce_utf8_decode(name, &c), 1);
         bool safe = !uc_is_general_category_withtable(
-                        c, UC_CATEGORY_MASK_C | UC_CATEGORY_MASK_Zl | UC_CATEGORY_MASK_Zp)
+                        c, UC_CATEGORY_MASK_C | UC_CATEGORY_MASK_Zl
+                               | UC_CATEGORY_MASK_Zp)
                     && (c > 127 || strchr("\"*:<>?|", (int) c) == NULL);
 
         if (c == '/' || c == '\\') {
             mce_buf_truncate(out, start);
 
         } else if (out->len > start || (c != '.' && c != '-' && c != ' ')) {
-            mce_buf_append(out, safe ? mce_str_slice(name, 0, len) : MCE_STR("_"));
+            mce_buf_append(out,
+                           safe ? mce_str_slice(name, 0, len) : MCE_STR("_"));
         }
 
         name = mce_str_slice(name, len, name.len);

@@ -15,22 +15,27 @@
 
 static void      ngx_http_mce_file_cleanup(void *data);
 static void      ngx_http_mce_file_ask(ngx_http_request_t *r);
-static ngx_int_t ngx_http_mce_file_frame(ngx_http_request_t *r, const mce_frame_t *frame);
-static ngx_int_t ngx_http_mce_file_header(ngx_http_request_t *r, const mce_frame_t *frame);
+static ngx_int_t ngx_http_mce_file_frame(ngx_http_request_t *r,
+                                         const mce_frame_t  *frame);
+static ngx_int_t ngx_http_mce_file_header(ngx_http_request_t *r,
+                                          const mce_frame_t  *frame);
 static void      ngx_http_mce_file_writer(ngx_http_request_t *r);
 static ngx_int_t ngx_http_mce_file_sent(ngx_http_request_t *r, ngx_int_t rc);
-static void ngx_http_mce_file_error(ngx_http_request_t *r, const mce_err_t *err);
-static void ngx_http_mce_file_refuse(ngx_http_request_t *r, ngx_uint_t status, mce_str_t text);
-static ngx_int_t ngx_http_mce_file_finalize(ngx_http_request_t *r, ngx_int_t rc);
+static void      ngx_http_mce_file_error(ngx_http_request_t *r,
+                                         const mce_err_t    *err);
+static void ngx_http_mce_file_refuse(ngx_http_request_t *r, ngx_uint_t status,
+                                     mce_str_t text);
+static ngx_int_t         ngx_http_mce_file_finalize(ngx_http_request_t *r,
+                                                    ngx_int_t           rc);
 
 
 /* Whatever a script put into it, no browser shows or runs it. */
 static const char *const ngx_http_mce_file_headers[][2] = {
-    { "X-Content-Type-Options", "nosniff" },
-    { "Content-Security-Policy", "default-src 'none'; sandbox allow-downloads" },
-    { "Cross-Origin-Resource-Policy", "same-origin" },
-    { "Cache-Control", "private, no-store" },
-    { "Referrer-Policy", "no-referrer" },
+    {"X-Content-Type-Options", "nosniff"},
+    {"Content-Security-Policy", "default-src 'none'; sandbox allow-downloads"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"Cache-Control", "private, no-store"},
+    {"Referrer-Policy", "no-referrer"},
 };
 
 
@@ -40,7 +45,9 @@ ngx_http_mce_endpoint(ngx_http_request_t *r)
     mce_str_t              path;
     mce_auto_buf mce_buf_t url = MCE_BUF(4096);
 
-    if (r->headers_in.host == NULL || r->connection->local_sockaddr->sa_family == AF_UNIX) {
+    if (r->headers_in.host == NULL
+        || r->connection->local_sockaddr->sa_family == AF_UNIX)
+    {
         return MCE_STR_EMPTY;
     }
 
@@ -72,7 +79,9 @@ ngx_http_mce_file_handler(ngx_http_request_t *r)
     ngx_http_mce_ctx_t *ctx;
 
     if (!(r->method & (NGX_HTTP_GET | NGX_HTTP_HEAD))
-        || ngx_http_arg(r, (u_char *) MCE_FILE_ARGUMENT, sizeof(MCE_FILE_ARGUMENT) - 1, &token) != NGX_OK)
+        || ngx_http_arg(r, (u_char *) MCE_FILE_ARGUMENT,
+                        sizeof(MCE_FILE_ARGUMENT) - 1, &token)
+               != NGX_OK)
     {
         return NGX_DECLINED;
     }
@@ -93,7 +102,8 @@ ngx_http_mce_file_handler(ngx_http_request_t *r)
     cln->handler = ngx_http_mce_file_cleanup;
     cln->data = &ctx->helper;
 
-    ctx->token = mce_str_slice(ngx_http_mce_str(token), 0, NGX_HTTP_MCE_MAX_TOKEN);
+    ctx->token =
+        mce_str_slice(ngx_http_mce_str(token), 0, NGX_HTTP_MCE_MAX_TOKEN);
     ctx->helper.request = r;
     ctx->helper.frame_handler = ngx_http_mce_file_frame;
     ctx->helper.error_handler = ngx_http_mce_file_error;
@@ -149,11 +159,11 @@ ngx_http_mce_file_ask(ngx_http_request_t *r)
 static ngx_int_t
 ngx_http_mce_file_frame(ngx_http_request_t *r, const mce_frame_t *frame)
 {
-    int64_t                size;
-    ngx_int_t              rc;
-    ngx_buf_t             *b;
-    ngx_chain_t            out;
-    ngx_http_mce_ctx_t    *ctx;
+    int64_t             size;
+    ngx_int_t           rc;
+    ngx_buf_t          *b;
+    ngx_chain_t         out;
+    ngx_http_mce_ctx_t *ctx;
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
     size = mce_json_int(mce_json_get(frame->head, "size"), 0);
@@ -161,8 +171,10 @@ ngx_http_mce_file_frame(ngx_http_request_t *r, const mce_frame_t *frame)
     if (!mce_json_is(frame->type, "part")) {
         rc = mce_json_is(mce_json_get(frame->head, "verdict"), "validation");
 
-        ngx_http_mce_file_refuse(r, rc ? NGX_HTTP_NOT_FOUND : NGX_HTTP_SERVICE_UNAVAILABLE,
-            rc ? MCE_STR("This file has expired, or never was. Ask the agent for it again.\n")
+        ngx_http_mce_file_refuse(
+            r, rc ? NGX_HTTP_NOT_FOUND : NGX_HTTP_SERVICE_UNAVAILABLE,
+            rc ? MCE_STR(
+                "This file has expired, or never was. Ask the agent for it again.\n")
                : MCE_STR("This file cannot be read now. Try again later.\n"));
         return NGX_DONE;
     }
@@ -226,20 +238,24 @@ ngx_http_mce_file_header(ngx_http_request_t *r, const mce_frame_t *frame)
 
     kept = ngx_http_mce_keep(r, &value);
 
-    if (kept.data == NULL || ngx_http_mce_add_header(r, "Content-Disposition", kept) != NGX_OK) {
+    if (kept.data == NULL
+        || ngx_http_mce_add_header(r, "Content-Disposition", kept) != NGX_OK)
+    {
         return NGX_ERROR;
     }
 
     for (i = 0; i < MCE_COUNT(ngx_http_mce_file_headers); i++) {
         if (ngx_http_mce_add_header(r, ngx_http_mce_file_headers[i][0],
-                                    mce_str(ngx_http_mce_file_headers[i][1])) != NGX_OK)
+                                    mce_str(ngx_http_mce_file_headers[i][1]))
+            != NGX_OK)
         {
             return NGX_ERROR;
         }
     }
 
-    return ngx_http_mce_send_header(r, NGX_HTTP_OK, "application/octet-stream",
-                                    mce_json_int(mce_json_get(frame->head, "size"), 0));
+    return ngx_http_mce_send_header(
+        r, NGX_HTTP_OK, "application/octet-stream",
+        mce_json_int(mce_json_get(frame->head, "size"), 0));
 }
 
 
@@ -254,7 +270,8 @@ ngx_http_mce_file_writer(ngx_http_request_t *r)
         return;
     }
 
-    (void) ngx_http_mce_file_sent(r, wev->delayed ? NGX_AGAIN : ngx_http_output_filter(r, NULL));
+    (void) ngx_http_mce_file_sent(
+        r, wev->delayed ? NGX_AGAIN : ngx_http_output_filter(r, NULL));
 }
 
 
@@ -270,11 +287,13 @@ ngx_http_mce_file_sent(ngx_http_request_t *r, ngx_int_t rc)
     clcf = ngx_http_get_module_loc_conf(r, ngx_http_core_module);
     wev = r->connection->write;
 
-    if (rc == NGX_ERROR || ngx_handle_write_event(wev, clcf->send_lowat) != NGX_OK) {
+    if (rc == NGX_ERROR
+        || ngx_handle_write_event(wev, clcf->send_lowat) != NGX_OK) {
         return ngx_http_mce_file_finalize(r, NGX_ERROR);
     }
 
-    if (ctx->part->pos < ctx->part->last || r->connection->buffered || wev->delayed) {
+    if (ctx->part->pos < ctx->part->last || r->connection->buffered
+        || wev->delayed) {
         r->write_event_handler = ngx_http_mce_file_writer;
 
         if (!wev->delayed) {
@@ -297,23 +316,28 @@ ngx_http_mce_file_sent(ngx_http_request_t *r, ngx_int_t rc)
 static void
 ngx_http_mce_file_error(ngx_http_request_t *r, const mce_err_t *err)
 {
-    ngx_log_error(NGX_LOG_ERR, r->connection->log, err->saved_errno, "mce: %s", err->message);
+    ngx_log_error(NGX_LOG_ERR, r->connection->log, err->saved_errno, "mce: %s",
+                  err->message);
 
-    ngx_http_mce_file_refuse(r, NGX_HTTP_SERVICE_UNAVAILABLE,
-                             MCE_STR("This file cannot be read now. Try again later.\n"));
+    ngx_http_mce_file_refuse(
+        r, NGX_HTTP_SERVICE_UNAVAILABLE,
+        MCE_STR("This file cannot be read now. Try again later.\n"));
 }
 
 
 /* Once its length has been sent, a file that breaks off is seen to. */
 static void
-ngx_http_mce_file_refuse(ngx_http_request_t *r, ngx_uint_t status, mce_str_t text)
+ngx_http_mce_file_refuse(ngx_http_request_t *r, ngx_uint_t status,
+                         mce_str_t text)
 {
     ngx_http_mce_ctx_t *ctx;
 
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
     ctx->verdict = status == NGX_HTTP_NOT_FOUND ? "invalid" : "unavailable";
 
-    (void) ngx_http_mce_file_finalize(r, r->header_sent ? NGX_ERROR : ngx_http_mce_send(r, status, "text/plain", text));
+    (void) ngx_http_mce_file_finalize(
+        r, r->header_sent ? NGX_ERROR
+                          : ngx_http_mce_send(r, status, "text/plain", text));
 }
 
 

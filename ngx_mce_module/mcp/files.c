@@ -17,16 +17,21 @@ mce_files_put_blocks(mce_mcp_t *x)
     }
 
     /* The oldest revision has no such block, and its clients refuse one. */
-    if (!x->rpc.modern && (x->in.headers->version.data == NULL || mce_str_is(x->in.headers->version, MCE_MCP_BATCHING))) {
+    if (!x->rpc.modern
+        && (x->in.headers->version.data == NULL
+            || mce_str_is(x->in.headers->version, MCE_MCP_BATCHING)))
+    {
         return;
     }
 
     for (mce_json_t file; mce_json_next(&files, NULL, &file);) {
         mce_json_begin_object(out, NULL);
         mce_json_put_text(out, "type", "resource_link");
-        mce_json_put_str(out, "uri",
-                         mce_arena_printf(&x->arena, FILE_SCHEME "%s",
-                                          mce_json_str(mce_json_get(file, "result_id"), &x->arena).data));
+        mce_json_put_str(
+            out, "uri",
+            mce_arena_printf(
+                &x->arena, FILE_SCHEME "%s",
+                mce_json_str(mce_json_get(file, "result_id"), &x->arena).data));
         mce_json_put_raw(out, "name", mce_json_get(file, "name").raw);
         mce_json_put_raw(out, "mimeType", mce_json_get(file, "media_type").raw);
         mce_json_put_raw(out, "size", mce_json_get(file, "size").raw);
@@ -39,7 +44,9 @@ mce_files_ask(mce_mcp_t *x)
 {
     mce_str_t uri = mce_json_str(x->rpc.uri, &x->arena);
 
-    if (!mce_json_is(x->rpc.method, "resources/read") || !mce_str_starts(uri, FILE_SCHEME)) {
+    if (!mce_json_is(x->rpc.method, "resources/read")
+        || !mce_str_starts(uri, FILE_SCHEME))
+    {
         return false;
     }
 
@@ -70,11 +77,14 @@ mce_files_put_reply(mce_mcp_t *x)
     x->verdict = job->verdict;
 
     if (job->result.raw.len > 0) {
-        int unknown = x->rpc.modern ? MCE_RPC_INVALID_PARAMS : MCE_RPC_RESOURCE_NOT_FOUND;
+        int unknown =
+            x->rpc.modern ? MCE_RPC_INVALID_PARAMS : MCE_RPC_RESOURCE_NOT_FOUND;
 
-        mce_rpc_put_error(out, &x->rpc,
-                          strcmp(job->verdict, "validation") == 0 ? unknown : MCE_RPC_INTERNAL_ERROR,
-                          mce_json_str(mce_json_get(job->result, "error"), &x->arena).data);
+        mce_rpc_put_error(
+            out, &x->rpc,
+            strcmp(job->verdict, "validation") == 0 ? unknown
+                                                    : MCE_RPC_INTERNAL_ERROR,
+            mce_json_str(mce_json_get(job->result, "error"), &x->arena).data);
         return true;
     }
 

@@ -19,7 +19,7 @@
 static const char *const frame_types[] = {
     [MCE_JOB_EXECUTE] = "execute", [MCE_JOB_FETCH] = "fetch",
     [MCE_JOB_CALL] = "call",       [MCE_JOB_GET] = "get",
-    [MCE_JOB_READ] = "read", [MCE_JOB_REFUSED] = "refused",
+    [MCE_JOB_READ] = "read",       [MCE_JOB_REFUSED] = "refused",
 };
 
 /* Internal error codes are never shown as an error_type. */
@@ -133,7 +133,8 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         break;
     }
 
-    mce_frame_end(out, start, job->frame == MCE_JOB_READ ? MCE_STR_EMPTY : job->code);
+    mce_frame_end(out, start,
+                  job->frame == MCE_JOB_READ ? MCE_STR_EMPTY : job->code);
 
     if (mce_buf_check(out, "the call", err) != MCE_OK) {
         return MCE_ERROR;

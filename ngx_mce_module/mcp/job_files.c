@@ -21,10 +21,11 @@ is_image(mce_json_t type)
 static bool
 starts_as_labelled(mce_str_t type, mce_str_t bytes)
 {
-    return mce_str_starts(bytes, mce_str_is(type, "image/png")    ? "\x89PNG\r\n"
-                                 : mce_str_is(type, "image/jpeg") ? "\xff\xd8\xff"
-                                 : mce_str_is(type, "image/gif")  ? "GIF8"
-                                                                  : "RIFF");
+    return mce_str_starts(bytes, mce_str_is(type, "image/png") ? "\x89PNG\r\n"
+                                 : mce_str_is(type, "image/jpeg")
+                                     ? "\xff\xd8\xff"
+                                 : mce_str_is(type, "image/gif") ? "GIF8"
+                                                                 : "RIFF");
 }
 
 static bool
@@ -44,9 +45,13 @@ mce_job_next_image(mce_job_t *job)
     for (mce_json_t file; mce_json_next(&job->files, NULL, &file);) {
         size_t bytes = (size_t) mce_json_int(mce_json_get(file, "size"), -1);
 
-        if (is_image(mce_json_get(file, "media_type")) && bytes <= MAX_IMAGES_BYTES - job->image_bytes) {
+        if (is_image(mce_json_get(file, "media_type"))
+            && bytes <= MAX_IMAGES_BYTES - job->image_bytes)
+        {
             job->image_bytes += bytes;
-            job->file = (mce_job_file_t){.id = mce_json_str(mce_json_get(file, "result_id"), job->arena)};
+            job->file = (mce_job_file_t){
+                .id =
+                    mce_json_str(mce_json_get(file, "result_id"), job->arena)};
             job->frame = MCE_JOB_READ;
             job->step = MCE_JOB_SEND;
             return;
@@ -75,7 +80,8 @@ mce_job_read_part(mce_job_t *job, const mce_frame_t *frame)
     mce_err_t err;
 
     if (file->part++ == 0) {
-        file->media_type = mce_json_str(mce_json_get(frame->head, "media_type"), job->arena);
+        file->media_type =
+            mce_json_str(mce_json_get(frame->head, "media_type"), job->arena);
         file->base64 = MCE_BUF(2 * MAX_RESOURCE_BYTES);
 
         if (for_image && !starts_as_labelled(file->media_type, frame->blob)) {
@@ -92,9 +98,10 @@ mce_job_read_part(mce_job_t *job, const mce_frame_t *frame)
     }
 
     if (bytes > MAX_RESOURCE_BYTES) {
-        mce_err_set(&err, MCE_E_VALIDATION,
-                    "the file is over the %d MiB that one reply can hold; fetch it from its url",
-                    MAX_RESOURCE_BYTES >> 20);
+        mce_err_set(
+            &err, MCE_E_VALIDATION,
+            "the file is over the %d MiB that one reply can hold; fetch it from its url",
+            MAX_RESOURCE_BYTES >> 20);
         mce_job_fail(job, &err);
 
     } else if (mce_buf_check(&file->base64, "the file", &err) != MCE_OK

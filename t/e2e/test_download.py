@@ -77,7 +77,10 @@ def test_a_caller_without_the_server_gets_nothing(stack, api):
 def test_a_login_page_does_not_pass_for_the_file(stack, api):
     api.on("/files/a", redirect("/user/login"))
 
-    assert "/user/login is not among" in run(stack, f"download('{api.url}/files/a')")["error"]
+    assert (
+        "/user/login is not among"
+        in run(stack, f"download('{api.url}/files/a')")["error"]
+    )
 
 
 def test_plain_httpx_is_sent_to_download(stack, api):
@@ -100,7 +103,10 @@ def test_another_origin_needs_the_allowlist_and_gets_no_credentials(
     api.on("*", redirect(f"{storage.url}/blob?signature=1"))
     start = start.replace("URL", repr(f"{api.url}/files/a"))
 
-    assert "host 127.0.0.1 is not in MCE_ALLOWED_DOMAINS" in run(stack, start, key)["error"]
+    assert (
+        "host 127.0.0.1 is not in MCE_ALLOWED_DOMAINS"
+        in run(stack, start, key)["error"]
+    )
     assert not storage.requests
 
     with changed(stack, MCE_ALLOWED_DOMAINS="127.0.0.1"):
@@ -114,6 +120,8 @@ def test_a_redirect_stays_under_the_address_rules(stack, api, recorder):
     api.on("/files/a", redirect(recorder.url))
 
     with changed(stack, MCE_ALLOWED_DOMAINS="127.0.0.1"):
-        assert "PermissionError" in run(stack, f"download('{api.url}/files/a')")["error"]
+        assert (
+            "PermissionError" in run(stack, f"download('{api.url}/files/a')")["error"]
+        )
 
     assert not recorder.requests

@@ -5,13 +5,13 @@ import base64
 import hashlib
 import random
 import socket
-import subprocess
 
 import httpx
 import pytest
 
 from calling import WARM, server
 from harness import Reply, wait_for
+from harness.browser import chromium
 from harness.official import ERAS, connect
 from watching import changed
 
@@ -159,30 +159,25 @@ def test_a_file_of_a_background_script_comes_with_its_result(stack):
     ]
 
 
-def test_a_hostile_page_is_only_saved_by_a_browser(stack, api, tmp_path):
+def test_a_hostile_page_is_only_saved_by_a_browser(stack, api):
     page = f"<img src='{api.url}/img'><script>fetch('{api.url}/script')</script>"
     file = attached(stack, f"'../x.html', {page!r}, 'text/html'")
     api.on("/page", Reply(page, headers={"Content-Type": "text/html"}))
 
-    def browse(url, done):
-        command = ["chromium", "--headless=new", "--no-sandbox", "--no-proxy-server"]
-        command += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        command += ["--remote-debugging-port=0"]
-        home = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
-        with subprocess.Popen(
-            [*command, url], env=home, stderr=subprocess.DEVNULL
-        ) as browser:
-            try:
-                return wait_for(done, "the browser", 60)
-            finally:
-                browser.terminate()
+    with chromium() as browser:
+        tab = browser.new_page()
+        tab.set_content(f"<a href='{file['url']}'>file</a>")
 
-    (saved,) = browse(file["url"], lambda: list(tmp_path.glob("**/x.html")))
-    assert saved.read_text() == page
-    assert not api.requests
+        with tab.expect_download() as saved:
+            tab.click("a")
 
-    # The same bytes do run when they are served as a page.
-    browse(api.url + "/page", lambda: "/script" in [r.path for r in api.requests])
+        assert saved.value.suggested_filename == "x.html"
+        assert saved.value.path().read_text() == page
+        assert not api.requests
+
+        # The same bytes do run when they are served as a page.
+        tab.goto(api.url + "/page")
+        wait_for(lambda: "/script" in [r.path for r in api.requests], "its script")
 
 
 def test_mce_run_writes_files_under_safe_names(stack, tmp_path):

@@ -110,7 +110,8 @@ respond(routed_t *routed, mce_route_t *route, mce_str_t value,
             || mce_frame_parse(mce_buf_str(&out), out.len, &frame, &err)
                    == MCE_OK);
 
-    if (mce_route_redirect(route, &routed->router, &response, true, &followed, arena, &err)
+    if (mce_route_redirect(route, &routed->router, &response, true, &followed,
+                           arena, &err)
             == MCE_OK
         && followed
         && mce_route_judge(route, &routed->router, &err) == MCE_ACTION_ALLOW)

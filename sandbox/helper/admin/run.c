@@ -119,10 +119,12 @@ mce_admin_run_file(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_caller_t caller = caller_of(&request->peer);
 
-    return mce_store_get_file(request->parts->store, MCE_STR_EMPTY, caller.id,
-                              mce_admin_text(request, "result_id"),
-                              mce_json_int(mce_json_get(request->args, "part"), 0),
-                              on_part, request, err) == MCE_OK
+    return mce_store_get_file(
+               request->parts->store, MCE_STR_EMPTY, caller.id,
+               mce_admin_text(request, "result_id"),
+               mce_json_int(mce_json_get(request->args, "part"), 0), on_part,
+               request,
+               err) == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;
 }

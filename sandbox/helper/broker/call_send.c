@@ -67,9 +67,9 @@ follow_or_reply(mce_call_t *call)
 
     fault.kind = NULL;
 
-    int rc = mce_route_redirect(&call->route, &call->broker->router, &call->exchange.response,
-                                call->redirect_count == 0, &followed,
-                                &call->arena, &fault.err);
+    int rc = mce_route_redirect(
+        &call->route, &call->broker->router, &call->exchange.response,
+        call->redirect_count == 0, &followed, &call->arena, &fault.err);
 
     if (!followed) {
         mce_call_reply(call);

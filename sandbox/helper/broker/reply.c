@@ -313,9 +313,12 @@ mce_reply_put(mce_buf_t *out, int64_t id, const mce_route_t *route,
 
     if (route->plain && !route->download && route->server != NULL
         && mce_server_has_credentials(route->server)
-        && (response->status == 401 || response->status == 403 || response->status == 404))
+        && (response->status == 401 || response->status == 403
+            || response->status == 404))
     {
-        mce_json_put_text(out, "warning", "plain httpx sends no credentials, and was refused; use one of the server's functions, or download(url), from mce");
+        mce_json_put_text(
+            out, "warning",
+            "plain httpx sends no credentials, and was refused; use one of the server's functions, or download(url), from mce");
     }
 
     if (route->plain) {

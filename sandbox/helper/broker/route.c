@@ -288,12 +288,14 @@ route_plain(mce_route_t *route, const mce_router_t *router, mce_err_t *err)
         mce_route_server_at(router->generation, &route->request.url);
 
     if (config->settings.allowed_domains[0] == '\0' && route->server != NULL
-        && mce_scope_access(router->scope, mce_str(route->server->module)) != MCE_ACCESS_NONE)
+        && mce_scope_access(router->scope, mce_str(route->server->module))
+               != MCE_ACCESS_NONE)
     {
-        return mce_fail(err, MCE_E_DENIED,
-                        "plain httpx has no credentials; call one of %s's "
-                        "functions, or fetch a file with download(url), from mce",
-                        route->server->module);
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "plain httpx has no credentials; call one of %s's "
+            "functions, or fetch a file with download(url), from mce",
+            route->server->module);
     }
 
     if (config->settings.allowed_domains[0] == '\0') {
@@ -387,7 +389,11 @@ route_download(mce_route_t *route, const mce_router_t *router,
     route->request.method = MCE_STR("GET");
     route->download = route->follows_redirects = true;
 
-    if (mce_url_parse(url, mce_json_str(mce_json_get(frame->head, "url"), arena), arena, err) != MCE_OK) {
+    if (mce_url_parse(url,
+                      mce_json_str(mce_json_get(frame->head, "url"), arena),
+                      arena, err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
@@ -403,7 +409,8 @@ route_download(mce_route_t *route, const mce_router_t *router,
         }
 
     } else {
-        route->plain = mce_json_is_true(mce_json_get(frame->head, "redirected"));
+        route->plain =
+            mce_json_is_true(mce_json_get(frame->head, "redirected"));
     }
 
     return mce_route_download(route, router, arena, err);
@@ -438,7 +445,8 @@ mce_route_frame(mce_route_t *route, const mce_router_t *router,
 
     int rc = mce_json_is(frame->type, "call")
                  ? route_call(route, router, frame, arena, err)
-             : mce_json_is(frame->type, "download") ? route_download(route, router, frame, arena, err)
+             : mce_json_is(frame->type, "download")
+                 ? route_download(route, router, frame, arena, err)
                  : route_request(route, router, frame, arena, err);
 
     return rc == MCE_OK ? screen(route, arena, err) : rc;
@@ -454,9 +462,9 @@ turns_into_get(int status, mce_str_t method)
 }
 
 int
-mce_route_redirect(mce_route_t *route, const mce_router_t *router, const mce_http_response_t *response,
-                   bool may_repeat_write, bool *followed, mce_arena_t *arena,
-                   mce_err_t *err)
+mce_route_redirect(mce_route_t *route, const mce_router_t *router,
+                   const mce_http_response_t *response, bool may_repeat_write,
+                   bool *followed, mce_arena_t *arena, mce_err_t *err)
 {
     mce_http_request_t *request = &route->request;
     int status = response->status;
@@ -501,7 +509,8 @@ mce_route_redirect(mce_route_t *route, const mce_router_t *router, const mce_htt
     request->url = url;
     *followed = true;
 
-    if (route->download && mce_route_download(route, router, arena, err) != MCE_OK) {
+    if (route->download
+        && mce_route_download(route, router, arena, err) != MCE_OK) {
         return MCE_ERROR;
     }
 

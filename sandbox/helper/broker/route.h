@@ -38,7 +38,7 @@ typedef struct {
     const mce_server_t *server;
     mce_url_t base;
 
-    bool plain; /* by httpx, to a URL of the script's own: no credentials */
+    bool plain;    /* by httpx, to a URL of the script's own: no credentials */
     bool download; /* by download(), which may leave its origin */
     bool follows_redirects;
     int64_t timeout_ms; /* the script's own, or 0 */
@@ -71,7 +71,8 @@ mce_rule_action_t mce_route_judge(const mce_route_t *route,
  * Turns the request into the one that a redirect within its origin asks for,
  * which must be judged again.  "*followed" is false for any other response.
  */
-int mce_route_redirect(mce_route_t *route, const mce_router_t *router, const mce_http_response_t *response,
+int mce_route_redirect(mce_route_t *route, const mce_router_t *router,
+                       const mce_http_response_t *response,
                        bool may_repeat_write, bool *followed,
                        mce_arena_t *arena, mce_err_t *err);
 

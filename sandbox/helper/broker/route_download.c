@@ -14,7 +14,9 @@ fits(mce_str_t path, const char *pattern)
 {
     bool fit = true;
 
-    for (mce_urlpath_reading_t how = MCE_READ_EXACT; fit && how <= MCE_READ_LOOSEST; how++) {
+    for (mce_urlpath_reading_t how = MCE_READ_EXACT;
+         fit && how <= MCE_READ_LOOSEST; how++)
+    {
         mce_auto_buf mce_buf_t read = MCE_BUF(MCE_URLPATH_MAX_BYTES + 1);
         mce_auto_buf mce_buf_t glob = MCE_BUF(MCE_URLPATH_MAX_BYTES + 1);
 
@@ -45,17 +47,21 @@ refuse_path(const mce_server_t *server, mce_str_t path, mce_err_t *err)
 {
     size_t folder = 0;
 
-    for (size_t i = 0; i < MCE_MIN(path.len, MAX_SHOWN_BYTES) && !strchr("*?{}\"", path.data[i]); i++) {
+    for (size_t i = 0; i < MCE_MIN(path.len, MAX_SHOWN_BYTES)
+                       && !strchr("*?{}\"", path.data[i]);
+         i++)
+    {
         folder = path.data[i] == '/' ? i + 1 : folder;
     }
 
-    return mce_fail(err, MCE_E_DENIED,
-                    "the path %.*s is not among the downloads of the server "
-                    "\"%s\". Its operator can allow it with this line in the "
-                    "server's entry in swaggers.yaml: downloads: [\"%.*s%s\"]",
-                    MCE_STR_ARG(mce_utf8_head(path, MAX_SHOWN_BYTES)), server->name,
-                    MCE_STR_ARG(mce_utf8_head(path, folder > 1 ? folder : MAX_SHOWN_BYTES)),
-                    folder > 1 ? "*" : "");
+    return mce_fail(
+        err, MCE_E_DENIED,
+        "the path %.*s is not among the downloads of the server "
+        "\"%s\". Its operator can allow it with this line in the "
+        "server's entry in swaggers.yaml: downloads: [\"%.*s%s\"]",
+        MCE_STR_ARG(mce_utf8_head(path, MAX_SHOWN_BYTES)), server->name,
+        MCE_STR_ARG(mce_utf8_head(path, folder > 1 ? folder : MAX_SHOWN_BYTES)),
+        folder > 1 ? "*" : "");
 }
 
 int
@@ -70,14 +76,16 @@ mce_route_download(mce_route_t *route, const mce_router_t *router,
     route->returns = MCE_TYPE_BYTES;
 
     if (url->userinfo.len > 0) {
-        return mce_fail(err, MCE_E_DENIED, "a URL may not hold a user name or a password");
+        return mce_fail(err, MCE_E_DENIED,
+                        "a URL may not hold a user name or a password");
     }
 
     for (size_t i = 0; !route->plain && i < config->server_count; i++) {
         const mce_server_t *server = &config->servers[i];
 
         if (!mce_url_same_origin(&generation->base_urls[i], url)
-            || mce_scope_access(router->scope, mce_str(server->module)) == MCE_ACCESS_NONE)
+            || mce_scope_access(router->scope, mce_str(server->module))
+                   == MCE_ACCESS_NONE)
         {
             continue;
         }
@@ -101,11 +109,12 @@ mce_route_download(mce_route_t *route, const mce_router_t *router,
     route->server = mce_route_server_at(generation, url);
 
     if (!mce_url_is_listed(url, mce_str(config->settings.allowed_domains))) {
-        return mce_fail(err, MCE_E_DENIED,
-                        "the host %.*s is not in MCE_ALLOWED_DOMAINS. The operator "
-                        "can add it there, beside the servers' own hosts; it gets "
-                        "no credentials",
-                        MCE_STR_ARG(url->host));
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "the host %.*s is not in MCE_ALLOWED_DOMAINS. The operator "
+            "can add it there, beside the servers' own hosts; it gets "
+            "no credentials",
+            MCE_STR_ARG(url->host));
     }
 
     return MCE_OK;

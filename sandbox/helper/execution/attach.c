@@ -22,7 +22,9 @@ answer(mce_execution_t *execution, const mce_err_t *failure)
 
     if (failure != NULL) {
         execution->upload.left_bytes = 0;
-        mce_json_put_text(&out, "kind", failure->code == MCE_E_VALIDATION ? "invalid" : "limit");
+        mce_json_put_text(&out, "kind",
+                          failure->code == MCE_E_VALIDATION ? "invalid"
+                                                            : "limit");
         mce_json_put_text(&out, "message", failure->message);
     }
 
@@ -65,23 +67,29 @@ is_media_type(mce_str_t text)
 }
 
 static int
-check_file(const mce_execution_t *execution, int64_t bytes, mce_str_t media_type, mce_err_t *err)
+check_file(const mce_execution_t *execution, int64_t bytes,
+           mce_str_t media_type, mce_err_t *err)
 {
     int64_t quota = execution->settings->result_quota_bytes;
 
     if (!is_media_type(media_type)) {
-        return mce_fail(err, MCE_E_VALIDATION, "media_type must be one such as \"text/csv\", or left out");
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "media_type must be one such as \"text/csv\", or left out");
     }
 
     if (execution->file_count == MAX_FILES) {
-        return mce_fail(err, MCE_E_LIMIT,
-                        "a script may attach %d files; put them into one with zipfile", MAX_FILES);
+        return mce_fail(
+            err, MCE_E_LIMIT,
+            "a script may attach %d files; put them into one with zipfile",
+            MAX_FILES);
     }
 
     if (bytes < 0 || bytes > quota - (int64_t) execution->file_bytes) {
         return mce_fail(err, MCE_E_LIMIT,
                         "a script's files may have %" PRId64 " bytes together "
-                        "(MCE_RESULT_QUOTA_BYTES)", quota);
+                        "(MCE_RESULT_QUOTA_BYTES)",
+                        quota);
     }
 
     return MCE_OK;
@@ -96,13 +104,17 @@ put_url(mce_buf_t *out, const mce_execution_t *execution, const char *token)
 
     base = base.len > 0 ? base : execution->request.endpoint;
 
-    if (base.len == 0 || mce_str_starts(mce_str(execution->request.caller.id), MCE_ADMIN_CALLER_PREFIX)) {
+    if (base.len == 0
+        || mce_str_starts(mce_str(execution->request.caller.id),
+                          MCE_ADMIN_CALLER_PREFIX))
+    {
         mce_json_put_null(out, "url");
         return;
     }
 
     mce_buf_printf(&url, "%s%c" MCE_FILE_ARGUMENT "=%s", base.data,
-                   mce_str_find_char(base, '?') == MCE_NOT_FOUND ? '?' : '&', token);
+                   mce_str_find_char(base, '?') == MCE_NOT_FOUND ? '?' : '&',
+                   token);
     mce_json_put_str(out, "url", mce_buf_str(&url));
 }
 
@@ -113,7 +125,8 @@ begin_file(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
     mce_auto_buf mce_buf_t name = MCE_BUF(MCE_FILE_NAME_MAX_BYTES);
     mce_upload_t *upload = &execution->upload;
     int64_t bytes = mce_json_int(mce_json_get(frame->head, "size"), -1);
-    mce_str_t media_type = mce_json_str(mce_json_get(frame->head, "media_type"), &arena);
+    mce_str_t media_type =
+        mce_json_str(mce_json_get(frame->head, "media_type"), &arena);
     char token[TOKEN_TEXT_SIZE];
 
     if (check_file(execution, bytes, media_type, err) != MCE_OK) {
@@ -121,7 +134,8 @@ begin_file(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
     }
 
     if (frame->blob.len != MCE_MIN((size_t) bytes, MCE_PART_BYTES)) {
-        return mce_fail(err, MCE_E_VALIDATION, "its first part has the wrong size");
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "its first part has the wrong size");
     }
 
     execution->file_count++;
@@ -131,7 +145,8 @@ begin_file(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
 
     mce_random_text(upload->id, sizeof(upload->id));
     mce_random_text(token, sizeof(token));
-    mce_attachment_put_name(&name, mce_json_str(mce_json_get(frame->head, "name"), &arena));
+    mce_attachment_put_name(
+        &name, mce_json_str(mce_json_get(frame->head, "name"), &arena));
     mce_buf_free(&upload->part);
     mce_buf_append(&upload->part, frame->blob);
 
@@ -156,11 +171,14 @@ begin_file(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
         .bytes = upload->bytes,
     };
 
-    if (name.failed || upload->part.failed || upload->entry.failed || execution->servers.failed) {
+    if (name.failed || upload->part.failed || upload->entry.failed
+        || execution->servers.failed)
+    {
         return mce_fail_memory(err);
     }
 
-    return mce_store_put_result(execution->executions->parts.store, &file, on_stored, execution, err);
+    return mce_store_put_result(execution->executions->parts.store, &file,
+                                on_stored, execution, err);
 }
 
 static int
@@ -169,23 +187,27 @@ continue_file(mce_execution_t *execution, mce_str_t part, mce_err_t *err)
     mce_upload_t *upload = &execution->upload;
     size_t number = (upload->bytes - upload->left_bytes) / MCE_PART_BYTES;
 
-    if (part.len == 0 || part.len != MCE_MIN(upload->left_bytes, MCE_PART_BYTES)) {
+    if (part.len == 0
+        || part.len != MCE_MIN(upload->left_bytes, MCE_PART_BYTES)) {
         return mce_fail(err, MCE_E_VALIDATION, "a part has the wrong size");
     }
 
     upload->left_bytes -= part.len;
 
     return mce_store_put_part(execution->executions->parts.store, upload->id,
-                              (int64_t) number, part, on_stored, execution, err);
+                              (int64_t) number, part, on_stored, execution,
+                              err);
 }
 
 int
-mce_attach_handle(mce_execution_t *execution, const mce_frame_t *frame, mce_err_t *err)
+mce_attach_handle(mce_execution_t *execution, const mce_frame_t *frame,
+                  mce_err_t *err)
 {
     mce_upload_t *upload = &execution->upload;
 
     if (upload->storing) {
-        return mce_fail(err, MCE_E_EXECUTION, "the last part has no answer yet");
+        return mce_fail(err, MCE_E_EXECUTION,
+                        "the last part has no answer yet");
     }
 
     upload->question = mce_json_int(mce_json_get(frame->head, "id"), -1);

@@ -136,7 +136,8 @@ on_found(void *data, const mce_row_t *row, const mce_err_t *failure)
     mce_json_put_int(&load->reply, "status", 200);
     mce_json_put_raw(&load->reply, "headers", MCE_STR("[]"));
     mce_json_put_text(&load->reply, "url", "");
-    mce_json_put_text(&load->reply, "form", mce_row_text(row, "name").len > 0 ? "bytes" : "json");
+    mce_json_put_text(&load->reply, "form",
+                      mce_row_text(row, "name").len > 0 ? "bytes" : "json");
     mce_frame_end(&load->reply, 0, MCE_STR_EMPTY);
 
     if (inherit_servers(execution, mce_row_text(row, "servers"), &err) != MCE_OK

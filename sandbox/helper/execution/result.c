@@ -145,7 +145,8 @@ mce_result_abort(mce_result_t *result, const mce_err_t *why)
 void
 mce_result_leave_space(mce_result_t *result, size_t bytes)
 {
-    result->options.max_stored_bytes -= MCE_MIN(bytes, result->options.max_stored_bytes);
+    result->options.max_stored_bytes -=
+        MCE_MIN(bytes, result->options.max_stored_bytes);
 }
 
 bool

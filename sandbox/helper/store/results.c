@@ -14,7 +14,8 @@
     "no stored result has this id: it has expired, or newer ones took its "    \
     "place (MCE_RESULT_QUOTA_BYTES); run the script that made it again"
 
-#define PUSHED_OUT "newer results took its place at once (MCE_RESULT_QUOTA_BYTES)"
+#define PUSHED_OUT                                                             \
+    "newer results took its place at once (MCE_RESULT_QUOTA_BYTES)"
 
 typedef struct {
     mce_store_t *store;
@@ -35,12 +36,14 @@ submit_part(transfer_t *transfer, mce_err_t *err)
     int64_t number = transfer->number++;
 
     if (transfer->to == NULL) {
-        mce_str_t part = {transfer->from, MCE_MIN(transfer->left_bytes, MCE_PART_BYTES)};
+        mce_str_t part = {transfer->from,
+                          MCE_MIN(transfer->left_bytes, MCE_PART_BYTES)};
 
         transfer->from += part.len;
         transfer->left_bytes -= part.len;
 
-        return mce_store_put_part(transfer->store, transfer->id, number, part, on_part, transfer, err);
+        return mce_store_put_part(transfer->store, transfer->id, number, part,
+                                  on_part, transfer, err);
     }
 
     mce_store_job_t job = {.op = MCE_OP_PART_GET,
@@ -50,7 +53,8 @@ submit_part(transfer_t *transfer, mce_err_t *err)
                            .data = transfer};
 
     return mce_store_submit(transfer->store, &job,
-                            MCE_ROW(MCE_TEXT("id", mce_str(transfer->id)), MCE_NUMBER("number", number)),
+                            MCE_ROW(MCE_TEXT("id", mce_str(transfer->id)),
+                                    MCE_NUMBER("number", number)),
                             err);
 }
 
@@ -68,7 +72,8 @@ on_part(void *data, const mce_row_t *row, const mce_err_t *failure)
     }
 
     /* An empty file has one part too. */
-    if (failure == NULL && (transfer->left_bytes > 0 || transfer->number == 0)) {
+    if (failure == NULL && (transfer->left_bytes > 0 || transfer->number == 0))
+    {
         if (submit_part(transfer, &err) == MCE_OK) {
             return;
         }
@@ -113,7 +118,10 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
         MCE_TEXT("caller_id", mce_str(result->caller->id)),
         MCE_TEXT("id", mce_str(result->id)),
         MCE_NUMBER("now", mce_clock_wall_ms() + MCE_MAX(extra_ms, 0)),
-        MCE_NUMBER("bytes", MCE_MAX(result->json.len, result->bytes)), MCE_TEXT("name", result->name), MCE_TEXT("media_type", result->media_type), MCE_TEXT("token", mce_str(result->token)),
+        MCE_NUMBER("bytes", MCE_MAX(result->json.len, result->bytes)),
+        MCE_TEXT("name", result->name),
+        MCE_TEXT("media_type", result->media_type),
+        MCE_TEXT("token", mce_str(result->token)),
         MCE_TEXT("servers", result->servers), MCE_NUMBER("quota", quota));
 
     job.data = new_transfer(model, mce_str(result->id), err);
@@ -129,7 +137,8 @@ mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
 
 int
 mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
-                   mce_str_t part, mce_stored_pt done, void *data, mce_err_t *err)
+                   mce_str_t part, mce_stored_pt done, void *data,
+                   mce_err_t *err)
 {
     mce_store_job_t job = {.op = MCE_OP_PART_PUT,
                            .refusal_code = MCE_E_NOT_FOUND,
@@ -138,20 +147,24 @@ mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
                            .data = data};
 
     return mce_store_submit(store, &job,
-                            MCE_ROW(MCE_TEXT("id", mce_str(id)), MCE_NUMBER("number", number), MCE_BYTES("part", part)),
+                            MCE_ROW(MCE_TEXT("id", mce_str(id)),
+                                    MCE_NUMBER("number", number),
+                                    MCE_BYTES("part", part)),
                             err);
 }
 
 int
 mce_store_get_file(mce_store_t *store, mce_str_t token, const char *caller_id,
-                   mce_str_t id, int64_t number, mce_stored_pt done, void *data, mce_err_t *err)
+                   mce_str_t id, int64_t number, mce_stored_pt done, void *data,
+                   mce_err_t *err)
 {
     mce_store_job_t job = {.op = MCE_OP_FILE_GET,
                            .refusal_code = MCE_E_NOT_FOUND,
                            .refusal = MCE_NO_FILE,
                            .done = done,
                            .data = data};
-    mce_row_t args = MCE_ROW(MCE_TEXT("token", token), MCE_TEXT("caller_id", mce_str(caller_id)),
+    mce_row_t args = MCE_ROW(MCE_TEXT("token", token),
+                             MCE_TEXT("caller_id", mce_str(caller_id)),
                              MCE_TEXT("id", id), MCE_NUMBER("number", number),
                              MCE_NUMBER("oldest", mce_store_oldest_ms(store)));
 

@@ -79,7 +79,8 @@ int mce_store_put_result(mce_store_t *store, const mce_stored_result_t *result,
 
 /* A further part of a file.  "part" is borrowed only during the call. */
 int mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
-                       mce_str_t part, mce_stored_pt done, void *data, mce_err_t *err);
+                       mce_str_t part, mce_stored_pt done, void *data,
+                       mce_err_t *err);
 
 #define MCE_NO_FILE                                                            \
     "there is no such file: it has expired, newer ones took its place, or "    \
@@ -89,8 +90,9 @@ int mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
  * One part of the file that has this token, or else this caller and id.  Gives
  * "caller_id", "name", "media_type", "bytes", "servers" and "part".
  */
-int mce_store_get_file(mce_store_t *store, mce_str_t token, const char *caller_id,
-                       mce_str_t id, int64_t number, mce_stored_pt done, void *data, mce_err_t *err);
+int mce_store_get_file(mce_store_t *store, mce_str_t token,
+                       const char *caller_id, mce_str_t id, int64_t number,
+                       mce_stored_pt done, void *data, mce_err_t *err);
 
 /* Gives "bytes", "servers" and "name", in a row for the next function. */
 int mce_store_find_result(mce_store_t *store, const mce_caller_t *caller,

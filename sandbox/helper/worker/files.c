@@ -15,11 +15,13 @@ check_owner(const mce_workers_t *workers, const mce_row_t *file, mce_err_t *err)
 {
     mce_watch_poll(workers->watch);
 
-    mce_str_t scope = mce_view_scope(workers->context->generation->view,
-                                     mce_row_text(file, "caller_id"), mce_clock_wall_ms());
+    mce_str_t scope =
+        mce_view_scope(workers->context->generation->view,
+                       mce_row_text(file, "caller_id"), mce_clock_wall_ms());
 
     if (scope.len == 0 || mce_watch_key_fault(workers->watch)[0] != '\0'
-        || mce_servers_check(mce_row_text(file, "servers"), scope, err) != MCE_OK)
+        || mce_servers_check(mce_row_text(file, "servers"), scope, err)
+               != MCE_OK)
     {
         return mce_fail(err, MCE_E_VALIDATION, MCE_NO_FILE);
     }
@@ -39,7 +41,8 @@ on_part(void *data, const mce_row_t *file, const mce_err_t *failure)
         err.code = err.code == MCE_E_NOT_FOUND ? MCE_E_VALIDATION : err.code;
     }
 
-    if (failure != NULL || check_owner(connection->workers, file, &err) != MCE_OK) {
+    if (failure != NULL
+        || check_owner(connection->workers, file, &err) != MCE_OK) {
         mce_worker_fail(connection, &err);
         return;
     }
@@ -64,11 +67,13 @@ mce_worker_read_file(mce_worker_t *connection, mce_str_t token, mce_str_t id,
     }
 
     if (mce_channel_backlog(connection->channel) > MCE_PART_BYTES) {
-        return mce_fail(err, MCE_E_VALIDATION, "it has not taken the last part");
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "it has not taken the last part");
     }
 
     mce_worker_await(connection, TURN_RUNNING, READING_MS);
 
-    return mce_store_get_file(connection->workers->store, token, connection->caller.id,
-                              id, part, on_part, connection, err);
+    return mce_store_get_file(connection->workers->store, token,
+                              connection->caller.id, id, part, on_part,
+                              connection, err);
 }

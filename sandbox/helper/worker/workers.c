@@ -69,7 +69,8 @@ mce_worker_fail(mce_worker_t *connection, const mce_err_t *why)
     mce_auto_buf mce_buf_t result = MCE_BUF(MCE_RESULT_MAX_BYTES);
 
     mce_result_write_refusal(&result, why);
-    mce_worker_finish(connection, mce_code_name(why->code), mce_buf_str(&result));
+    mce_worker_finish(connection, mce_code_name(why->code),
+                      mce_buf_str(&result));
 }
 
 void

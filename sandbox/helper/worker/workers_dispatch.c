@@ -313,8 +313,9 @@ handle_read(message_t *message, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    return mce_worker_read_file(message->connection, token, id,
-                                mce_json_int(mce_json_get(message->frame->head, "part"), 0), err);
+    return mce_worker_read_file(
+        message->connection, token, id,
+        mce_json_int(mce_json_get(message->frame->head, "part"), 0), err);
 }
 
 static int

@@ -56,8 +56,8 @@ int mce_worker_dispatch(mce_worker_t *connection, const mce_frame_t *frame,
                         mce_err_t *err);
 
 /* Answers a "read" or a "download" with one part of a file. */
-int mce_worker_read_file(mce_worker_t *connection, mce_str_t token, mce_str_t id,
-                         int64_t part, mce_err_t *err);
+int mce_worker_read_file(mce_worker_t *connection, mce_str_t token,
+                         mce_str_t id, int64_t part, mce_err_t *err);
 
 /* Sends a "result" that is this failure, and closes. */
 void mce_worker_fail(mce_worker_t *connection, const mce_err_t *why);
@@ -66,7 +66,8 @@ void mce_worker_fail(mce_worker_t *connection, const mce_err_t *why);
 void mce_worker_await(mce_worker_t *connection, turn_t turn,
                       uint64_t timeout_ms);
 
-/* Sends "result" and closes, unless its files may be wanted.  "data" is the connection. */
+/* Sends "result" and closes, unless its files may be wanted.  "data" is the
+ * connection. */
 void mce_worker_finish(void *data, const char *verdict, mce_str_t result);
 
 /* It leaves the connection's execution, which may cancel that. */

@@ -12,4 +12,13 @@ from mce._files import attach, download
 from mce._paginate import paginate
 from mce._parallel import parallel
 
-__all__ = ["Api", "BytesIO", "StringIO", "attach", "download", "load_result", "paginate", "parallel"]
+__all__ = [
+    "Api",
+    "BytesIO",
+    "StringIO",
+    "attach",
+    "download",
+    "load_result",
+    "paginate",
+    "parallel",
+]
