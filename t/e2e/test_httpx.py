@@ -129,6 +129,6 @@ def test_no_pool_or_proxy_goes_round_the_address_check(make_stack, recorder):
 def test_without_an_allowlist_only_functions_call_out(make_stack, recorder):
     stack = make_stack([server("api", recorder.url)], WARM)
 
-    assert "MCE_ALLOWED_DOMAINS" in raised(stack, f"httpx.get({recorder.url!r})")
+    assert "download(url)" in raised(stack, f"httpx.get({recorder.url!r})")
     assert not recorder.requests
     assert value(stack, "httpx.get('https://api.mce.invalid/a').json()") == {"ok": True}
