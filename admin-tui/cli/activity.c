@@ -1,4 +1,4 @@
-/* The commands for executions, approvals, the audit trail and the cache. */
+/* The commands for executions, approvals and the audit trail. */
 
 #include "base/clock.h"
 #include "cli/local.h"
@@ -215,36 +215,6 @@ run_audit(const mce_invocation_t *call)
     return printed;
 }
 
-static mce_exit_t
-run_cache_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "cache.list", "id");
-
-    mce_remote_put_option(&request, "caller", call, "caller");
-    mce_remote_put_option(&request, "text", call, "text");
-
-    return call->operand_count > 0
-               ? mce_remote_show(call, &request, mce_report_script)
-               : mce_remote_list(call, &request, &mce_script_listing);
-}
-
-static mce_exit_t
-run_cache_remove(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "cache.remove", "id");
-    bool all = mce_option(call, "all") != NULL;
-
-    if (all == (call->operand_count > 0)) {
-        return mce_command_usage(call, "give one ID, or --all");
-    }
-
-    mce_json_put_bool(&request, "all", all);
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
 const mce_command_t mce_status_command = {
     .name = "status",
     .summary = "show the health of helper, engine and pool",
@@ -329,29 +299,6 @@ const mce_command_t mce_activity_commands[] = {
                 {0},
             },
         .run = run_audit,
-    },
-    {
-        .name = "cache list",
-        .operands = "[ID]",
-        .max_operands = 1,
-        .summary = "list the cached scripts, or show one",
-        .options =
-            (const mce_option_t[]){
-                {"caller", "NAME", "those of this key"},
-                {"text", "TEXT", "in the id, description or code"},
-                MCE_JSON_OPTION,
-                {0},
-            },
-        .run = run_cache_list,
-    },
-    {
-        .name = "cache remove",
-        .operands = "[ID]",
-        .max_operands = 1,
-        .summary = "remove a cached script, or all of them",
-        .options =
-            (const mce_option_t[]){{"all", NULL, "of every caller"}, {0}},
-        .run = run_cache_remove,
     },
     {0},
 };

@@ -11,6 +11,7 @@
 
 #include "cli/local.h"
 #include "compile/job.h"
+#include "compile/scripts.h"
 #include "config/lock.h"
 #include "net/url.h"
 #include "state/publish.h"
@@ -26,6 +27,8 @@ typedef struct {
     atomic_size_t next;
     size_t done; /* under the lock of stdout */
     bool quiet;
+    mce_compiled_scripts_t scripts;
+    size_t bad_scripts;
 } batch_t;
 
 static int64_t
@@ -189,6 +192,24 @@ put_job(mce_buf_t *out, const mce_compile_job_t *job)
     mce_json_end_object(out);
 }
 
+static void
+put_scripts(mce_buf_t *out, const mce_compiled_scripts_t *scripts)
+{
+    mce_json_iter_t iter = mce_json_iter(scripts->tools);
+
+    mce_json_begin_array(out, "scripts");
+
+    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
+        mce_json_begin_object(out, NULL);
+        mce_json_put_raw(out, "name", mce_json_get(tool, "name").raw);
+        mce_json_put_raw(out, "error", mce_json_get(tool, "error").raw);
+        mce_json_end_object(out);
+    }
+
+    mce_json_end_array(out);
+    mce_json_put_int(out, "open_scripts", scripts->open_count);
+}
+
 /* "failure" is one that belongs to no server, or NULL. */
 static int
 print_json(const batch_t *batch, const mce_err_t *failure, mce_err_t *err)
@@ -203,6 +224,7 @@ print_json(const batch_t *batch, const mce_err_t *failure, mce_err_t *err)
     }
 
     mce_json_end_array(&out);
+    put_scripts(&out, &batch->scripts);
 
     if (failure != NULL) {
         mce_json_put_text(&out, "error", failure->message);
@@ -304,6 +326,45 @@ prepare_folder(const mce_invocation_t *call, const mce_config_t *config,
 }
 
 static int
+compile_scripts(batch_t *batch, const mce_invocation_t *call,
+                const mce_config_t *config, mce_err_t *err)
+{
+    if (call->operand_count > 0
+        || mce_str_is(mce_str(mce_option(call, "only")), "remote"))
+    {
+        return MCE_OK;
+    }
+
+    int rc = mce_compile_scripts(&batch->scripts, &call->paths, config,
+                                 mce_option(call, "dry-run") != NULL,
+                                 call->arena, err);
+    mce_json_iter_t iter = mce_json_iter(batch->scripts.tools);
+
+    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
+        mce_str_t name = mce_json_str(mce_json_get(tool, "name"), call->arena);
+        mce_str_t error =
+            mce_json_str(mce_json_get(tool, "error"), call->arena);
+        bool waits = mce_json_is_true(mce_json_get(tool, "awaits_server"));
+
+        if (error.len > 0) {
+            mce_say(stderr, "mce: %sscripts/%s.py: %s",
+                    waits ? "warning: " : "", name.data, error.data);
+            batch->bad_scripts += !waits;
+
+        } else if (!batch->quiet) {
+            mce_say(stdout, "scripts/%s.py: a tool", name.data);
+        }
+    }
+
+    if (batch->scripts.open_count > 0) {
+        mce_say(stderr,
+                "mce: warning: a script that is open for writing was not read");
+    }
+
+    return rc;
+}
+
+static int
 compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
             mce_err_t *err)
 {
@@ -329,12 +390,18 @@ compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
 
     run_batch(batch);
 
+    int rc = compile_scripts(batch, call, config, err);
+
     /*
      * A running helper publishes the view itself: its environment may differ.
      */
-    return writing && !mce_folder_has_helper(paths)
-               ? mce_publish(paths, config, false, err)
-               : MCE_OK;
+    if (writing && !mce_folder_has_helper(paths)
+        && mce_publish(paths, config, false, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return rc;
 }
 
 static mce_exit_t
@@ -364,7 +431,7 @@ compile(const mce_invocation_t *call)
         mce_compile_job_free(&batch.jobs[i]);
     }
 
-    return failed > 0 ? MCE_EXIT_FAILED : status;
+    return failed + batch.bad_scripts > 0 ? MCE_EXIT_FAILED : status;
 }
 
 /* A path is taken as it would be in swaggers.yaml, or else as a shell would. */
@@ -464,7 +531,7 @@ const mce_command_t mce_command_compile = {
     .summary = "compile the servers' descriptions into Python functions",
     .help =
         "Servers whose sources are unchanged are skipped. If one fails, its "
-        "last good compile stays in use, and the exit status is 1. A running "
+        "last good compile stays in use, and the exit status is 1. The files in scripts/ become tools. A running "
         "helper compiles by itself, and takes up what this command makes.",
     .options =
         (const mce_option_t[]){

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "compile/job.h"
+#include "compile/scripts.h"
 #include "state/keys.h"
 
 #define OUTPUT_MAX_BYTES (64 << 20)
@@ -200,6 +201,36 @@ check_server(mce_doctor_t *d, const mce_server_t *server)
 }
 
 static void
+check_scripts(mce_doctor_t *d)
+{
+    mce_compiled_scripts_t scripts;
+    mce_err_t err;
+
+    if (mce_compile_scripts(&scripts, d->paths, d->config, true, d->arena, &err)
+        != MCE_OK)
+    {
+        mce_doctor_note(d, "script", MCE_BROKEN, NULL, "%s", err.message);
+    }
+
+    mce_json_iter_t iter = mce_json_iter(scripts.tools);
+
+    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
+        mce_str_t error = mce_json_str(mce_json_get(tool, "error"), d->arena);
+        bool waits = mce_json_is_true(mce_json_get(tool, "awaits_server"));
+
+        mce_doctor_note(d, "script",
+                        error.len == 0 ? MCE_FINE
+                        : waits        ? MCE_DOUBTFUL
+                                       : MCE_BROKEN,
+                        error.len > 0 ? "it is no tool until that is mended"
+                                      : NULL,
+                        "scripts/%s.py: %s",
+                        mce_json_str(mce_json_get(tool, "name"), d->arena).data,
+                        error.len > 0 ? error.data : "a tool");
+    }
+}
+
+static void
 check_all(mce_doctor_t *d, mce_config_t *config)
 {
     check_configuration(d, config);
@@ -216,6 +247,8 @@ check_all(mce_doctor_t *d, mce_config_t *config)
     for (size_t i = 0; i < config->server_count; i++) {
         check_server(d, &config->servers[i]);
     }
+
+    check_scripts(d);
 }
 
 static mce_exit_t

@@ -71,5 +71,6 @@ extern const mce_command_t mce_secret_commands[];
 extern const mce_command_t mce_key_commands[];
 extern const mce_command_t mce_run_commands[];
 extern const mce_command_t mce_activity_commands[];
+extern const mce_command_t mce_script_commands[];
 
 #endif /* MCE_REMOTE_H */

@@ -159,6 +159,33 @@ ago(mce_buf_t *out, mce_json_t value, mce_json_t row)
 }
 
 static mce_tone_t
+last_use(mce_buf_t *out, mce_json_t value, mce_json_t row)
+{
+    return mce_json_is_unset(value) ? blank(out, "-") : ago(out, value, row);
+}
+
+/* A script's description, or why its file is no tool. */
+static mce_tone_t
+purpose(mce_buf_t *out, mce_json_t value, mce_json_t row)
+{
+    mce_json_t error = mce_json_get(row, "error");
+
+    (void) plain(out, mce_json_is_unset(error) ? value : error, row);
+    mce_buf_truncate(
+        out, MCE_MIN(out->len, mce_str_find_char(mce_buf_str(out), '\n')));
+
+    return mce_json_is_unset(error) ? MCE_TONE_PLAIN : MCE_TONE_WARNING;
+}
+
+static mce_tone_t
+kind(mce_buf_t *out, mce_json_t value, mce_json_t row)
+{
+    return mce_json_is_unset(mce_json_get(row, "error"))
+               ? plain(out, value, row)
+               : state(out, (mce_json_t){MCE_STR("\"faulty\"")}, row);
+}
+
+static mce_tone_t
 expiry(mce_buf_t *out, mce_json_t value, mce_json_t row)
 {
     int64_t left_ms = time_of(value) - mce_clock_wall_ms();
@@ -361,6 +388,20 @@ const mce_listing_t mce_audit_listing = {
 }};
 
 const mce_listing_t mce_script_listing = {
+    .id_key = "id",
+    .empty = "There is no such script.",
+    .first = "used last",
+    .columns = {
+    {"NAME",        "name",          strong,   12, 0, false},
+    {"KIND",        "kind",          kind,      0, 0, false},
+    {"CALLER",      "caller",        plain,    10, 0, false},
+    {"ID",          "id",            dim,      16, 1, false},
+    {"USES",        "uses",          count,     0, 3, true},
+    {"LAST USE",    "used_ms",       last_use,  0, 2, true},
+    {"DESCRIPTION", "description",   purpose,  24, 0, false},
+}};
+
+const mce_listing_t mce_cache_listing = {
     .id_key = "id",
     .empty = "No script is cached.",
     .first = "used last",

@@ -36,6 +36,7 @@ extern const mce_listing_t mce_execution_listing;
 extern const mce_listing_t mce_approval_listing;
 extern const mce_listing_t mce_audit_listing;
 extern const mce_listing_t mce_script_listing;
+extern const mce_listing_t mce_cache_listing;
 
 size_t mce_listing_column_count(const mce_listing_t *listing);
 

@@ -403,3 +403,23 @@ mce_report_script(mce_document_t *document, mce_json_t row)
     mce_document_python(document,
                         mce_json_str(mce_json_get(row, "code"), &arena), true);
 }
+
+void
+mce_report_kept_script(mce_document_t *document, mce_json_t row)
+{
+    mce_json_iter_t iter = mce_json_iter(mce_json_get(row, "parameters"));
+
+    mce_document_field(document, "Id", MCE_TONE_PLAIN, mce_json_get(row, "id"));
+    mce_document_field(document, "Caller", MCE_TONE_PLAIN,
+                       mce_json_get(row, "caller"));
+    mce_document_field(document, "Needs", MCE_TONE_PLAIN,
+                       mce_json_get(row, "needs"));
+    mce_document_field(document, "No tool", MCE_TONE_WARNING,
+                       mce_json_get(row, "error"));
+
+    for (mce_json_t name, schema; mce_json_next(&iter, &name, &schema);) {
+        mce_document_field(document, "Parameter", MCE_TONE_PLAIN, name);
+    }
+
+    mce_report_script(document, row);
+}

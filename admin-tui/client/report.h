@@ -26,5 +26,6 @@ void mce_report_request(mce_document_t *document, mce_json_t approval);
 
 /* Of any row with "description" and "code". */
 void mce_report_script(mce_document_t *document, mce_json_t row);
+void mce_report_kept_script(mce_document_t *document, mce_json_t row);
 
 #endif /* MCE_REPORT_H */

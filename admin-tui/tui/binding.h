@@ -64,7 +64,7 @@ typedef enum {
     MCE_DO_DENY,
     MCE_DO_DENY_ALL,
     MCE_DO_YES,
-    MCE_DO_CACHE
+    MCE_DO_SCRIPTS
 } mce_action_t;
 
 enum {

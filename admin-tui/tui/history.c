@@ -105,9 +105,9 @@ act(mce_panel_t *panel, mce_action_t action)
         return mce_panel_push(panel, &mce_execution_page, "id");
     }
 
-    if (action == MCE_DO_CACHE) {
+    if (action == MCE_DO_SCRIPTS) {
         return mce_push(
-            mce_panel_open(&mce_cache_page, panel->paths, (mce_json_t){0}));
+            mce_panel_open(&mce_scripts_page, panel->paths, (mce_json_t){0}));
     }
 
     /* A move may come near the end of what is here, or back to the top. */
@@ -127,7 +127,7 @@ allows(const mce_panel_t *panel, mce_action_t action)
 
 static const mce_binding_t bindings[] = {
     {{MCE_PRESS_ENTER}, MCE_DO_OPEN, "open", MCE_BIND_CHANGE},
-    {{'c'}, MCE_DO_CACHE, "script cache", MCE_BIND_ONLINE},
+    {{'c'}, MCE_DO_SCRIPTS, "scripts", MCE_BIND_ONLINE},
     {{0}, 0, NULL, 0},
 };
 

@@ -19,6 +19,6 @@ extern const mce_panel_ops_t mce_functions_page;
 /* The subject is the id of an entry in the audit trail. */
 extern const mce_panel_ops_t mce_execution_page;
 
-extern const mce_panel_ops_t mce_cache_page;
+extern const mce_panel_ops_t mce_scripts_page;
 
 #endif /* MCE_VIEWS_H */

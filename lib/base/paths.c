@@ -44,6 +44,7 @@ mce_paths_init(mce_paths_t *paths, const char *dir, mce_arena_t *arena,
     paths->swaggers = join(arena, paths->dir, "swaggers.yaml");
     paths->env = join(arena, paths->dir, ".env");
     paths->keys = join(arena, paths->dir, "keys");
+    paths->scripts = join(arena, paths->dir, "scripts");
 
     paths->var = system ? "/var/lib/mce" : paths->dir;
     paths->compiled = join(arena, paths->var, "compiled");

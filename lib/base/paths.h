@@ -17,6 +17,7 @@ typedef struct {
     const char *swaggers; /* dir/swaggers.yaml */
     const char *env;      /* dir/.env */
     const char *keys;     /* dir/keys */
+    const char *scripts;  /* dir/scripts/ */
 
     const char *var;      /* dir, or /var/lib/mce */
     const char *compiled; /* var/compiled/ */

@@ -14,6 +14,7 @@
 #include "state/bindings.h"
 #include "state/keys.h"
 #include "state/record.h"
+#include "state/script_tools.h"
 #include "view/view_format.h"
 
 #define ARENA_MAX_BYTES     (256 << 20)
@@ -21,7 +22,7 @@
 #define TOOL_DIGEST_BYTES   6
 
 static const char own_tools[] = "list_servers search_functions get_functions "
-                                "execute_code run_cached_code get_execution";
+                                "execute_code run_cached_code get_execution ";
 
 typedef struct {
     const mce_paths_t *paths;
@@ -29,13 +30,19 @@ typedef struct {
     mce_arena_t arena;
     mce_buf_t file; /* the current generation, if there is one */
     mce_frame_t current;
-    mce_buf_t tool_names; /* those taken, separated by spaces */
+    mce_buf_t tool_names;           /* those taken, separated by spaces */
+    mce_compiled_server_t *servers; /* those written, for scripts' imports */
+    size_t server_count;
     int lock;
 } publisher_t;
 
 static void
 publisher_close(publisher_t *p)
 {
+    for (size_t i = 0; i < p->server_count; i++) {
+        mce_object_unmap(&p->servers[i].catalog.image);
+    }
+
     mce_fd_close(&p->lock);
     mce_buf_free(&p->tool_names);
     mce_buf_free(&p->file);
@@ -198,7 +205,6 @@ static bool
 claim_tool_name(publisher_t *p, mce_str_t name)
 {
     if (name.len > TOOL_NAME_MAX_BYTES || !mce_str_is_token(name)
-        || mce_words_find(own_tools, name) != MCE_NOT_FOUND
         || mce_words_find(mce_buf_str(&p->tool_names).data, name)
                != MCE_NOT_FOUND)
     {
@@ -316,12 +322,13 @@ put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
         return MCE_ERROR;
     }
 
+    bool read_only =
+        server->is_read_only || mce_catalog_info(&catalog).read_only;
+
     mce_json_begin_object(out, NULL);
     mce_json_put_text(out, "name", server->name);
     mce_json_put_text(out, "module", server->module);
-    mce_json_put_bool(out, "read_only",
-                      server->is_read_only
-                          || mce_catalog_info(&catalog).read_only);
+    mce_json_put_bool(out, "read_only", read_only);
     mce_json_put_text(out, "catalog", record.catalog);
     mce_json_put_text(out, "index", record.index);
     mce_json_put_text(out, "skills",
@@ -330,16 +337,27 @@ put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
     put_tools(p, out, server, &catalog);
     mce_json_end_object(out);
 
-    mce_object_unmap(&image);
+    p->servers[p->server_count++] =
+        (mce_compiled_server_t){.module = mce_str(server->module),
+                                .catalog = catalog,
+                                .read_only = read_only};
 
     return MCE_OK;
 }
 
 static int
 put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
-            bool trial, mce_err_t *err)
+            mce_json_t outlines, bool trial, mce_err_t *err)
 {
     const mce_settings_t *s = &config->settings;
+
+    mce_buf_puts(&p->tool_names, own_tools);
+    p->servers = mce_arena_array(&p->arena, config->server_count + 1,
+                                 sizeof(*p->servers));
+
+    if (p->servers == NULL) {
+        return mce_fail_memory(err);
+    }
 
     mce_json_begin_object(out, NULL);
     mce_json_put_bool(out, "trial", trial);
@@ -369,6 +387,10 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
     }
 
     mce_json_end_array(out);
+    mce_script_tools_put(
+        out, "scripts", outlines,
+        &(mce_view_t){.servers = p->servers, .server_count = p->server_count},
+        mce_buf_str(&p->tool_names).data);
     mce_json_end_object(out);
 
     if (mce_arena_check(&p->arena, "the view", err) != MCE_OK) {
@@ -450,7 +472,9 @@ mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
     if (publisher_open(&p, paths, err) != MCE_OK
         || mce_access_restrict(paths, &config->settings, err) != MCE_OK
         || mce_record_prepare(paths, err) != MCE_OK
-        || put_content(&p, &content, config, trial, err) != MCE_OK
+        || put_content(&p, &content, config, mce_outlines_read(paths, &p.arena),
+                       trial, err)
+               != MCE_OK
         || write_generation(&p, (mce_json_t){mce_buf_str(&content)}, err)
                != MCE_OK)
     {
@@ -460,6 +484,29 @@ mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
     remove_unneeded_objects(&p);
 
     return MCE_OK;
+}
+
+int
+mce_publish_preview_scripts(mce_json_t *scripts, const mce_paths_t *paths,
+                            const mce_config_t *config, mce_arena_t *arena,
+                            mce_err_t *err)
+{
+    __attribute__((cleanup(publisher_close)))
+    publisher_t p = {.paths = paths,
+                     .arena = MCE_ARENA(ARENA_MAX_BYTES),
+                     .tool_names = MCE_BUF(MCE_VIEW_MAX_BYTES),
+                     .lock = -1};
+    mce_auto_buf mce_buf_t content = MCE_BUF(MCE_VIEW_MAX_BYTES);
+
+    if (put_content(&p, &content, config, *scripts, false, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    scripts->raw = mce_arena_copy(
+        arena,
+        mce_json_get((mce_json_t){mce_buf_str(&content)}, "scripts").raw);
+
+    return mce_arena_check(arena, "the scripts", err);
 }
 
 int

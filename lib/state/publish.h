@@ -16,6 +16,12 @@
 int mce_publish(const mce_paths_t *paths, const mce_config_t *config,
                 bool trial, mce_err_t *err);
 
+/* Turns outlines into the "scripts" that a view would have.  It writes nothing.
+ */
+int mce_publish_preview_scripts(mce_json_t *scripts, const mce_paths_t *paths,
+                                const mce_config_t *config, mce_arena_t *arena,
+                                mce_err_t *err);
+
 /* The function that an entry of top_level_functions names, if there is one. */
 bool mce_top_level_find(const mce_catalog_t *catalog, const char *entry,
                         mce_op_t *op);

@@ -4,6 +4,7 @@
 #include "state/bindings.h"
 #include "state/publish.h"
 #include "state/record.h"
+#include "state/script_tools.h"
 
 int64_t
 mce_file_stamp(const char *path)
@@ -41,6 +42,7 @@ mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
     add(&stamp, paths->swaggers);
     add(&stamp, paths->env);
     add(&stamp, paths->keys);
+    add(&stamp, mce_outlines_path(paths, &arena));
 
     for (size_t i = 0; config != NULL && i < config->secret_file_count; i++) {
         add(&stamp, config->secret_files[i]);

@@ -6,6 +6,7 @@
 #ifndef MCE_VIEW_H
 #define MCE_VIEW_H
 
+#include "base/json.h"
 #include "base/paths.h"
 #include "caller/caller.h"
 #include "catalog/server.h"
@@ -27,6 +28,13 @@ typedef struct {
     uint64_t generation;
     const mce_compiled_server_t *servers; /* those that have compiled */
     size_t server_count;
+
+    /*
+     * The files in scripts/: [{"name", "description", "parameters", "required",
+     * "code", "needs": the least scope}].  One with an "error" is no tool.
+     */
+    mce_json_t scripts;
+
     mce_view_limits_t limits;
     bool trial; /* published under "mce up" */
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "guard/script.h"
 
 /* Far more than the densest script needs, which has two nodes to a byte. */
@@ -24,55 +25,82 @@ mce_guard_check_size(size_t code_bytes, const mce_view_t *view, mce_err_t *err)
     return MCE_OK;
 }
 
-int
-mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
-                int64_t budget_ms, mce_err_t *err)
+static int
+check(mce_script_t *script, int64_t budget_ms)
 {
-    if (mce_guard_check_size(code.len, view, err) != MCE_OK) {
+    if (mce_guard_check_size(script->code.len, script->view, script->err)
+        != MCE_OK) {
         return MCE_ERROR;
     }
 
-    if (mce_str_starts(code, "\xef\xbb\xbf")) {
-        code = mce_str_slice(code, 3, code.len);
+    if (mce_str_starts(script->code, "\xef\xbb\xbf")) {
+        script->code = mce_str_slice(script->code, 3, script->code.len);
     }
 
-    if (code.len == 0) {
+    if (script->code.len == 0) {
         return MCE_OK;
     }
 
-    mce_auto_arena mce_arena_t arena = MCE_ARENA(MEMORY_BYTES(code.len));
-    mce_script_t script = {
-        .code = code,
-        .view = view,
-        .scope = scope,
-        .arena = &arena,
-        .err = err,
-    };
-
-    if (mce_source_check(&script) != MCE_OK
-        || mce_ast_parse(&script, budget_ms) != MCE_OK
-        || mce_shape_check(&script) != MCE_OK
-        || mce_blocks_resolve(&script) != MCE_OK)
+    if (mce_source_check(script) != MCE_OK
+        || mce_ast_parse(script, budget_ms) != MCE_OK
+        || mce_shape_check(script) != MCE_OK
+        || mce_blocks_resolve(script) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    mce_literal_mark(&script);
+    mce_literal_mark(script);
 
-    if (mce_imports_check(&script) != MCE_OK
-        || mce_names_check(&script) != MCE_OK
-        || mce_attributes_check(&script) != MCE_OK
-        || mce_strings_check(&script) != MCE_OK)
+    if (mce_imports_check(script) != MCE_OK || mce_names_check(script) != MCE_OK
+        || mce_attributes_check(script) != MCE_OK
+        || mce_strings_check(script) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    if (script.import_failed) {
-        *err = script.import_err;
+    if (script->import_failed) {
+        *script->err = script->import_err;
         return MCE_ERROR;
     }
 
     return MCE_OK;
+}
+
+int
+mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
+                int64_t budget_ms, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MEMORY_BYTES(code.len));
+    mce_script_t script = {.code = code,
+                           .view = view,
+                           .scope = scope,
+                           .arena = &arena,
+                           .err = err};
+
+    return check(&script, budget_ms);
+}
+
+int
+mce_guard_outline(mce_buf_t *out, mce_str_t code, const mce_view_t *view,
+                  int64_t budget_ms, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MEMORY_BYTES(code.len));
+    mce_script_t script = {.code = code,
+                           .view = view,
+                           .scope = MCE_STR(MCE_FULL_SCOPE),
+                           .arena = &arena,
+                           .err = err,
+                           .imports = out};
+
+    mce_json_begin_array(out, "imports");
+
+    if (check(&script, budget_ms) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mce_json_end_array(out);
+
+    return mce_outline_put(out, &script);
 }
 
 void

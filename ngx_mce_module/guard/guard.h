@@ -15,6 +15,18 @@
 int mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
                     int64_t budget_ms, mce_err_t *err);
 
+/*
+ * The same check for a script that is to be a tool.  Of the view it needs only
+ * the limits and the servers' module names.  It adds to an open JSON object:
+ *
+ *     "description"  the docstring
+ *     "parameters"   {name: JSON Schema}, for the top-level assignments
+ *     "required"     the names of those without a default
+ *     "imports"      [{"server", "function" (may be "")}], not yet looked up
+ */
+int mce_guard_outline(mce_buf_t *out, mce_str_t code, const mce_view_t *view,
+                      int64_t budget_ms, mce_err_t *err);
+
 /* The size limit alone, which costs nothing and so needs no thread. */
 int mce_guard_check_size(size_t code_bytes, const mce_view_t *view,
                          mce_err_t *err);

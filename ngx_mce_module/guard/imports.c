@@ -6,6 +6,7 @@
  * be behind any name, and attributes.c refuses its secrets on every object.
  */
 
+#include "base/json.h"
 #include "base/nearest.h"
 #include "base/text.h"
 #include "catalog/render.h"
@@ -98,9 +99,28 @@ fail_no_server(mce_script_t *script, const mce_ast_t *name)
 }
 
 static void
+list_import(const mce_script_t *script, const mce_compiled_server_t *server,
+            const mce_ast_t *function)
+{
+    if (script->imports != NULL && server != NULL) {
+        mce_json_begin_object(script->imports, NULL);
+        mce_json_put_str(script->imports, "server", server->module);
+        mce_json_put_str(script->imports, "function",
+                         function && !function->shielded ? function->text
+                                                         : MCE_STR_EMPTY);
+        mce_json_end_object(script->imports);
+    }
+}
+
+static void
 check_function(mce_script_t *script, const mce_compiled_server_t *server,
                const mce_ast_t *name)
 {
+    if (script->imports != NULL) {
+        list_import(script, server, name);
+        return;
+    }
+
     bool may_write =
         mce_server_access(server, script->scope) == MCE_ACCESS_WRITE;
 
@@ -215,6 +235,10 @@ follow_path(mce_script_t *script, mce_ast_t *path)
 
     bool functions =
         top + 2 == path->end && mce_str_is(top[1].text, "functions");
+
+    if (functions || top->meaning.module == NULL) {
+        list_import(script, top->meaning.server, NULL);
+    }
 
     if (functions && top->meaning.server == NULL
         && mce_module_advice(top->text) == NULL)

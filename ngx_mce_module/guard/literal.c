@@ -95,10 +95,7 @@ append_number(mce_buf_t *out, mce_str_t digits, int base, size_t max)
     return len;
 }
 
-/*
- * "text" follows a backslash; returns the bytes of it that were used.  An
- * escape that cannot spell part of a name is left as it is.
- */
+/* "text" follows a backslash; returns the bytes of it that were used. */
 static size_t
 append_escape(mce_buf_t *out, mce_str_t text)
 {
@@ -117,6 +114,13 @@ append_escape(mce_buf_t *out, mce_str_t text)
 
     if (c == '\n' || c == '\r') {
         return c == '\r' ? 2 : 1;
+    }
+
+    size_t at = mce_str_find_char(MCE_STR("abfnrtv\\'\""), c);
+
+    if (at != MCE_NOT_FOUND) {
+        mce_buf_putc(out, "\a\b\f\n\r\t\v\\'\""[at]);
+        return 1;
     }
 
     mce_buf_putc(out, '\\');

@@ -107,6 +107,8 @@ struct mce_var_s {
     /* For flow.c: a function of this name that nothing has yet mentioned. */
     mce_ast_t *dormant;
     bool mentioned;
+
+    bool outlined; /* outline.c has met its first assignment */
 };
 
 typedef struct {
@@ -131,6 +133,9 @@ typedef struct {
     /* The first import that would fail.  Any refusal takes precedence. */
     bool import_failed;
     mce_err_t import_err;
+
+    /* If set, functions are listed here and not looked up; see guard.h. */
+    mce_buf_t *imports;
 } mce_script_t;
 
 /* script.c.  The two macros have the value MCE_ERROR; "at" is in the code. */
@@ -204,5 +209,8 @@ void mce_literal_mark(mce_script_t *script);
 
 /* Appends the value of a literal, or the fixed parts of an f-string. */
 void mce_literal_append(mce_buf_t *out, const mce_ast_t *node);
+
+/* outline.c: writes a tool's "description", "parameters" and "required". */
+int mce_outline_put(mce_buf_t *out, const mce_script_t *script);
 
 #endif /* MCE_GUARD_SCRIPT_H */

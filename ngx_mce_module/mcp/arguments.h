@@ -14,6 +14,7 @@ typedef struct {
     mce_toolset_t *toolset;
     mce_str_t scope;
     mce_json_t arguments;
+    const mce_script_tool_t *script; /* if the tool is one */
     mce_arena_t *arena;
     bool missed; /* it named something that a newer generation may have */
 } mce_tool_call_t;

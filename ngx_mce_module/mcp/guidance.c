@@ -68,6 +68,15 @@ static const char run_cached_code_schema[] = JSON(
         "save_as":{"type":"string"}},
     "required":["cache_id"]});
 
+/* What a script's tool takes beside the script's own parameters. */
+static const char script_options[] = JSON(
+    {"timeout_seconds":{"type":"integer"},
+    "background":{"type":"boolean"},
+    "dry_run":{"type":"boolean"},
+    "resume":{"type":"string","description":
+        "execution_id of a failed call; the options are as in execute_code"},
+    "settle":{"type":"object"}});
+
 static const char get_execution_schema[] = JSON(
     {"type":"object","properties":{
         "execution_id":{"type":"string"},
@@ -246,8 +255,9 @@ mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits)
             ? "Run an earlier script again by its cache_id or saved name. `params` "
               "replace its top-level assignments of those names; "
               "`params_list` runs it once for each entry. The rest is as in execute_code."
-            : "Not usable: this server keeps no scripts. Send the code "
-              "to execute_code again.",
+            : "Run a script that save_as has kept, with its name as cache_id; this server keeps no others. "
+              "`params` replace its top-level assignments of those names; "
+              "`params_list` runs it once for each entry. The rest is as in execute_code.",
         mce_str(run_cached_code_schema), NULL);
 
     put_tool(out, "get_execution",
@@ -256,6 +266,37 @@ mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits)
              "the end; `cancel` stops it. Without an id: your recent "
              "executions and saved scripts.",
              mce_str(get_execution_schema), NULL);
+}
+
+void
+mce_guidance_put_script_tool(mce_buf_t *out, mce_json_t script)
+{
+    mce_json_t parameters = mce_json_get(script, "parameters");
+    mce_json_iter_t iter = mce_json_iter((mce_json_t){mce_str(script_options)});
+
+    mce_json_begin_object(out, NULL);
+    mce_json_put_raw(out, "name", mce_json_get(script, "name").raw);
+    mce_json_put_raw(out, "description",
+                     mce_json_get(script, "description").raw);
+    mce_json_begin_object(out, "inputSchema");
+    mce_json_put_text(out, "type", "object");
+    mce_json_begin_object(out, "properties");
+    mce_buf_append(out,
+                   mce_str_slice(parameters.raw, 1, parameters.raw.len - 1));
+
+    for (mce_json_t key, schema; mce_json_next(&iter, &key, &schema);) {
+        mce_str_t name = mce_str_slice(key.raw, 1, key.raw.len - 1);
+
+        if (mce_json_is_unset(mce_json_find(parameters, name))) {
+            mce_json_put_key(out, name);
+            mce_json_put_compact(out, NULL, schema);
+        }
+    }
+
+    mce_json_end_object(out);
+    mce_json_put_raw(out, "required", mce_json_get(script, "required").raw);
+    mce_json_end_object(out);
+    mce_json_end_object(out);
 }
 
 void

@@ -18,6 +18,9 @@
 /* The six tools, as members of an array that the caller has opened. */
 void mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits);
 
+/* The tool for one of the view's "scripts". */
+void mce_guidance_put_script_tool(mce_buf_t *out, mce_json_t script);
+
 /* The "instructions" member, which names the servers in this scope. */
 void mce_guidance_put_instructions(mce_buf_t *out, const mce_view_t *view,
                                    mce_str_t scope);

@@ -1,6 +1,7 @@
 #include "mcp/script.h"
 
 #include "base/utf8.h"
+#include "mcp/parameters.h"
 
 #define MAX_DESCRIPTION_BYTES 1024
 #define MAX_NAME_BYTES        128
@@ -207,6 +208,33 @@ mce_run_cached_code(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err)
 
     job->frame = MCE_JOB_FETCH;
     job->step = MCE_JOB_SEND;
+
+    return MCE_OK;
+}
+
+int
+mce_tool_run_script(mce_tool_call_t *call, mce_job_t *job, mce_err_t *err)
+{
+    const mce_script_tool_t *tool = call->script;
+    mce_argument_t args[] = {OPTIONS};
+    mce_arena_t *arena = call->arena;
+    mce_str_t about =
+        mce_json_str(mce_json_get(tool->entry, "description"), arena);
+
+    if (mce_parameters_read(&job->params, call, args, MCE_COUNT(args), err)
+            != MCE_OK
+        || read_options(job, args, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    about = mce_str_slice(about, 0, mce_str_find_char(about, '\n'));
+    job->description =
+        mce_utf8_head(mce_arena_printf(arena, "%s: %.*s", tool->name.data,
+                                       MCE_STR_ARG(about)),
+                      MAX_DESCRIPTION_BYTES);
+    mce_job_start_script(
+        job, mce_json_str(mce_json_get(tool->entry, "code"), arena));
 
     return MCE_OK;
 }

@@ -204,6 +204,13 @@ mce_tools_call(mce_mcp_t *x, mce_rpc_fault_t *fault)
         return MCE_OK;
     }
 
+    call.script = mce_toolset_find_script(x->in.toolset, x->in.scope, name);
+
+    if (call.script != NULL) {
+        start_job(x, &call, mce_tool_run_script);
+        return MCE_OK;
+    }
+
     mce_op_t op;
     const mce_compiled_server_t *server =
         mce_toolset_find(x->in.toolset, x->in.scope, name, &op);

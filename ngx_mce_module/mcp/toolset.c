@@ -33,6 +33,8 @@ struct mce_toolset_s {
     mce_str_t own_tools; /* the members of a JSON array */
     direct_tool_t *direct;
     size_t direct_count;
+    mce_script_tool_t *scripts;
+    size_t script_count;
     mce_str_t (*tags)[2]; /* by server, for readers and writers; on demand */
 };
 
@@ -105,6 +107,34 @@ add_direct_tool(mce_toolset_t *toolset, const mce_compiled_server_t *server,
     return MCE_OK;
 }
 
+static void
+add_script_tools(mce_toolset_t *toolset)
+{
+    mce_json_t list = toolset->view->scripts;
+    mce_json_iter_t iter = mce_json_iter(list);
+    mce_arena_t *arena = &toolset->arena;
+
+    toolset->scripts = mce_arena_array(arena, mce_json_count(list) + 1,
+                                       sizeof(*toolset->scripts));
+
+    for (mce_json_t entry;
+         toolset->scripts && mce_json_next(&iter, NULL, &entry);) {
+        mce_auto_buf mce_buf_t json = MCE_BUF(MAX_TOOL_BYTES);
+
+        mce_guidance_put_script_tool(&json, entry);
+
+        if (!json.failed && mce_json_is_unset(mce_json_get(entry, "error"))) {
+            toolset->scripts[toolset->script_count++] = (mce_script_tool_t){
+                .name = mce_json_str(mce_json_get(entry, "name"), arena),
+                .needs = mce_json_str(mce_json_get(entry, "needs"), arena),
+                .entry = entry,
+                .parameters = mce_json_get(entry, "parameters"),
+                .json = mce_arena_copy(arena, mce_buf_str(&json)),
+            };
+        }
+    }
+}
+
 static int
 prepare(mce_toolset_t *toolset, mce_err_t *err)
 {
@@ -131,6 +161,8 @@ prepare(mce_toolset_t *toolset, mce_err_t *err)
             }
         }
     }
+
+    add_script_tools(toolset);
 
     return mce_arena_check(&toolset->arena, "the list of tools", err);
 }
@@ -191,6 +223,21 @@ is_in_scope(const direct_tool_t *tool, mce_str_t scope)
                              tool->op.write);
 }
 
+static bool
+covers(mce_str_t scope, mce_str_t needs)
+{
+    for (mce_str_t entry; mce_str_next(&needs, ',', &entry);) {
+        mce_str_t module =
+            mce_str_slice(entry, 0, mce_str_find_char(entry, ':'));
+
+        if (mce_scope_access(scope, module) < mce_scope_access(entry, module)) {
+            return false;
+        }
+    }
+
+    return true;
+}
+
 void
 mce_toolset_put_tools(mce_buf_t *out, const mce_toolset_t *toolset,
                       mce_str_t scope)
@@ -204,7 +251,28 @@ mce_toolset_put_tools(mce_buf_t *out, const mce_toolset_t *toolset,
         }
     }
 
+    for (size_t i = 0; i < toolset->script_count; i++) {
+        if (covers(scope, toolset->scripts[i].needs)) {
+            mce_json_put_raw(out, NULL, toolset->scripts[i].json);
+        }
+    }
+
     mce_json_end_array(out);
+}
+
+const mce_script_tool_t *
+mce_toolset_find_script(const mce_toolset_t *toolset, mce_str_t scope,
+                        mce_str_t name)
+{
+    for (size_t i = 0; i < toolset->script_count; i++) {
+        const mce_script_tool_t *tool = &toolset->scripts[i];
+
+        if (mce_str_eq(tool->name, name) && covers(scope, tool->needs)) {
+            return tool;
+        }
+    }
+
+    return NULL;
 }
 
 const mce_compiled_server_t *

@@ -257,6 +257,26 @@ def test_two_keys_approve_an_execution(stack, terminal, client, module_recorder)
     assert len(module_recorder.requests) == 5
 
 
+def test_a_saved_script_is_published_and_removed(stack, terminal):
+    arguments = {"code": "days = 7", "description": "Weekly", "save_as": "weekly"}
+    stack.tool("execute_code", arguments)
+    console = terminal(stack)
+    console.press("7", "c")
+    console.expect("weekly +saved +tester", "days = 7")
+
+    console.press("p")
+    console.expect("Publish script", "Name +weekly")
+    console.press("Tab", "Tab", "Enter")
+    console.expect("weekly +tool")
+    console.press("g")
+    console.expect("Parameter +days", without="p +publish")
+    console.press("x")
+    console.expect("Its file is deleted")
+    console.press("y")
+    console.expect("weekly +saved", without="weekly +tool")
+    assert list((stack.dir / "scripts").iterdir()) == []
+
+
 def test_a_plan_is_shown_whole(stack, terminal):
     code = "from shop.functions import create_item\n"
     code += "for n in range(60): create_item(json_body={'text': 'x' * 20_000, 'n': n})"
@@ -317,7 +337,7 @@ def test_a_list_that_stops_says_so(make_stack, terminal):
     console.press("5")
     console.expect("Approvals · stops at the 1000 oldest", "1001 waiting")
     console.press("7", "c")
-    console.expect("Script cache · stops at the 1000 used last")
+    console.expect("Scripts · stops at the 1000 used last")
 
 
 def test_functions_and_what_was_skipped(stack, terminal):
@@ -388,7 +408,7 @@ def test_every_view_fits_through_a_resize(stack, terminal):
     console.expect("too small")
     console.resize(80, 24)
     console.press("?")
-    console.expect("c +script cache", "PgDn", without="revoke|sort")
+    console.expect("c +scripts", "PgDn", without="revoke|sort")
 
 
 def test_colour_is_optional(stack, terminal):

@@ -54,6 +54,11 @@ static const operation_t operations[] = {
     {"cache.list", mce_admin_cache_list, NULL, false},
     {"cache.remove", mce_admin_cache_remove, NULL, false},
 
+    {"script.list", mce_admin_script_list, NULL, false},
+    {"script.show", mce_admin_script_show, "id", false},
+    {"script.publish", mce_admin_script_publish, "id", false},
+    {"script.remove", mce_admin_script_remove, "id", false},
+
     {"run", mce_admin_run, NULL, true},
     {"run.file", mce_admin_run_file, "result_id", false},
     {"run.refused", mce_admin_run_refused, "error", true},

@@ -26,7 +26,8 @@ struct mce_admin_request_s {
     mce_peer_t peer;
     mce_json_t args; /* the frame's head */
     mce_str_t blob;
-    mce_buf_t answer; /* one JSON value */
+    mce_str_t subject; /* for an operation's later steps */
+    mce_buf_t answer;  /* one JSON value */
     mce_arena_t arena;
     mce_watcher_t watcher; /* of "mce run" */
 
@@ -84,8 +85,6 @@ mce_admin_operation_t mce_admin_approval_list;
 mce_admin_operation_t mce_admin_approval_grant;
 mce_admin_operation_t mce_admin_approval_deny;
 mce_admin_operation_t mce_admin_audit_list;
-mce_admin_operation_t mce_admin_cache_list;
-mce_admin_operation_t mce_admin_cache_remove;
 
 /* credentials.c */
 mce_admin_operation_t mce_admin_secret_list;
@@ -98,6 +97,14 @@ mce_admin_operation_t mce_admin_key_change;
 mce_admin_operation_t mce_admin_run;
 mce_admin_operation_t mce_admin_run_refused;
 mce_admin_operation_t mce_admin_run_file;
+
+/* scripts.c */
+mce_admin_operation_t mce_admin_cache_list;
+mce_admin_operation_t mce_admin_cache_remove;
+mce_admin_operation_t mce_admin_script_list;
+mce_admin_operation_t mce_admin_script_show;
+mce_admin_operation_t mce_admin_script_publish;
+mce_admin_operation_t mce_admin_script_remove;
 
 /* servers.c */
 mce_admin_operation_t mce_admin_server_list;

@@ -48,6 +48,26 @@ note_trouble(mce_generation_t *generation, const mce_server_t *server,
     }
 }
 
+static void
+note_scripts(mce_generation_t *generation)
+{
+    mce_json_iter_t iter = mce_json_iter(generation->view->scripts);
+    mce_arena_t *arena = &generation->arena;
+
+    for (mce_json_t script; mce_json_next(&iter, NULL, &script);) {
+        mce_json_t error = mce_json_get(script, "error");
+
+        if (!mce_json_is_unset(error)) {
+            add_note(generation,
+                     mce_arena_printf(
+                         arena, "scripts/%s.py: %s",
+                         mce_json_str(mce_json_get(script, "name"), arena).data,
+                         mce_json_str(error, arena).data)
+                         .data);
+        }
+    }
+}
+
 /* A damaged build makes only its own server unavailable. */
 static const char *
 read_base_url(mce_generation_t *generation, const mce_paths_t *paths,
@@ -168,6 +188,7 @@ open_view(mce_generation_t *generation, const mce_paths_t *paths,
                       &generation->bindings[i]);
     }
 
+    note_scripts(generation);
     find_workers(generation);
 
     return mce_arena_check(&generation->arena, "the generation", err);

@@ -85,7 +85,7 @@ void
 mce_execution_proceed(mce_execution_t *execution)
 {
     if (--execution->awaited > 0 || !execution->ended
-        || store_next_value(execution))
+        || store_next_value(execution) || mce_save_finish(execution))
     {
         return;
     }

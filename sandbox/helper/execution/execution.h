@@ -8,6 +8,7 @@
 #include "helper/broker/broker.h"
 #include "helper/pool/pool.h"
 #include "wire/resume.h"
+#include "wire/script_name.h"
 
 typedef struct mce_executions_s mce_executions_t;
 
@@ -35,6 +36,7 @@ typedef struct {
     bool dry_run;
     mce_str_t resume; /* an execution's id */
     mce_json_t settle;
+    mce_str_t save_as;
 
     bool whole_value;         /* however long: it is for no model */
     mce_str_t cache_id;       /* where the script came from, if it did */

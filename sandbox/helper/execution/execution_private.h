@@ -68,6 +68,8 @@ struct mce_execution_s {
     size_t file_bytes;
     mce_upload_t upload;
 
+    bool save_tried; /* it has been saved, or "advice" says why not */
+
     bool has_run;  /* in the store */
     bool audited;  /* it has an audit entry, or one that waits to be written */
     bool recorded; /* that entry is committed */
@@ -171,6 +173,15 @@ void mce_resume_look_up(mce_execution_t *execution);
 
 /* Whether a run that ended so is resumed by sending its script again. */
 bool mce_verdict_is_interruption(mce_str_t verdict);
+
+/* save.c */
+
+/* Asks whether "save_as" fits in the quota, or else saves the script. */
+int mce_save_submit(mce_execution_t *execution, bool only_ask,
+                    mce_stored_pt done, mce_err_t *err);
+
+/* At its end.  True if the store must be awaited. */
+bool mce_save_finish(mce_execution_t *execution);
 
 /* settle.c */
 

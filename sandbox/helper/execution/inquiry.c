@@ -284,6 +284,8 @@ on_listed(void *data, const mce_row_t *row, const mce_err_t *failure)
     mce_json_begin_object(&inquiry->answer, NULL);
     mce_json_put_bool(&inquiry->answer, "success", true);
     mce_json_put_raw(&inquiry->answer, "executions", mce_row_text(row, "list"));
+    mce_json_put_raw(&inquiry->answer, "saved_scripts",
+                     mce_row_text(row, "saved"));
     finish(inquiry, failure);
 }
 

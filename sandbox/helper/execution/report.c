@@ -108,20 +108,23 @@ mce_report_begin(mce_execution_t *execution, mce_err_t *err)
     return MCE_OK;
 }
 
-/* A script that fails keeps the id that it was run by. */
+/* A script that fails, or is saved, keeps the id or the name that it has. */
 static void
-cache_script(const mce_execution_t *execution, char id[MCE_ID_TEXT_SIZE])
+cache_script(const mce_execution_t *execution, char id[MCE_SCRIPT_NAME_SIZE])
 {
     const mce_execution_request_t *request = &execution->request;
+    mce_err_t ignored;
+    bool saved = mce_script_name_check(request->cache_id, &ignored) == MCE_OK;
 
-    if (!execution->settings->cache_enabled || request->function.len > 0
+    if (saved || !execution->settings->cache_enabled
+        || request->function.len > 0
         || !mce_result_has_success(execution->result)
         || mce_store_put_script(execution->executions->parts.store,
                                 &request->caller, request->code,
                                 request->description, id)
                != MCE_OK)
     {
-        mce_str_copy(id, MCE_ID_TEXT_SIZE, request->cache_id);
+        mce_str_copy(id, MCE_SCRIPT_NAME_SIZE, request->cache_id);
     }
 }
 
@@ -129,7 +132,7 @@ static mce_str_t
 write_result(mce_buf_t *out, mce_execution_t *execution)
 {
     const char *verdict = mce_result_verdict(execution->result);
-    char cache_id[MCE_ID_TEXT_SIZE];
+    char cache_id[MCE_SCRIPT_NAME_SIZE];
 
     if (execution->wrote && execution->request.function.len == 0
         && strcmp(verdict, "success") != 0)

@@ -82,7 +82,9 @@ mce_request_copy(mce_execution_t *execution,
         .server = copy_head(arena, request->server, MAX_NAME_BYTES),
         .function = copy_head(arena, request->function, MAX_NAME_BYTES),
         .args = copy_json(arena, request->args),
-        .cache_id = copy_head(arena, request->cache_id, MCE_ID_TEXT_SIZE - 1),
+        .cache_id =
+            copy_head(arena, request->cache_id, MCE_SCRIPT_NAME_SIZE - 1),
+        .save_as = copy_head(arena, request->save_as, MAX_NAME_BYTES),
     };
 
     execution->request.caller.scope =
@@ -164,6 +166,12 @@ check_script(const mce_execution_t *execution,
                         " (MCE_MAX_TIMEOUT_SECONDS); a script that runs out of "
                         "time can be resumed",
                         max_seconds);
+    }
+
+    if (request->save_as.len > 0
+        && mce_script_name_check(request->save_as, err) != MCE_OK)
+    {
+        return mce_wrap(err, "nothing ran; change save_as");
     }
 
     if (check_object(request->params, "params", err) != MCE_OK

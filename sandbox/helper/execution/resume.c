@@ -12,6 +12,8 @@
 
 #define RECHECK_MS 20
 
+static void find_earlier_run(mce_execution_t *execution);
+
 bool
 mce_verdict_is_interruption(mce_str_t verdict)
 {
@@ -103,6 +105,11 @@ join(mce_execution_t *execution, mce_execution_t *earlier)
 {
     mce_watcher_t *watcher = TAILQ_FIRST(&execution->watchers);
 
+    if (earlier->request.save_as.len == 0) {
+        earlier->request.save_as =
+            mce_arena_copy(&earlier->arena, execution->request.save_as);
+    }
+
     TAILQ_REMOVE(&execution->watchers, watcher, link);
     mce_execution_remove(execution);
 
@@ -145,10 +152,55 @@ find_live_run(const mce_execution_t *execution, mce_str_t journal_id)
     return NULL;
 }
 
+/* Whether it can do all that this request asks for. */
+static bool
+may_join(const mce_execution_t *execution, const mce_execution_t *live)
+{
+    const mce_execution_request_t *request = &execution->request;
+    mce_str_t name = live->request.save_as;
+
+    return live->stage != MCE_STAGE_ENDING && live->recorded
+           && !request->dry_run && !live->request.dry_run
+           && mce_json_count(request->settle) == 0
+           && strcmp(live->run.script, execution->run.script) == 0
+           && (name.len == 0 || request->save_as.len == 0
+               || mce_str_eq(name, request->save_as));
+}
+
 static void
 look_up_again(uv_timer_t *timer)
 {
-    mce_resume_look_up(timer->data);
+    find_earlier_run(timer->data);
+}
+
+static void
+on_save_answered(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_err_t err;
+
+    (void) row;
+
+    if (failure != NULL) {
+        err = *failure;
+        mce_err_prefix(&err, "nothing ran, because of save_as");
+    }
+
+    if (take_answer(data, failure != NULL ? &err : NULL)) {
+        find_earlier_run(data);
+    }
+}
+
+static void
+save_first(mce_execution_t *execution, bool only_ask)
+{
+    mce_err_t err;
+
+    execution->save_tried = !only_ask;
+
+    if (mce_save_submit(execution, only_ask, on_save_answered, &err) != MCE_OK)
+    {
+        refuse(execution, &err);
+    }
 }
 
 static void
@@ -175,11 +227,7 @@ on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
     {
         refuse(execution, &err);
 
-    } else if (live != NULL && live->stage != MCE_STAGE_ENDING && live->recorded
-               && !request->dry_run && !live->request.dry_run
-               && mce_json_count(request->settle) == 0
-               && strcmp(live->run.script, execution->run.script) == 0)
-    {
+    } else if (live != NULL && may_join(execution, live)) {
         join(execution, live);
 
     } else if (live != NULL && live->stage != MCE_STAGE_ENDING) {
@@ -193,6 +241,11 @@ on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
         /* It is ending, and the store is about to hear of that. */
         uv_timer_start(&execution->timer, look_up_again, RECHECK_MS, 0);
 
+    } else if (request->resume.len == 0 && mce_str_is(verdict, "success")
+               && request->save_as.len > 0 && !execution->save_tried)
+    {
+        save_first(execution, false);
+
     } else if (request->resume.len == 0
                && !mce_verdict_is_interruption(verdict)) {
         collect(execution, run);
@@ -205,8 +258,8 @@ on_found(void *data, const mce_row_t *run, const mce_err_t *failure)
     }
 }
 
-void
-mce_resume_look_up(mce_execution_t *execution)
+static void
+find_earlier_run(mce_execution_t *execution)
 {
     const mce_execution_request_t *request = &execution->request;
     mce_store_t *store = execution->executions->parts.store;
@@ -232,5 +285,16 @@ mce_resume_look_up(mce_execution_t *execution)
 
     } else {
         refuse(execution, &err);
+    }
+}
+
+void
+mce_resume_look_up(mce_execution_t *execution)
+{
+    if (execution->request.save_as.len > 0) {
+        save_first(execution, true);
+
+    } else {
+        find_earlier_run(execution);
     }
 }

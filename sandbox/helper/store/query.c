@@ -74,7 +74,8 @@ mce_store_query(mce_store_t *store, const mce_query_t *query,
     mce_row_t filters = MCE_ROW(
         MCE_TEXT("id", query->id), MCE_TEXT("caller", query->caller),
         MCE_TEXT("server", query->server), MCE_TEXT("verdict", query->verdict),
-        MCE_TEXT("text", query->text), MCE_NUMBER("since", query->since_ms),
+        MCE_TEXT("kind", query->script_kind), MCE_TEXT("text", query->text),
+        MCE_NUMBER("since", query->since_ms),
         MCE_NUMBER("before", query->before_seq ? query->before_seq : INT64_MAX),
         MCE_NUMBER("now", mce_clock_wall_ms()),
         MCE_NUMBER("oldest", mce_store_oldest_ms(store)));

@@ -51,7 +51,10 @@ int mce_run_find_waited(mce_store_t *store, const char *script,
 
 void mce_run_collect(mce_store_t *store, mce_str_t id);
 
-/* Gives "list", as JSON: the caller's latest, and its latest that wrote. */
+/*
+ * Gives two JSON lists: "list", of the caller's latest and its latest that
+ * wrote, and "saved", of its saved scripts.
+ */
 int mce_run_list(mce_store_t *store, const mce_caller_t *caller,
                  mce_stored_pt done, void *data, mce_err_t *err);
 

@@ -47,12 +47,29 @@ int mce_store_put_script(mce_store_t *store, const mce_caller_t *caller,
                          mce_str_t code, mce_str_t description,
                          char id[MCE_ID_TEXT_SIZE]);
 
-/* Gives "id", "code" and "description". */
+/* By a cached script's id or a saved one's name: "id", "code", "description".
+ */
 int mce_store_get_script(mce_store_t *store, const mce_caller_t *caller,
                          mce_str_t id, mce_stored_pt done, void *data,
                          mce_err_t *err);
 
-/* An admin's removal of one script, or of all for an empty id. */
+typedef struct {
+    const mce_caller_t *caller;
+    mce_str_t name;
+    mce_str_t code;
+    mce_str_t description;
+} mce_saved_script_t;
+
+/*
+ * Keeps a script with no expiry, and gives "replaced" if the name had other
+ * code.  MCE_E_VALIDATION if the caller has too many; "only_ask" just tests
+ * that.
+ */
+int mce_store_save_script(mce_store_t *store, const mce_saved_script_t *script,
+                          bool only_ask, mce_stored_pt done, void *data,
+                          mce_err_t *err);
+
+/* An admin's removal of one script, or of the whole cache for an empty id. */
 int mce_store_drop_scripts(mce_store_t *store, mce_str_t id, mce_stored_pt done,
                            void *data, mce_err_t *err);
 
@@ -239,7 +256,11 @@ typedef enum {
      */
     MCE_QUERY_APPROVALS,
 
-    /* [{"id", "caller", "description", "used_ms", "uses"}]; likewise "code". */
+    /*
+     * [{"id", "kind": saved or cached, "name", "caller", "description",
+     * "used_ms", "uses"}]; likewise "code".  An "id" may be a name.  A script's
+     * id changes with its code.
+     */
     MCE_QUERY_SCRIPTS,
 
     /* [{"caller_id", "used_ms"}] */
@@ -253,6 +274,7 @@ typedef struct {
     mce_str_t caller;
     mce_str_t server;
     mce_str_t verdict;
+    mce_str_t script_kind;
     mce_str_t text; /* in the id, description, code or error; any case */
     int64_t since_ms;
     int64_t before_seq; /* for the next page */

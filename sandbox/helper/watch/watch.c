@@ -11,6 +11,7 @@
 #include "net/url.h"
 #include "state/publish.h"
 #include "state/record.h"
+#include "state/script_tools.h"
 
 #define POLL_MS 250
 
@@ -35,6 +36,7 @@ typedef struct {
     int64_t compiled_ms; /* when all its servers last were; 0 until then */
     int64_t retry_ms;    /* how soon to try again; 0 if nothing failed */
     uint64_t failure_hash;
+    int64_t open_scripts; /* that its latest compile could not read */
 } queue_t;
 
 /* One run of "mce compile", wanted or under way. */
@@ -246,9 +248,10 @@ mce_watch_has_compiled(const mce_watch_t *watch)
 
 /* .env counts, since a source's place may be written with a variable. */
 static uint64_t
-stamp_sources(const mce_context_t *context)
+stamp_sources(const mce_context_t *context, const queue_t *queue)
 {
     return mce_sources_stamp(&context->paths, &context->generation->config)
+           + (queue->remote ? 0 : mce_script_files_stamp(&context->paths))
            + (uint64_t) mce_file_stamp(context->paths.swaggers)
            + (uint64_t) mce_file_stamp(context->paths.env);
 }
@@ -337,10 +340,15 @@ on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
 
         if (task->argument[0] == '\0') {
             note_compile(watch, task->queue, failure);
+            task->queue->open_scripts =
+                task->queue->remote
+                    ? 0
+                    : mce_json_int(mce_json_get(report, "open_scripts"), 0);
         }
 
         /* This may have overwritten a newer compile from the other queue. */
-        if (task->argument[0] == '\0' && task->done != NULL) {
+        if (task->argument[0] == '\0' && task->done != NULL
+            && task->queue->remote) {
             watch->local.sources_stamp = 0;
         }
     }
@@ -362,8 +370,8 @@ start_task(task_t *task)
     mce_err_t err;
 
     if (task->argument[0] == '\0') {
-        arguments = task->done != NULL ? all : own;
-        task->queue->sources_stamp = stamp_sources(watch->context);
+        arguments = task->done != NULL && task->queue->remote ? all : own;
+        task->queue->sources_stamp = stamp_sources(watch->context, task->queue);
     }
 
     mce_announce(watch->context, MCE_TOPIC_SERVERS);
@@ -420,6 +428,12 @@ mce_watch_compile(mce_watch_t *watch, const char *server, mce_compiled_pt done,
 }
 
 void
+mce_watch_compile_local(mce_watch_t *watch, mce_compiled_pt done, void *data)
+{
+    add_task(watch, &watch->local, false, NULL, done, data);
+}
+
+void
 mce_watch_inspect(mce_watch_t *watch, const char *argument, bool remote,
                   mce_compiled_pt done, void *data)
 {
@@ -443,7 +457,10 @@ is_compile_due(const mce_watch_t *watch, const queue_t *queue)
     }
 
     return watch->fault.message[0] == '\0'
-           && (stamp_sources(context) != queue->sources_stamp
+           && (stamp_sources(context, queue) != queue->sources_stamp
+               || (queue->open_scripts > 0
+                   && mce_script_files_count_open(&context->paths)
+                          != queue->open_scripts)
                || (queue->retry_ms > 0 && age_ms >= queue->retry_ms)
                || (queue->remote && refresh_ms > 0 && age_ms >= refresh_ms));
 }

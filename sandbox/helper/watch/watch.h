@@ -41,6 +41,10 @@ bool mce_watch_has_compiled(const mce_watch_t *watch);
 void mce_watch_compile(mce_watch_t *watch, const char *server,
                        mce_compiled_pt done, void *data);
 
+/* The same for the scripts, and the servers whose sources are files. */
+void mce_watch_compile_local(mce_watch_t *watch, mce_compiled_pt done,
+                             void *data);
+
 /* The same for "mce compile --inspect ARGUMENT", which changes nothing. */
 void mce_watch_inspect(mce_watch_t *watch, const char *argument, bool remote,
                        mce_compiled_pt done, void *data);

@@ -136,7 +136,9 @@ handle_execute(message_t *message, mce_err_t *err)
     request->dry_run = mce_json_is_true(mce_json_get(head, "dry_run"));
     request->settle = mce_json_get(head, "settle");
 
-    if (read_text(message, "resume", &request->resume, err) != MCE_OK) {
+    if (read_text(message, "resume", &request->resume, err) != MCE_OK
+        || read_text(message, "save_as", &request->save_as, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
@@ -235,20 +237,22 @@ explain_miss(const mce_context_t *context, mce_err_t *err)
 {
     const mce_settings_t *settings = mce_context_settings(context);
 
-    if (!settings->cache_enabled) {
-        mce_err_set(err, MCE_E_CACHE_MISS,
-                    "the script cache is off (MCE_CACHE_ENABLED); send the "
-                    "code with execute_code");
+    if (err->code != MCE_E_NOT_FOUND) {
+        err->code = MCE_E_INTERNAL;
 
-    } else if (err->code == MCE_E_NOT_FOUND) {
-        mce_err_set(err, MCE_E_CACHE_MISS,
-                    "no cached script has this id; one is kept for %" PRId64
-                    " s (MCE_CACHE_TTL_SECONDS). Send the code again with "
-                    "execute_code",
-                    settings->cache_ttl_seconds);
+    } else if (!settings->cache_enabled) {
+        mce_err_set(
+            err, MCE_E_CACHE_MISS,
+            "you have saved no script under this name, and the script cache is off (MCE_CACHE_ENABLED); send the "
+            "code with execute_code");
 
     } else {
-        err->code = MCE_E_INTERNAL;
+        mce_err_set(
+            err, MCE_E_CACHE_MISS,
+            "no cached script has this id; one is kept for %" PRId64
+            " s (MCE_CACHE_TTL_SECONDS) unless it is saved, and get_execution without an id lists those. Send the code again with "
+            "execute_code",
+            settings->cache_ttl_seconds);
     }
 }
 
@@ -285,7 +289,6 @@ static int
 handle_fetch(message_t *message, mce_err_t *err)
 {
     mce_worker_t *connection = message->connection;
-    mce_context_t *context = connection->workers->context;
     mce_str_t id;
 
     if (read_text(message, "cache_id", &id, err) != MCE_OK) {
@@ -294,10 +297,8 @@ handle_fetch(message_t *message, mce_err_t *err)
 
     mce_worker_await(connection, TURN_RUNNING, GUARD_MS);
 
-    return mce_store_get_script(
-        connection->workers->store, &connection->caller,
-        mce_context_settings(context)->cache_enabled ? id : MCE_STR_EMPTY,
-        on_fetched, connection, err);
+    return mce_store_get_script(connection->workers->store, &connection->caller,
+                                id, on_fetched, connection, err);
 }
 
 /* A "read" names one of its caller's files; a "download" has a file's token. */

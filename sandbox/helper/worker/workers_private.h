@@ -34,7 +34,7 @@ typedef struct mce_worker_s {
 
     mce_generation_t *generation; /* which holds the caller's scope */
     mce_caller_t caller;
-    char cache_id[MCE_ID_TEXT_SIZE];
+    char cache_id[MCE_SCRIPT_NAME_SIZE];
     bool refused; /* by the guard */
     mce_watcher_t watcher;
     mce_inquiry_t *inquiry;

@@ -50,6 +50,10 @@
     "NOT EXISTS (SELECT 1 FROM audit_owners"                                   \
     " WHERE owner = '' AND bytes >= :max_bytes)"
 
+#define MAY_SAVE                                                               \
+    ":max_count > (SELECT count(*) FROM scripts"                               \
+    " WHERE caller_id = :caller_id AND name > '' AND name <> :name)"
+
 #define IN_RANGE "journal_id = :journal_id AND number BETWEEN :first AND :last"
 
 /* Deletes the first of these audit entries, until "bytes" have gone. */
@@ -104,8 +108,8 @@ const char *const mce_sqlite_operations[MCE_OP_COUNT][MCE_SQLITE_MAX_STEPS] = {
         DELETE_RUNS(OVER_QUOTA " AND precious = 1", "1"),
 
         "DELETE FROM scripts WHERE rowid IN"
-        " (SELECT rowid FROM scripts WHERE used_ms <= :oldest LIMIT 16)"
-        " RETURNING 1",
+        " (SELECT rowid FROM scripts WHERE name = '' AND used_ms <= :oldest"
+        "  LIMIT 16) RETURNING 1",
 
         "DELETE FROM result_parts WHERE rowid IN"
         " (SELECT p.rowid FROM results r CROSS JOIN result_parts p USING (id)"
@@ -135,7 +139,7 @@ const char *const mce_sqlite_operations[MCE_OP_COUNT][MCE_SQLITE_MAX_STEPS] = {
         " WHERE caller_id = :caller_id AND id = :id RETURNING 1",
 
         "DELETE FROM scripts WHERE rowid IN"
-        " (SELECT rowid FROM scripts WHERE caller_id = :caller_id"
+        " (SELECT rowid FROM scripts WHERE caller_id = :caller_id AND name = ''"
         "  ORDER BY used_ms DESC LIMIT -1 OFFSET :max_count - 1)",
 
         "INSERT INTO scripts (caller_id, id, caller, used_ms, uses, bytes,"
@@ -144,11 +148,32 @@ const char *const mce_sqlite_operations[MCE_OP_COUNT][MCE_SQLITE_MAX_STEPS] = {
         " :code)"},
 
     [MCE_OP_SCRIPT_GET] = {
-        "SELECT id, code, description FROM scripts"
-        " WHERE caller_id = :caller_id AND id = :id AND used_ms > :oldest"},
+        "SELECT id, code, description FROM scripts WHERE caller_id = :caller_id"
+        " AND id = :id AND name = '' AND used_ms > :oldest",
+
+        "UPDATE scripts SET used_ms = :now, uses = uses + 1"
+        " WHERE caller_id = :caller_id AND name = :id AND :id <> ''"
+        " RETURNING name AS id, code, description"},
 
     [MCE_OP_SCRIPT_DROP] = {
-        "DELETE FROM scripts WHERE :id IN ('', id) RETURNING 1"},
+        "DELETE FROM scripts WHERE id = :id OR :id = '' AND name = ''"
+        " RETURNING 1"},
+
+    [MCE_OP_SCRIPT_MAY_SAVE] = {
+        "SELECT 1 WHERE " MAY_SAVE},
+
+    [MCE_OP_SCRIPT_SAVE] = {
+        "UPDATE scripts SET description = :description"
+        " WHERE caller_id = :caller_id AND id = :id RETURNING 0 AS replaced",
+
+        "UPDATE scripts SET id = :id, used_ms = :now, uses = 1, bytes = :bytes,"
+        " description = :description, code = :code"
+        " WHERE caller_id = :caller_id AND name = :name RETURNING 1 AS replaced",
+
+        "INSERT INTO scripts (caller_id, id, name, caller, used_ms, uses, bytes,"
+        " description, code)"
+        " SELECT :caller_id, :id, :name, :caller, :now, 1, :bytes, :description,"
+        " :code WHERE " MAY_SAVE " RETURNING 0 AS replaced"},
 
     /* The caller's oldest results expire at once, to keep within its quota. */
     [MCE_OP_RESULT_ADD] = {
@@ -264,7 +289,10 @@ const char *const mce_sqlite_operations[MCE_OP_COUNT][MCE_SQLITE_MAX_STEPS] = {
         "  THEN 'waiting' ELSE 'running' END,"
         " 'outcome', nullif(verdict, 'running'),"
         " 'started', strftime('%Y-%m-%dT%H:%M:%SZ', started_ms / 1000,"
-        "  'unixepoch'), 'description', description)) AS list"
+        "  'unixepoch'), 'description', description)) AS list,"
+        " (SELECT json_group_array(json_object('cache_id', name,"
+        "  'description', substr(description, 1, 100))) FROM scripts"
+        "  WHERE caller_id = :caller_id AND name > '') AS saved"
         " FROM (SELECT * FROM runs WHERE rowid IN"
         "  (SELECT rowid FROM (SELECT rowid FROM runs"
         "    WHERE caller_id = :caller_id ORDER BY rowid DESC LIMIT :count)"

@@ -37,10 +37,14 @@ static const struct {
          " AND p.id = :id", "p.id"},
 
     [MCE_QUERY_SCRIPTS] =
-        {"id, caller, description, used_ms, uses", ", code",
-         "scripts WHERE used_ms > :oldest AND :caller IN ('', caller)"
-         " AND " MENTIONS("id || char(10) || description || char(10) || code"),
-         " AND id = :id", "used_ms DESC"},
+        {"id, iif(name = '', 'cached', 'saved') AS kind, name, caller,"
+         " description, used_ms, uses",
+         ", code",
+         "scripts WHERE (name <> '' OR used_ms > :oldest)"
+         " AND :kind IN ('', kind) AND :caller IN ('', caller)"
+         " AND " MENTIONS("id || char(10) || name || char(10) || description"
+                          " || char(10) || code"),
+         " AND :id IN (id, name)", "name = '', used_ms DESC"},
 
     [MCE_QUERY_KEY_USE] = {"caller_id, used_ms", "",
                            "key_use WHERE caller_id <> ''",

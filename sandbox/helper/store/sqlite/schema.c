@@ -70,8 +70,13 @@ static const char *const migrations[] = {
     "CREATE UNIQUE INDEX results_by_token ON results (token);"
     "CREATE UNIQUE INDEX results_by_id ON results (id);"
     "CREATE INDEX results_by_age ON results (created_ms);"
-    "CREATE INDEX scripts_by_age ON scripts (used_ms);"
     "ALTER TABLE approvals DROP COLUMN bytes;"
+
+    /* A script with a name is saved; the others are the cache. */
+    "ALTER TABLE scripts ADD COLUMN name TEXT NOT NULL DEFAULT '';"
+    "DROP INDEX scripts_by_use;"
+    "CREATE INDEX scripts_by_use ON scripts (caller_id, name, used_ms);"
+    "CREATE INDEX scripts_by_age ON scripts (used_ms) WHERE name = '';"
 
     /*
      * Each audit entry that has ended counts against an owner: its caller, or
