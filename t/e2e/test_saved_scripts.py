@@ -62,6 +62,7 @@ def listed(stack, name):
 def put(stack):
     """Writes a tool's file and waits until it has been read."""
     written = []
+    before = tools(stack)
 
     def write(name, code):
         written.append((name, stack.write(f"scripts/{name}.py", code)))
@@ -74,6 +75,7 @@ def put(stack):
     for name, path in written:
         path.unlink(missing_ok=True)
         wait_for(lambda name=name: not listed(stack, name), f"{name} to go")
+    wait_for(lambda: tools(stack) == before, "the tools to go")
 
 
 def test_a_saved_script_outlasts_the_cache_and_is_its_callers_alone(stack):
@@ -124,7 +126,7 @@ def test_a_full_quota_is_said_before_the_script_runs_or_else_after(stack, api):
 
     approve(stack)
     question = {"execution_id": held["execution_id"], "wait_seconds": 50}
-    assert "not saved" in stack.tool("get_execution", question, key)["warnings"][0]
+    assert "not saved" in stack.tool("get_execution", question, key)["warnings"][-1]
 
 
 def approve(stack):
@@ -231,8 +233,8 @@ result = [p0, p1, p2, p3, p4, p5, p6, dry_run]
 
 
 def test_a_scope_must_cover_the_imports(stack, api):
-    reader = stack.add_key("reader", "--scope", "api:read")
-    stranger = stack.add_key("stranger", "--scope", "held")
+    reader = stack.add_key("reader", "--servers", "api:read")
+    stranger = stack.add_key("stranger", "--servers", "held")
 
     assert {"note", "look"} & tools(stack, reader).keys() == {"look"}
     assert {"note", "look"} & tools(stack, stranger).keys() == set()
