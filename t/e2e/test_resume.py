@@ -306,3 +306,12 @@ def test_journals_stay_within_the_quota_and_outlast_plain_results(stack, api):
 
         assert run(stack, "write('a')", wrote, key=key)["success"]
         assert len(api.requests) == 1
+
+
+def test_replies_given_in_settle_count_against_the_quota(stack, api):
+    key = stack.add_key("settler")
+    first = run(stack, "write('a'); 1 / 0", key=key)
+
+    with changed(stack, MCE_RESULT_QUOTA_BYTES=2**20):
+        run(stack, "", first, key=key, settle={"1": {"reply": "x" * 2**21}})
+        wait_for(lambda: not ask(stack, key=key)["executions"], "the task to go", 10)

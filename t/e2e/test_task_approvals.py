@@ -1,13 +1,15 @@
 """A task under `ask`: it is paused, joined, approved as a whole, or planned."""
 
+import contextlib
 import re
+import sqlite3
 
 import pytest
 
 from calling import WARM, server
 from harness import wait_for
 from harness.stack import WORKER_PROTOCOL
-from watching import ask, result_of
+from watching import ask, changed, result_of
 
 HEAD = "from api.functions import read, write, remove\nfrom mce import parallel\n"
 
@@ -22,6 +24,7 @@ def servers(recorder, *more):
     rules = [
         {"method": "POST", "path": "/free", "action": "allow"},
         {"method": "POST", "path": "/never", "action": "deny"},
+        {"method": "GET", "path": "/private", "action": "ask"},
         *more,
     ]
     return [server("api", recorder.url, writes="ask", rules=rules)]
@@ -237,3 +240,66 @@ def test_a_failed_dry_run_asks_nobody(stack):
     assert "PermissionError" in dry["error"]
     assert (len(dry["plan"]), dry["plan_complete"]) == (1, False)
     assert not stack.mce_json("approvals")
+
+
+def test_rest_is_not_for_a_script_that_took_the_request_over(stack, api):
+    run(stack, "write('seen')")
+    (seen,) = pending(stack)
+    edited = run(stack, "write('seen'); write('unseen'); result = write('more')")
+
+    assert "only" in stack.mce("approve", str(seen["id"]), "--rest").stdout
+    assert pending(stack)[0]["url"].endswith("/unseen")
+    assert paths(api) == ["/seen"]
+
+    approve(stack, "--rest")
+    assert outcome(stack, edited)["success"]
+
+
+def test_rest_does_not_undo_a_no(stack, api):
+    code = "parallel(write, [{'path': 'yes'}, {'path': 'no'}], return_exceptions=True)"
+    run(stack, code)
+    ids = {row["url"].rpartition("/")[2]: str(row["id"]) for row in pending(stack, 2)}
+    stack.kill_helper()
+    stack.start_helper()
+
+    stack.mce("deny", ids["no"])
+    stack.mce("approve", ids["yes"], "--rest")
+    assert run(stack, code)["success"]
+    assert paths(api) == ["/yes"]
+
+
+def test_a_dry_run_that_waited_is_not_taken_for_the_real_run(stack, api):
+    code = "read('private'); write('free'); result = 1"
+    run(stack, code, dry_run=True)
+    approve(stack)
+    wait_for(lambda: stack.mce_json("ps") == [], "the end")
+
+    real = run(stack, code)
+    assert real["status"] == "waiting"
+    approve(stack)
+    assert outcome(stack, real)["success"]
+    assert paths(api) == ["/private", "/private", "/free"]
+
+
+def test_the_rest_of_an_interrupted_task_can_be_planned(stack, api):
+    code = "write('free'); write('left1'); write('left2'); result = 1"
+    first = run(stack, code)
+    stack.kill_helper()
+    stack.start_helper()
+
+    dry = run(stack, code, dry_run=True, resume=first["execution_id"])
+    assert len(dry["plan"]) == 2
+    stack.mce("approve", str(dry["plan_approval_id"]))
+    assert run(stack, code)["success"]
+    assert paths(api) == ["/free", "/left1", "/left2"]
+
+
+def test_a_plan_that_nobody_answered_leaves_the_database(stack):
+    def kept():
+        with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db:
+            found = db.execute("SELECT 1 FROM approvals WHERE id = ?", [plan])
+            return found.fetchall()
+
+    with changed(stack, MCE_APPROVAL_TTL_SECONDS=1):
+        plan = run(stack, "write('ignored')", dry_run=True)["plan_approval_id"]
+    wait_for(lambda: run(stack, "") and not kept(), "the plan to go", 10)

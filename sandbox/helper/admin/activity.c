@@ -338,12 +338,14 @@ on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
 
     mce_approvals_wake(request->parts->brokers, mce_row_number(row, "id"),
                        mce_row_number(row, "wide") != 0);
-    mce_admin_say(request, "request %s is %s%s%s", id.data,
-                  mce_row_number(row, "approved") ? "approved" : "denied",
-                  function.len > 0
-                      ? ", and so are its execution's further calls of "
-                      : "",
-                  function.len > 0 ? function.data : "");
+    mce_admin_say(
+        request, "request %s is %s%s%s", id.data,
+        mce_row_number(row, "approved") ? "approved" : "denied",
+        function.len > 0 ? ", and so are its execution's further calls of "
+        : mce_row_number(row, "taken_over")
+            ? ", but only that one, since its script has changed; read the new one, and give --rest to its next request"
+            : "",
+        function.len > 0 ? function.data : "");
     mce_admin_finish(request, NULL);
 }
 

@@ -419,6 +419,7 @@ create(mce_executions_t *executions, const mce_execution_request_t *request)
     execution->generation = mce_generation_retain(context->generation);
     execution->lease = (mce_lease_t){.handler = &handler, .data = execution};
     execution->run.started_ms = mce_clock_wall_ms();
+    execution->run.dry = request->dry_run;
     execution->arrived_ms = mce_clock_steady_ms();
     mce_random_text(execution->run.id, sizeof(execution->run.id));
     memcpy(execution->run.journal_id, execution->run.id, MCE_ID_TEXT_SIZE);

@@ -7,7 +7,7 @@
 
 #include "helper/store/store.h"
 
-/* sqlite/operations.c shows what each one takes, does and answers. */
+/* sqlite/operations*.c show what each one takes, does and answers. */
 typedef enum {
     MCE_OP_NOTHING,
     MCE_OP_START,

@@ -23,6 +23,7 @@ typedef struct {
     char journal_id[MCE_ID_TEXT_SIZE]; /* the id of the first that it resumes */
     char script[MCE_HASH_TEXT_SIZE];   /* a digest of caller, code and params */
     int64_t started_ms;
+    bool dry; /* it has the script of a real run, but never stands for one */
 } mce_run_t;
 
 /* "row" has the values that the operation names, unless it has failed. */
@@ -227,6 +228,7 @@ typedef struct {
 /*
  * Gives "id" and "approved"; "wide" if it may answer other requests too; and
  * "server" and "function" if it is for the rest of a function's calls.
+ * "taken_over" means that it is not, since another script asked for it first.
  * MCE_E_NOT_FOUND unless it is pending.
  */
 int mce_approval_decide(mce_store_t *store, const mce_decision_t *decision,

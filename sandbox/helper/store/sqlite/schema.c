@@ -162,6 +162,7 @@ static const char *const migrations[] = {
      * "digests" is a plan, whose answer becomes one for each of them.
      */
     "ALTER TABLE approvals ADD COLUMN rest INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE approvals ADD COLUMN taken_over INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE approvals ADD COLUMN script TEXT NOT NULL DEFAULT '';"
     "ALTER TABLE approvals ADD COLUMN digests TEXT NOT NULL DEFAULT '';",
 };

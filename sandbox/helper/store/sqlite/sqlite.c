@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "helper/store/sqlite/operations.h"
+
 #define MAX_COLUMNS 16
 
 typedef struct {
@@ -99,10 +101,19 @@ run(database_t *db, sqlite3_stmt **stmt, const char *sql, mce_store_job_t *job)
            && (!has_row || job->answer != NULL);
 }
 
+static const char *const *
+steps_of(mce_store_op_t op)
+{
+    return mce_sqlite_operations[op][0] ? mce_sqlite_operations[op]
+           : mce_sqlite_run_operations[op][0]
+               ? mce_sqlite_run_operations[op]
+               : mce_sqlite_approval_operations[op];
+}
+
 static bool
 run_job(database_t *db, mce_store_job_t *job)
 {
-    const char *const *steps = mce_sqlite_operations[job->op];
+    const char *const *steps = steps_of(job->op);
 
     free(job->answer);
     job->answer = NULL;

@@ -7,11 +7,6 @@
 
 #include "helper/store/driver.h"
 
-#define MCE_SQLITE_MAX_STEPS 12
-
-/* operations.c */
-extern const char *const mce_sqlite_operations[][MCE_SQLITE_MAX_STEPS];
-
 /* schema.c: opens a database that it has found sound, or makes a new one. */
 int mce_schema_open(const char *path, sqlite3 **db, mce_err_t *err);
 
