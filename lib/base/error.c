@@ -9,6 +9,7 @@
 static const char *const code_names[] = {
     [MCE_E_INTERNAL] = "internal",
     [MCE_E_SECURITY] = "security",
+    [MCE_E_UNSUPPORTED] = "unsupported",
     [MCE_E_SYNTAX] = "syntax",
     [MCE_E_LINT] = "lint",
     [MCE_E_TIMEOUT] = "timeout",
@@ -90,6 +91,12 @@ const char *
 mce_code_name(mce_code_t code)
 {
     return code_names[code];
+}
+
+const char *
+mce_code_error_type(mce_code_t code)
+{
+    return code_names[code == MCE_E_UNSUPPORTED ? MCE_E_SECURITY : code];
 }
 
 mce_code_t

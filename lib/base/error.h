@@ -18,6 +18,7 @@ typedef enum {
     /* The values of "error_type" in a result object. */
     MCE_E_INTERNAL,
     MCE_E_SECURITY,
+    MCE_E_UNSUPPORTED, /* a harmless refusal; see mce_code_error_type() */
     MCE_E_SYNTAX,
     MCE_E_LINT,
     MCE_E_TIMEOUT,
@@ -75,7 +76,10 @@ mce_failed(void)
 /* "security", "cache_miss", "not_found", ... */
 const char *mce_code_name(mce_code_t code);
 
-/* The reverse; an unknown name is MCE_E_INTERNAL. */
+/* What an agent is told.  Only the operator's records say "unsupported". */
+const char *mce_code_error_type(mce_code_t code);
+
+/* The reverse of mce_code_name(); an unknown name is MCE_E_INTERNAL. */
 mce_code_t mce_code_from_name(mce_str_t name);
 
 #endif /* MCE_ERROR_H */

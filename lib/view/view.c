@@ -189,6 +189,7 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
 
     p->view.generation = (uint64_t) get_int(frame.head, "generation");
     p->view.scripts = mce_json_get(content, "scripts");
+    p->view.packages = get_str(p, content, "packages").data;
     p->view.trial = mce_json_is_true(mce_json_get(content, "trial"));
     p->view.owner_only = p->anonymous_scope.len > 0
                          && get_str(p, content, "anonymous_scope").len == 0;

@@ -36,7 +36,8 @@ typedef struct {
     mce_json_t scripts;
 
     mce_view_limits_t limits;
-    bool trial; /* published under "mce up" */
+    const char *packages; /* what the sandbox adds: names, between spaces */
+    bool trial;           /* published under "mce up" */
 
     /* Until the first key, "mce up" admits its own user alone without one. */
     bool owner_only;

@@ -21,6 +21,9 @@ static const struct {
      "f_locals f_trace gi_code gi_frame tb_frame",
      "it reaches the interpreter's frames; for an error, use str(e) or "
      "traceback.format_exc()"},
+    {"_get_loop get_loop subprocess_exec subprocess_shell",
+     "it reaches the event loop's processes and sockets; keep to asyncio.run, "
+     "gather, sleep and Semaphore"},
     {"__reduce__ __reduce_ex__",
      "it hands out the builtins; use copy.copy() or copy.deepcopy()"},
 };
@@ -77,6 +80,14 @@ find_exposed(const mce_script_t *script, const mce_ast_t *node, mce_str_t name)
     for (size_t i = 0; i < script->exposed.count; i++) {
         const mce_module_t *module = &mce_modules[script->exposed.members[i]];
 
+        if (module->nested) {
+            if (mce_words_have(module->withheld, name)) {
+                return module;
+            }
+
+            continue;
+        }
+
         /* A restricted module is only exposed by way of its package. */
         bool restricted = module->only != NULL
                           && mce_str_is(name, strrchr(module->name, '.') + 1);
@@ -119,6 +130,14 @@ check_name(const mce_script_t *script, const mce_ast_t *node, mce_str_t name)
     }
 
     const mce_module_t *module = find_exposed(script, node, name);
+
+    if (module != NULL && module->nested) {
+        return mce_refuse(script, node->text.data,
+                          "the attribute %.*s is not allowed where it may be "
+                          "that of an imported package; for a column or a key, "
+                          "write [\"%.*s\"]",
+                          MCE_NAME_ARG(name), MCE_NAME_ARG(name));
+    }
 
     if (module != NULL) {
         return mce_refuse(script, node->text.data,

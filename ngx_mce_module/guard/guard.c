@@ -104,9 +104,15 @@ mce_guard_outline(mce_buf_t *out, mce_str_t code, const mce_view_t *view,
 }
 
 void
-mce_guard_list_modules(mce_buf_t *out)
+mce_guard_list_modules(mce_buf_t *out, const mce_view_t *view)
 {
+    mce_str_t packages = mce_str(view->packages);
     const char *separator = "";
+
+    for (mce_str_t name;
+         packages.len > 0 && mce_str_next(&packages, ' ', &name);) {
+        mce_buf_printf(out, "%.*s, ", MCE_STR_ARG(name));
+    }
 
     for (const mce_module_t *module = mce_modules; module->name; module++) {
         if (module->advertised) {

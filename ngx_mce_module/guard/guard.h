@@ -6,11 +6,11 @@
 #include "view/view.h"
 
 /*
- * MCE_OK, or "line N: the rule; what to write instead" with MCE_E_SYNTAX or
- * MCE_E_SECURITY.  Code over the view's size limit is refused unparsed.  A
- * function that the caller cannot import is MCE_E_EXECUTION, as it would be
- * in the sandbox.  Safe on any thread; it gives up after "budget_ms" of that
- * thread's CPU time.
+ * MCE_OK, or "line N: the rule; what to write instead" with MCE_E_SYNTAX,
+ * MCE_E_SECURITY, or MCE_E_UNSUPPORTED if the only fault is a harmless import.
+ * Code over the view's size limit is refused unparsed.  A function that the
+ * caller cannot import is MCE_E_EXECUTION, as it would be in the sandbox.  Safe
+ * on any thread; it gives up after "budget_ms" of that thread's CPU time.
  */
 int mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
                     int64_t budget_ms, mce_err_t *err);
@@ -32,6 +32,6 @@ int mce_guard_check_size(size_t code_bytes, const mce_view_t *view,
                          mce_err_t *err);
 
 /* Appends the importable modules, separated by ", ". */
-void mce_guard_list_modules(mce_buf_t *out);
+void mce_guard_list_modules(mce_buf_t *out, const mce_view_t *view);
 
 #endif /* MCE_GUARD_H */

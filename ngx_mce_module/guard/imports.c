@@ -70,7 +70,6 @@ defer_failure(mce_script_t *script, const mce_ast_t *node, const char *type)
 
     mce_err_prefix(&script->import_err, "line %zu: %s",
                    mce_text_line(script->code, offset), type);
-    script->import_err.code = MCE_E_EXECUTION;
     script->import_failed = true;
 }
 
@@ -129,25 +128,53 @@ check_function(mce_script_t *script, const mce_compiled_server_t *server,
                                  &script->import_err)
                != MCE_OK)
     {
+        script->import_err.code = MCE_E_EXECUTION;
         defer_failure(script, name, "ImportError");
     }
 }
 
-static int
-refuse_module(const mce_script_t *script, const mce_ast_t *name)
+/* A harmless refusal waits, in case the script has a worse one further on. */
+static void
+defer_refusal(mce_script_t *script, const mce_ast_t *name, const char *advice)
 {
-    mce_auto_buf mce_buf_t list = MCE_BUF(MCE_ERR_MAX_BYTES);
-    const char *advice = mce_module_advice(name->text);
+    if (!script->import_failed) {
+        mce_err_set(&script->import_err, MCE_E_UNSUPPORTED,
+                    "the import of %.*s is not allowed; %s",
+                    MCE_NAME_ARG(name->text), advice);
+        defer_failure(script, name, "SecurityViolationError");
+    }
+}
 
-    if (advice == NULL) {
+/* A top-level name that is no server, and no module of every sandbox. */
+static int
+follow_package(mce_script_t *script, mce_ast_t *name)
+{
+    const char *advice = mce_module_advice(name->text);
+    mce_auto_buf mce_buf_t list = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    if (advice == NULL && !script->import_failed) {
         mce_buf_puts(&list, "import from <server>.functions, or one of ");
-        mce_guard_list_modules(&list);
-        advice = mce_buf_str(&list).data;
+        mce_guard_list_modules(&list, script->view);
     }
 
-    return mce_refuse(script, name->text.data,
-                      "the import of %.*s is not allowed; %s",
-                      MCE_NAME_ARG(name->text), advice);
+    advice = advice != NULL ? advice : mce_buf_str(&list).data;
+    name->meaning.module = mce_package_find(name->text);
+
+    if (mce_str_is(name->text, "os") && script->names_os_path) {
+        defer_refusal(script, name, MCE_PATH_ADVICE);
+
+    } else if (mce_module_is_dangerous(name->text)) {
+        return mce_refuse(script, name->text.data,
+                          "the import of %.*s is not allowed; %s",
+                          MCE_NAME_ARG(name->text), advice);
+
+    } else if (!mce_words_have(script->view->packages, name->text)) {
+        defer_refusal(script, name, advice);
+    }
+
+    script->has_pandas |= mce_str_is(name->text, "pandas");
+
+    return MCE_OK;
 }
 
 static int
@@ -157,7 +184,18 @@ refuse_member(const mce_script_t *script, const mce_module_t *module,
     mce_auto_buf mce_buf_t advice = MCE_BUF(MCE_ERR_MAX_BYTES);
     const char *instead = mce_module_advice(name->text);
 
-    if (module->only != NULL && *module->only != '\0') {
+    if (module->nested) {
+        return mce_refuse(script, name->text.data,
+                          "the member %.*s of a package is not allowed: it "
+                          "leads to other modules or runs code, so keep to the "
+                          "package's everyday functions",
+                          MCE_NAME_ARG(name->text));
+    }
+
+    if (mce_str_starts(mce_str(module->name), "os")) {
+        mce_buf_puts(&advice, mce_module_advice(MCE_STR("os")));
+
+    } else if (module->only != NULL && *module->only != '\0') {
         mce_buf_printf(&advice, "it offers only these: %s", module->only);
 
     } else if (module->only != NULL) {
@@ -221,6 +259,12 @@ step(mce_script_t *script, mce_meaning_t from, mce_ast_t *name)
         return refuse_member(script, from.module, name);
     }
 
+    if (from.module->nested) {
+        name->meaning.module = from.module;
+    }
+
+    script->uses_io |= mce_str_is(mce_str(from.module->name), "io");
+
     return MCE_OK;
 }
 
@@ -247,11 +291,18 @@ follow_path(mce_script_t *script, mce_ast_t *path)
     }
 
     /* A server that is named like a refused module does not unlock it. */
-    if (!is_module(top->meaning)
-        || (!functions && top->meaning.module == NULL
-            && mce_module_advice(top->text) != NULL))
+    if (top->meaning.module == NULL
+        && (top->meaning.server == NULL
+            || (!functions
+                && (mce_module_advice(top->text) != NULL
+                    || mce_words_have(script->view->packages, top->text))))
+        && follow_package(script, top) != MCE_OK)
     {
-        return refuse_module(script, top);
+        return MCE_ERROR;
+    }
+
+    if (script->io_import == NULL && mce_str_is(top->text, "io")) {
+        script->io_import = top;
     }
 
     for (mce_ast_t *part = top + 1; part < path->end; part++) {
@@ -496,7 +547,26 @@ follow_use(mce_script_t *script, mce_ast_t *node)
         return MCE_ERROR;
     }
 
-    return node->before_dot ? MCE_OK : expose(script, node, node->meaning);
+    const mce_module_t *module = node->meaning.module;
+
+    if (node->before_dot
+        || (node->before_call && module != NULL && module->nested)) {
+        return MCE_OK;
+    }
+
+    return expose(script, node, node->meaning);
+}
+
+static bool
+is_os_path(const mce_ast_t *node)
+{
+    if (node->kind == PY_IMPORT_FROM_STATEMENT) {
+        return mce_str_is(node[1].text, "os")
+               && mce_str_starts(node[1].end->text, "path");
+    }
+
+    return node->owner != NULL && mce_str_is(node->owner->text, "os")
+           && mce_str_is(node->text, "path");
 }
 
 int
@@ -505,6 +575,7 @@ mce_imports_check(mce_script_t *script)
     for (mce_ast_t *node = script->root; node < script->root->end; node++) {
         const mce_ast_t *parent = node->parent;
 
+        script->names_os_path |= is_os_path(node);
         node->shielded =
             parent != NULL
             && (parent->shielded
@@ -522,6 +593,12 @@ mce_imports_check(mce_script_t *script)
         if (node->kind == PY_IDENTIFIER && follow_use(script, node) != MCE_OK) {
             return MCE_ERROR;
         }
+    }
+
+    if (script->io_import != NULL && !script->uses_io) {
+        defer_refusal(script, script->io_import,
+                      "write \"from mce import StringIO, BytesIO\", or remove "
+                      "the import, which nothing uses");
     }
 
     return MCE_OK;

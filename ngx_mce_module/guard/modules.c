@@ -4,6 +4,13 @@
 
 #include <string.h>
 
+/* What a large package is likely to have imported somewhere. */
+#define WAYS_OUT                                                               \
+    "builtins ctypes gc importlib inspect marshal multiprocessing os pickle "  \
+    "runpy shutil socket subprocess sys _ctypes _os _sys"
+
+#define GETTERS "attrgetter functools methodcaller operator"
+
 /* clang-format off */
 const mce_module_t mce_modules[] = {
     {"mce", true, .only = "BytesIO StringIO attach download load_result paginate parallel",
@@ -28,14 +35,23 @@ const mce_module_t mce_modules[] = {
     {"__future__", .advertised = false},
     {"abc", .advertised = true},
     {"array", .advertised = true},
+    {"asyncio", true,
+     .only = "CancelledError Event Lock Queue Semaphore TaskGroup TimeoutError "
+             "as_completed create_task gather run sleep to_thread wait_for"},
     {"base64", true, .holds = "binascii re struct"},
     {"binascii", .advertised = true},
     {"bisect", .advertised = true},
+    {"bz2", true, .only = "BZ2Compressor BZ2Decompressor compress decompress"},
     {"calendar", true, .holds = "_locale datetime sys warnings"},
     {"cmath", .advertised = true},
     {"collections", true, .holds = "_collections_abc _sys"},
     {"collections.abc", .holds = "sys"},
     {"colorsys", .advertised = false},
+    {"configparser", true,
+     .only = "BasicInterpolation ConfigParser DEFAULTSECT DuplicateOptionError "
+             "DuplicateSectionError Error ExtendedInterpolation "
+             "InterpolationError MissingSectionHeaderError NoOptionError "
+             "NoSectionError ParsingError RawConfigParser SectionProxy"},
     {"contextlib", true, .holds = "_collections_abc abc os sys",
      .withheld = "chdir"},
     {"copy", .advertised = true},
@@ -68,12 +84,16 @@ const mce_module_t mce_modules[] = {
     {"html.entities", .advertised = false},
     {"html.parser", .holds = "_markupbase re"},
     {"http", .only = "HTTPMethod HTTPStatus"},
+    {"io", .only = "BytesIO StringIO"},
     {"ipaddress", true, .holds = "functools"},
     {"itertools", .advertised = true},
     {"json", true, .holds = "codecs scanner tool"},
     {"json.decoder", .holds = "re scanner"},
     {"json.encoder", .holds = "re"},
     {"keyword", .advertised = false},
+    {"lzma", true,
+     .only = "FORMAT_ALONE FORMAT_AUTO FORMAT_XZ LZMACompressor "
+             "LZMADecompressor LZMAError compress decompress"},
     {"math", .advertised = true},
     {"numbers", .advertised = false},
     {"operator", .advertised = true},
@@ -88,6 +108,9 @@ const mce_module_t mce_modules[] = {
     {"statistics", true, .holds = "_random math numbers random sys"},
     {"string", true, .holds = "_re _string", .withheld = "Formatter"},
     {"struct", .advertised = true},
+    {"tarfile", true,
+     .only = "DIRTYPE GNU_FORMAT PAX_FORMAT REGTYPE ReadError TarError TarFile "
+             "TarInfo USTAR_FORMAT is_tarfile open"},
     {"textwrap", true, .holds = "re"},
     {"time", .advertised = true},
     {"tomllib", true, .holds = "_parser _re _types"},
@@ -114,44 +137,87 @@ const mce_module_t mce_modules[] = {
     {"xml.etree.ElementTree", true,
      .only = "Comment Element ParseError QName SubElement XML fromstring "
              "indent iselement register_namespace tostring"},
+    {"zipfile", true,
+     .only = "BadZipFile ZIP_BZIP2 ZIP_DEFLATED ZIP_LZMA ZIP_STORED ZipFile "
+             "ZipInfo is_zipfile"},
     {"zlib", .advertised = true},
     {"zoneinfo", true, .holds = "_common _tzpath _zoneinfo"},
+
+    /* Never allowed.  A script that keeps to these is told about paths. */
+    {"os", .optional = true, .only = "sep"},
+    {"os.path", .optional = true,
+     .only = "basename commonpath commonprefix dirname join normpath relpath "
+             "sep split splitext"},
+
+    {"numpy", .optional = true, .nested = true, .holds = GETTERS " load",
+     .withheld = WAYS_OUT " ctypeslib distutils f2py"},
+    {"pandas", .optional = true, .nested = true, .holds = GETTERS " eval",
+     .withheld = WAYS_OUT " read_pickle"},
+    {"yaml", .optional = true,
+     .only = "BaseLoader CSafeDumper CSafeLoader Dumper MappingNode SafeDumper "
+             "SafeLoader ScalarNode SequenceNode YAMLError add_representer dump "
+             "dump_all load load_all safe_dump safe_dump_all safe_load "
+             "safe_load_all"},
+
+    /* Any other package.  It stays last. */
+    {"", .optional = true, .nested = true, .holds = GETTERS,
+     .withheld = WAYS_OUT},
     {0},
 };
+
+#define ADD_DATA "; the operator can add it with \"mce-image --with data\""
 
 static const struct {
     const char *modules;
     const char *advice;
+    bool harmless;
 } refused[] = {
-    {"io _io",
+    {"io _io", .advice =
      "write \"from mce import StringIO, BytesIO\""},
-    {"_thread asyncio concurrent multiprocessing queue sched threading",
+    {"concurrent queue sched threading", .harmless = true, .advice =
      "to make calls at once, write \"from mce import parallel\" and "
-     "parallel(fn, [kwargs, ...])"},
-    {"aiohttp ftplib imaplib poplib requests select selectors smtplib socket "
-     "socketserver ssl telnetlib urllib3 webbrowser xmlrpc",
+     "parallel(fn, [kwargs, ...]), or use asyncio.gather"},
+    {"_thread multiprocessing", .advice =
+     "to make calls at once, write \"from mce import parallel\""},
+    {"aiohttp requests urllib3", .harmless = true, .advice =
      "call an API through \"from <server>.functions import ...\", or httpx"},
-    {"dbm fileinput glob linecache mmap ntpath pathlib posixpath shutil "
-     "sqlite3 tarfile tempfile zipfile",
-     "a script has no files: keep data in variables, or \"from mce import "
-     "StringIO, BytesIO\", and split paths with str methods"},
-    {"copyreg marshal pickle shelve yaml",
+    {"anyio ftplib httpcore imaplib poplib select selectors smtplib socket "
+     "socketserver ssl telnetlib webbrowser wsgiref xmlrpc", .advice =
+     "a script has no network: call an API through \"from <server>.functions "
+     "import ...\""},
+    {"fileinput glob linecache mmap shutil tempfile", .advice =
+     "a script has no files: keep data in a StringIO or BytesIO, and hand it "
+     "to the user with \"from mce import attach\""},
+    {"genericpath ntpath pathlib posixpath", .advice = MCE_PATH_ADVICE},
+    {"dbm sqlite3", .advice =
+     "a script has no database: join and group with dicts and collections"},
+    {"copyreg marshal pickle shelve", .advice =
      "use json to store data, and copy.deepcopy to copy it"},
-    {"logging syslog",
+    {"logging", .harmless = true, .advice =
      "use print(), whose output comes back in \"prints\""},
-    {"matplotlib numpy pandas scipy",
-     "it is not installed: use statistics, math, collections and itertools"},
-    {"dateutil pytz",
-     "it is not installed: use datetime and zoneinfo"},
-    {"codecs",
+    {"yaml", .harmless = true, .advice =
+     "it is not installed: edit YAML as text, or write JSON, which is valid "
+     "YAML" ADD_DATA},
+    {"numpy pandas", .harmless = true, .advice =
+     "it is not installed: use statistics, collections and csv" ADD_DATA},
+    {"matplotlib PIL", .harmless = true, .advice =
+     "it is not installed: write a chart as SVG text, and attach it" ADD_DATA},
+    {"openpyxl xlsxwriter", .harmless = true, .advice =
+     "it is not installed: use csv, which spreadsheets open" ADD_DATA},
+    {"dateutil pytz", .harmless = true, .advice =
+     "it is not installed: use datetime.fromisoformat and zoneinfo"},
+    {"codecs", .harmless = true, .advice =
      "use str.encode(), bytes.decode() and base64"},
-    {"argparse crypt fcntl getpass grp nis nt os platform posix pty pwd "
-     "resource signal spwd subprocess sys sysconfig termios tty",
+    {"argparse", .harmless = true, .advice =
+     "a script's inputs are its top-level variables"},
+    {"crypt fcntl getpass grp nis nt os pipes platform posix pty pwd resource "
+     "signal spwd subprocess sys sysconfig syslog termios tty", .advice =
      "a script has no environment, arguments or processes: credentials are "
      "added for it, inputs are top-level variables, and it ends by setting "
      "\"result\""},
-    {"__main__ ast builtins cffi code codeop ctypes dis gc importlib inspect "
-     "pdb pkgutil pydoc runpy site timeit zipimport",
+    {"__main__ ast bdb builtins cProfile cffi code codeop ctypes dis doctest "
+     "gc importlib inspect pdb pip pkgutil profile pydoc runpy site timeit "
+     "trace unittest zipimport", .advice =
      "import what you need by name, and ask get_functions for signatures"},
 };
 /* clang-format on */
@@ -200,12 +266,24 @@ mce_module_find(const mce_module_t *package, mce_str_t name)
             break;
         }
 
-        if (mce_str_is(name, rest)) {
+        if (mce_str_is(name, rest) && (package != NULL || !module->optional)) {
             return module;
         }
     }
 
     return NULL;
+}
+
+const mce_module_t *
+mce_package_find(mce_str_t name)
+{
+    const mce_module_t *module = mce_modules;
+
+    while (module->name[0] != '\0' && !mce_str_is(name, module->name)) {
+        module++;
+    }
+
+    return module;
 }
 
 bool
@@ -222,7 +300,7 @@ mce_module_offers(const mce_module_t *module, mce_str_t name)
     /* The last test is for what some other release of Python may import. */
     return !mce_words_have(module->holds, name)
            && !mce_words_have(module->withheld, name)
-           && mce_module_advice(name) == NULL;
+           && (module->nested || mce_module_advice(name) == NULL);
 }
 
 const char *
@@ -235,6 +313,18 @@ mce_module_advice(mce_str_t name)
     }
 
     return NULL;
+}
+
+bool
+mce_module_is_dangerous(mce_str_t name)
+{
+    for (size_t i = 0; i < MCE_COUNT(refused); i++) {
+        if (mce_words_have(refused[i].modules, name)) {
+            return !refused[i].harmless;
+        }
+    }
+
+    return mce_str_starts(name, "_");
 }
 
 void

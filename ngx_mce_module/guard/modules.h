@@ -7,6 +7,10 @@
 
 #define MCE_MAX_MODULES 128
 
+#define MCE_PATH_ADVICE                                                        \
+    "a script has no files: split and join paths with str methods, such as "   \
+    "path.rsplit(\"/\", 1)"
+
 /* The lists are of words, separated by single spaces; NULL is empty. */
 typedef struct {
     const char *name;
@@ -20,6 +24,16 @@ typedef struct {
 
     /* If set, the only members allowed; "" for a mere package of modules. */
     const char *only;
+
+    /* Not in every sandbox, so only mce_package_find() gives it. */
+    bool optional;
+
+    /*
+     * A package too large to list: any member may be a module, and has the
+     * same rules.  "holds" is refused after it, and "withheld" also on every
+     * object once one of its members is used as a value.
+     */
+    bool nested;
 } mce_module_t;
 
 /* A set of modules. */
@@ -35,11 +49,17 @@ extern const mce_module_t mce_modules[];
 const mce_module_t *mce_module_find(const mce_module_t *package,
                                     mce_str_t name);
 
+/* The rules for any other top-level name, whether it is installed or not. */
+const mce_module_t *mce_package_find(mce_str_t name);
+
 /* Whether a script may have this member, which is not an allowed module. */
 bool mce_module_offers(const mce_module_t *module, mce_str_t name);
 
 /* What to use in place of a well-known refused module, or else NULL. */
 const char *mce_module_advice(mce_str_t name);
+
+/* Whether a refused module is one that would serve an escape. */
+bool mce_module_is_dangerous(mce_str_t name);
 
 /* Adds the module, and the allowed modules under it. */
 void mce_modules_add(mce_modules_t *set, const mce_module_t *module);

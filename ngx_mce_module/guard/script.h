@@ -130,7 +130,14 @@ typedef struct {
     mce_modules_t exposed;
     mce_modules_t starred;
 
-    /* The first import that would fail.  Any refusal takes precedence. */
+    /* "import io" passes only for the sake of its buffers. */
+    const mce_ast_t *io_import;
+    bool uses_io;
+
+    bool names_os_path;
+    bool has_pandas;
+
+    /* The first harmless import that fails.  Any other refusal goes first. */
     bool import_failed;
     mce_err_t import_err;
 

@@ -111,6 +111,39 @@ indent_columns(mce_str_t line)
     return columns;
 }
 
+/* The quotes of the string that is open after the line, given those before. */
+static mce_str_t
+follow_strings(mce_str_t line, mce_str_t open)
+{
+    for (size_t i = 0; i < line.len; i++) {
+        mce_str_t rest = mce_str_slice(line, i, line.len);
+        char c = line.data[i];
+
+        if (open.len > 0 && c == '\\') {
+            i++;
+
+        } else if (open.len > 0 && mce_str_starts(rest, open.data)) {
+            i += open.len - 1;
+            open = MCE_STR_EMPTY;
+
+        } else if (open.len == 0 && c == '#') {
+            break;
+
+        } else if (open.len == 0 && (c == '"' || c == '\'')) {
+            const char *triple = c == '"' ? "\"\"\"" : "'''";
+
+            open = mce_str(mce_str_starts(rest, triple) ? triple : triple + 2);
+            i += open.len - 1;
+        }
+    }
+
+    return open.len == 3 || mce_str_ends(line, "\\") ? open : MCE_STR_EMPTY;
+}
+
+/*
+ * A field of an f-string can mislead follow_strings().  That may only hide a
+ * run of lines, which the parser's deadline then ends.
+ */
 int
 mce_source_check(mce_script_t *script)
 {
@@ -120,6 +153,8 @@ mce_source_check(mce_script_t *script)
 
     mce_str_t rest = script->code;
     mce_str_t line;
+    mce_str_t open = MCE_STR_EMPTY;
+    bool before_code = true;
     size_t run = 0;
 
     for (size_t number = 1; mce_str_next(&rest, '\n', &line); number++) {
@@ -130,7 +165,10 @@ mce_source_check(mce_script_t *script)
             continue;
         }
 
-        if (comment && number <= 2 && check_encoding(script, text) != MCE_OK) {
+        before_code &= comment;
+
+        if (before_code && number <= 2
+            && check_encoding(script, text) != MCE_OK) {
             return MCE_ERROR;
         }
 
@@ -141,7 +179,9 @@ mce_source_check(mce_script_t *script)
                               MAX_INDENT_COLUMNS);
         }
 
-        run = comment || mce_str_ends(text, "\\") ? run + 1 : 0;
+        run = open.len == 0 && (comment || mce_str_ends(text, "\\")) ? run + 1
+                                                                     : 0;
+        open = follow_strings(text, open);
 
         if (run > MAX_RUN_LINES) {
             return mce_refuse(script, line.data,

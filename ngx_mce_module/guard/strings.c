@@ -1,7 +1,7 @@
 /*
  * Strings that Python itself reads as attributes or as code: the fields of a
- * format, keys of a namespace, __match_args__, and quoted annotations.  Any
- * other string is data, and may say what it likes.
+ * format, keys of a namespace, __match_args__, quoted annotations, and the
+ * expressions of pandas.  Any other string is data, and may say what it likes.
  */
 
 #include "guard/script.h"
@@ -102,6 +102,41 @@ check_annotation(const mce_script_t *script, const mce_ast_t *node,
     return MCE_OK;
 }
 
+/* An argument of frame.query() or frame.eval(). */
+static bool
+is_pandas_expression(const mce_script_t *script, const mce_ast_t *node)
+{
+    const mce_ast_t *callee = node->parent - 1;
+
+    return script->has_pandas && node->parent->kind == PY_ARGUMENT_LIST
+           && callee->after_dot && mce_words_have("eval query", callee->text);
+}
+
+static int
+check_pandas_expression(const mce_script_t *script, const mce_ast_t *node,
+                        mce_str_t text)
+{
+    const char *withheld = mce_package_find(MCE_STR("pandas"))->withheld;
+
+    for (size_t i = 0; i < text.len; i++) {
+        mce_str_t word = word_at(text, i);
+
+        if (mce_str_starts(word, "__") || mce_attribute_is_refused(word)
+            || (i > 0 && text.data[i - 1] == '.'
+                && mce_words_have(withheld, word)))
+        {
+            return mce_refuse(script, node->text.data,
+                              "%.*s is not allowed in an expression that "
+                              "pandas runs as code; select with frame[mask]",
+                              MCE_NAME_ARG(word));
+        }
+
+        i += word.len;
+    }
+
+    return MCE_OK;
+}
+
 static int
 check_string(const survey_t *survey, const mce_ast_t *node)
 {
@@ -126,6 +161,12 @@ check_string(const survey_t *survey, const mce_ast_t *node)
 
     if ((node->annotation || survey->names_hints)
         && check_annotation(script, node, text) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (is_pandas_expression(script, node)
+        && check_pandas_expression(script, node, text) != MCE_OK)
     {
         return MCE_ERROR;
     }

@@ -138,8 +138,8 @@ static const char guide[] =
     "names the argument that would help. APIs cap a "
     "page's size silently, so do not rely on a large limit.\n"
     "- parallel(fn, [kwargs, ...], return_exceptions=False) makes the calls "
-    "at once and returns their values in order. There are no threads and no "
-    "asyncio.\n"
+    "at once and returns their values in order. asyncio.gather over "
+    "functions does the same. There are no threads.\n"
     "- A result that is too large comes back as its shape, a sample and an "
     "id. Narrow it in a new script with load_result(id), without calling the "
     "API again.\n"
@@ -196,8 +196,10 @@ put_tool(mce_buf_t *out, const char *name, const char *description,
 }
 
 static void
-describe_execute_code(mce_buf_t *text, const mce_view_limits_t *limits)
+describe_execute_code(mce_buf_t *text, const mce_view_t *view)
 {
+    const mce_view_limits_t *limits = &view->limits;
+
     mce_buf_puts(
         text,
         "Run a Python script in a sandbox. It calls APIs by `from "
@@ -206,12 +208,12 @@ describe_execute_code(mce_buf_t *text, const mce_view_limits_t *limits)
         "need. Put inputs in top-level assignments, for run_cached_code. "
         "Functions return parsed JSON and raise httpx.HTTPStatusError. `from "
         "mce import` parallel(fn, [kwargs, ...]), paginate(fn, **kwargs), "
-        "load_result(id), StringIO, BytesIO. No files, threads, asyncio, eval "
+        "load_result(id), StringIO, BytesIO. No files, threads, eval "
         "or state between runs. If status is running or waiting, it goes "
         "on: use get_execution. After a failure that left writes in `calls`, "
         "send the script with `resume`, or they are repeated.\nModules: ");
 
-    mce_guard_list_modules(text);
+    mce_guard_list_modules(text, view);
 
     mce_buf_printf(text,
                    ".\nLimits: %" PRId64 " s (timeout_seconds: up to %" PRId64
@@ -223,11 +225,11 @@ describe_execute_code(mce_buf_t *text, const mce_view_limits_t *limits)
 }
 
 void
-mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits)
+mce_guidance_put_tools(mce_buf_t *out, const mce_view_t *view)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(MAX_TEXT_BYTES);
 
-    describe_execute_code(&text, limits);
+    describe_execute_code(&text, view);
     out->failed |= text.failed;
 
     put_tool(out, "list_servers",
@@ -251,7 +253,7 @@ mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits)
 
     put_tool(
         out, "run_cached_code",
-        limits->cache_enabled
+        view->limits.cache_enabled
             ? "Run an earlier script again by its cache_id or saved name. `params` "
               "replace its top-level assignments of those names; "
               "`params_list` runs it once for each entry. The rest is as in execute_code."

@@ -16,7 +16,7 @@
 #define MCE_SKILLS_SCHEME "skills://"
 
 /* The six tools, as members of an array that the caller has opened. */
-void mce_guidance_put_tools(mce_buf_t *out, const mce_view_limits_t *limits);
+void mce_guidance_put_tools(mce_buf_t *out, const mce_view_t *view);
 
 /* The tool for one of the view's "scripts". */
 void mce_guidance_put_script_tool(mce_buf_t *out, mce_json_t script);

@@ -393,7 +393,9 @@ mce_job_fail(mce_job_t *job, const mce_err_t *err)
     put_calls(&json, job);
     mce_json_put_raw(&json, "warnings", MCE_STR("[]"));
     mce_json_put_str(&json, "error", message);
-    mce_json_put_text(&json, "error_type", job->verdict);
+    mce_json_put_text(
+        &json, "error_type",
+        mce_code_error_type(mce_code_from_name(mce_str(job->verdict))));
     mce_json_put_bool(&json, "isError", true);
     put_text_if_any(&json, "execution_id", mce_str(job->execution_id));
     mce_json_end_object(&json);

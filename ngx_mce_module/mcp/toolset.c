@@ -141,7 +141,7 @@ prepare(mce_toolset_t *toolset, mce_err_t *err)
     mce_auto_buf mce_buf_t json = MCE_BUF(MAX_TOOL_BYTES);
     const mce_view_t *view = toolset->view;
 
-    mce_guidance_put_tools(&json, &view->limits);
+    mce_guidance_put_tools(&json, view);
 
     if (json.failed) {
         return mce_fail_memory(err);

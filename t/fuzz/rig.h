@@ -219,10 +219,12 @@ rig_check_result(mce_str_t verdict, mce_str_t text)
 
     rig_require(mce_json_parse(text, &object, &err) == MCE_OK, "valid JSON");
     rig_require(mce_str_find_char(text, '\n') == MCE_NOT_FOUND, "one line");
-    rig_require(mce_json_is_true(mce_json_get(object, "success"))
-                    ? mce_str_is(verdict, "success")
-                    : mce_json_eq(mce_json_get(object, "error_type"), verdict),
-                "the verdict agrees with the result");
+    rig_require(
+        mce_json_is_true(mce_json_get(object, "success"))
+            ? mce_str_is(verdict, "success")
+            : mce_json_is(mce_json_get(object, "error_type"),
+                          mce_code_error_type(mce_code_from_name(verdict))),
+        "the verdict agrees with the result");
 }
 
 static int

@@ -93,7 +93,8 @@ expect_rows(const row_t *rows, size_t count, const char *scope)
 
 /* Each of the words in each of the forms, where it stands for "@". */
 static void
-expect_refused(const char *words, const char *const *forms, size_t count)
+expect_each(const char *words, const char *const *forms, size_t count,
+            const char *expected)
 {
     mce_str_t rest = mce_str(words);
     mce_str_t word;
@@ -106,9 +107,15 @@ expect_refused(const char *words, const char *const *forms, size_t count)
                 mce_buf_append(&code, *c == '@' ? word : (mce_str_t){c, 1});
             }
 
-            expect(mce_buf_str(&code), "security: line");
+            expect(mce_buf_str(&code), expected);
         }
     }
+}
+
+static void
+expect_refused(const char *words, const char *const *forms, size_t count)
+{
+    expect_each(words, forms, count, "security: line");
 }
 
 static void
@@ -130,19 +137,22 @@ modules_are_refused_in_every_form(void **state)
         "import random as r\nr._@",
     };
     static const char modules[] =
-        "os sys subprocess socket threading multiprocessing pickle marshal "
-        "shelve ctypes cffi importlib shutil pathlib tempfile io builtins gc "
-        "inspect signal mmap resource pty tty termios fcntl grp pwd crypt spwd "
-        "nis syslog platform posix posixpath nt ntpath runpy asyncio ast code "
-        "codeop codecs concurrent copyreg dbm dis fileinput ftplib getpass "
-        "glob imaplib linecache logging pdb pkgutil poplib pydoc queue "
-        "requests select selectors site smtplib socketserver sqlite3 ssl "
-        "sysconfig tarfile telnetlib timeit webbrowser xmlrpc zipfile "
-        "zipimport _thread _io __main__";
+        "os sys subprocess socket multiprocessing pickle marshal shelve ctypes "
+        "cffi importlib shutil pathlib tempfile builtins gc inspect signal mmap "
+        "resource pty tty termios fcntl grp pwd crypt spwd nis syslog platform "
+        "posix posixpath nt ntpath runpy ast code codeop copyreg dbm dis "
+        "fileinput ftplib getpass glob imaplib linecache pdb pkgutil poplib "
+        "pydoc select selectors site smtplib socketserver sqlite3 ssl sysconfig "
+        "telnetlib timeit webbrowser xmlrpc zipimport _thread _io __main__";
+    static const char harmless[] =
+        "codecs concurrent logging queue requests threading numpy pandas";
 
     (void) state;
     expect_refused(modules, forms, MCE_COUNT(forms));
     expect_refused(modules, reached, MCE_COUNT(reached));
+    expect_each(harmless, forms, MCE_COUNT(forms), "unsupported: line");
+    expect_refused(harmless, reached, MCE_COUNT(reached));
+    expect_refused("io", reached, MCE_COUNT(reached));
     expect_refused("_posixsubprocess anyio httpcore unittest", forms,
                    MCE_COUNT(forms));
 }
@@ -259,11 +269,23 @@ refusals_say_what_to_write(void **state)
     /* clang-format off */
     static const row_t rows[] = {
         {"x = 1\n\nimport io",
-         "security: line 3: SecurityViolationError: *mce import StringIO"},
-        {"import threading", "security: *from mce import parallel"},
-        {"from asyncio import gather", "security: *from mce import parallel"},
-        {"import requests", "security: *httpx"},
-        {"import leftpad", "security: *one of mce, httpx"},
+         "unsupported: line 3: SecurityViolationError: *mce import StringIO"},
+        {"import threading", "unsupported: *from mce import parallel"},
+        {"import requests", "unsupported: *httpx"},
+        {"import leftpad", "unsupported: *one of mce, httpx"},
+        {"import yaml", "unsupported: *YAML as text*--with data"},
+        {"import openpyxl", "unsupported: *csv*--with data"},
+        {"import os\nos.path.basename(p)", "unsupported: *rsplit"},
+        {"from os.path import join", "unsupported: *rsplit"},
+        {"from os import path as p\np.join(a, b)", "unsupported: *rsplit"},
+
+        /* A harmless import hides nothing worse. */
+        {"import yaml\nimport subprocess", "security: line 2: *subprocess"},
+        {"import io\neval(x)", "security: line 2: *eval"},
+        {"import logging\nlogging.os.system(x)", "security: line 2: *os"},
+        {"import os\nos.path.join(os.environ)", "security: *os.environ*cred"},
+        {"from os import path, system", "security: *os.system"},
+        {"import os.path\nos.path.os", "security: *os.path.os"},
         {"x = 1\r\nopen('f')", "security: line 2: *StringIO"},
         {"if a: dir = 1\nprint(dir)", "security: line 2: *rename it"},
     };
@@ -271,6 +293,76 @@ refusals_say_what_to_write(void **state)
 
     (void) state;
     expect_rows(rows, MCE_COUNT(rows), "*:write");
+}
+
+static void
+formats_pass_in_part(void **state)
+{
+    /* clang-format off */
+    static const row_t rows[] = {
+        {"import io\nio.StringIO()", PASSES},
+        {"import io as i\ndef f(): return i.BytesIO()", PASSES},
+        {"from io import BytesIO, StringIO as S", PASSES},
+        {"import io\nio.BytesIO()\nio.open(f)", "security: line 3: *io.open"},
+        {"import io\nio.BytesIO()\nf(io)", "security: *as a value"},
+        {"from io import FileIO", "security: *only these: BytesIO"},
+        {"from io import *", "security: *only these: BytesIO"},
+        {"import tarfile, zipfile\ntarfile.open(fileobj=f), zipfile.ZipFile(f)",
+         PASSES},
+        {"import tarfile\ntarfile.bltn_open", "security: *bltn_open"},
+        {"from zipfile import PyZipFile", "security: *PyZipFile"},
+        {"import bz2\nbz2.open(f)", "security: *bz2.open"},
+        {"from asyncio import gather, run, sleep, Semaphore", PASSES},
+        {"import asyncio.subprocess", "security: *asyncio.subprocess"},
+        {"from asyncio import open_connection", "security: *gather"},
+        {"task.get_loop()", "security: *event loop"},
+    };
+    /* clang-format on */
+
+    (void) state;
+    expect_rows(rows, MCE_COUNT(rows), "*:write");
+}
+
+static void
+added_packages_pass_but_lead_nowhere(void **state)
+{
+    /* clang-format off */
+    static const row_t rows[] = {
+        {"import matplotlib.pyplot as plt\nplt.rcParams.update(x)", PASSES},
+        {"import numpy as np\nnp.select(np.random.rand(3), default=np.nan)",
+         PASSES},
+        {"import pandas as pd\npd.DataFrame(x).os, row._1, df.os", PASSES},
+        {"import numpy as np, json\nf(np.nan, json.load(x), row._1)", PASSES},
+        {"from mine.sub import *\nfrom mine import select", PASSES},
+        {"import yaml\nyaml.load(x, Loader=yaml.SafeLoader)", PASSES},
+        {"import pandas\ndf.query('os == \"a.io\" and open > @n')", PASSES},
+        {"import shop\nshop.functions.list_pets(), shop.cart", PASSES},
+        {"import scipy", "unsupported: *one of matplotlib, mine, *mce, httpx"},
+        {"import subprocess", "security: *subprocess"},
+
+        {"import pandas as pd\npd.io.common.os", "security: *member os"},
+        {"from matplotlib.cbook import sys as s", "security: *member sys"},
+        {"import mine.a.subprocess", "security: *member subprocess"},
+        {"from mine import a\na._b", "security: *member _b"},
+        {"from mine import *\nos.system(x)", "security: line 2: *os"},
+        {"import mine\nmine.a.operator", "security: *member operator"},
+        {"import mine\nm = mine.a\nm.os", "security: line 3: *os"},
+        {"import mine\ngetattr(mine, 'sys')", "security: *sys"},
+        {"import numpy\nnumpy.ctypeslib", "security: *ctypeslib"},
+        {"from numpy import load", "security: *load"},
+        {"import pandas as pd\npd.read_pickle(f)", "security: *read_pickle"},
+        {"import pandas as pd\npd.eval(x)", "security: *eval"},
+        {"import pandas\ndf.query('a.__class__')", "security: *__class__"},
+        {"import pandas\ndf.eval('@pandas.io.common.os')", "security: *os"},
+        {"import yaml\nyaml.unsafe_load(x)", "security: *safe_load"},
+        {"import yaml\nyaml.load(x, yaml.Loader)", "security: *yaml.Loader"},
+    };
+    /* clang-format on */
+
+    (void) state;
+    view.packages = "matplotlib mine numpy pandas shop subprocess yaml";
+    expect_rows(rows, MCE_COUNT(rows), "*:write");
+    view.packages = NULL;
 }
 
 static void
@@ -430,6 +522,8 @@ the_parsers_are_not_allowed_to_disagree(void **state)
         {"x = 1\ny = $ 2\n", "syntax: line 2: *near `$ 2`"},
         {"x = 1\ny = '\xff'", "syntax: line 2: *UTF-8"},
         {"# c\rimport os", "security: *carriage return"},
+        {"x = '''\n# coding: latin-1\n'''", PASSES},
+        {"\n# coding: latin-1", "security: *latin-1"},
         {"# coding: utf-7\n# +AAo-import os", "security: *utf-7"},
         {"#!x\n# vim: fileencoding=unicode_escape",
          "security: line 2: *coding"},
@@ -503,7 +597,7 @@ a_caller_sees_only_its_own_scope(void **state)
          "execution: *no server named archive; list_servers"},
         {"from archiv.functions import list_pets",
          "execution: *no server named archiv; list_servers"},
-        {"import archive", "security: *import of archive"},
+        {"import archive", "unsupported: *import of archive"},
     };
     /* clang-format on */
 
@@ -531,6 +625,14 @@ size_depth_and_time_are_bounded(void **state)
         {"if x:\n", "\t", 32, "y", "", BUDGET_MS, "security: line 2: *255"},
         {"", "#\n", 200, "x", "", BUDGET_MS, PASSES},
         {"", "#\n\n", 201, "x", "", BUDGET_MS, "security: line 401: *200"},
+        {"x = '''\n", "# a\n", 5000, "'''", "", BUDGET_MS, PASSES},
+        {"x = f\"\"\"\\\"\"\"\n", "# {x}\n", 300, "\"\"\"", "", BUDGET_MS,
+         PASSES},
+        {"x = '''a''' # '''\n", "#\n", 201, "x", "", BUDGET_MS,
+         "security: *200"},
+        {"x = '\"\"\"'\n", "#\n", 201, "x", "", BUDGET_MS, "security: *200"},
+        {"x = f'''{''''''#'''\n}'''\nif x:\n y\n", " #\n", 20000, " z", "", 1,
+         "security: *gave up"},
         {"x = ", "\\\n", 201, "1", "", BUDGET_MS, "security: *200"},
         {"", "(", 30000, "eval", ")", BUDGET_MS, "security: *eval"},
         {"", "''+", 20000, "''", "", BUDGET_MS, PASSES},
@@ -590,6 +692,8 @@ main(void)
         cmocka_unit_test(attributes_are_refused_on_anything),
         cmocka_unit_test(modules_hide_the_modules_that_they_hold),
         cmocka_unit_test(refusals_say_what_to_write),
+        cmocka_unit_test(formats_pass_in_part),
+        cmocka_unit_test(added_packages_pass_but_lead_nowhere),
         cmocka_unit_test(a_name_passes_only_where_it_is_surely_bound),
         cmocka_unit_test(attributes_in_strings_are_checked),
         cmocka_unit_test(nonlocal_needs_an_outer_function),

@@ -38,7 +38,7 @@ static void
 put_failure(mce_buf_t *out, mce_code_t code, mce_str_t error)
 {
     mce_json_put_str(out, "error", error);
-    mce_json_put_text(out, "error_type", mce_code_name(code));
+    mce_json_put_text(out, "error_type", mce_code_error_type(code));
 }
 
 static void
