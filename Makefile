@@ -1,5 +1,5 @@
 # make            the module, mce-helper and mce, in build/
-# make image      the sandbox image
+# make image      the sandbox image; WITH=data adds packages
 # make unit       the unit tests, under ASan and UBSan
 # make lint       every linter
 # make test       everything; scripts/test also installs what that needs
@@ -67,7 +67,7 @@ $(PARSER)/libparser.a:
 	scripts/fetch-parser $(PARSER)
 
 image:
-	scripts/image
+	scripts/image $(addprefix --with ,$(WITH))
 
 clean:
 	rm -rf build

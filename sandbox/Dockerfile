@@ -4,6 +4,7 @@ ARG BASE=python:3.13-slim
 FROM ${BASE}
 
 COPY site-packages /opt/mce/site-packages
+COPY prepare.py /opt/mce/
 
 # The runtime makes its filter with libseccomp, which Debian has for apt.
 # The root is read-only in a sandbox, so Python could keep no bytecode there.
@@ -13,7 +14,8 @@ RUN python3 -c 'import ctypes; ctypes.CDLL("libseccomp.so.2")' \
     && find / -xdev -type f -perm /6000 -exec chmod a-s {} + \
     && python3 -m compileall -q -x '/(tests?|idlelib|pip)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
-        /opt/mce/site-packages
+        /opt/mce/site-packages \
+    && python3 /opt/mce/prepare.py /opt/mce/site-packages
 
 USER executor
 

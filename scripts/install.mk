@@ -10,8 +10,8 @@ MODULEDIR := $(DESTDIR)$(PREFIX)/lib/nginx/modules
 SHAREDIR  := $(DESTDIR)$(PREFIX)/share
 UNITDIR   ?= $(PREFIX)/lib/systemd/system
 
-IMAGE_FILES := scripts/image scripts/debian-suite.sh sandbox/requirements.txt \
-               $(wildcard sandbox/Dockerfile*) \
+IMAGE_FILES := scripts/image scripts/debian-suite.sh sandbox/prepare.py \
+               $(wildcard sandbox/Dockerfile* sandbox/requirements*.txt) \
                $(shell find sandbox/runtime -name '*.py' -o -name py.typed)
 
 .PHONY: install uninstall deb

@@ -291,7 +291,8 @@ const mce_command_t mce_activity_commands[] = {
             (const mce_option_t[]){
                 {"caller", "NAME", "by this key, or this admin"},
                 {"server", "NAME", "with a call to this server"},
-                {"verdict", "WORD", "success, running, or an error_type"},
+                {"verdict", "WORD",
+                 "success, running, unsupported, or an error_type"},
                 {"text", "TEXT", "in the id, description, code or error"},
                 {"since", "WHEN", "a span (15m, 2d) ago, or a date (UTC)"},
                 {"limit", "N", "at most so many: 100, or all with --json"},

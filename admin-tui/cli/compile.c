@@ -396,7 +396,7 @@ compile_all(batch_t *batch, const mce_invocation_t *call, mce_config_t *config,
      * A running helper publishes the view itself: its environment may differ.
      */
     if (writing && !mce_folder_has_helper(paths)
-        && mce_publish(paths, config, false, err) != MCE_OK)
+        && mce_publish(paths, config, false, NULL, err) != MCE_OK)
     {
         return MCE_ERROR;
     }

@@ -347,9 +347,11 @@ put_server(publisher_t *p, mce_buf_t *out, const mce_server_t *server,
 
 static int
 put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
-            mce_json_t outlines, bool trial, mce_err_t *err)
+            mce_json_t outlines, bool trial, const char *packages,
+            mce_err_t *err)
 {
     const mce_settings_t *s = &config->settings;
+    mce_json_t last = mce_json_get(p->current.head, "content");
 
     mce_buf_puts(&p->tool_names, own_tools);
     p->servers = mce_arena_array(&p->arena, config->server_count + 1,
@@ -361,6 +363,10 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
 
     mce_json_begin_object(out, NULL);
     mce_json_put_bool(out, "trial", trial);
+    mce_json_put_str(
+        out, "packages",
+        packages ? mce_str(packages)
+                 : mce_json_str(mce_json_get(last, "packages"), &p->arena));
     mce_json_put_text(out, "anonymous_scope", s->anonymous_scope);
 
     if (trial) {
@@ -464,7 +470,7 @@ remove_unneeded_objects(publisher_t *p)
 
 int
 mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
-            mce_err_t *err)
+            const char *packages, mce_err_t *err)
 {
     __attribute__((cleanup(publisher_close))) publisher_t p;
     mce_auto_buf mce_buf_t content = MCE_BUF(MCE_VIEW_MAX_BYTES);
@@ -473,7 +479,7 @@ mce_publish(const mce_paths_t *paths, const mce_config_t *config, bool trial,
         || mce_access_restrict(paths, &config->settings, err) != MCE_OK
         || mce_record_prepare(paths, err) != MCE_OK
         || put_content(&p, &content, config, mce_outlines_read(paths, &p.arena),
-                       trial, err)
+                       trial, packages, err)
                != MCE_OK
         || write_generation(&p, (mce_json_t){mce_buf_str(&content)}, err)
                != MCE_OK)
@@ -498,7 +504,7 @@ mce_publish_preview_scripts(mce_json_t *scripts, const mce_paths_t *paths,
                      .lock = -1};
     mce_auto_buf mce_buf_t content = MCE_BUF(MCE_VIEW_MAX_BYTES);
 
-    if (put_content(&p, &content, config, *scripts, false, err) != MCE_OK) {
+    if (put_content(&p, &content, config, *scripts, false, "", err) != MCE_OK) {
         return MCE_ERROR;
     }
 

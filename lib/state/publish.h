@@ -11,10 +11,10 @@
  * Publishes a generation, unless it would equal the current one, and removes
  * files that no generation needs.  An unreadable key list is published as
  * such.  "trial", for "mce up", admits this user without a key until the
- * first is made.
+ * first is made.  "packages" is what sandboxes offer, or NULL for no change.
  */
 int mce_publish(const mce_paths_t *paths, const mce_config_t *config,
-                bool trial, mce_err_t *err);
+                bool trial, const char *packages, mce_err_t *err);
 
 /* Turns outlines into the "scripts" that a view would have.  It writes nothing.
  */

@@ -12,8 +12,8 @@ static const struct {
     {MCE_STR_INIT("eval"), RUN_ADVICE},
     {MCE_STR_INIT("exec"), RUN_ADVICE},
     {MCE_STR_INIT("compile"), RUN_ADVICE "; for a pattern, use re.compile"},
-    {MCE_STR_INIT("open"), "a script has no files: set \"result\", or write "
-                           "\"from mce import StringIO, BytesIO\""},
+    {MCE_STR_INIT("open"),
+     "a script has no files: write \"from mce import StringIO, BytesIO, attach\", and attach(name, data) to give the user one"},
     {MCE_STR_INIT("globals"), VARIABLES_ADVICE},
     {MCE_STR_INIT("locals"), VARIABLES_ADVICE},
     {MCE_STR_INIT("vars"), "use dataclasses.asdict(x) or x.model_dump()"},

@@ -11,6 +11,7 @@ from harness import (
     Recorder,
     Stack,
     docker_available,
+    image_tag,
     start_alertmanager,
     start_prometheus,
 )
@@ -33,6 +34,12 @@ def shared():
 @pytest.fixture(scope="session")
 def engine():
     require(docker_available(), "a Docker engine")
+
+
+@pytest.fixture(scope="session")
+def data_image(engine):
+    """The setting for the image of "mce-image --with data"."""
+    return {"MCE_DOCKER_IMAGE": f"mce-sandbox:{image_tag('data')}"}
 
 
 @pytest.fixture(scope="session")

@@ -42,7 +42,7 @@ publish(bool trial)
     mce_config_t config;
 
     assert_int_equal(mce_config_load(&config, paths, err), MCE_OK);
-    assert_int_equal(mce_publish(paths, &config, trial, err), MCE_OK);
+    assert_int_equal(mce_publish(paths, &config, trial, NULL, err), MCE_OK);
     mce_config_free(&config);
 
     return mce_view_open(paths, err);

@@ -3,6 +3,7 @@
 #ifndef MCE_CONTEXT_H
 #define MCE_CONTEXT_H
 
+#include <string.h>
 #include <sys/queue.h>
 #include <uv.h>
 
@@ -26,6 +27,10 @@ typedef struct {
     mce_generation_t *generation; /* the current one; never NULL */
     LIST_HEAD(, mce_subscriber_s) subscribers;
 
+    /* What the newest sandbox offers; NULL until one has started. */
+    const char *packages;
+    char packages_text[1024];
+
     int64_t started_ms;
     bool trial;      /* under "mce up" */
     bool admin_only; /* for one command: no sockets, store or sandboxes */
@@ -37,6 +42,15 @@ static inline const mce_settings_t *
 mce_context_settings(const mce_context_t *context)
 {
     return &context->generation->config.settings;
+}
+
+/* Whether the view has yet to list the packages that sandboxes offer. */
+static inline bool
+mce_context_packages_changed(const mce_context_t *context)
+{
+    return context->packages != NULL
+           && strcmp(context->packages, context->generation->view->packages)
+                  != 0;
 }
 
 /* Set the subscriber's first three members.  It must stay in place. */

@@ -195,13 +195,15 @@ open_view(mce_generation_t *generation, const mce_paths_t *paths,
 }
 
 mce_generation_t *
-mce_generation_load(const mce_paths_t *paths, bool trial, mce_err_t *err)
+mce_generation_load(const mce_paths_t *paths, bool trial, const char *packages,
+                    mce_err_t *err)
 {
     mce_generation_t *generation = create(err);
 
     if (generation == NULL
         || mce_config_load(&generation->config, paths, err) != MCE_OK
-        || mce_publish(paths, &generation->config, trial, err) != MCE_OK
+        || mce_publish(paths, &generation->config, trial, packages, err)
+               != MCE_OK
         || open_view(generation, paths, err) != MCE_OK)
     {
         mce_generation_release(generation);

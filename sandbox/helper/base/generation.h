@@ -36,7 +36,7 @@ typedef struct mce_generation_s {
 
 /* Reads the folder, publishes its view and maps that.  One reference. */
 mce_generation_t *mce_generation_load(const mce_paths_t *paths, bool trial,
-                                      mce_err_t *err);
+                                      const char *packages, mce_err_t *err);
 
 /* The configuration of "last", with the key list as it is now. */
 mce_generation_t *mce_generation_rekey(mce_generation_t *last,

@@ -8,6 +8,12 @@
 /* It does not grow with use, since a script leaves nothing behind. */
 #define IDLE_MB 16
 
+static int64_t
+idle_mb(const mce_pool_t *pool)
+{
+    return IDLE_MB + pool->preloaded_mb;
+}
+
 size_t
 mce_pool_limit(const mce_pool_t *pool)
 {
@@ -39,13 +45,13 @@ free_mb(const mce_pool_t *pool)
     int64_t unused =
         (int64_t) mce_pool_limit(pool) - (int64_t) mce_pool_count_running(pool);
 
-    return unused * pool->sandbox_memory_mb - count_idle(pool) * IDLE_MB;
+    return unused * pool->sandbox_memory_mb - count_idle(pool) * idle_mb(pool);
 }
 
 bool
 mce_pool_can_run_another(const mce_pool_t *pool)
 {
-    return free_mb(pool) + IDLE_MB >= pool->sandbox_memory_mb;
+    return free_mb(pool) + idle_mb(pool) >= pool->sandbox_memory_mb;
 }
 
 /*
@@ -56,9 +62,9 @@ int64_t
 mce_pool_count_addable(const mce_pool_t *pool)
 {
     int64_t others = (int64_t) mce_pool_limit(pool) - 1;
-    int64_t most = 1 + others * pool->sandbox_memory_mb / 2 / IDLE_MB;
+    int64_t most = 1 + others * pool->sandbox_memory_mb / 2 / idle_mb(pool);
     int64_t live = count_idle(pool) + (int64_t) mce_pool_count_running(pool);
     int64_t left_mb = free_mb(pool);
 
-    return left_mb < 0 ? -1 : MCE_MIN(most - live, left_mb / IDLE_MB);
+    return left_mb < 0 ? -1 : MCE_MIN(most - live, left_mb / idle_mb(pool));
 }

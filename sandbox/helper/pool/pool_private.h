@@ -36,6 +36,7 @@ struct mce_slot_s {
     mce_lease_t *lease;
     mce_slot_state_t state;
     int64_t since_ms;
+    uint64_t packages_hash;         /* of those that it offers */
     char owner[MCE_CALLER_ID_SIZE]; /* "" until it is first lent */
 };
 
@@ -46,8 +47,10 @@ struct mce_pool_s {
     mce_backend_kind_t backend_kind;
     mce_sandbox_kind_t kind;
     int64_t sandbox_memory_mb;
-    size_t max_starts;  /* at once */
-    size_t spare_cores; /* all but one, which is nginx's */
+    int64_t preloaded_mb;   /* what the image's packages add to an idle one */
+    uint64_t packages_hash; /* of the newest sandbox */
+    size_t max_starts;      /* at once */
+    size_t spare_cores;     /* all but one, which is nginx's */
 
     uv_timer_t timer;
     int64_t due_ms;

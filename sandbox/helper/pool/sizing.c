@@ -189,6 +189,7 @@ is_unwanted(const mce_slot_t *slot, int64_t now_ms)
     int64_t age_ms = now_ms - slot->since_ms;
     bool useless = mce_pool_count_addable(pool) < 0
                    || (!is_in_use(pool) && pool->queue.waiting == 0)
+                   || slot->packages_hash != pool->packages_hash
                    || mce_sandbox_is_outdated(slot->sandbox);
 
     switch (slot->state) {

@@ -201,6 +201,43 @@ check_ready(const mce_slot_t *slot, const mce_frame_t *frame, mce_err_t *err)
     return MCE_OK;
 }
 
+/* From a sandbox's first frame, which comes before it has seen any script. */
+static int
+note_packages(mce_slot_t *slot, mce_json_t ready, mce_err_t *err)
+{
+    mce_pool_t *pool = slot->pool;
+    mce_context_t *context = pool->context;
+    mce_auto_buf mce_buf_t names = MCE_BUF(sizeof(context->packages_text) - 1);
+    int64_t mb = mce_json_int(mce_json_get(ready, "preloaded_mb"), 0);
+
+    if (pool->kind == MCE_SANDBOX_LINT) {
+        return MCE_OK;
+    }
+
+    mce_json_unescape(&names, mce_json_get(ready, "packages"));
+
+    mce_str_t text = mce_buf_str(&names);
+
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.data[i];
+
+        names.failed |= !mce_is_alnum(c) && c != '_' && c != ' ';
+    }
+
+    if (names.failed) {
+        return mce_fail(err, MCE_E_UNAVAILABLE,
+                        "the sandbox's list of packages is damaged or too "
+                        "long; build its image again, with \"make image\"");
+    }
+
+    mce_str_copy(context->packages_text, sizeof(context->packages_text), text);
+    context->packages = context->packages_text;
+    pool->packages_hash = slot->packages_hash = mce_str_hash(text);
+    pool->preloaded_mb = MCE_MAX(0, MCE_MIN(mb, pool->sandbox_memory_mb / 2));
+
+    return MCE_OK;
+}
+
 static void
 on_frame(void *data, const mce_frame_t *frame)
 {
@@ -217,7 +254,10 @@ on_frame(void *data, const mce_frame_t *frame)
         return;
     }
 
-    if (check_ready(slot, frame, &err) != MCE_OK) {
+    if (check_ready(slot, frame, &err) != MCE_OK
+        || (slot->state == MCE_SLOT_STARTING
+            && note_packages(slot, frame->head, &err) != MCE_OK))
+    {
         on_gone(slot, &err);
         return;
     }

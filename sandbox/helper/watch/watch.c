@@ -172,7 +172,8 @@ mce_watch_reload(mce_watch_t *watch, mce_err_t *err)
         mce_err_set_errno(err, "%s", context->paths.swaggers);
 
     } else {
-        generation = mce_generation_load(&context->paths, context->trial, err);
+        generation = mce_generation_load(&context->paths, context->trial,
+                                         context->packages, err);
     }
 
     if (generation != NULL) {
@@ -202,7 +203,9 @@ mce_watch_poll(mce_watch_t *watch)
     if (mce_folder_stamp(&context->paths, &generation->config)
             != watch->folder_stamp
         || (faulty ? mce_clock_steady_ms() >= watch->reload_due_ms
-                   : !mce_view_is_current(generation->view, &context->paths)))
+                   : mce_context_packages_changed(context)
+                         || !mce_view_is_current(generation->view,
+                                                 &context->paths)))
     {
         (void) mce_watch_reload(watch, &logged);
     }
@@ -499,8 +502,8 @@ mce_watch_t *
 mce_watch_open(mce_context_t *context, mce_err_t *err)
 {
     uint64_t stamp = mce_folder_stamp(&context->paths, NULL);
-    mce_generation_t *generation =
-        mce_generation_load(&context->paths, context->trial, err);
+    mce_generation_t *generation = mce_generation_load(
+        &context->paths, context->trial, context->packages, err);
 
     if (generation == NULL) {
         return NULL;

@@ -22,6 +22,13 @@ pool_problem(const mce_pool_t *pool)
                : "the first sandbox is starting";
 }
 
+static bool
+is_publishing(const mce_context_t *context, const mce_watch_t *watch)
+{
+    return mce_context_packages_changed(context)
+           && mce_watch_fault(watch)[0] == '\0';
+}
+
 const char *
 mce_status_problem(const mce_executions_t *executions, const mce_watch_t *watch)
 {
@@ -36,6 +43,10 @@ mce_status_problem(const mce_executions_t *executions, const mce_watch_t *watch)
     if (problem[0] == '\0'
         && mce_context_settings(parts->context)->lint_enabled) {
         problem = pool_problem(parts->lint_pool);
+    }
+
+    if (problem[0] == '\0' && is_publishing(parts->context, watch)) {
+        problem = "the sandbox's packages are being published";
     }
 
     if (problem[0] == '\0' && !mce_watch_has_compiled(watch)) {
@@ -57,6 +68,7 @@ mce_status_is_starting(const mce_executions_t *executions,
     mce_pool_status_t pool = mce_pool_status(parts->pool);
 
     return !mce_watch_has_compiled(watch)
+           || is_publishing(parts->context, watch)
            || (!pool.proven && pool.fault[0] == '\0');
 }
 

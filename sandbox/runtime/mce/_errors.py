@@ -10,7 +10,7 @@ MAX_LINE_CHARS = 160
 MAX_CALLERS = 6
 
 _PACKAGES = ("httpx", "orjson", "pydantic")
-_OWN_NAMES = ("BytesIO", "StringIO", "load_result", "paginate", "parallel")
+_OWN_NAMES = "BytesIO StringIO attach download load_result paginate parallel".split()
 _OF_RESPONSES = (
     "content",
     "headers",
@@ -21,6 +21,10 @@ _OF_RESPONSES = (
 )
 
 _NOT_ASYNC = "an API's functions are not async: call without await"
+_NO_FILES = (
+    "a script has no files: pass a BytesIO in place of the name, and hand it to "
+    "the user with attach(name, buffer)"
+)
 
 # By a part of CPython's message.
 _HINTS = {
@@ -102,6 +106,8 @@ def _advice(error: BaseException, message: str) -> str:
         hint = _hint_for_name(error.name)
     elif isinstance(error, AttributeError):
         hint = _hint_for_attribute(error.obj, error.name)
+    elif isinstance(error, OSError) and error.filename is not None:
+        hint = _NO_FILES
 
     if not hint and isinstance(error, (NameError, SyntaxError, TypeError)):
         hint = next((each for part, each in _HINTS.items() if part in message), "")

@@ -8,13 +8,13 @@ import errno
 import mmap
 import sys
 
+from mce._adapt import Adapter
 from mce._api import forget_warnings
 from mce._codec import dump_narrow, dump_text
 from mce._errors import describe, describe_syntax
 from mce._imports import importer
 from mce._prints import prints
 from mce._script import NO_VALUE, Script, UnknownParameter
-from mce._transport import HttpxFinder
 from mce._unfetched import unfetched
 from mce._values import ResultConverter, is_plain
 from mce._wire import wire
@@ -44,7 +44,7 @@ _reserve = mmap.mmap(-1, RESERVE_BYTES, mmap.MAP_PRIVATE)
 def prepare() -> None:
     """Makes the interpreter what a script expects.  Once for each sandbox."""
     sys.stdout = sys.stderr = prints
-    sys.meta_path.insert(0, HttpxFinder())
+    sys.meta_path.insert(0, Adapter())
     sys.setrecursionlimit(sys.getrecursionlimit() + RUNTIME_DEPTH)
     vars(builtins).update(__import__=importer, exit=sys.exit, quit=sys.exit)
 

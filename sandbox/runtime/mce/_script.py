@@ -7,6 +7,7 @@ import builtins
 import sys
 from types import CoroutineType, FunctionType, ModuleType
 
+from mce import _asyncio
 from mce._api import nearest
 from mce._parallel import settle
 from mce._wire import wire
@@ -22,6 +23,7 @@ FILENAME = "<script>"
 # Names in the script's namespace that no source can spell.
 _PARAMETER = "mce.params."
 _WATCH = "mce.watch"
+_AWAITABLE = "mce.awaitable"
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
@@ -167,6 +169,22 @@ def _watch_main(body: list[ast.stmt]) -> None:
     body[:] = statements
 
 
+def _make_awaitable(tree: ast.Module) -> None:
+    """Turns each f(x) that the script awaits into awaitable(f)(x)."""
+    nodes = list(_walk(tree))
+    own = _asyncio.own_names(nodes)
+    calls = {
+        node
+        for function in nodes
+        if isinstance(function, ast.AsyncFunctionDef)
+        for node in _asyncio.awaited(list(_walk(function)), own)
+        if isinstance(node, ast.Call)
+    }
+
+    for call in calls:
+        call.func = _place(ast.Call(_load(_AWAITABLE, call), [call.func], []), call)
+
+
 class _Main:
     """Notes the script's own call of main, so that it is never made again."""
 
@@ -216,8 +234,10 @@ class Script:
         return self._compiled[key]
 
     def _source_or_tree(self, params: Collection[str]) -> bytes | ast.Module:
+        has_asyncio = b"asyncio" in self.source
+
         # A script that names main only once cannot both define and call it.
-        if not params and self.source.count(b"main") < 2:
+        if not params and not has_asyncio and self.source.count(b"main") < 2:
             return self.source
 
         tree = parse(self.source)
@@ -226,6 +246,9 @@ class Script:
             binder = _Binder(params)
             binder.bind(tree.body)
             _check_parameters(params, binder.assigned)
+
+        if has_asyncio:
+            _make_awaitable(tree)
 
         _watch_main(tree.body)
 
@@ -238,6 +261,7 @@ class Script:
         namespace = vars(module)
         namespace["__builtins__"] = builtins
         namespace[_WATCH] = main.watch
+        namespace[_AWAITABLE] = _asyncio.awaitable
 
         for name, value in params.items():
             namespace[_PARAMETER + name] = value

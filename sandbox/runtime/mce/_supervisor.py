@@ -15,6 +15,7 @@ from _socket import socketpair
 
 from mce import _deadline, _execution, _warmup
 from mce._deadline import STACK_FD
+from mce._packages import PRELOADED_MB, Packages
 from mce._prints import prints
 from mce._relay import Relay, TimeIsUp
 from mce._seccomp import Filter
@@ -95,10 +96,16 @@ def _reopen_output() -> int:
         return -1
 
 
-def _ready_frame() -> memoryview:
+def _ready_frame(packages: Packages) -> memoryview:
     """Its blob is a secret that children lack, so none can forge the frame."""
     python = sys.version.partition(" ")[0]
-    head = {"type": "ready", "version": PROTOCOL, "python": python}
+    head = {
+        "type": "ready",
+        "version": PROTOCOL,
+        "python": python,
+        "packages": " ".join(packages.names),
+        "preloaded_mb": PRELOADED_MB if packages.to_preload else 0,
+    }
     blank = pack(head, bytes(PROOF_BYTES))
     frame = memoryview(private_buffer(len(blank)))
     frame[:] = blank
@@ -143,7 +150,8 @@ class Supervisor:
         self._kind = kind
         self._relay = Relay(hold_seconds)
         self._oom = OomCounter()
-        self._ready = _ready_frame()
+        self._packages = Packages(memory_mb)
+        self._ready = _ready_frame(self._packages)
         self._answer: Callable[[Head, bytes], None] = _execution.execute
         self._filter: Filter | None = None
         self._first = True
@@ -171,7 +179,7 @@ class Supervisor:
         os._exit(0)
 
     def _serve_many(self) -> NoReturn:
-        _warmup.preload()
+        _warmup.preload(self._packages)
 
         # Each child inherits code that the interpreter has adapted to its use.
         for _ in range(8):
@@ -277,11 +285,12 @@ class Supervisor:
         if self._first:
             os.write(STREAM_FD, b"!")
 
-        if self._kind == "cold":
-            _warmup.preload_if_idle(STREAM_FD)
-
         wire.open(STREAM_FD, output)
-        run, source = wire.receive()
+
+        if self._kind == "cold":
+            run, source = _warmup.preload_until_run(STREAM_FD, self._packages)
+        else:
+            run, source = wire.receive()
 
         if self._kind != "lint":
             _deadline.limit_processor_time(run["cpu_seconds"])

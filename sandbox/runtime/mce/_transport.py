@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from mce._reply import Reply, fault_error
 from mce._unfetched import unfetched
 from mce._wire import wire
@@ -9,8 +11,6 @@ from mce._writes import READ_METHODS, check_withdrawn, submit_write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from importlib.machinery import ModuleSpec
     from types import ModuleType
 
     import httpx
@@ -60,14 +60,22 @@ def _nothing(*_args: object, **_kwargs: object) -> None:
     pass
 
 
-def _replace_transports(module: ModuleType) -> None:
+def replace_transports(module: ModuleType) -> None:
     """In place, so that a transport that the script makes is covered too."""
 
     def handle(_self: object, request: httpx.Request) -> httpx.Response:
         return _exchange(request, request.read())
 
     async def handle_async(_self: object, request: httpx.Request) -> httpx.Response:
-        return _exchange(request, await request.aread())
+        body = await request.aread()
+        asyncio = sys.modules.get("asyncio")
+
+        if asyncio is None or asyncio._get_running_loop() is None:
+            return _exchange(request, body)
+
+        response: httpx.Response = await asyncio.to_thread(_exchange, request, body)
+
+        return response
 
     blocking, waiting = module.HTTPTransport, module.AsyncHTTPTransport
     blocking.__init__ = waiting.__init__ = _nothing
@@ -76,28 +84,3 @@ def _replace_transports(module: ModuleType) -> None:
 
     del blocking.__enter__, blocking.__exit__, blocking.close
     del waiting.__aenter__, waiting.__aexit__, waiting.aclose
-
-
-class HttpxFinder:
-    """For sys.meta_path: adapts httpx when it is first imported."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != "httpx":
-            return None
-
-        from importlib.machinery import PathFinder
-
-        spec = PathFinder.find_spec(name, path, target)
-
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_adapt(module: ModuleType) -> None:
-                execute(module)
-                _replace_transports(module)
-
-            spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
-
-        return spec

@@ -99,6 +99,41 @@ def _time_text(value: Any) -> str | None:
     return None
 
 
+def _from_data_package(value: Any) -> Any:
+    """A value of numpy or pandas in Python's own types, or else as it is."""
+    name = type(value).__name__
+
+    if name in ("NAType", "NaTType"):
+        return None
+
+    if name in ("Interval", "Period"):
+        return str(value)
+
+    if name == "DataFrame":
+        # Row numbers are dropped, but labels are data.
+        index = value.index
+        numbered = index.name is None and index.dtype.kind == "i"
+        frame = value if numbered else value.reset_index()
+
+        return [
+            _Pairs(zip(frame.columns, row, strict=True))
+            for row in frame.itertuples(False, None)
+        ]
+
+    if name == "Series":
+        return _Pairs(value.items())
+
+    # In nanoseconds, tolist() would give a bare number.
+    if name in ("datetime64", "timedelta64", "ndarray") and value.dtype.kind in "Mm":
+        value = value.astype(f"{value.dtype.kind}8[us]")
+
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class _Pairs(list[tuple[object, object]]):
+    """An object's members.  A dict would drop a repeated key in silence."""
+
+
 def _is_textual(kind: type) -> bool:
     """The script's own class may have one of those names."""
     return any(
@@ -167,6 +202,9 @@ class Converter:
         return converted
 
     def _compound(self, value: Any) -> object:
+        if isinstance(value, _Pairs):
+            return self._object(value)
+
         if isinstance(value, (list, tuple)):
             return self._array(value)
 
@@ -178,6 +216,10 @@ class Converter:
 
         if isinstance(value, (BytesIO, StringIO)):
             return self.convert(value.getvalue())
+
+        if type(value).__module__.partition(".")[0] in ("numpy", "pandas"):
+            if (plain := _from_data_package(value)) is not value:
+                return self.convert(plain)
 
         if (text := _time_text(value)) is not None:
             return text

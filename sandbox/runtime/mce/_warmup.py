@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import os
 import select
+import sys
 from _socket import socketpair
 
 from mce._execution import execute
 from mce._imports import importer
 from mce._wire import pack, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mce._packages import Packages
+    from mce._wire import Frame
 
 # What scripts import most, and is cheap to hold and to fork.
 COMMON_MODULES = "collections enum re json datetime typing copy".split()
@@ -74,18 +80,50 @@ def rehearse() -> None:
     theirs.close()
 
 
-def preload() -> None:
-    for name in COMMON_MODULES:
+def preload(packages: Packages) -> None:
+    for name in COMMON_MODULES + packages.to_preload:
         __import__(name)
 
 
-def preload_if_idle(fd: int) -> None:
+class _NotNeeded(BaseException):
+    pass
+
+
+class _Lookout:
+    """For sys.meta_path: ends a slow import when a script comes with no use for it."""
+
+    def __init__(self, fd: int, packages: Packages) -> None:
+        self.run: Frame | None = None
+        self._fd = fd
+        self._packages = packages
+
+    def has_run(self, wait: float = 0) -> bool:
+        if self.run is None and select.select([self._fd], [], [], wait)[0]:
+            self.run = wire.receive()
+
+        return self.run is not None
+
+    def find_spec(self, name: str, *_: object) -> None:
+        # Only between a package's own modules, so that no other is left half made.
+        if name.partition(".")[0] in self._packages.names and self.has_run():
+            if self.run and not self._packages.may_be_used_by(self.run[1]):
+                raise _NotNeeded
+
+
+def preload_until_run(fd: int, packages: Packages) -> Frame:
     """Under load a script comes at once, and then no time is spent on this."""
-    wait = IDLE_SECONDS
+    lookout = _Lookout(fd, packages)
 
-    for name in COMMON_MODULES:
-        if select.select([fd], [], [], wait)[0]:
-            return
+    if not lookout.has_run(IDLE_SECONDS):
+        sys.meta_path.insert(0, lookout)
 
-        __import__(name)
-        wait = 0
+        try:
+            for name in COMMON_MODULES + packages.to_preload:
+                if not lookout.has_run():
+                    __import__(name)
+        except (_NotNeeded, Exception):
+            pass  # a script that imports it gets the error
+
+        sys.meta_path.remove(lookout)
+
+    return lookout.run or wire.receive()

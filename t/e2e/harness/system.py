@@ -1,6 +1,7 @@
 """The machine: paths, ports, waiting and the engine."""
 
 import contextlib
+import fcntl
 import functools
 import os
 import shutil
@@ -98,13 +99,17 @@ def docker_available() -> bool:
 
 
 @functools.cache
-def image_tag() -> str:
+def image_tag(*packages: str) -> str:
     """The tag of this checkout's images, which are built if they are missing."""
-    script = ROOT / "scripts/image"
-    tag = subprocess.check_output([script, "--print-tag"], text=True).strip()
+    script = [str(ROOT / "scripts/image")]
+    script += [word for name in packages for word in ("--with", name)]
+    tag = subprocess.check_output([*script, "--print-tag"], text=True).strip()
     inspect = ["docker", "image", "inspect", f"mce-sandbox:{tag}", f"mce-lint:{tag}"]
-    if subprocess.run(inspect, capture_output=True).returncode != 0:
-        subprocess.run([script, "--tag", tag], check=True)
+    # Test files that run side by side build it once.
+    with open(ROOT / "scripts/image") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if packages else fcntl.LOCK_UN)
+        if subprocess.run(inspect, capture_output=True).returncode != 0:
+            subprocess.run([*script, "--tag", tag], check=True)
     return tag
 
 
