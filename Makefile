@@ -41,7 +41,7 @@ INCLUDES := -std=gnu11 -D_GNU_SOURCE= -Ilib -Ingx_mce_module -Isandbox \
             -Iadmin-tui -isystem $(PARSER)/include
 
 LIBS := $(PARSER)/libparser.a -Wl,--as-needed -lcurl -lidn2 -luv \
-        -lsqlite3 -lsodium -lyaml -lcjson -lunistring -lz -lseccomp \
+        -lcjose -lcrypto -lsqlite3 -lsodium -lyaml -lcjson -lunistring -lz -lseccomp \
         -lncursesw -ltinfo -lm -pthread
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))

@@ -117,8 +117,10 @@ check_keys(mce_doctor_t *d)
                   && (key->expires_ms == 0 || key->expires_ms > now_ms);
     }
 
-    mce_doctor_note(d, "keys", usable > 0 ? MCE_FINE : MCE_DOUBTFUL,
-                    usable > 0 ? NULL : "make one with \"mce key add NAME\"",
+    bool enough = usable > 0 || d->config->settings.oidc_issuer[0] != '\0';
+
+    mce_doctor_note(d, "keys", enough ? MCE_FINE : MCE_DOUBTFUL,
+                    enough ? NULL : "make one with \"mce key add NAME\"",
                     "%zu usable", usable);
 }
 
@@ -231,7 +233,7 @@ check_scripts(mce_doctor_t *d)
 }
 
 static void
-check_all(mce_doctor_t *d, mce_config_t *config)
+check_all(mce_doctor_t *d, mce_config_t *config, const mce_invocation_t *call)
 {
     check_configuration(d, config);
     mce_doctor_check_module(d);
@@ -243,6 +245,7 @@ check_all(mce_doctor_t *d, mce_config_t *config)
     mce_doctor_check_sandbox(d);
     mce_doctor_check_helper(d);
     check_keys(d);
+    mce_doctor_check_signin(d, call);
 
     for (size_t i = 0; i < config->server_count; i++) {
         check_server(d, &config->servers[i]);
@@ -265,7 +268,7 @@ run(const mce_invocation_t *call)
 
     mce_json_begin_object(&json, NULL);
     mce_json_begin_array(&json, "checks");
-    check_all(&doctor, &config);
+    check_all(&doctor, &config, call);
     mce_json_end_array(&json);
     mce_json_put_bool(&json, "ok", doctor.counts[MCE_BROKEN] == 0);
     mce_json_end_object(&json);
@@ -291,6 +294,7 @@ const mce_command_t mce_command_doctor = {
         "helper is run. The exit status is 1 if a check failed.",
     .options =
         (const mce_option_t[]){
+            {"token", NULL, "say why the token on standard input is refused"},
             {"json", NULL, "print the findings as JSON"},
             {0},
         },

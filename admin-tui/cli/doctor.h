@@ -29,4 +29,8 @@ void mce_doctor_check_module(mce_doctor_t *doctor);
 void mce_doctor_check_sandbox(mce_doctor_t *doctor);
 void mce_doctor_check_helper(mce_doctor_t *doctor);
 
+/* doctor_signin.c */
+void mce_doctor_check_signin(mce_doctor_t *doctor,
+                             const mce_invocation_t *call);
+
 #endif /* MCE_DOCTOR_H */

@@ -157,12 +157,14 @@ mce_nginx_configure(const mce_nginx_t *nginx, const mce_paths_t *paths,
     mce_buf_puts(&out, "server {\n");
     put_directive(&out, "listen", listen);
     put_directive(&out, "mce_dir", paths->dir);
-    mce_buf_puts(&out, "mce_thread_pool mce;\n"
-                       "mce_origin loopback;\n"
-                       "location /mcp { mce; mce_anonymous on; }\n"
-                       "location = /health { mce_health; }\n"
-                       "}\n"
-                       "}\n");
+    mce_buf_puts(&out,
+                 "mce_thread_pool mce;\n"
+                 "mce_origin loopback;\n"
+                 "location /mcp { mce; mce_anonymous on; }\n"
+                 "location /.well-known/oauth-protected-resource { mce; }\n"
+                 "location = /health { mce_health; }\n"
+                 "}\n"
+                 "}\n");
 
     if (mce_buf_check(&out, "nginx's configuration", err) != MCE_OK
         || mce_path_format(path, err, "%s/nginx.conf", home) != MCE_OK)

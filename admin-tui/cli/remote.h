@@ -69,6 +69,7 @@ extern const mce_command_t mce_status_command;
 extern const mce_command_t mce_server_commands[];
 extern const mce_command_t mce_secret_commands[];
 extern const mce_command_t mce_key_commands[];
+extern const mce_command_t mce_person_commands[];
 extern const mce_command_t mce_run_commands[];
 extern const mce_command_t mce_activity_commands[];
 extern const mce_command_t mce_script_commands[];

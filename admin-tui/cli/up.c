@@ -33,7 +33,10 @@ say_ready(const mce_stack_t *stack)
     mce_say(stdout, "ready http://127.0.0.1:%d/mcp (%zu server%s%s, %s, %s)",
             stack->port, count, count == 1 ? "" : "s", failed,
             stack->bubblewrap ? "bubblewrap" : "docker",
-            open ? "no key needed" : "a key is needed");
+            open ? "no key needed"
+            : view != NULL && view->signin.issuer.len > 0
+                ? "a key or a sign-in is needed"
+                : "a key is needed");
 
     mce_view_release(view);
 }

@@ -344,6 +344,19 @@ const mce_listing_t mce_key_listing = {
     {"ID",          "id",            dim,       0, 3, false},
 }};
 
+const mce_listing_t mce_person_listing = {
+    .id_key = "id",
+    .empty = "Nobody has signed in and run a script.",
+    .first = "latest",
+    .columns = {
+    {"NAME",        "name",          strong,   20, 0, false},
+    {"STATE",       "state",         state,     0, 0, false},
+    {"SCOPE",       "scope",         plain,    16, 0, false},
+    {"LAST SEEN",   "seen_ms",       ago,       0, 0, true},
+    {"ID",          "id",            dim,       0, 1, false},
+    {"SUBJECT",     "subject",       dim,      12, 2, false},
+}};
+
 const mce_listing_t mce_execution_listing = {
     .id_key = "id",
     .empty = "Nothing is running.",

@@ -55,6 +55,7 @@ typedef enum {
     MCE_DO_REMOVE_ALL,
     MCE_DO_DETAILS,
     MCE_DO_FUNCTIONS,
+    MCE_DO_PEOPLE,
     MCE_DO_COMPILE,
     MCE_DO_TEST,
     MCE_DO_ACCEPT,

@@ -94,6 +94,10 @@ act(mce_panel_t *panel, mce_action_t action)
         return mce_push(mce_form_open(&add_form, panel->paths, (mce_json_t){0},
                                       (mce_json_t){0}));
 
+    case MCE_DO_PEOPLE:
+        return mce_push(
+            mce_panel_open(&mce_people_page, panel->paths, (mce_json_t){0}));
+
     case MCE_DO_EDIT:
         return edit_scope(panel);
 
@@ -119,6 +123,7 @@ static const mce_binding_t bindings[] = {
     {{'a'}, MCE_DO_ADD, "create", MCE_BIND_ONLINE},
     {{'e', MCE_PRESS_ENTER}, MCE_DO_EDIT, "scope", MCE_BIND_CHANGE},
     {{'x'}, MCE_DO_REMOVE, "revoke", MCE_BIND_CHANGE | MCE_BIND_DESTRUCTIVE},
+    {{'p'}, MCE_DO_PEOPLE, "people", MCE_BIND_ONLINE},
     {{0}, 0, NULL, 0},
 };
 

@@ -15,6 +15,7 @@ extern const mce_panel_ops_t mce_history_view;
 
 /* The subject is a server's name, or absent for all servers. */
 extern const mce_panel_ops_t mce_functions_page;
+extern const mce_panel_ops_t mce_people_page;
 
 /* The subject is the id of an entry in the audit trail. */
 extern const mce_panel_ops_t mce_execution_page;

@@ -44,23 +44,23 @@ mce_percent_decode(mce_buf_t *out, mce_str_t text)
     }
 }
 
-void
-mce_base64_encode(mce_buf_t *out, mce_str_t bytes)
+static void
+encode(mce_buf_t *out, mce_str_t bytes, int variant)
 {
-    size_t len = (bytes.len + 2) / 3 * 4;
+    size_t len = sodium_base64_encoded_len(bytes.len, variant) - 1;
     char *to = len ? mce_buf_reserve(out, len) : NULL;
 
     if (to != NULL) {
         sodium_bin2base64(to, len + 1, (const unsigned char *) bytes.data,
-                          bytes.len, sodium_base64_VARIANT_ORIGINAL);
+                          bytes.len, variant);
         mce_buf_commit(out, len);
     }
 }
 
-bool
-mce_base64_decode(mce_buf_t *out, mce_str_t text)
+static bool
+decode(mce_buf_t *out, mce_str_t text, int variant)
 {
-    size_t len = text.len / 4 * 3;
+    size_t len = text.len * 3 / 4;
 
     if (text.len == 0) {
         return true;
@@ -72,14 +72,37 @@ mce_base64_decode(mce_buf_t *out, mce_str_t text)
         return false;
     }
 
-    bool valid =
-        sodium_base642bin((unsigned char *) to, len, text.data, text.len, NULL,
-                          &len, NULL, sodium_base64_VARIANT_ORIGINAL)
-        == 0;
+    bool valid = sodium_base642bin((unsigned char *) to, len, text.data,
+                                   text.len, NULL, &len, NULL, variant)
+                 == 0;
 
     mce_buf_commit(out, valid ? len : 0);
 
     return valid;
+}
+
+void
+mce_base64_encode(mce_buf_t *out, mce_str_t bytes)
+{
+    encode(out, bytes, sodium_base64_VARIANT_ORIGINAL);
+}
+
+bool
+mce_base64_decode(mce_buf_t *out, mce_str_t text)
+{
+    return decode(out, text, sodium_base64_VARIANT_ORIGINAL);
+}
+
+void
+mce_base64url_encode(mce_buf_t *out, mce_str_t bytes)
+{
+    encode(out, bytes, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+}
+
+bool
+mce_base64url_decode(mce_buf_t *out, mce_str_t text)
+{
+    return decode(out, text, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
 }
 
 mce_str_t

@@ -26,6 +26,10 @@ mce_str_t mce_basic_encode(mce_str_t user, mce_str_t password,
 /* The same, from a URL's percent-encoded "user:password". */
 mce_str_t mce_basic_from_userinfo(mce_str_t userinfo, mce_arena_t *arena);
 
+/* The same with the alphabet of URLs, and no padding. */
+void mce_base64url_encode(mce_buf_t *out, mce_str_t bytes);
+bool mce_base64url_decode(mce_buf_t *out, mce_str_t text);
+
 /* SHA-256 in lower-case hexadecimal, as sha256sum prints it. */
 void mce_sha256_text(char text[MCE_HASH_TEXT_SIZE], mce_str_t bytes);
 

@@ -248,3 +248,12 @@ mce_str_fits_glob(mce_str_t s, mce_str_t glob)
 
     return g == glob.len;
 }
+
+mce_str_t
+mce_url_written_path(mce_str_t url)
+{
+    mce_str_t rest = mce_str_slice(
+        url, mce_str_find_char(url, ':') + strlen("://"), url.len);
+
+    return mce_str_slice(rest, mce_str_find_char(rest, '/'), rest.len);
+}

@@ -80,6 +80,9 @@ bool mce_str_ends(mce_str_t s, const char *suffix);
 /* In "glob", "*" stands for any bytes, and "?" for any one. */
 bool mce_str_fits_glob(mce_str_t s, mce_str_t glob);
 
+/* Of a URL without a query: its path as it is written, which may be empty. */
+mce_str_t mce_url_written_path(mce_str_t url);
+
 /* A token of HTTP, as a header's name must be (RFC 9110, 5.6.2). */
 bool mce_str_is_token(mce_str_t s);
 

@@ -23,3 +23,15 @@ mce_scope_access(mce_str_t scope, mce_str_t module)
 
     return general;
 }
+
+bool
+mce_scope_names(mce_str_t scope, mce_str_t wanted)
+{
+    for (mce_str_t entry, name; mce_str_next(&scope, ',', &entry);) {
+        if (mce_str_next(&entry, ':', &name) && mce_str_eq(name, wanted)) {
+            return true;
+        }
+    }
+
+    return false;
+}

@@ -60,7 +60,7 @@ check_top(mce_loader_t *l, const mce_tree_t *root)
             .kind = MCE_TREE_MAP, .items = &root->items[i], .count = 1};
 
         if (!root->items[i].anchored
-            && mce_field_check_keys(l, &one, "the top level", "servers",
+            && mce_field_check_keys(l, &one, "the top level", "servers access",
                                     strictness)
                    != MCE_OK)
         {
@@ -166,6 +166,7 @@ mce_config_parse(mce_config_t *config, const mce_paths_t *paths,
                != MCE_OK
         || (root.kind != MCE_TREE_NULL && check_top(&l, &root) != MCE_OK)
         || read_servers(&l, config, mce_tree_get(&root, "servers")) != MCE_OK
+        || mce_signin_read(&l, config, mce_tree_get(&root, "access")) != MCE_OK
         || mce_settings_check_unused(&l, config) != MCE_OK)
     {
         return MCE_ERROR;

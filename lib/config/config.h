@@ -126,8 +126,17 @@ typedef struct {
     size_t line;
 } mce_server_t;
 
+/* People whose token has this claim, with this value, get this scope. */
+typedef struct {
+    const char *claim;
+    const char *value;
+    const char *scope;
+} mce_access_entry_t;
+
 typedef struct {
     mce_settings_t settings;
+    const mce_access_entry_t *access;
+    size_t access_count;
     const mce_server_t *servers;
     size_t server_count;
     const char *const *warnings; /* each with its file and line */

@@ -111,6 +111,8 @@ size_t mce_words_find(const char *words, mce_str_t word);
 
 int mce_settings_read(mce_loader_t *l, mce_settings_t *settings);
 int mce_settings_check_unused(mce_loader_t *l, const mce_config_t *config);
+int mce_signin_read(mce_loader_t *l, mce_config_t *config,
+                    const mce_tree_t *access);
 int mce_server_read(mce_loader_t *l, const mce_tree_t *entry);
 int mce_credentials_read(mce_loader_t *l, const mce_tree_t *entry);
 int mce_headers_read(mce_loader_t *l, const mce_tree_t *entry);

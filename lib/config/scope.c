@@ -1,20 +1,9 @@
 #include "config/scope.h"
 
+#include "caller/caller.h"
 #include "config/module.h"
 
 #define SCOPE_MAX_BYTES 4096
-
-static bool
-scope_names(mce_str_t scope, const char *module)
-{
-    for (mce_str_t entry, name; mce_str_next(&scope, ',', &entry);) {
-        if (mce_str_next(&entry, ':', &name) && mce_str_is(name, module)) {
-            return true;
-        }
-    }
-
-    return false;
-}
 
 static bool
 is_access(mce_str_t word)
@@ -50,7 +39,7 @@ append_grant(mce_buf_t *out, mce_str_t entry, const mce_paths_t *paths,
 
     const char *module = all ? "*" : mce_module_of(paths, name, arena);
 
-    if (scope_names(mce_buf_str(out), module)) {
+    if (mce_scope_names(mce_buf_str(out), mce_str(module))) {
         return mce_fail(err, MCE_E_VALIDATION, "the scope names %s twice",
                         module);
     }

@@ -99,6 +99,11 @@ static const setting_t table[] = {
         NUMBER, "1073741824", KIB, KIB * GIB),
 
     ROW("PUBLIC_URL", public_url, URL, ""),
+    ROW("OIDC_ISSUER", oidc_issuer, URL, "", .protective = true),
+    ROW("OIDC_AUDIENCE", oidc_audience, TEXT, ""),
+    ROW("OIDC_SCOPES", oidc_scopes, TEXT, ""),
+    ROW("OIDC_CLIENT_ID", oidc_client_id, TEXT, ""),
+    ROW("OIDC_CLIENT_SECRET", oidc_client_secret, TEXT, ""),
     ROW("ANONYMOUS_SCOPE", anonymous_scope, SCOPE, ""),
     ROW("WORKER_USERS", worker_users, TEXT, "www-data,nginx"),
     ROW("ADMIN_GROUP", admin_group, TEXT, "mce-admin"),

@@ -70,7 +70,12 @@ typedef struct {
     int64_t audit_max_size_bytes; /* 1 GiB */
 
     /* Access. */
-    const char *public_url; /* of the endpoint; "" for that of each request */
+    const char *public_url;  /* of the endpoint; "" for that of each request */
+    const char *oidc_issuer; /* "" if people do not sign in */
+    const char *oidc_audience;
+    const char *oidc_scopes;
+    const char *oidc_client_id;
+    const char *oidc_client_secret;
     const char *anonymous_scope; /* "": nobody is anonymous */
     const char *worker_users;    /* www-data,nginx */
     const char *admin_group;     /* mce-admin */

@@ -40,6 +40,14 @@ const char *mce_url_origin(const char *text, mce_arena_t *arena);
 const char *mce_url_public(const char *text, mce_arena_t *arena);
 
 bool mce_url_is_loopback(const mce_url_t *url);
+
+/* Whether nobody on a network can read its requests: TLS, or loopback. */
+static inline bool
+mce_url_is_private(const mce_url_t *url)
+{
+    return url->tls || mce_url_is_loopback(url);
+}
+
 bool mce_url_same_host(const mce_url_t *a, const mce_url_t *b);
 bool mce_url_same_origin(const mce_url_t *a, const mce_url_t *b);
 bool mce_url_has_default_port(const mce_url_t *url);

@@ -13,6 +13,7 @@
 #include "state/access.h"
 #include "state/bindings.h"
 #include "state/keys.h"
+#include "state/people.h"
 #include "state/record.h"
 #include "state/script_tools.h"
 #include "view/view_format.h"
@@ -147,7 +148,8 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
         anonymous = MCE_STR_EMPTY;
 
     } else if (!mce_keys_ever_used(&keys, p->paths) && anonymous.len == 0
-               && mce_json_is_true(mce_json_get(content, "trial")))
+               && mce_json_is_true(mce_json_get(content, "trial"))
+               && mce_json_is_unset(mce_json_get(content, "signin")))
     {
         anonymous = MCE_STR(MCE_FULL_SCOPE);
     }
@@ -168,6 +170,7 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
         mce_json_put_bool(&out, "keys_readable", readable);
         mce_json_put_int(&out, "key_count", (int64_t) count);
         mce_json_put_str(&out, "anonymous_scope", anonymous);
+        mce_people_put_state(&out, p->paths);
         mce_json_put_raw(&out, "content", content.raw);
         mce_frame_end(&out, start, mce_buf_str(&table));
 
@@ -368,6 +371,8 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
         packages ? mce_str(packages)
                  : mce_json_str(mce_json_get(last, "packages"), &p->arena));
     mce_json_put_text(out, "anonymous_scope", s->anonymous_scope);
+    mce_json_put_text(out, "public_url", s->public_url);
+    mce_people_put_settings(out, config);
 
     if (trial) {
         mce_json_put_int(out, "owner_uid", geteuid());

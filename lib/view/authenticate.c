@@ -6,8 +6,10 @@
 
 #include "view/view_private.h"
 
-#define ID_BYTES  (MCE_CALLER_ID_SIZE - 1)
-#define ANONYMOUS "anonymous"
+#define ID_BYTES        (MCE_CALLER_ID_SIZE - 1)
+#define ANONYMOUS       "anonymous"
+#define KEY_PREFIX      "mce_"
+#define MAX_SCOPE_BYTES (1 << 20)
 
 static int
 compare_id(const void *id, const void *record)
@@ -83,13 +85,113 @@ mce_view_authenticate(const mce_view_t *view, mce_str_t key, int64_t now_ms,
     return MCE_OK;
 }
 
+static int
+read_claims(const mce_signin_t *signin, mce_bearer_t *bearer, int64_t now_ms,
+            mce_err_t *err)
+{
+    mce_str_t type;
+
+    if (mce_token_is_jwt(bearer->text)) {
+        if (mce_jwt_verify(&signin->keys, bearer->text, &type, &bearer->claims,
+                           bearer->arena, err)
+            == MCE_OK)
+        {
+            return mce_claims_check(signin, bearer->claims, type, now_ms, err);
+        }
+
+        bool rotated = err->code == MCE_E_NOT_FOUND;
+
+        /* Only what would be good with the right key is worth a question. */
+        if (!rotated
+            || mce_claims_check(signin, bearer->claims, type, now_ms, err)
+                   != MCE_OK)
+        {
+            return MCE_ERROR;
+        }
+
+        err->code = MCE_E_DENIED;
+        return MCE_AGAIN;
+    }
+
+    if (!signin->introspects) {
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "the token is not a JWT, and MCE cannot ask the provider about it: that takes its "
+            "introspection endpoint, MCE_OIDC_CLIENT_ID and MCE_OIDC_CLIENT_SECRET");
+    }
+
+    const char *known =
+        mce_token_cache_get(bearer->cache, bearer->text, now_ms);
+
+    if (known == NULL) {
+        mce_err_set(err, MCE_E_DENIED,
+                    "the provider has not vouched for the token");
+        return MCE_AGAIN;
+    }
+
+    bearer->claims.raw = mce_arena_copy(bearer->arena, mce_str(known));
+
+    return mce_introspection_check(signin, bearer->claims, now_ms, err);
+}
+
+int
+mce_view_identify(const mce_view_t *view, mce_bearer_t *bearer, int64_t now_ms,
+                  mce_err_t *err)
+{
+    const mce_signin_t *signin = &view->signin;
+    mce_caller_t *person = &bearer->caller;
+    mce_str_t text = bearer->text;
+
+    bearer->claims = (mce_json_t){0};
+
+    /* Nor may a key that was pasted with something in front go to the provider.
+     */
+    if (signin->issuer.len == 0 || text.len == 0
+        || (!mce_token_is_jwt(text)
+            && mce_str_find(text, MCE_STR(KEY_PREFIX)) != MCE_NOT_FOUND))
+    {
+        return mce_view_authenticate(view, text, now_ms, person, err);
+    }
+
+    if (text.len > MCE_TOKEN_MAX_BYTES) {
+        return mce_fail(err, MCE_E_DENIED, "the token is over %d bytes",
+                        MCE_TOKEN_MAX_BYTES);
+    }
+
+    int rc = read_claims(signin, bearer, now_ms, err);
+
+    if (rc != MCE_OK
+        || mce_person_identify(signin, bearer->claims, person, bearer->arena,
+                               err)
+               != MCE_OK)
+    {
+        return rc == MCE_AGAIN ? MCE_AGAIN : MCE_ERROR;
+    }
+
+    if (mce_person_is_blocked(signin, mce_str(person->id))) {
+        return mce_fail(err, MCE_E_SECURITY, "an admin has blocked %s",
+                        person->name);
+    }
+
+    person->scope = mce_person_scope(signin, bearer->claims, bearer->arena);
+
+    return person->scope.len > 0
+               ? MCE_OK
+               : mce_fail(
+                   err, MCE_E_SECURITY,
+                   "%s has signed in, but no entry of \"access\" in swaggers.yaml matches the token's claims",
+                   person->name);
+}
+
 static bool
 narrows_any(mce_str_t entries, mce_str_t before, mce_str_t after)
 {
     for (mce_str_t entry; mce_str_next(&entries, ',', &entry);) {
         mce_str_t name = mce_str_slice(entry, 0, mce_str_find_char(entry, ':'));
 
-        if (mce_scope_access(after, name) < mce_scope_access(before, name)) {
+        if (!mce_str_starts(name, "@")
+            && mce_scope_access(after, name) < mce_scope_access(before, name))
+        {
             return true;
         }
     }
@@ -107,13 +209,20 @@ covers(mce_str_t after, mce_str_t before)
 }
 
 mce_str_t
-mce_view_scope(const mce_view_t *view, mce_str_t caller_id, int64_t now_ms)
+mce_view_scope(const mce_view_t *view, mce_str_t caller_id, mce_str_t earlier,
+               int64_t now_ms, mce_arena_t *arena)
 {
     const mce_view_private_t *p = view->private;
     mce_view_key_t key;
 
     if (mce_str_is(caller_id, ANONYMOUS)) {
         return p->anonymous_scope;
+    }
+
+    if (mce_str_starts(caller_id, MCE_PERSON_PREFIX)) {
+        return mce_person_is_blocked(&view->signin, caller_id)
+                   ? MCE_STR_EMPTY
+                   : mce_person_rescope(&view->signin, earlier, arena);
     }
 
     return caller_id.len == ID_BYTES
@@ -127,7 +236,8 @@ mce_view_admits(const mce_view_t *view, const mce_caller_t *caller,
                 int64_t now_ms)
 {
     mce_str_t id = mce_str(caller->id);
-    mce_str_t scope = mce_view_scope(view, id, now_ms);
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_SCOPE_BYTES);
+    mce_str_t scope = mce_view_scope(view, id, caller->scope, now_ms, &arena);
 
     return mce_str_starts(id, MCE_ADMIN_CALLER_PREFIX)
            || (scope.len > 0 && covers(scope, caller->scope));

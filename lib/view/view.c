@@ -156,6 +156,36 @@ read_servers(mce_view_private_t *p, mce_json_t list, const mce_paths_t *paths,
     return mce_arena_check(&p->arena, "the view", err);
 }
 
+static void
+read_signin(mce_view_private_t *p, mce_json_t head)
+{
+    mce_json_t content = mce_json_get(head, "content");
+    mce_json_t settings = mce_json_get(content, "signin");
+    mce_json_t provider = mce_json_get(head, "provider");
+    mce_signin_t *signin = &p->view.signin;
+
+    p->view.public_url = get_str(p, content, "public_url");
+    signin->issuer = get_str(p, settings, "issuer");
+    signin->audience = get_str(p, settings, "audience");
+    signin->client_id = get_str(p, settings, "client_id");
+    signin->scopes = get_str(p, settings, "scopes");
+    signin->access = mce_json_get(settings, "access");
+    signin->blocked = get_str(p, head, "blocked");
+
+    /* What was fetched may be from the issuer of an earlier configuration. */
+    if (signin->issuer.len > 0
+        && mce_json_eq(mce_json_get(provider, "issuer"), signin->issuer))
+    {
+        signin->provider = provider;
+        mce_jwks_read(&signin->keys, mce_json_get(provider, "keys"));
+    }
+
+    signin->introspects = mce_json_is_true(mce_json_get(settings, "has_secret"))
+                          && (mce_json_is_unset(signin->provider)
+                              || !mce_json_is_unset(mce_json_get(
+                                  provider, "introspection_endpoint")));
+}
+
 static int
 read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
 {
@@ -186,6 +216,8 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
 
     mce_json_t content = mce_json_get(frame.head, "content");
     mce_json_t limits = mce_json_get(content, "limits");
+
+    read_signin(p, frame.head);
 
     p->view.generation = (uint64_t) get_int(frame.head, "generation");
     p->view.scripts = mce_json_get(content, "scripts");
@@ -275,6 +307,7 @@ mce_view_release(mce_view_t *view)
         mce_object_unmap(&p->servers[i].skills);
     }
 
+    mce_jwks_free(&view->signin.keys);
     mce_object_unmap(&p->file);
     mce_arena_free(&p->arena);
     free(p);

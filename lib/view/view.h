@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "base/paths.h"
-#include "caller/caller.h"
+#include "caller/person.h"
 #include "catalog/server.h"
 
 typedef struct {
@@ -42,6 +42,9 @@ typedef struct {
     /* Until the first key, "mce up" admits its own user alone without one. */
     bool owner_only;
     int64_t owner_uid;
+
+    mce_str_t public_url; /* may be empty */
+    mce_signin_t signin;
 
     mce_view_private_t *private;
 } mce_view_t;

@@ -106,9 +106,16 @@ ngx_http_mce_folder_open(ngx_http_mce_folder_t *folder, ngx_log_t *log)
     /* The old generation goes even if no new one opens: it may hold a key
      * that has been revoked. */
 
-    mce_toolset_release(folder->toolset);
-
     view = mce_view_open(&folder->paths, &err);
+
+    if (view == NULL || folder->toolset == NULL
+        || !mce_str_eq(view->signin.issuer,
+                       mce_toolset_view(folder->toolset)->signin.issuer))
+    {
+        mce_token_cache_free(&folder->tokens);
+    }
+
+    mce_toolset_release(folder->toolset);
     folder->toolset = view ? mce_toolset_new(view, &err) : NULL;
 
     if (folder->toolset == NULL) {
@@ -146,9 +153,13 @@ static mce_toolset_t *
 ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
                          mce_str_t key, mce_caller_t *caller, mce_err_t *err)
 {
+    ngx_int_t                rc;
+    mce_bearer_t             bearer;
     mce_toolset_t           *toolset;
+    ngx_http_mce_ctx_t      *ctx;
     ngx_http_mce_loc_conf_t *mlcf;
 
+    ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
     mlcf = ngx_http_get_module_loc_conf(r, ngx_http_mce_module);
 
     toolset =
@@ -162,10 +173,13 @@ ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
         return NULL;
     }
 
-    if (mce_view_authenticate(mce_toolset_view(toolset), key,
-                              mce_clock_wall_ms(), caller, err)
-        == MCE_OK)
-    {
+    bearer = (mce_bearer_t){
+        .text = key, .cache = &mlcf->folder->tokens, .arena = &ctx->arena};
+    rc = mce_view_identify(mce_toolset_view(toolset), &bearer,
+                           mce_clock_wall_ms(), err);
+    *caller = bearer.caller;
+
+    if (rc == MCE_OK) {
         if (key.len == 0
             && ngx_http_mce_check_owner(r, mce_toolset_view(toolset), err)
                    != NGX_OK)
@@ -176,7 +190,10 @@ ngx_http_mce_find_caller(ngx_http_request_t *r, ngx_uint_t at_once,
         return toolset;
     }
 
-    if (err->code != MCE_E_DENIED) {
+    if (rc == MCE_AGAIN) {
+        err->code = MCE_E_NOT_FOUND;
+
+    } else if (err->code == MCE_E_UNAVAILABLE) {
         if (at_once) {
             ngx_log_error(NGX_LOG_ERR, r->connection->log, 0, "mce: %s",
                           err->message);

@@ -13,14 +13,16 @@
 
 #include "mcp/backlog.h"
 #include "mcp/exchange.h"
+#include "view/authenticate.h"
 
 
 /* One mce_dir, as one worker sees it. */
 typedef struct {
-    ngx_str_t      dir;
-    mce_paths_t    paths;
-    mce_toolset_t *toolset; /* NULL while the view cannot be read */
-    ngx_msec_t     checked;
+    ngx_str_t         dir;
+    mce_paths_t       paths;
+    mce_toolset_t    *toolset; /* NULL while the view cannot be read */
+    ngx_msec_t        checked;
+    mce_token_cache_t tokens;
 } ngx_http_mce_folder_t;
 
 
@@ -74,6 +76,7 @@ typedef struct {
     mce_mcp_headers_t     headers;
     mce_str_t             key;
     mce_caller_t          caller;
+    mce_arena_t           arena; /* for a person's claims and scope */
     mce_toolset_t        *toolset;
     mce_str_t             body;
     mce_str_t             endpoint;
@@ -94,6 +97,7 @@ typedef struct {
     ngx_msec_t            duration;
 
     unsigned              origin_allowed : 1;
+    unsigned              identified : 1; /* the helper was asked */
     unsigned              waiting : 1;
     unsigned              renewed : 1;
     unsigned              answered : 1;
@@ -103,6 +107,10 @@ typedef struct {
 /* ngx_http_mce_request.c */
 
 ngx_int_t ngx_http_mce_handler(ngx_http_request_t *r);
+
+/* Admits the caller and reads the body, as a content handler would. */
+ngx_int_t ngx_http_mce_serve(ngx_http_request_t *r);
+
 void      ngx_http_mce_read_headers(ngx_http_request_t *r,
                                     mce_mcp_headers_t  *headers);
 
@@ -117,6 +125,18 @@ void      ngx_http_mce_guarded(ngx_http_request_t *r, const mce_err_t *refusal);
 
 /* From now on a client that hangs up ends the request. */
 void      ngx_http_mce_watch_client(ngx_http_request_t *r);
+
+
+/* ngx_http_mce_signin.c */
+
+/* NGX_DECLINED unless the request is for the protected resource's metadata. */
+ngx_int_t ngx_http_mce_metadata_handler(ngx_http_request_t *r);
+
+/* Has the helper ask the provider about the token, and then serves anew. */
+ngx_int_t ngx_http_mce_identify(ngx_http_request_t *r);
+
+/* WWW-Authenticate; "error" may be NULL.  NULL "data" for want of memory. */
+mce_str_t ngx_http_mce_challenge(ngx_http_request_t *r, const char *error);
 
 
 /* ngx_http_mce_file.c */
@@ -139,7 +159,8 @@ mce_toolset_t *ngx_http_mce_folder_refresh(ngx_http_mce_folder_t *folder,
 
 /*
  * Returns the toolset, borrowed, in which the caller was found.  Otherwise
- * "err" is MCE_E_DENIED or MCE_E_UNAVAILABLE, and safe to show to any client.
+ * "err" is safe to show to any client, and is MCE_E_DENIED, MCE_E_SECURITY,
+ * MCE_E_UNAVAILABLE, or MCE_E_NOT_FOUND if only the provider can tell.
  */
 mce_toolset_t *ngx_http_mce_authenticate(ngx_http_request_t *r, mce_str_t key,
                                          mce_caller_t *caller, mce_err_t *err);

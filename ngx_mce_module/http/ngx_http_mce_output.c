@@ -24,7 +24,7 @@ ngx_http_mce_add_header(ngx_http_request_t *r, const char *key, mce_str_t value)
 {
     ngx_table_elt_t *h;
 
-    h = ngx_list_push(&r->headers_out.headers);
+    h = value.data ? ngx_list_push(&r->headers_out.headers) : NULL;
     if (h == NULL) {
         return NGX_ERROR;
     }
@@ -81,13 +81,15 @@ ngx_http_mce_add_remedy(ngx_http_request_t *r, ngx_uint_t status)
 
         return ngx_http_mce_add_header(
             r, "WWW-Authenticate",
-            ctx->key.len
-                ? MCE_STR("Bearer realm=\"mce\", error=\"invalid_token\"")
-                : MCE_STR("Bearer realm=\"mce\""));
+            ngx_http_mce_challenge(r, ctx->key.len ? "invalid_token" : NULL));
 
     case NGX_HTTP_FORBIDDEN:
         ctx->verdict = "forbidden";
-        return NGX_OK;
+
+        return mce_caller_is_person(ctx->caller.id) ? ngx_http_mce_add_header(
+                   r, "WWW-Authenticate",
+                   ngx_http_mce_challenge(r, "insufficient_scope"))
+                                                    : NGX_OK;
 
     case NGX_HTTP_SERVICE_UNAVAILABLE:
         ctx->verdict = "unavailable";

@@ -34,11 +34,24 @@ ngx_http_mce_handler(ngx_http_request_t *r)
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     }
 
-    rc = ngx_http_mce_file_handler(r);
+    rc = ngx_http_mce_metadata_handler(r);
 
     if (rc == NGX_DECLINED) {
-        rc = ngx_http_mce_admit(r, ctx);
+        rc = ngx_http_mce_file_handler(r);
     }
+
+    return rc == NGX_DECLINED ? ngx_http_mce_serve(r) : rc;
+}
+
+
+ngx_int_t
+ngx_http_mce_serve(ngx_http_request_t *r)
+{
+    ngx_int_t           rc;
+    ngx_http_mce_ctx_t *ctx;
+
+    ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
+    rc = ngx_http_mce_admit(r, ctx);
 
     if (rc != NGX_DECLINED) {
         return rc;
@@ -81,6 +94,7 @@ ngx_http_mce_create_ctx(ngx_http_request_t *r)
     cln->data = ctx;
 
     ctx->started = ngx_current_msec;
+    ctx->arena = MCE_ARENA(128 * MCE_TOKEN_MAX_BYTES);
     ngx_http_mce_read_headers(r, &ctx->headers);
 
     ngx_http_set_ctx(r, ctx, ngx_http_mce_module);
@@ -96,6 +110,7 @@ ngx_http_mce_free_ctx(void *data)
 
     mce_mcp_free(&ctx->exchange);
     mce_toolset_release(ctx->toolset);
+    mce_arena_free(&ctx->arena);
 }
 
 
@@ -163,11 +178,27 @@ ngx_http_mce_admit(ngx_http_request_t *r, ngx_http_mce_ctx_t *ctx)
     toolset = ngx_http_mce_authenticate(r, ctx->key, &ctx->caller, &err);
 
     if (toolset == NULL) {
-        return ngx_http_mce_send_refusal(r,
-                                         err.code == MCE_E_DENIED
-                                             ? NGX_HTTP_UNAUTHORIZED
-                                             : NGX_HTTP_SERVICE_UNAVAILABLE,
-                                         err.message);
+        switch (err.code) {
+
+        case MCE_E_NOT_FOUND:
+            if (!ctx->identified) {
+                return ngx_http_mce_identify(r);
+            }
+
+            /* fall through */
+
+        case MCE_E_DENIED:
+            return ngx_http_mce_send_refusal(r, NGX_HTTP_UNAUTHORIZED,
+                                             err.message);
+
+        case MCE_E_SECURITY:
+            return ngx_http_mce_send_refusal(r, NGX_HTTP_FORBIDDEN,
+                                             err.message);
+
+        default:
+            return ngx_http_mce_send_refusal(r, NGX_HTTP_SERVICE_UNAVAILABLE,
+                                             err.message);
+        }
     }
 
     ctx->toolset = mce_toolset_retain(toolset);

@@ -37,6 +37,7 @@ typedef struct {
     mce_brokers_t *brokers;
     mce_executions_t *executions;
     mce_watch_t *watch;
+    mce_provider_t *provider;
     mce_workers_t *workers;
     mce_admin_t *admin;
     mce_admin_parts_t admin_parts;
@@ -92,6 +93,10 @@ close_front(service_t *service)
 
     if (service->admin != NULL) {
         mce_admin_close(service->admin);
+    }
+
+    if (service->provider != NULL) {
+        mce_provider_close(service->provider);
     }
 
     if (service->watch != NULL) {
@@ -228,12 +233,15 @@ open_executions(service_t *s, mce_err_t *err)
     s->executions = mce_executions_open(&(mce_execution_parts_t){
         context, s->store, s->brokers, s->pool, s->lint_pool, s->metrics});
 
-    if (!s->pool || !s->lint_pool || !s->metrics || !s->executions) {
+    s->provider = mce_provider_open(context, s->http, s->watch);
+
+    if (!s->provider || !s->pool || !s->lint_pool || !s->metrics
+        || !s->executions) {
         return mce_fail_memory(err);
     }
 
-    s->workers =
-        mce_workers_open(context, s->store, s->executions, s->watch, err);
+    s->workers = mce_workers_open(context, s->store, s->executions, s->watch,
+                                  s->provider, err);
 
     return s->workers != NULL ? MCE_OK : MCE_ERROR;
 }
@@ -256,8 +264,9 @@ open_parts(service_t *s, mce_err_t *err)
         return MCE_ERROR;
     }
 
-    s->admin_parts = (mce_admin_parts_t){context,    s->store,      s->vault,
-                                         s->brokers, s->executions, s->watch};
+    s->admin_parts =
+        (mce_admin_parts_t){context,       s->store, s->vault,   s->brokers,
+                            s->executions, s->watch, s->provider};
     s->admin = mce_admin_open(&s->admin_parts, err);
 
     return s->admin != NULL ? MCE_OK : MCE_ERROR;

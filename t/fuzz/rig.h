@@ -323,8 +323,9 @@ rig_open(mce_sandbox_kind_t kind)
             && (p->lint_pool = mce_pool_open(&rig, NULL, MCE_SANDBOX_LINT))
             && (p->metrics = mce_metrics_open())
             && (rig_executions = mce_executions_open(p))
-            && (rig_workers = mce_workers_open(&rig, p->store, rig_executions,
-                                               watch, &err)),
+            && (rig_workers = mce_workers_open(
+                    &rig, p->store, rig_executions, watch,
+                    mce_provider_open(&rig, http, watch), &err)),
         err.message);
 
     rig_turn();

@@ -66,9 +66,9 @@ mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
     return MCE_OK;
 }
 
-static int
-query(mce_admin_request_t *request, mce_query_kind_t kind, mce_answered_pt done,
-      mce_err_t *err)
+int
+mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
+                mce_answered_pt done, mce_err_t *err)
 {
     mce_json_t args = request->args;
     int64_t limit =
@@ -204,7 +204,7 @@ int
 mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
 {
     if (mce_json_is_true(mce_json_get(request->args, "recent"))) {
-        return query(request, MCE_QUERY_AUDIT, on_recent, err);
+        return mce_admin_query(request, MCE_QUERY_AUDIT, on_recent, err);
     }
 
     mce_executions_put(&request->answer, NULL, request->parts->executions);
@@ -294,7 +294,7 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
 int
 mce_admin_execution_show(mce_admin_request_t *request, mce_err_t *err)
 {
-    return query(request, MCE_QUERY_AUDIT, on_execution, err);
+    return mce_admin_query(request, MCE_QUERY_AUDIT, on_execution, err);
 }
 
 int
@@ -317,7 +317,7 @@ mce_admin_execution_kill(mce_admin_request_t *request, mce_err_t *err)
 int
 mce_admin_approval_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    return query(request, MCE_QUERY_APPROVALS, on_rows, err);
+    return mce_admin_query(request, MCE_QUERY_APPROVALS, on_rows, err);
 }
 
 static void
@@ -391,5 +391,5 @@ mce_admin_audit_list(mce_admin_request_t *request, mce_err_t *err)
     /* A command may have found the helper down just as it was starting. */
     mce_admin_take_spool(request->parts);
 
-    return query(request, MCE_QUERY_AUDIT, on_rows, err);
+    return mce_admin_query(request, MCE_QUERY_AUDIT, on_rows, err);
 }

@@ -72,8 +72,10 @@ drop(connection_t *connection, bool flush)
         connection->requests = request->next;
         request->owner = NULL;
 
-        if (request->watcher.execution != NULL) {
+        if (request->watcher.execution != NULL
+            || request->question.provider != NULL) {
             mce_watcher_leave(&request->watcher);
+            mce_provider_withdraw(&request->question);
             mce_admin_finish(request, NULL);
         }
     }

@@ -42,6 +42,11 @@ static const operation_t operations[] = {
     {"key.scope", mce_admin_key_change, "name", false},
     {"key.revoke", mce_admin_key_change, "name", false},
 
+    {"person.list", mce_admin_person_list, NULL, false},
+    {"person.block", mce_admin_person_block, "name", false},
+    {"person.unblock", mce_admin_person_block, "name", false},
+    {"signin.check", mce_admin_signin_check, NULL, true},
+
     {"execution.list", mce_admin_execution_list, NULL, false},
     {"execution.show", mce_admin_execution_show, "id", false},
     {"execution.kill", mce_admin_execution_kill, "id", false},

@@ -6,7 +6,7 @@
 #include "base/frame.h"
 #include "helper/admin/peer.h"
 #include "helper/execution/execution.h"
-#include "helper/watch/watch.h"
+#include "helper/signin/provider.h"
 
 /* What admins act on.  With admin_only, there is no store and no execution. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     mce_brokers_t *brokers;
     mce_executions_t *executions;
     mce_watch_t *watch;
+    mce_provider_t *provider;
 } mce_admin_parts_t;
 
 typedef struct mce_admin_request_s mce_admin_request_t;
@@ -30,6 +31,7 @@ struct mce_admin_request_s {
     mce_buf_t answer;  /* one JSON value */
     mce_arena_t arena;
     mce_watcher_t watcher; /* of "mce run" */
+    mce_token_question_t question;
 
     /* The connection's.  It clears "owner" when it closes. */
     void *owner;
@@ -75,6 +77,15 @@ void mce_admin_put_members(mce_buf_t *out, mce_json_t object);
 
 /* Takes into the audit trail what was done while the helper was down. */
 void mce_admin_take_spool(const mce_admin_parts_t *parts);
+
+/* Asks the store with the request's filters; "done" gets the request. */
+int mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
+                    mce_answered_pt done, mce_err_t *err);
+
+/* people.c */
+mce_admin_operation_t mce_admin_person_list;
+mce_admin_operation_t mce_admin_person_block;
+mce_admin_operation_t mce_admin_signin_check;
 
 /* activity.c */
 mce_admin_operation_t mce_admin_status;

@@ -27,8 +27,10 @@ review(void *data, unsigned event)
         if (!mce_view_admits(view, &request->caller, now_ms)) {
             mce_err_set(
                 &why, MCE_E_SECURITY,
-                "the key was revoked, expired or had its scope narrowed "
-                "while this ran");
+                mce_caller_is_person(request->caller.id)
+                    ? "the person was blocked, or lost access, while this ran"
+                    : "the key was revoked, expired or had its scope narrowed "
+                      "while this ran");
             mce_execution_stop(execution, &why);
         }
 

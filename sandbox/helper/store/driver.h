@@ -42,6 +42,8 @@ typedef enum {
     MCE_OP_APPROVAL_ASK,
     MCE_OP_APPROVAL_DECIDE,
     MCE_OP_APPROVAL_COUNT,
+    MCE_OP_PERSON_NOTE,
+    MCE_OP_PERSON_FIND,
     MCE_OP_COUNT
 } mce_store_op_t;
 

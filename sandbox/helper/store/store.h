@@ -106,7 +106,8 @@ int mce_store_put_part(mce_store_t *store, const char *id, int64_t number,
 
 /*
  * One part of the file that has this token, or else this caller and id.  Gives
- * "caller_id", "name", "media_type", "bytes", "servers" and "part".
+ * "caller_id", "name", "media_type", "bytes", "servers", "part" and, of a
+ * person, the last known "scope".
  */
 int mce_store_get_file(mce_store_t *store, mce_str_t token,
                        const char *caller_id, mce_str_t id, int64_t number,
@@ -237,6 +238,17 @@ int mce_approval_decide(mce_store_t *store, const mce_decision_t *decision,
 /* It may be a second out of date. */
 size_t mce_approval_pending_count(const mce_store_t *store);
 
+/* People who have used the helper.  One with no scope is only entered. */
+void mce_person_note(mce_store_t *store, const mce_caller_t *person,
+                     mce_str_t issuer, mce_str_t subject);
+
+/*
+ * By id, name or subject.  Gives "id", "name" and the last known "scope", and
+ * the "count" of those who fit.
+ */
+int mce_person_find(mce_store_t *store, mce_str_t who, mce_stored_pt done,
+                    void *data, mce_err_t *err);
+
 /* Questions from admins, answered on a thread so that they slow no script. */
 
 typedef enum {
@@ -264,6 +276,10 @@ typedef enum {
      * id changes with its code.
      */
     MCE_QUERY_SCRIPTS,
+
+    /* [{"id", "name", "issuer", "subject", "scope", "seen_ms"}], latest first
+     */
+    MCE_QUERY_PEOPLE,
 
     /* [{"caller_id", "used_ms"}] */
     MCE_QUERY_KEY_USE

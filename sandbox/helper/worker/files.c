@@ -13,11 +13,13 @@
 static int
 check_owner(const mce_workers_t *workers, const mce_row_t *file, mce_err_t *err)
 {
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_HEAD_BYTES);
+
     mce_watch_poll(workers->watch);
 
-    mce_str_t scope =
-        mce_view_scope(workers->context->generation->view,
-                       mce_row_text(file, "caller_id"), mce_clock_wall_ms());
+    mce_str_t scope = mce_view_scope(
+        workers->context->generation->view, mce_row_text(file, "caller_id"),
+        mce_row_text(file, "scope"), mce_clock_wall_ms(), &arena);
 
     if (scope.len == 0 || mce_watch_key_fault(workers->watch)[0] != '\0'
         || mce_servers_check(mce_row_text(file, "servers"), scope, err)

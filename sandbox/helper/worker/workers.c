@@ -21,12 +21,16 @@
 static void
 on_closed(uv_handle_t *handle)
 {
-    free(handle->data);
+    mce_worker_t *connection = handle->data;
+
+    mce_arena_free(&connection->arena);
+    free(connection);
 }
 
 void
 mce_worker_close(mce_worker_t *connection)
 {
+    mce_provider_withdraw(&connection->question);
     mce_watcher_leave(&connection->watcher);
 
     if (connection->inquiry != NULL) {
@@ -50,6 +54,14 @@ mce_worker_finish(void *data, const char *verdict, mce_str_t result)
 
     mce_json_put_text(&out, "execution_id", connection->watcher.execution_id);
     mce_json_put_text(&out, "verdict", verdict);
+
+    /* The answer to "identify", from which the worker judges for itself. */
+    if (connection->watcher.execution_id[0] == '\0'
+        && connection->claims.raw.len > 0)
+    {
+        mce_json_put_raw(&out, "claims", connection->claims.raw);
+    }
+
     mce_frame_end(&out, start, result);
     mce_channel_send(connection->channel, &out);
 
@@ -215,6 +227,7 @@ mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
     }
 
     connection->workers = workers;
+    connection->arena = MCE_ARENA_SECRET(2 * max_bytes);
     connection->uid = peer->uid;
     connection->unlisted = unlisted;
     LIST_INSERT_HEAD(&workers->connections, connection, link);
@@ -237,7 +250,7 @@ on_accepted(void *data, int fd, const struct ucred *peer)
 mce_workers_t *
 mce_workers_open(mce_context_t *context, mce_store_t *store,
                  mce_executions_t *executions, mce_watch_t *watch,
-                 mce_err_t *err)
+                 mce_provider_t *provider, mce_err_t *err)
 {
     mce_workers_t *workers = calloc(1, sizeof(*workers));
 
@@ -249,7 +262,8 @@ mce_workers_open(mce_context_t *context, mce_store_t *store,
     *workers = (mce_workers_t){.context = context,
                                .store = store,
                                .executions = executions,
-                               .watch = watch};
+                               .watch = watch,
+                               .provider = provider};
     workers->listener = mce_listener_open(
         context->loop, context->paths.worker_socket, on_accepted, workers, err);
 

@@ -14,7 +14,6 @@
 #include "helper/store/store.h"
 #include "helper/watch/watch.h"
 #include "helper/worker/status.h"
-#include "view/authenticate.h"
 
 /* From "source" to the frame that follows it. */
 #define GUARD_MS 60000
@@ -319,6 +318,17 @@ handle_read(message_t *message, mce_err_t *err)
         mce_json_int(mce_json_get(message->frame->head, "part"), 0), err);
 }
 
+/* By now the token is accepted, and the worker's view has its key. */
+static int
+handle_identify(message_t *message, mce_err_t *err)
+{
+    (void) err;
+
+    mce_worker_finish(message->connection, "success", MCE_STR("{}"));
+
+    return MCE_OK;
+}
+
 static int
 handle_status(message_t *message, mce_err_t *err)
 {
@@ -356,74 +366,9 @@ static const permit_t permits[] = {
     {"get", TURN_FIRST, true, handle_get},
     {"read", TURN_FIRST | TURN_READING, true, handle_read},
     {"download", TURN_FIRST | TURN_READING, false, handle_read},
+    {"identify", TURN_FIRST, true, handle_identify},
     {"status", TURN_FIRST, false, handle_status},
 };
-
-static int
-find_caller(mce_worker_t *connection, mce_str_t key, mce_err_t *err)
-{
-    const mce_context_t *context = connection->workers->context;
-    mce_generation_t *generation = context->generation;
-
-    if (mce_watch_key_fault(connection->workers->watch)[0] != '\0') {
-        return mce_fail(err, MCE_E_UNAVAILABLE,
-                        "mce-helper cannot bring its key list up to date; its "
-                        "log tells the operator why");
-    }
-
-    if (mce_view_authenticate(generation->view, key, mce_clock_wall_ms(),
-                              &connection->caller, err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    connection->generation = mce_generation_retain(generation);
-
-    return MCE_OK;
-}
-
-static int
-authenticate(const message_t *message, mce_err_t *err)
-{
-    mce_worker_t *connection = message->connection;
-    mce_context_t *context = connection->workers->context;
-    mce_json_t member = mce_json_get(message->frame->head, "key");
-
-    if (connection->unlisted) {
-        mce_worker_explain_unlisted(connection, err);
-        return MCE_ERROR;
-    }
-
-    if (mce_json_type(member) != MCE_JSON_STRING) {
-        return mce_fail(err, MCE_E_VALIDATION, "\"key\" must be text");
-    }
-
-    mce_auto_buf mce_buf_t key = MCE_BUF_SECRET(2 * member.raw.len);
-
-    mce_json_unescape(&key, member);
-
-    if (key.failed) {
-        return mce_fail_memory(err);
-    }
-
-    /* The worker may have seen a newer generation, and a key be newer still. */
-    if (mce_view_is_current(context->generation->view, &context->paths)
-        && find_caller(connection, mce_buf_str(&key), err) == MCE_OK)
-    {
-        return MCE_OK;
-    }
-
-    mce_watch_poll(connection->workers->watch);
-
-    if (find_caller(connection, mce_buf_str(&key), err) != MCE_OK) {
-        err->code =
-            err->code == MCE_E_DENIED ? MCE_E_SECURITY : MCE_E_UNAVAILABLE;
-        return MCE_ERROR;
-    }
-
-    return MCE_OK;
-}
 
 static int
 dispatch(message_t *message, mce_err_t *err)
@@ -448,13 +393,13 @@ dispatch(message_t *message, mce_err_t *err)
             continue;
         }
 
-        if (permit->needs_key && turn == TURN_FIRST
-            && authenticate(message, err) != MCE_OK)
-        {
-            return MCE_ERROR;
-        }
+        int rc = permit->needs_key && turn == TURN_FIRST
+                     ? mce_worker_authenticate(message->connection, frame, err)
+                     : MCE_OK;
 
-        return permit->handle(message, err);
+        return rc == MCE_OK      ? permit->handle(message, err)
+               : rc == MCE_AGAIN ? MCE_OK
+                                 : MCE_ERROR;
     }
 
     mce_str_t type = mce_utf8_head(frame->type.raw, 32);

@@ -34,6 +34,15 @@ typedef struct mce_worker_s {
 
     mce_generation_t *generation; /* which holds the caller's scope */
     mce_caller_t caller;
+    mce_arena_t arena; /* for the token, and for a person's scope */
+    mce_str_t token;   /* the key or the token that the request came with */
+    mce_json_t claims;
+
+    /* While the provider is asked about the token, the first frame waits. */
+    mce_token_question_t question;
+    mce_frame_t first;
+    unsigned question_count;
+
     char cache_id[MCE_SCRIPT_NAME_SIZE];
     bool refused; /* by the guard */
     mce_watcher_t watcher;
@@ -45,6 +54,7 @@ struct mce_workers_s {
     mce_store_t *store;
     mce_executions_t *executions;
     mce_watch_t *watch;
+    mce_provider_t *provider;
     mce_listener_t *listener;
     LIST_HEAD(, mce_worker_s) connections;
     size_t unlisted_count;
@@ -54,6 +64,13 @@ struct mce_workers_s {
 /* Serves one frame, which may close the connection.  A failure has not. */
 int mce_worker_dispatch(mce_worker_t *connection, const mce_frame_t *frame,
                         mce_err_t *err);
+
+/*
+ * Works out the caller from the first frame.  After MCE_AGAIN the frame is
+ * dispatched anew, once the provider has answered.
+ */
+int mce_worker_authenticate(mce_worker_t *connection, const mce_frame_t *frame,
+                            mce_err_t *err);
 
 /* Answers a "read" or a "download" with one part of a file. */
 int mce_worker_read_file(mce_worker_t *connection, mce_str_t token,

@@ -165,10 +165,22 @@ const mce_sqlite_steps_t mce_sqlite_operations[MCE_OP_COUNT] = {
         " WHERE caller_id = :caller_id AND id = :id AND created_ms > :oldest"},
 
     [MCE_OP_FILE_GET] = {
-        "SELECT caller_id, name, media_type, bytes, servers, part"
+        "SELECT caller_id, name, media_type, bytes, servers, part,"
+        " (SELECT scope FROM people p WHERE p.id = caller_id) AS scope"
         " FROM results CROSS JOIN result_parts USING (id)"
         " WHERE (token = :token OR caller_id = :caller_id AND id = :id)"
         " AND name <> '' AND created_ms > :oldest AND number = :number"},
+
+    [MCE_OP_PERSON_NOTE] = {
+        "INSERT INTO people VALUES (:id, :issuer, :subject, :name, :scope, :now)"
+        " ON CONFLICT DO UPDATE SET name = :name, scope = :scope, seen_ms = :now"
+        " WHERE :now > 0 AND (name <> :name OR scope <> :scope"
+        "  OR seen_ms < :now - 60000)"},
+
+    [MCE_OP_PERSON_FIND] = {
+        "SELECT id, name, scope, count(*) AS count FROM people"
+        " WHERE :who IN (id, name, subject) OR name = 'person:' || :who"
+        " HAVING count(*) > 0"},
 
     [MCE_OP_PART_PUT] = {
         "INSERT INTO result_parts (id, number, part) SELECT id, :number, :part"

@@ -46,6 +46,11 @@ static const struct {
                           " || char(10) || code"),
          " AND :id IN (id, name)", "name = '', used_ms DESC"},
 
+    [MCE_QUERY_PEOPLE] = {"id, name, issuer, subject, scope, seen_ms", "",
+                          "people WHERE " MENTIONS(
+                              "id || char(10) || name || char(10) || subject"),
+                          " AND id = :id", "seen_ms DESC"},
+
     [MCE_QUERY_KEY_USE] = {"caller_id, used_ms", "",
                            "key_use WHERE caller_id <> ''",
                            " AND caller_id = :id", "used_ms DESC"},

@@ -147,6 +147,11 @@ static const char *const migrations[] = {
     " reply_head TEXT NOT NULL DEFAULT '', reply BLOB NOT NULL DEFAULT x'',"
     " PRIMARY KEY (journal_id, number));"
 
+    "CREATE TABLE people ("
+    " id TEXT PRIMARY KEY, issuer TEXT NOT NULL, subject TEXT NOT NULL,"
+    " name TEXT NOT NULL, scope TEXT NOT NULL, seen_ms INTEGER NOT NULL)"
+    " WITHOUT ROWID;"
+
     "CREATE TABLE run_owners ("
     " caller_id TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;"
     "CREATE TRIGGER run_grew AFTER UPDATE OF bytes ON runs BEGIN"
