@@ -45,7 +45,7 @@ mce_value_tone(mce_json_t word)
 {
     static const struct {
         mce_tone_t tone;
-        const char *words[12];
+        const char *words[16];
     } tones[] = {
         {MCE_TONE_GOOD, {"success", "ready", "set", "active", "GET", "HEAD"}},
         {MCE_TONE_ACCENT, {"running", "linting", "compiling", "read-only"}},

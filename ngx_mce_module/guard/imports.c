@@ -150,7 +150,13 @@ static int
 follow_package(mce_script_t *script, mce_ast_t *name)
 {
     const char *advice = mce_module_advice(name->text);
+    mce_refusal_t refusal = mce_module_refusal(name->text);
     mce_auto_buf mce_buf_t list = MCE_BUF(MCE_ERR_MAX_BYTES);
+
+    /* An outline is made without a sandbox; each run checks its packages. */
+    bool installed =
+        mce_words_have(script->view->packages, name->text)
+        || (script->imports != NULL && refusal == MCE_REFUSAL_PACKAGE);
 
     if (advice == NULL && !script->import_failed) {
         mce_buf_puts(&list, "import from <server>.functions, or one of ");
@@ -163,12 +169,12 @@ follow_package(mce_script_t *script, mce_ast_t *name)
     if (mce_str_is(name->text, "os") && script->names_os_path) {
         defer_refusal(script, name, MCE_PATH_ADVICE);
 
-    } else if (mce_module_is_dangerous(name->text)) {
+    } else if (refusal == MCE_REFUSAL_DANGEROUS) {
         return mce_refuse(script, name->text.data,
                           "the import of %.*s is not allowed; %s",
                           MCE_NAME_ARG(name->text), advice);
 
-    } else if (!mce_words_have(script->view->packages, name->text)) {
+    } else if (!installed) {
         defer_refusal(script, name, advice);
     }
 

@@ -170,16 +170,16 @@ const mce_module_t mce_modules[] = {
 static const struct {
     const char *modules;
     const char *advice;
-    bool harmless;
+    mce_refusal_t kind;
 } refused[] = {
     {"io _io", .advice =
      "write \"from mce import StringIO, BytesIO\""},
-    {"concurrent queue sched threading", .harmless = true, .advice =
+    {"concurrent queue sched threading", .kind = MCE_REFUSAL_HARMLESS, .advice =
      "to make calls at once, write \"from mce import parallel\" and "
      "parallel(fn, [kwargs, ...]), or use asyncio.gather"},
     {"_thread multiprocessing", .advice =
      "to make calls at once, write \"from mce import parallel\""},
-    {"aiohttp requests urllib3", .harmless = true, .advice =
+    {"aiohttp requests urllib3", .kind = MCE_REFUSAL_HARMLESS, .advice =
      "call an API through \"from <server>.functions import ...\", or httpx"},
     {"anyio ftplib httpcore imaplib poplib select selectors smtplib socket "
      "socketserver ssl telnetlib webbrowser wsgiref xmlrpc", .advice =
@@ -193,22 +193,22 @@ static const struct {
      "a script has no database: join and group with dicts and collections"},
     {"copyreg marshal pickle shelve", .advice =
      "use json to store data, and copy.deepcopy to copy it"},
-    {"logging", .harmless = true, .advice =
+    {"logging", .kind = MCE_REFUSAL_HARMLESS, .advice =
      "use print(), whose output comes back in \"prints\""},
-    {"yaml", .harmless = true, .advice =
+    {"yaml", .kind = MCE_REFUSAL_PACKAGE, .advice =
      "it is not installed: edit YAML as text, or write JSON, which is valid "
      "YAML" ADD_DATA},
-    {"numpy pandas", .harmless = true, .advice =
+    {"numpy pandas", .kind = MCE_REFUSAL_PACKAGE, .advice =
      "it is not installed: use statistics, collections and csv" ADD_DATA},
-    {"matplotlib PIL", .harmless = true, .advice =
+    {"matplotlib PIL", .kind = MCE_REFUSAL_PACKAGE, .advice =
      "it is not installed: write a chart as SVG text, and attach it" ADD_DATA},
-    {"openpyxl xlsxwriter", .harmless = true, .advice =
+    {"openpyxl xlsxwriter", .kind = MCE_REFUSAL_PACKAGE, .advice =
      "it is not installed: use csv, which spreadsheets open" ADD_DATA},
-    {"dateutil pytz", .harmless = true, .advice =
+    {"dateutil pytz", .kind = MCE_REFUSAL_PACKAGE, .advice =
      "it is not installed: use datetime.fromisoformat and zoneinfo"},
-    {"codecs", .harmless = true, .advice =
+    {"codecs", .kind = MCE_REFUSAL_HARMLESS, .advice =
      "use str.encode(), bytes.decode() and base64"},
-    {"argparse", .harmless = true, .advice =
+    {"argparse", .kind = MCE_REFUSAL_HARMLESS, .advice =
      "a script's inputs are its top-level variables"},
     {"crypt fcntl getpass grp nis nt os pipes platform posix pty pwd resource "
      "signal spwd subprocess sys sysconfig syslog termios tty", .advice =
@@ -315,16 +315,17 @@ mce_module_advice(mce_str_t name)
     return NULL;
 }
 
-bool
-mce_module_is_dangerous(mce_str_t name)
+mce_refusal_t
+mce_module_refusal(mce_str_t name)
 {
     for (size_t i = 0; i < MCE_COUNT(refused); i++) {
         if (mce_words_have(refused[i].modules, name)) {
-            return !refused[i].harmless;
+            return refused[i].kind;
         }
     }
 
-    return mce_str_starts(name, "_");
+    return mce_str_starts(name, "_") ? MCE_REFUSAL_DANGEROUS
+                                     : MCE_REFUSAL_PACKAGE;
 }
 
 void

@@ -36,6 +36,12 @@ typedef struct {
     bool nested;
 } mce_module_t;
 
+typedef enum {
+    MCE_REFUSAL_DANGEROUS, /* it would serve an escape */
+    MCE_REFUSAL_HARMLESS,
+    MCE_REFUSAL_PACKAGE /* only for as long as the sandbox lacks it */
+} mce_refusal_t;
+
 /* A set of modules. */
 typedef struct {
     uint8_t count;
@@ -58,8 +64,8 @@ bool mce_module_offers(const mce_module_t *module, mce_str_t name);
 /* What to use in place of a well-known refused module, or else NULL. */
 const char *mce_module_advice(mce_str_t name);
 
-/* Whether a refused module is one that would serve an escape. */
-bool mce_module_is_dangerous(mce_str_t name);
+/* Why a top-level name that mce_module_find() lacks is refused. */
+mce_refusal_t mce_module_refusal(mce_str_t name);
 
 /* Adds the module, and the allowed modules under it. */
 void mce_modules_add(mce_modules_t *set, const mce_module_t *module);

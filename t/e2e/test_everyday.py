@@ -77,7 +77,7 @@ with pd.ExcelWriter(xlsx, engine="ENGINE") as writer:
 
 attach("chart.png", png.getvalue())
 attach("weekly.xlsx", xlsx.getvalue())
-result = {"issues": len(df), "by_state": by_state.to_dict(), "peak": load["value"].max()}
+result = {"by_state": by_state.to_dict(), "peak": load["value"].max()}
 """
 
 INSERTS = {

@@ -71,6 +71,9 @@ GATHERS = [
     "tasks = []\n    for n in ids: tasks.append(asyncio.create_task(get_item(n)))\n"
     "    return await asyncio.gather(*tasks)",
     "return [r.json() for r in await asyncio.gather(*[get_item.raw(n) for n in ids])]",
+    "async with httpx.AsyncClient(base_url='https://api.mce.invalid') as client:\n"
+    "        got = await asyncio.gather(*[client.get(f'/items/{n}') for n in ids])\n"
+    "    return [reply.json() for reply in got]",
     "async with asyncio.TaskGroup() as group:\n"
     "        tasks = [group.create_task(get_item(n)) for n in ids]\n"
     "    return [task.result() for task in tasks]",
@@ -87,7 +90,7 @@ def test_gather_makes_its_calls_at_once(stack, api, body):
 
     api.on("*", answer)
     code = f"""
-import asyncio
+import asyncio, httpx
 from api.functions import get_item
 ids = range({AT_ONCE})
 limit = asyncio.Semaphore({AT_ONCE})

@@ -40,8 +40,10 @@ def test_the_tools_name_them_within_5_kb(warm):
 
 def test_the_guard_follows_the_image(make_stack, data_image, recorder):
     server = {"name": "api", "description": describe(), "base_url": recorder.url}
-    stack = make_stack([server], data_image)
     code = "import yaml\nresult = yaml.safe_load('a: 1')"
+    tool = {"scripts/parse.py": f'"""Parses."""\n{code}'}
+    stack = make_stack([server], data_image, files=tool)
+    assert stack.tool("parse")["data"] == {"a": 1}
     assert run(stack, code) == {"a": 1}
     assert stack.mce("run", "-", stdin=code).stdout.split() == ["{", '"a":', "1", "}"]
 
@@ -53,6 +55,7 @@ def test_the_guard_follows_the_image(make_stack, data_image, recorder):
     stack.set_env(MCE_DOCKER_IMAGE=f"mce-sandbox:{image_tag()}")
     stack.start_helper()
     assert "--with data" in stack.execute(code)["error"]
+    assert "--with data" in stack.tool("parse")["error"]
     assert "pandas" not in description(stack)
 
 
@@ -86,7 +89,8 @@ arrive = lambda: theirs.send(pack({"type": "run"}, sys.argv[1].encode()))
 wire.open(ours.fileno(), ours.fileno())
 packages = Packages(256)
 packages.names = packages.to_preload = ["slow"]
-print(preload_until_run(ours.fileno(), packages)[1].decode(), "slow.rest" in sys.modules)
+_, code = preload_until_run(ours.fileno(), packages)
+print(code.decode(), "slow.rest" in sys.modules)
 """
 
 
@@ -142,7 +146,7 @@ def test_their_values_become_json(warm):
     assert run(warm, code) == [
         *(2**60 + 3, True, [[0, 1], [2, 3]], None, {"a": 2, "b": 1}),
         [{"k": "a", "n": 3, "x": 1.0}, {"k": "b", "n": 2**60, "x": 0.5}],
-        [{"k": "a", "n": 2, "x": 0.5}],
+        [{"index": 1, "k": "a", "n": 2, "x": 0.5}],
         *[["2026-01-02T00:00:00+00:00", None]] * 2,
         "2026-01",
     ]

@@ -106,7 +106,7 @@ def _advice(error: BaseException, message: str) -> str:
         hint = _hint_for_name(error.name)
     elif isinstance(error, AttributeError):
         hint = _hint_for_attribute(error.obj, error.name)
-    elif isinstance(error, OSError) and error.filename is not None:
+    elif any(isinstance(e, OSError) and e.filename for e in (error, error.__context__)):
         hint = _NO_FILES
 
     if not hint and isinstance(error, (NameError, SyntaxError, TypeError)):

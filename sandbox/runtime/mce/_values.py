@@ -110,10 +110,9 @@ def _from_data_package(value: Any) -> Any:
         return str(value)
 
     if name == "DataFrame":
-        # Row numbers are dropped, but labels are data.
-        index = value.index
-        numbered = index.name is None and index.dtype.kind == "i"
-        frame = value if numbered else value.reset_index()
+        # An index that only counts the rows is dropped.  Any other may be data.
+        counts = value.index.name is None and list(value.index) == [*range(len(value))]
+        frame = value if counts else value.reset_index()
 
         return [
             _Pairs(zip(frame.columns, row, strict=True))
