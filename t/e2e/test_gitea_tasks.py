@@ -1,11 +1,12 @@
 """Whole tasks on a real Gitea, done through the tools as an agent would."""
 
+import asyncio
 import re
 from collections import Counter
 
 import pytest
 
-from harness import wait_for
+from harness import ROOT, official, wait_for
 
 MIGRATE = """
 import time
@@ -161,3 +162,24 @@ def test_two_steps_make_one_issue_and_one_comment_however_late(stack, gitea):
     assert stack.execute(TWO_STEPS)["data"] == 1
     assert len(gitea.all("/repos/owner/steps/issues")) == 1
     assert len(gitea.all("/repos/owner/steps/issues/comments")) == 1
+
+
+def test_the_manuals_script_is_a_tool_for_the_official_client(stack, gitea):
+    make_repo(gitea, "tool", 2)
+    gitea.post("/repos/owner/tool/labels", name="stale", color="#cccccc")
+    gitea.post("/repos/owner/tool/issues/2/labels", labels=["stale"])
+    page = (ROOT / "docs/saved-scripts.md").read_text()
+    stack.write(
+        "scripts/close_stale.py", re.search(r"```python\n(.*?)```", page, re.S)[1]
+    )
+    wait_for(lambda: "close_stale" in str(stack.rpc("tools/list")), "the tool")
+
+    async def call():
+        async with official.connect(stack.url, stack.key) as client:
+            await client.list_tools()
+            return await client.call_tool(
+                "close_stale", {"owner": "owner", "repo": "tool"}
+            )
+
+    assert asyncio.run(call()).structured_content["data"] == [2]
+    assert [issue["number"] for issue in gitea.all("/repos/owner/tool/issues")] == [1]

@@ -74,9 +74,11 @@ answer(const row_t *row)
         mce_mcp_headers_add(&headers, name, line);
     }
 
-    mce_mcp_input_t in = {toolset, &headers, MCE_STR("k"),
-                          mce_str(row->scope ? row->scope : "*:write"),
-                          expand(row->body)};
+    mce_mcp_input_t in = {.toolset = toolset,
+                          .headers = &headers,
+                          .key = MCE_STR("k"),
+                          .scope = mce_str(row->scope ? row->scope : "*:write"),
+                          .body = expand(row->body)};
 
     mce_mcp_start(&x, &in);
 

@@ -115,6 +115,7 @@ set_up(void **state)
     more = MCE_BUF(8 << 20);
     context = (mce_context_t){.loop = &loop, .generation = &generation};
     *settings = (mce_settings_t){.cache_ttl_seconds = 60,
+    *settings = (mce_settings_t){.cache_enabled = true,
                                  .cache_max_entries = 2,
                                  .result_quota_bytes = 10,
                                  .approval_ttl_seconds = 60,
@@ -249,7 +250,8 @@ upkeep(void)
 static void
 put_result(const mce_caller_t *caller, const char *id, mce_str_t json)
 {
-    mce_stored_result_t result = {caller, id, MCE_STR("shop,"), json};
+    mce_stored_result_t result = {
+        .caller = caller, .id = id, .servers = MCE_STR("shop,"), .json = json};
 
     assert_int_equal(
         await(mce_store_put_result(store, &result, on_done, NULL, &err)),
@@ -317,7 +319,9 @@ begin(const char *id, const mce_caller_t *caller, const char *description,
 static mce_code_t
 journal(const mce_audit_call_t *call)
 {
-    return await(mce_audit_journal(store, call, true, on_done, NULL, &err));
+    mce_audit_write_t write = {.journal_id = "j", .digest = "d", .target = "t"};
+
+    return await(mce_audit_journal(store, call, &write, on_done, NULL, &err));
 }
 
 static void
@@ -400,7 +404,7 @@ static const char *
 ask_admin(const mce_caller_t *caller, const char *digest)
 {
     mce_approval_t approval = {.caller = caller,
-                               .execution_id = "e1",
+                               .run = &(mce_run_t){.id = "e1", .script = "s"},
                                .digest = digest,
                                .body = MCE_STR("{}")};
 
@@ -414,8 +418,10 @@ ask_admin(const mce_caller_t *caller, const char *digest)
 static mce_code_t
 decide(int64_t id, bool approve)
 {
-    return await(mce_approval_decide(store, id, approve, "root", MCE_STR("why"),
-                                     on_done, NULL, &err));
+    mce_decision_t decision = {
+        .id = id, .approve = approve, .user = "root", .reason = MCE_STR("why")};
+
+    return await(mce_approval_decide(store, &decision, on_done, NULL, &err));
 }
 
 static void
