@@ -24,7 +24,8 @@ for comment in paginate(issue_get_repo_comments, **old):
 for issue in sorted(paginate(issue_list_issues, **old), key=lambda i: i["number"]):
     made = issue_create_issue(**new, body={"title": issue["title"]})
     for comment in comments[issue["number"]]:
-        issue_create_comment(**new, index=made["number"], body={"body": comment["body"]})
+        body = {"body": comment["body"]}
+        issue_create_comment(**new, index=made["number"], body=body)
     time.sleep(0.02)
 result = made["number"]
 """

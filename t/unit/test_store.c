@@ -115,7 +115,7 @@ set_up(void **state)
     more = MCE_BUF(8 << 20);
     context = (mce_context_t){.loop = &loop, .generation = &generation};
     *settings = (mce_settings_t){.cache_ttl_seconds = 60,
-    *settings = (mce_settings_t){.cache_enabled = true,
+                                 .cache_enabled = true,
                                  .cache_max_entries = 2,
                                  .result_quota_bytes = 10,
                                  .approval_ttl_seconds = 60,
