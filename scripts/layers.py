@@ -12,7 +12,7 @@ PROGRAMS = {
     "lib": "base caller catalog search view wire net config state",
     "ngx_mce_module": "guard compiler mcp http",
     "sandbox/helper": "base http store backend vault pool broker execution "
-    "watch signin worker admin",
+    "watch signin pages worker admin",
     "admin-tui": "client compile tui cli",
 }
 

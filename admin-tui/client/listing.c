@@ -50,8 +50,8 @@ mce_value_tone(mce_json_t word)
         {MCE_TONE_GOOD, {"success", "ready", "set", "active", "GET", "HEAD"}},
         {MCE_TONE_ACCENT, {"running", "linting", "compiling", "read-only"}},
         {MCE_TONE_WARNING,
-         {"waiting", "queued", "stale", "ask", "approval", "busy", "POST",
-          "PUT", "PATCH", "PLAN", "unsettled", "unsupported"}},
+         {"waiting", "queued", "stale", "ask", "confirm", "approval", "busy",
+          "POST", "PUT", "PATCH", "PLAN", "unsettled", "unsupported"}},
         {MCE_TONE_DIM, {"none", "pending", "revoked", "expired", "cancelled"}},
         {MCE_TONE_PLAIN, {"allow", "deny", "done", "OPTIONS", "QUERY", ""}},
     };

@@ -21,7 +21,7 @@ static const mce_input_t entry_inputs[] = {
      "If yes, only reads are compiled. Space changes it.", NULL, NULL, NULL},
     {"writes", "Writes", MCE_INPUT_CHOICE,
      "With ask, each write waits in Approvals. Space changes it.",
-     "allow ask deny", "is_read_only", "no"},
+     "allow confirm ask deny", "is_read_only", "no"},
     {"auth", "Auth", MCE_INPUT_CHOICE,
      "jwt is any bearer token. Secrets are set next, in Credentials.",
      AUTH_TYPES, NULL, NULL},

@@ -176,3 +176,20 @@ mce_introspection_check(const mce_signin_t *signin, mce_json_t answer,
 
     return check_use(signin, answer, MCE_STR_EMPTY, now_ms, err);
 }
+
+int
+mce_id_token_check(const mce_signin_t *signin, mce_json_t claims,
+                   mce_str_t nonce, int64_t now_ms, mce_err_t *err)
+{
+    if (!names(mce_json_get(claims, "aud"), signin->client_id)
+        || (has(claims, "azp") && !is_for_pages(signin, claims))
+        || !mce_json_eq(mce_json_get(claims, "nonce"), nonce)
+        || seconds_of(mce_json_get(claims, "exp"), 0) <= now_ms / 1000)
+    {
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "the ID token is for another client or another sign-in, or has expired");
+    }
+
+    return check_issuer(signin, claims, err);
+}

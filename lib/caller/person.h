@@ -30,6 +30,10 @@ int mce_claims_check(const mce_signin_t *signin, mce_json_t claims,
 int mce_introspection_check(const mce_signin_t *signin, mce_json_t answer,
                             int64_t now_ms, mce_err_t *err);
 
+/* The same for the ID token of a sign-in to MCE's own pages. */
+int mce_id_token_check(const mce_signin_t *signin, mce_json_t claims,
+                       mce_str_t nonce, int64_t now_ms, mce_err_t *err);
+
 /* What names the person at the provider; empty if nothing does. */
 mce_str_t mce_claims_subject(mce_json_t claims, mce_arena_t *arena);
 

@@ -79,15 +79,15 @@ mce_token_cache_put(mce_token_cache_t *cache, mce_str_t token, mce_str_t claims,
 }
 
 bool
-mce_token_cache_may_ask(mce_token_cache_t *cache, int64_t now_ms)
+mce_may_ask(int64_t *asked_until_ms, int64_t now_ms)
 {
-    int64_t until_ms = MCE_MAX(cache->asked_until_ms, now_ms) + QUESTION_MS;
+    int64_t until_ms = MCE_MAX(*asked_until_ms, now_ms) + QUESTION_MS;
 
     if (until_ms > now_ms + BURST_MS) {
         return false;
     }
 
-    cache->asked_until_ms = until_ms;
+    *asked_until_ms = until_ms;
 
     return true;
 }

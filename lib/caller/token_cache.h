@@ -24,8 +24,11 @@ const char *mce_token_cache_get(const mce_token_cache_t *cache, mce_str_t token,
 bool mce_token_cache_put(mce_token_cache_t *cache, mce_str_t token,
                          mce_str_t claims, int64_t until_ms);
 
-/* Counts one question; false if there have been too many.  In steady time. */
-bool mce_token_cache_may_ask(mce_token_cache_t *cache, int64_t now_ms);
+/*
+ * Counts one question against a limit of 50 a second; false if there have been
+ * too many.  In steady time.
+ */
+bool mce_may_ask(int64_t *asked_until_ms, int64_t now_ms);
 
 void mce_token_cache_free(mce_token_cache_t *cache);
 

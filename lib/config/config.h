@@ -45,6 +45,7 @@ typedef struct {
 
 typedef enum {
     MCE_ACTION_ALLOW,
+    MCE_ACTION_CONFIRM,
     MCE_ACTION_ASK,
     MCE_ACTION_DENY
 } mce_rule_action_t;

@@ -18,7 +18,8 @@ read_action(mce_loader_t *l, const mce_tree_t *node, mce_rule_action_t *action)
     size_t index;
 
     if (mce_field_read(l, node, 0, &value) != MCE_OK
-        || mce_value_as_choice(l, &value, "allow ask deny", &index) != MCE_OK)
+        || mce_value_as_choice(l, &value, "allow confirm ask deny", &index)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }

@@ -90,6 +90,15 @@ typedef struct {
     bool backend_is_set; /* not a setting: MCE_SANDBOX_BACKEND has a value */
 } mce_settings_t;
 
+/* Whether people can sign in to MCE's own pages. */
+static inline bool
+mce_settings_have_pages(const mce_settings_t *settings)
+{
+    return settings->oidc_issuer[0] != '\0'
+           && settings->oidc_client_id[0] != '\0'
+           && settings->oidc_client_secret[0] != '\0';
+}
+
 /* The longest clock that a caller may ask for, in seconds. */
 static inline int64_t
 mce_settings_max_timeout(const mce_settings_t *settings)

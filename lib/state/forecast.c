@@ -120,6 +120,7 @@ static int
 flag_of(mce_rule_action_t action)
 {
     static const int flags[] = {[MCE_ACTION_ALLOW] = MCE_MAY_SEND,
+                                [MCE_ACTION_CONFIRM] = MCE_MAY_HOLD,
                                 [MCE_ACTION_ASK] = MCE_MAY_HOLD,
                                 [MCE_ACTION_DENY] = MCE_MAY_DENY};
 

@@ -77,9 +77,7 @@ mce_people_put_settings(mce_buf_t *out, const mce_config_t *config)
     mce_json_put_text(out, "audience", settings->oidc_audience);
     mce_json_put_text(out, "scopes", settings->oidc_scopes);
     mce_json_put_text(out, "client_id", settings->oidc_client_id);
-    mce_json_put_bool(out, "has_secret",
-                      settings->oidc_client_id[0]
-                          && settings->oidc_client_secret[0]);
+    mce_json_put_bool(out, "has_secret", mce_settings_have_pages(settings));
     mce_json_begin_array(out, "access");
 
     for (size_t i = 0; i < config->access_count; i++) {

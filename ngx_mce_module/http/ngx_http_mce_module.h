@@ -23,6 +23,7 @@ typedef struct {
     mce_toolset_t    *toolset; /* NULL while the view cannot be read */
     ngx_msec_t        checked;
     mce_token_cache_t tokens;
+    int64_t           pages_until_ms;
 } ngx_http_mce_folder_t;
 
 
@@ -108,6 +109,9 @@ typedef struct {
 
 ngx_int_t ngx_http_mce_handler(ngx_http_request_t *r);
 
+/* Of a request whose body has been read.  NGX_DECLINED if it is too large. */
+ngx_int_t ngx_http_mce_gather_body(ngx_http_request_t *r, mce_str_t *body);
+
 /* Admits the caller and reads the body, as a content handler would. */
 ngx_int_t ngx_http_mce_serve(ngx_http_request_t *r);
 
@@ -129,14 +133,23 @@ void      ngx_http_mce_watch_client(ngx_http_request_t *r);
 
 /* ngx_http_mce_signin.c */
 
+/* The current view, or NULL unless people sign in. */
+const mce_view_t *ngx_http_mce_signin_view(ngx_http_request_t *r);
+
 /* NGX_DECLINED unless the request is for the protected resource's metadata. */
-ngx_int_t ngx_http_mce_metadata_handler(ngx_http_request_t *r);
+ngx_int_t         ngx_http_mce_metadata_handler(ngx_http_request_t *r);
 
 /* Has the helper ask the provider about the token, and then serves anew. */
-ngx_int_t ngx_http_mce_identify(ngx_http_request_t *r);
+ngx_int_t         ngx_http_mce_identify(ngx_http_request_t *r);
 
 /* WWW-Authenticate; "error" may be NULL.  NULL "data" for want of memory. */
 mce_str_t ngx_http_mce_challenge(ngx_http_request_t *r, const char *error);
+
+
+/* ngx_http_mce_page.c */
+
+/* NGX_DECLINED unless the request is for one of the pages for people. */
+ngx_int_t ngx_http_mce_page_handler(ngx_http_request_t *r);
 
 
 /* ngx_http_mce_file.c */

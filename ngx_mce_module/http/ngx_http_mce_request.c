@@ -11,8 +11,6 @@ static ngx_int_t           ngx_http_mce_admit(ngx_http_request_t *r,
                                               ngx_http_mce_ctx_t *ctx);
 static ngx_int_t           ngx_http_mce_refuse_size(ngx_http_request_t *r);
 static void                ngx_http_mce_body_handler(ngx_http_request_t *r);
-static ngx_int_t           ngx_http_mce_gather_body(ngx_http_request_t *r,
-                                                    mce_str_t          *body);
 
 
 ngx_int_t
@@ -38,6 +36,10 @@ ngx_http_mce_handler(ngx_http_request_t *r)
 
     if (rc == NGX_DECLINED) {
         rc = ngx_http_mce_file_handler(r);
+    }
+
+    if (rc == NGX_DECLINED) {
+        rc = ngx_http_mce_page_handler(r);
     }
 
     return rc == NGX_DECLINED ? ngx_http_mce_serve(r) : rc;
@@ -255,8 +257,7 @@ ngx_http_mce_body_handler(ngx_http_request_t *r)
 }
 
 
-/* NGX_DECLINED if it is too large. */
-static ngx_int_t
+ngx_int_t
 ngx_http_mce_gather_body(ngx_http_request_t *r, mce_str_t *body)
 {
     off_t        total;

@@ -15,16 +15,14 @@
 #define NGX_HTTP_MCE_IDENTIFIED       30000
 
 
-static const mce_view_t *ngx_http_mce_signin_view(ngx_http_request_t *r);
-static void              ngx_http_mce_identify_cleanup(void *data);
-static ngx_int_t         ngx_http_mce_identify_frame(ngx_http_request_t *r,
-                                                     const mce_frame_t  *frame);
-static void              ngx_http_mce_identify_error(ngx_http_request_t *r,
-                                                     const mce_err_t    *err);
+static void      ngx_http_mce_identify_cleanup(void *data);
+static ngx_int_t ngx_http_mce_identify_frame(ngx_http_request_t *r,
+                                             const mce_frame_t  *frame);
+static void      ngx_http_mce_identify_error(ngx_http_request_t *r,
+                                             const mce_err_t    *err);
 
 
-/* NULL unless people sign in. */
-static const mce_view_t *
+const mce_view_t *
 ngx_http_mce_signin_view(ngx_http_request_t *r)
 {
     mce_toolset_t           *toolset;
@@ -148,8 +146,8 @@ ngx_http_mce_identify(ngx_http_request_t *r)
     ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
     mlcf = ngx_http_get_module_loc_conf(r, ngx_http_mce_module);
 
-    if (!mce_token_cache_may_ask(&mlcf->folder->tokens, mce_clock_steady_ms()))
-    {
+    if (!mce_may_ask(&mlcf->folder->tokens.asked_until_ms,
+                     mce_clock_steady_ms())) {
         return ngx_http_mce_send_refusal(
             r, NGX_HTTP_SERVICE_UNAVAILABLE,
             "too many new tokens are being checked; try again shortly");

@@ -1,6 +1,7 @@
 #include "helper/service.h"
 
 #include <signal.h>
+#include <sodium.h>
 
 #include "base/clock.h"
 #include "base/version.h"
@@ -38,6 +39,7 @@ typedef struct {
     mce_executions_t *executions;
     mce_watch_t *watch;
     mce_provider_t *provider;
+    mce_pages_t pages;
     mce_workers_t *workers;
     mce_admin_t *admin;
     mce_admin_parts_t admin_parts;
@@ -240,8 +242,10 @@ open_executions(service_t *s, mce_err_t *err)
         return mce_fail_memory(err);
     }
 
-    s->workers = mce_workers_open(context, s->store, s->executions, s->watch,
-                                  s->provider, err);
+    s->pages = (mce_pages_t){context,    s->store,    s->http, s->vault,
+                             s->brokers, s->provider, {0}};
+    randombytes_buf(s->pages.key, sizeof(s->pages.key));
+    s->workers = mce_workers_open(&s->pages, s->executions, s->watch, err);
 
     return s->workers != NULL ? MCE_OK : MCE_ERROR;
 }

@@ -301,6 +301,7 @@ rig_make_folder(void)
 static void
 rig_open(mce_sandbox_kind_t kind)
 {
+    static mce_pages_t pages;
     mce_err_t err = {.message = "memory"};
 
     (void) signal(SIGPIPE, SIG_IGN);
@@ -323,9 +324,16 @@ rig_open(mce_sandbox_kind_t kind)
             && (p->lint_pool = mce_pool_open(&rig, NULL, MCE_SANDBOX_LINT))
             && (p->metrics = mce_metrics_open())
             && (rig_executions = mce_executions_open(p))
-            && (rig_workers = mce_workers_open(
-                    &rig, p->store, rig_executions, watch,
-                    mce_provider_open(&rig, http, watch), &err)),
+            && (pages = (mce_pages_t){&rig,
+                                      p->store,
+                                      http,
+                                      vault,
+                                      p->brokers,
+                                      mce_provider_open(&rig, http, watch),
+                                      {0}})
+                   .provider
+            && (rig_workers =
+                    mce_workers_open(&pages, rig_executions, watch, &err)),
         err.message);
 
     rig_turn();

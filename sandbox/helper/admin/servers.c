@@ -77,6 +77,7 @@ static const char *
 writes_name(const mce_server_t *server)
 {
     static const char *const names[] = {[MCE_ACTION_ALLOW] = "allow",
+                                        [MCE_ACTION_CONFIRM] = "confirm",
                                         [MCE_ACTION_ASK] = "ask",
                                         [MCE_ACTION_DENY] = "deny"};
 

@@ -1,8 +1,27 @@
 #include "helper/broker/approvals.h"
 
+#include <stdio.h>
+
 #include "helper/broker/state.h"
 
 #define MAX_HEAD_BYTES (4 * MCE_URL_MAX_BYTES)
+
+const char *
+mce_approvals_digest(char digest[MCE_APPROVAL_DIGEST_SIZE], const char *hash,
+                     bool confirms)
+{
+    (void) snprintf(digest, MCE_APPROVAL_DIGEST_SIZE, "%s%s",
+                    confirms ? MCE_CONFIRM_PREFIX : "", hash);
+
+    return digest;
+}
+
+bool
+mce_broker_has_pages(const mce_broker_t *broker)
+{
+    return mce_caller_is_person(broker->caller.id)
+           && mce_settings_have_pages(&broker->generation->config.settings);
+}
 
 int
 mce_approvals_describe(mce_buf_t *url, mce_buf_t *headers,

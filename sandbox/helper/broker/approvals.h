@@ -23,6 +23,16 @@ struct mce_hold_s {
     TAILQ_ENTRY(mce_hold_s) link;
 };
 
+#define MCE_APPROVAL_DIGEST_SIZE                                               \
+    (sizeof(MCE_CONFIRM_PREFIX) + MCE_HASH_TEXT_SIZE)
+
+/* What the store knows a request by.  Gives "digest". */
+const char *mce_approvals_digest(char digest[MCE_APPROVAL_DIGEST_SIZE],
+                                 const char *hash, bool confirms);
+
+/* Whether its caller is a person, with pages to confirm a write on. */
+bool mce_broker_has_pages(const mce_broker_t *broker);
+
 /* The URL and the headers as an admin may see them, with secrets masked. */
 int mce_approvals_describe(mce_buf_t *url, mce_buf_t *headers,
                            const mce_broker_t *broker,

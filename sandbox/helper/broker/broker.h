@@ -59,12 +59,19 @@ bool mce_broker_has_writes(const mce_broker_t *broker);
 /* An earlier run's write that is in doubt and was not reached; or 0. */
 int64_t mce_broker_unsettled_write(const mce_broker_t *broker);
 
+/* "waits for ...", with the id or the link by which a request is answered. */
+void mce_approvals_put_wait(mce_buf_t *out, const mce_settings_t *settings,
+                            int64_t id, bool confirms);
+
 /* Says which calls wait for an admin, and under which ids. */
 void mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker);
 
 /* A dry run's writes, as a JSON list of about "max_bytes". */
 void mce_broker_put_plan(mce_buf_t *out, const mce_broker_t *broker,
                          size_t max_bytes);
+
+/* Whether the plan is for its own person to confirm. */
+bool mce_broker_plan_confirms(const mce_broker_t *broker);
 
 /*
  * Puts the plan to the admins, and gives MCE_AGAIN: "done" will get its "id".

@@ -58,6 +58,7 @@ struct mce_call_s {
     size_t seen_used_count;
     bool doubted;
     bool needs_approval;
+    bool confirms; /* its own person may give that */
     bool reply_kept;
 
     mce_pause_t *pause; /* that it waits for, or has just passed */

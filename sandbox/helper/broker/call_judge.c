@@ -25,6 +25,23 @@ on_unanswered(mce_call_t *call)
 }
 
 void
+mce_approvals_put_wait(mce_buf_t *out, const mce_settings_t *settings,
+                       int64_t id, bool confirms)
+{
+    if (confirms) {
+        mce_buf_printf(
+            out,
+            "waits for the user to confirm it at %s?page=confirm&id=%" PRId64
+            " (id %" PRId64 ")",
+            settings->public_url, id, id);
+
+    } else {
+        mce_buf_printf(out, "waits for an admin's approval (id %" PRId64 ")",
+                       id);
+    }
+}
+
+void
 mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker)
 {
     const mce_call_t *call;
@@ -35,11 +52,10 @@ mce_broker_put_held(mce_buf_t *out, const mce_broker_t *broker)
     /* The list has the newest first. */
     LIST_FOREACH (call, &broker->calls, link) {
         if (call->held && count++ >= unnamed) {
-            mce_buf_printf(
-                out, "%s%.*s waits for an admin's approval (id %" PRId64 ")",
-                count > unnamed + 1 ? "; " : "",
-                MCE_STR_ARG(mce_utf8_head(call->route.label, 80)),
-                call->hold.id);
+            mce_buf_printf(out, "%s%.*s ", count > unnamed + 1 ? "; " : "",
+                           MCE_STR_ARG(mce_utf8_head(call->route.label, 80)));
+            mce_approvals_put_wait(out, mce_call_settings(call), call->hold.id,
+                                   call->confirms);
         }
     }
 
@@ -103,13 +119,22 @@ read_answer(mce_call_t *call, const mce_row_t *row, mce_err_t *err)
     }
 
     if (!mce_str_is(state, "granted")) {
-        return mce_fail(err, MCE_E_DENIED, "denied by the admin %s%s%s",
-                        user.data, reason.len > 0 ? ": " : "", reason.data);
+        return mce_fail(err, MCE_E_DENIED, "denied by %s%s%s%s",
+                        call->confirms ? "" : "the admin ", user.data,
+                        reason.len > 0 ? ": " : "", reason.data);
     }
 
     call->approved_by = mce_arena_copy(&call->arena, user);
 
-    return judge(call, err) == MCE_ACTION_DENY ? MCE_ERROR : MCE_OK;
+    mce_rule_action_t action = judge(call, err);
+
+    if (action == MCE_ACTION_ASK && call->confirms) {
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "policy has changed meanwhile, and now it needs an admin's approval; make the call again");
+    }
+
+    return action == MCE_ACTION_DENY ? MCE_ERROR : MCE_OK;
 }
 
 static void
@@ -160,6 +185,7 @@ on_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
 static void
 ask(mce_call_t *call)
 {
+    char digest[MCE_APPROVAL_DIGEST_SIZE];
     mce_err_t err;
 
     call->storing = true;
@@ -167,7 +193,9 @@ ask(mce_call_t *call)
     if (call->withdrawn) {
         on_asked(call, NULL, NULL);
 
-    } else if (mce_approvals_ask(call->broker, &call->route, call->name.digest,
+    } else if (mce_approvals_ask(call->broker, &call->route,
+                                 mce_approvals_digest(digest, call->name.digest,
+                                                      call->confirms),
                                  call->clean_body, on_asked, call, &err)
                != MCE_OK)
     {
@@ -241,7 +269,9 @@ mce_call_judge(mce_call_t *call)
     mce_rule_action_t action = judge(call, &fault.err);
     bool writes = mce_call_writes(call);
 
-    call->needs_approval = action == MCE_ACTION_ASK;
+    call->needs_approval = action != MCE_ACTION_ALLOW;
+    call->confirms =
+        action == MCE_ACTION_CONFIRM && mce_broker_has_pages(call->broker);
 
     if (action == MCE_ACTION_DENY
         || ((writes || call->needs_approval)

@@ -65,8 +65,13 @@ mce_call_plan(mce_call_t *call)
     mce_json_end_object(plan);
 
     if (call->needs_approval) {
+        char digest[MCE_APPROVAL_DIGEST_SIZE];
+
         broker->plan_held_count++;
-        mce_json_put_text(&broker->plan_digests, NULL, call->name.digest);
+        broker->plan_needs_admin |= !call->confirms;
+        mce_json_put_text(
+            &broker->plan_digests, NULL,
+            mce_approvals_digest(digest, call->name.digest, call->confirms));
     }
 
     if (show_to_admin(call, &err) != MCE_OK
@@ -118,7 +123,8 @@ mce_broker_ask_plan(const mce_broker_t *broker, mce_stored_pt done, void *data,
                     mce_err_t *err)
 {
     mce_auto_buf mce_buf_t list = MCE_BUF(broker->plan_digests.max_bytes + 256);
-    char digest[MCE_HASH_TEXT_SIZE];
+    char hash[MCE_HASH_TEXT_SIZE];
+    char digest[MCE_APPROVAL_DIGEST_SIZE];
     char summary[128];
 
     if (broker->plan_held_count == 0) {
@@ -134,7 +140,7 @@ mce_broker_ask_plan(const mce_broker_t *broker, mce_stored_pt done, void *data,
 
     mce_buf_printf(&list, "%s[%s]", broker->run.script,
                    broker->plan_digests.data);
-    mce_sha256_text(digest, mce_buf_str(&list));
+    mce_sha256_text(hash, mce_buf_str(&list));
     (void) snprintf(summary, sizeof(summary),
                     "%zu writes, of which %zu need approval",
                     broker->plan_count, broker->plan_held_count);
@@ -142,7 +148,7 @@ mce_broker_ask_plan(const mce_broker_t *broker, mce_stored_pt done, void *data,
     mce_approval_t approval = {
         .caller = &broker->caller,
         .run = &broker->run,
-        .digest = digest,
+        .digest = mce_approvals_digest(digest, hash, !broker->plan_needs_admin),
         .digests = mce_str_slice(mce_buf_str(&list), strlen(broker->run.script),
                                  list.len),
         .method = MCE_STR("PLAN"),
@@ -156,4 +162,10 @@ mce_broker_ask_plan(const mce_broker_t *broker, mce_stored_pt done, void *data,
                           == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;
+}
+
+bool
+mce_broker_plan_confirms(const mce_broker_t *broker)
+{
+    return !broker->plan_needs_admin;
 }

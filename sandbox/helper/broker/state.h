@@ -66,6 +66,7 @@ struct mce_broker_s {
     mce_buf_t plan_digests;
     size_t plan_count;
     size_t plan_held_count;
+    bool plan_needs_admin;
 
     LIST_HEAD(, mce_call_s) calls;
     mce_call_lane_t *lanes; /* for each server, and for all other origins */

@@ -149,12 +149,12 @@ on_plan_asked(void *data, const mce_row_t *row, const mce_err_t *failure)
 
     } else {
         mce_json_put_int(&execution->members, "plan_approval_id", id);
-        mce_buf_printf(
+        mce_buf_puts(&execution->advice, "The plan ");
+        mce_approvals_put_wait(&execution->advice, execution->settings, id,
+                               execution->plan_confirms);
+        mce_buf_puts(
             &execution->advice,
-            "The plan waits for an admin's approval (id %" PRId64 "). Tell the "
-            "user. After the yes, the same script without dry_run sends these "
-            "writes unasked.\n",
-            id);
+            ". Tell the user. After the yes, the same script without dry_run sends these writes unasked.\n");
         mce_announce(execution->executions->parts.context, MCE_TOPIC_APPROVALS);
     }
 
@@ -173,6 +173,7 @@ note_plan(mce_execution_t *execution)
         return;
     }
 
+    execution->plan_confirms = mce_broker_plan_confirms(execution->broker);
     mce_json_put_key(&execution->members, MCE_STR("plan"));
     mce_broker_put_plan(&execution->members, execution->broker,
                         (size_t) execution->settings->max_output_size_bytes);

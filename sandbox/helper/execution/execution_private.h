@@ -85,6 +85,7 @@ struct mce_execution_s {
     mce_buf_t advice;  /* for the error, or else a warning */
     mce_buf_t members; /* more of them for the result object */
     bool plan_is_cut;
+    bool plan_confirms;
     mce_buf_t object;
     mce_str_t written; /* the result object, once it is */
 

@@ -98,11 +98,12 @@ mce_execution_write_state(mce_buf_t *out, const mce_execution_t *execution)
 
     if (waiting) {
         mce_broker_put_held(&text, execution->broker);
-        mce_buf_printf(&text,
-                       ", and is not yet sent. Tell the user: an admin answers "
-                       "with \"mce approve ID\". The execution is paused, and "
-                       "goes on at the yes; " HOW_TO_WAIT,
-                       execution->run.id);
+        mce_buf_printf(
+            &text,
+            ", and is not yet sent. Tell the user, and give them any link; "
+            "an admin answers with \"mce approve ID\". The execution is paused, and "
+            "goes on at the yes; " HOW_TO_WAIT,
+            execution->run.id);
         mce_json_put_bool(out, "success", false);
         mce_json_put_str(out, "error", mce_buf_str(&text));
         mce_json_put_text(out, "error_type", mce_code_name(MCE_E_APPROVAL));

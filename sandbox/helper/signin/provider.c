@@ -313,7 +313,7 @@ introspect(mce_provider_t *provider, mce_token_question_t *question,
     mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_TEXT_BYTES);
     mce_json_t metadata = provider->context->generation->view->signin.provider;
 
-    if (!mce_token_cache_may_ask(&provider->cache, mce_clock_steady_ms())) {
+    if (!mce_may_ask(&provider->cache.asked_until_ms, mce_clock_steady_ms())) {
         return mce_fail(
             err, MCE_E_BUSY,
             "too many new tokens are being checked; try again shortly");
@@ -330,13 +330,25 @@ introspect(mce_provider_t *provider, mce_token_question_t *question,
         mce_buf_str(&form), err);
 }
 
+void
+mce_provider_refresh(mce_provider_t *provider)
+{
+    int64_t now_ms = mce_clock_steady_ms();
+
+    on_tick(provider, MCE_EVENT_TICK);
+
+    if (!provider->fetching && now_ms >= provider->nudged_ms + MIN_REFRESH_MS) {
+        provider->nudged_ms = now_ms;
+        start_fetch(provider);
+    }
+}
+
 int
 mce_provider_ask(mce_provider_t *provider, mce_token_question_t *question,
                  mce_str_t token, mce_err_t *err)
 {
     bool known = !mce_json_is_unset(
         provider->context->generation->view->signin.provider);
-    int64_t now_ms = mce_clock_steady_ms();
 
     question->token = token;
 
@@ -347,14 +359,9 @@ mce_provider_ask(mce_provider_t *provider, mce_token_question_t *question,
         return question->provider != NULL ? MCE_AGAIN : MCE_ERROR;
     }
 
-    on_tick(provider, MCE_EVENT_TICK);
-
-    if (!provider->fetching
-        && (token.len == 0 || now_ms >= provider->nudged_ms + MIN_REFRESH_MS))
-    {
-        provider->nudged_ms = now_ms;
-        start_fetch(provider);
-    }
+    /* An admin's check does not wait its turn. */
+    provider->nudged_ms = token.len > 0 ? provider->nudged_ms : -MIN_REFRESH_MS;
+    mce_provider_refresh(provider);
 
     if (provider->fetching) {
         question->provider = provider;

@@ -58,6 +58,9 @@ int mce_provider_identify(mce_provider_t *provider, mce_bearer_t *bearer,
 int mce_provider_ask(mce_provider_t *provider, mce_token_question_t *question,
                      mce_str_t token, mce_err_t *err);
 
+/* Fetches its keys anew, unless that was done a moment ago. */
+void mce_provider_refresh(mce_provider_t *provider);
+
 /* "done" will not be called.  The question need not be waiting. */
 void mce_provider_withdraw(mce_token_question_t *question);
 

@@ -73,6 +73,7 @@ mce_store_query(mce_store_t *store, const mce_query_t *query,
 {
     mce_row_t filters = MCE_ROW(
         MCE_TEXT("id", query->id), MCE_TEXT("caller", query->caller),
+        MCE_TEXT("confirmer", query->confirmer),
         MCE_TEXT("server", query->server), MCE_TEXT("verdict", query->verdict),
         MCE_TEXT("kind", query->script_kind), MCE_TEXT("text", query->text),
         MCE_NUMBER("since", query->since_ms),

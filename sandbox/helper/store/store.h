@@ -193,6 +193,12 @@ int mce_audit_admin(mce_store_t *store, const mce_audit_admin_t *action,
 
 /* An approval goes from pending to denied or granted, and is then used up. */
 
+/*
+ * Starts the digest of a request that its own person may answer.  So that
+ * answer can never be taken for an admin's.
+ */
+#define MCE_CONFIRM_PREFIX "confirm:"
+
 /* What an admin is shown of a body.  The digest covers all of it. */
 #define MCE_APPROVAL_MAX_BODY_BYTES (4 << 20)
 
@@ -265,7 +271,7 @@ typedef enum {
     /*
      * Pending, oldest first: [{"id", "execution_id", "caller", "server",
      * "function", "method", "url", "created_ms", "expires_ms", "body_bytes",
-     * "plan", "script_gone"}].
+     * "plan", "script_gone", "confirm"}].
      * With "full" or an "id" also "headers", "body", "description", "code".
      */
     MCE_QUERY_APPROVALS,
@@ -290,6 +296,7 @@ typedef struct {
     mce_query_kind_t kind;
     mce_str_t id;
     mce_str_t caller;
+    mce_str_t confirmer; /* only approvals that this caller id may answer */
     mce_str_t server;
     mce_str_t verdict;
     mce_str_t script_kind;

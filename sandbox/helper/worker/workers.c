@@ -33,6 +33,10 @@ mce_worker_close(mce_worker_t *connection)
     mce_provider_withdraw(&connection->question);
     mce_watcher_leave(&connection->watcher);
 
+    if (connection->page != NULL) {
+        mce_page_abandon(connection->page);
+    }
+
     if (connection->inquiry != NULL) {
         mce_inquiry_cancel(connection->inquiry);
     }
@@ -248,10 +252,10 @@ on_accepted(void *data, int fd, const struct ucred *peer)
 }
 
 mce_workers_t *
-mce_workers_open(mce_context_t *context, mce_store_t *store,
-                 mce_executions_t *executions, mce_watch_t *watch,
-                 mce_provider_t *provider, mce_err_t *err)
+mce_workers_open(mce_pages_t *pages, mce_executions_t *executions,
+                 mce_watch_t *watch, mce_err_t *err)
 {
+    mce_context_t *context = pages->context;
     mce_workers_t *workers = calloc(1, sizeof(*workers));
 
     if (workers == NULL) {
@@ -260,10 +264,11 @@ mce_workers_open(mce_context_t *context, mce_store_t *store,
     }
 
     *workers = (mce_workers_t){.context = context,
-                               .store = store,
+                               .store = pages->store,
                                .executions = executions,
                                .watch = watch,
-                               .provider = provider};
+                               .provider = pages->provider,
+                               .pages = pages};
     workers->listener = mce_listener_open(
         context->loop, context->paths.worker_socket, on_accepted, workers, err);
 

@@ -6,14 +6,13 @@
 #include <sys/socket.h>
 
 #include "helper/execution/execution.h"
-#include "helper/signin/provider.h"
+#include "helper/pages/page.h"
 
 typedef struct mce_workers_s mce_workers_t;
 
-mce_workers_t *mce_workers_open(mce_context_t *context, mce_store_t *store,
+mce_workers_t *mce_workers_open(mce_pages_t *pages,
                                 mce_executions_t *executions,
-                                mce_watch_t *watch, mce_provider_t *provider,
-                                mce_err_t *err);
+                                mce_watch_t *watch, mce_err_t *err);
 
 /* Serves one connection, as the listener does.  It takes "fd". */
 void mce_workers_accept(mce_workers_t *workers, int fd,

@@ -329,6 +329,40 @@ handle_identify(message_t *message, mce_err_t *err)
     return MCE_OK;
 }
 
+static void
+on_page(void *data, mce_buf_t *frame)
+{
+    mce_worker_t *connection = data;
+
+    connection->page = NULL;
+    mce_channel_send(connection->channel, frame);
+    mce_worker_close(connection);
+}
+
+static int
+handle_page(message_t *message, mce_err_t *err)
+{
+    mce_worker_t *connection = message->connection;
+
+    if (connection->unlisted) {
+        mce_worker_explain_unlisted(connection, err);
+        return MCE_ERROR;
+    }
+
+    mce_watch_poll(connection->workers->watch);
+    connection->page = mce_page_new(connection->workers->pages, message->frame,
+                                    on_page, connection);
+
+    if (connection->page == NULL) {
+        return mce_fail_memory(err);
+    }
+
+    mce_worker_await(connection, TURN_RUNNING, GUARD_MS);
+    mce_page_serve(connection->page);
+
+    return MCE_OK;
+}
+
 static int
 handle_status(message_t *message, mce_err_t *err)
 {
@@ -367,6 +401,7 @@ static const permit_t permits[] = {
     {"read", TURN_FIRST | TURN_READING, true, handle_read},
     {"download", TURN_FIRST | TURN_READING, false, handle_read},
     {"identify", TURN_FIRST, true, handle_identify},
+    {"page", TURN_FIRST, false, handle_page},
     {"status", TURN_FIRST, false, handle_status},
 };
 

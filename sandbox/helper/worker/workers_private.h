@@ -47,6 +47,7 @@ typedef struct mce_worker_s {
     bool refused; /* by the guard */
     mce_watcher_t watcher;
     mce_inquiry_t *inquiry;
+    mce_page_t *page;
 } mce_worker_t;
 
 struct mce_workers_s {
@@ -55,6 +56,7 @@ struct mce_workers_s {
     mce_executions_t *executions;
     mce_watch_t *watch;
     mce_provider_t *provider;
+    mce_pages_t *pages;
     mce_listener_t *listener;
     LIST_HEAD(, mce_worker_s) connections;
     size_t unlisted_count;

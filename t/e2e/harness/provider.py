@@ -1,13 +1,16 @@
 """An identity provider that signs whatever it is told to, and records requests."""
 
+import hashlib
+import secrets
 import time
 from typing import Any
 from urllib.parse import parse_qs
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from jwt.utils import base64url_encode
 
-from harness.recorder import Recorder, Request
+from harness.recorder import Recorder, Reply, Request
 
 AUDIENCE = "https://mce.example.com/mcp"
 
@@ -35,6 +38,13 @@ class Provider(Recorder):
         self.on("/.well-known/openid-configuration", lambda _: self.metadata)
         self.on("/keys", self._public_keys)
         self.on("/introspect", self._introspect)
+        self.on("/authorize", self._authorize)
+        self.on("/token", self._redeem)
+
+        # Whom /authorize signs in, and what is to differ in the ID token.
+        self.visitor = "alice"
+        self.id_claims: dict[str, Any] = {}
+        self._codes: dict[str, tuple[str, dict[str, list[str]]]] = {}
 
     def _public_keys(self, _: Request) -> Any:
         keys = []
@@ -47,6 +57,23 @@ class Provider(Recorder):
     def _introspect(self, request: Request) -> Any:
         (token,) = parse_qs(request.body.decode())["token"]
         return self.opaque.get(token, {"active": False})
+
+    def _authorize(self, request: Request) -> Reply:
+        query, code = request.params, secrets.token_hex()
+        self._codes[code] = self.visitor, query
+        back = f"{query['redirect_uri'][0]}?code={code}&state={query['state'][0]}"
+        return Reply(status=302, headers={"Location": back})
+
+    def _redeem(self, request: Request) -> Any:
+        form = parse_qs(request.body.decode())
+        subject, query = self._codes.pop(form["code"][0], ("", {}))
+        proof = base64url_encode(
+            hashlib.sha256(form["code_verifier"][0].encode()).digest()
+        )
+        if query.get("code_challenge") != [proof.decode()]:
+            return Reply({"error": "invalid_grant"}, 400)
+        claims = {"aud": "pages", "nonce": query["nonce"][0]} | self.id_claims
+        return {"id_token": self.token(subject, **claims)}
 
     def settings(self) -> dict[str, str]:
         return {

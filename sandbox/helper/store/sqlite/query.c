@@ -29,10 +29,12 @@ static const struct {
     [MCE_QUERY_APPROVALS] =
         {"p.id AS id, execution_id, p.caller AS caller, server, function,"
          " method, url, created_ms, expires_ms, body_bytes, digests <> '' AS plan,"
-         " digests = '' AND a.verdict IS NOT 'running' AS script_gone",
+         " digests = '' AND a.verdict IS NOT 'running' AS script_gone,"
+         " digest GLOB '" MCE_CONFIRM_PREFIX "*' AS confirm",
          ", headers, body, description, code",
          "approvals p LEFT JOIN audit a ON a.id = execution_id"
          " WHERE state = 'pending' AND expires_ms > :now"
+         " AND (:confirmer = '' OR :confirmer = p.caller_id AND confirm)"
          " AND :caller IN ('', p.caller) AND :server IN ('', server)",
          " AND p.id = :id", "p.id"},
 
