@@ -296,7 +296,7 @@ run_functions(const mce_invocation_t *call)
     {"base-url", "URL", "where calls go"},                                     \
     {"ref-root", "PATH", "the folder that $refs must stay in"},                \
     {"read-only", NULL, "compile and allow only reads"},                          \
-    {"writes", "ACTION", "allow, ask or deny"},                                \
+    {"writes", "ACTION", "allow, confirm, ask or deny"},                        \
     {"reads", "NAMES", "functions that only read though they use POST; "       \
                        "globs, separated by commas"},                          \
     {"rate-limit", "RATE", "such as 10/s or 5000/h; empty for none"},          \

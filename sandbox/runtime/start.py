@@ -26,7 +26,13 @@ def main() -> None:
 
     kind, memory_mb, processes, hold_seconds = sys.argv[1:]
     del sys.argv[1:]
-    Supervisor(kind, int(memory_mb), int(processes), int(hold_seconds)).serve()
+
+    try:
+        Supervisor(kind, int(memory_mb), int(processes), int(hold_seconds)).serve()
+    except Exception as error:
+        # By now sys.stderr is for a script's prints.
+        os.write(2, f"its supervisor failed: {error!r}\n".encode())
+        os._exit(1)
 
 
 main()

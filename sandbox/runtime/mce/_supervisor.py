@@ -78,8 +78,16 @@ def _leave(last_words: str) -> NoReturn:
     os._exit(1)
 
 
+def _signal(pid: int, number: int) -> None:
+    """Podman's AppArmor profile may forbid it; the helper's clock still holds."""
+    try:
+        os.kill(pid, number)
+    except PermissionError:
+        pass
+
+
 def _leave_out_of_time(pid: int, stack: int) -> NoReturn:
-    os.kill(pid, signal.SIGXCPU)
+    _signal(pid, signal.SIGXCPU)
     number = _deadline.read_line_number(stack)
     _leave(f"{OUT_OF_TIME} line {number}" if number else OUT_OF_TIME)
 
@@ -218,7 +226,7 @@ class Supervisor:
         os.close(their_stack)
 
         # A script may close its socket and run on.
-        os.kill(pid, signal.SIGKILL)
+        _signal(pid, signal.SIGKILL)
         _, ending, usage = os.wait4(pid, 0)
         status = os.waitstatus_to_exitcode(ending)
 
