@@ -22,6 +22,12 @@ typedef enum {
     MCE_ACCESS_WRITE
 } mce_access_t;
 
+static inline bool
+mce_access_allows(mce_access_t access, bool write)
+{
+    return access >= (write ? MCE_ACCESS_WRITE : MCE_ACCESS_READ);
+}
+
 typedef struct {
     char id[MCE_CALLER_ID_SIZE]; /* owns scripts and results; never reused */
     char name[MCE_CALLER_NAME_SIZE];

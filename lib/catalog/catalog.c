@@ -152,6 +152,7 @@ mce_catalog_op(const mce_catalog_t *catalog, size_t index, mce_op_t *op)
         .deprecated = record.flags & MCE_FLAG_DEPRECATED,
         .body_required = record.flags & MCE_FLAG_REQUIRED,
         .has_response_headers = record.flags & MCE_FLAG_HEADERS,
+        .has_links = record.flags & MCE_FLAG_LINKS,
 
         /* Not stored, so that no image can pass a write off as a read. */
         .safe = safe,
@@ -272,6 +273,16 @@ mce_catalog_response_headers(const mce_catalog_t *catalog, const mce_op_t *op)
     return op->has_response_headers && read_param(catalog, index, &list)
                ? list.name
                : MCE_STR_EMPTY;
+}
+
+mce_str_t
+mce_catalog_links(const mce_catalog_t *catalog, const mce_op_t *op)
+{
+    size_t index = op->first_param + op->param_count + op->field_count;
+    mce_param_t list;
+
+    return op->has_links && read_param(catalog, index, &list) ? list.description
+                                                              : MCE_STR_EMPTY;
 }
 
 size_t

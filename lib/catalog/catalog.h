@@ -88,6 +88,7 @@ typedef struct {
     bool body_required; /* json_body itself is always optional */
     uint32_t returns;   /* for catalog/schema.h */
     bool has_response_headers;
+    bool has_links;
     size_t first_param; /* the catalog's own */
 } mce_op_t;
 
@@ -135,5 +136,8 @@ void mce_catalog_path_glob(mce_buf_t *out, const mce_catalog_t *catalog,
 /* The names of those that the description declares, separated by LF. */
 mce_str_t mce_catalog_response_headers(const mce_catalog_t *catalog,
                                        const mce_op_t *op);
+
+/* The arguments that its response supplies: lines of "function wire_name". */
+mce_str_t mce_catalog_links(const mce_catalog_t *catalog, const mce_op_t *op);
 
 #endif /* MCE_CATALOG_H */

@@ -36,7 +36,10 @@ enum {
     MCE_FLAG_HEADERS = 1 << 7,
 
     /* A parameter's "delimiters" holds its shape instead. */
-    MCE_FLAG_SHAPE = 1 << 8
+    MCE_FLAG_SHAPE = 1 << 8,
+
+    /* The record after the fields is there; its description lists links. */
+    MCE_FLAG_LINKS = 1 << 9
 };
 
 /* Bytes: of the image for a section, and of the text section for a string. */

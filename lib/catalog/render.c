@@ -84,8 +84,7 @@ append_required_names(mce_buf_t *out, const mce_catalog_t *catalog,
     mce_param_t param;
 
     for (size_t i = 0; mce_catalog_param(catalog, op, i, &param); i++) {
-        if (!param.required && !(param.in == MCE_IN_BODY && op->body_required))
-        {
+        if (!param.required && param.in != MCE_IN_BODY) {
             continue;
         }
 
@@ -97,6 +96,7 @@ append_required_names(mce_buf_t *out, const mce_catalog_t *catalog,
         }
 
         mce_syntax_name(out, param.name);
+        mce_buf_puts(out, param.required || op->body_required ? "" : "=None");
     }
 }
 

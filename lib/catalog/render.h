@@ -26,7 +26,7 @@ int mce_render_check_name(const mce_catalog_t *catalog, mce_str_t name,
 void mce_render_module(mce_buf_t *out, const mce_catalog_t *catalog,
                        const mce_str_t *names, size_t count, bool may_write);
 
-/* "server.function(required args) - summary", bounded, without a newline. */
+/* "server.function(required args, body) - summary", bounded, on one line. */
 void mce_render_line(mce_buf_t *out, const mce_catalog_t *catalog,
                      const mce_op_t *op);
 

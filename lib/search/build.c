@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "search/action.h"
 #include "search/index.h"
+#include "search/needs.h"
 #include "search/search.h"
 #include "search/terms.h"
 
@@ -63,6 +64,7 @@ typedef struct {
     size_t note_count;
     mce_buf_t *uses;
     mce_index_op_t *entries;
+    mce_outline_t *outlines;
 } builder_t;
 
 static use_t *
@@ -268,6 +270,7 @@ add_op(builder_t *builder, const mce_op_t *op)
 {
     mce_outline_t outline = mce_op_outline(builder->catalog, op);
 
+    builder->outlines[builder->op_index] = outline;
     builder->first_use = use_count(builder);
 
     add_text(builder, FIELD_NAME, op->name);
@@ -463,6 +466,7 @@ mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_MEMORY_BYTES);
     mce_auto_buf mce_buf_t uses = MCE_BUF(MAX_MEMORY_BYTES);
+    mce_auto_buf mce_buf_t needs = MCE_BUF(MAX_MEMORY_BYTES);
     builder_t builder = {.catalog = catalog, .uses = &uses};
     mce_catalog_info_t info = mce_catalog_info(catalog);
     mce_op_t op;
@@ -470,6 +474,8 @@ mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
     mce_terms_init(&builder.terms, &arena);
     builder.entries =
         mce_arena_array(&arena, info.op_count + 1, sizeof(*builder.entries));
+    builder.outlines =
+        mce_arena_array(&arena, info.op_count + 1, sizeof(*builder.outlines));
 
     if (!arena.failed) {
         add_about(&builder, info.module);
@@ -485,13 +491,17 @@ mce_search_build(mce_buf_t *index, const mce_catalog_t *catalog, mce_err_t *err)
         add_op(&builder, &op);
     }
 
+    mce_needs_build(&needs, catalog, builder.outlines, builder.entries, &arena);
+
     if (mce_arena_check(&arena, "the search index", err) != MCE_OK
+        || mce_buf_check(&needs, "the search index", err) != MCE_OK
         || mce_buf_check(&uses, "the search index", err) != MCE_OK)
     {
         return MCE_ERROR;
     }
 
     write_index(&builder, index);
+    mce_buf_append(index, mce_buf_str(&needs));
 
     return mce_buf_check(index, "the search index", err);
 }

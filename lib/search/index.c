@@ -9,7 +9,9 @@ mce_index_open(mce_index_t *index, mce_str_t image, mce_err_t *err)
         memcpy(&header, image.data, sizeof(header));
     }
 
-    if (header.magic == MCE_INDEX_MAGIC && header.version != MCE_INDEX_VERSION)
+    if (header.magic == MCE_INDEX_MAGIC
+        && (header.version < MCE_INDEX_OLDEST
+            || header.version > MCE_INDEX_VERSION))
     {
         return mce_fail(err, MCE_E_UNAVAILABLE,
                         "the search index has version %u, and this MCE reads "
@@ -22,11 +24,12 @@ mce_index_open(mce_index_t *index, mce_str_t image, mce_err_t *err)
     uint64_t postings = initials + header.slot_count;
     uint64_t entries =
         postings + (uint64_t) header.posting_count * sizeof(mce_posting_t);
+    uint64_t needs =
+        entries + (uint64_t) header.op_count * sizeof(mce_index_op_t);
 
     if (header.magic != MCE_INDEX_MAGIC
-        || __builtin_popcount(header.slot_count) != 1
-        || entries + (uint64_t) header.op_count * sizeof(mce_index_op_t)
-               != image.len)
+        || __builtin_popcount(header.slot_count) != 1 || needs > image.len
+        || (image.len - needs) % sizeof(mce_need_t) != 0)
     {
         return mce_fail(err, MCE_E_UNAVAILABLE,
                         "the search index is damaged; run \"mce clean\" and "
@@ -39,6 +42,8 @@ mce_index_open(mce_index_t *index, mce_str_t image, mce_err_t *err)
         .initials = image.data + initials,
         .postings = (const mce_posting_t *) (image.data + postings),
         .entries = (const mce_index_op_t *) (image.data + entries),
+        .needs = (const mce_need_t *) (image.data + needs),
+        .need_count = (image.len - needs) / sizeof(mce_need_t),
     };
 
     return MCE_OK;
@@ -67,4 +72,33 @@ mce_index_find(const mce_index_t *index, const mce_word_t *stem)
     }
 
     return NULL;
+}
+
+size_t
+mce_index_needs(const mce_index_t *index, size_t op_index,
+                const mce_need_t **needs)
+{
+    size_t first = 0;
+    size_t count = 0;
+
+    for (size_t end = index->need_count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+
+        if (index->needs[middle].op_index < op_index) {
+            first = middle + 1;
+
+        } else {
+            end = middle;
+        }
+    }
+
+    *needs = index->needs + first;
+
+    while (count < MCE_MIN(index->need_count - first, MCE_INDEX_MAX_NEEDS)
+           && (*needs)[count].op_index == op_index)
+    {
+        count++;
+    }
+
+    return count;
 }

@@ -62,6 +62,22 @@ describes(const mce_token_t *tokens, size_t count, size_t at)
            || (at > 0 && starts_object(token - 1) && !IS(token - 1, "i"));
 }
 
+static bool
+sets_field(const mce_lexeme_t *verb)
+{
+    for (size_t i = 0; i < verb->synonym_count; i++) {
+        if (mce_vocabulary_at(verb->synonyms[i].index)->action
+                == MCE_ACTION_UPDATE
+            && mce_vocabulary_at(verb->synonyms[i].index)->class
+                   == MCE_WORD_PLAIN_VERB)
+        {
+            return verb->action == MCE_ACTION_OTHER;
+        }
+    }
+
+    return false;
+}
+
 /*
  * Some verbs mean one action with "a comment", and another with "the comment".
  */
@@ -70,21 +86,25 @@ read_verb(const mce_token_t *verb, const mce_token_t *end)
 {
     const mce_token_t *next = verb + 1;
     const mce_token_t *last = end - 1;
-    mce_intent_t intent = {.action = verb->lexeme->action};
+    mce_intent_t intent = {.action = verb->lexeme->action,
+                           .sets_field = sets_field(verb->lexeme)};
 
     if (next == end) {
         return intent;
     }
 
     if (IS(verb, "leave") && (IS(next, "a") || IS(next, "an"))) {
-        return (mce_intent_t){MCE_ACTION_OTHER, MCE_ACTION_DELETE};
+        return (mce_intent_t){.action = MCE_ACTION_OTHER,
+                              .other = MCE_ACTION_DELETE};
     }
 
     if (IS(verb, "make") || IS(verb, "give")) {
         bool known = IS(next, "the") || IS(next, "this") || IS(next, "my");
 
-        return known ? (mce_intent_t){MCE_ACTION_UPDATE, MCE_ACTION_CREATE}
-                     : (mce_intent_t){MCE_ACTION_CREATE, MCE_ACTION_UPDATE};
+        return known ? (mce_intent_t){.action = MCE_ACTION_UPDATE,
+                                      .other = MCE_ACTION_CREATE}
+                     : (mce_intent_t){.action = MCE_ACTION_CREATE,
+                                      .other = MCE_ACTION_UPDATE};
     }
 
     /* It may be no verb after all: "backup delete", "open issues". */
@@ -137,7 +157,8 @@ find_verb(mce_token_t *tokens, size_t count)
     }
 
     if (at > 0 && IS(first - 1, "new")) {
-        return (mce_intent_t){MCE_ACTION_CREATE, MCE_ACTION_LIST};
+        return (mce_intent_t){.action = MCE_ACTION_CREATE,
+                              .other = MCE_ACTION_LIST};
     }
 
     /* "container restart" */

@@ -8,6 +8,7 @@
 typedef struct {
     mce_action_kind_t action;
     mce_action_kind_t other; /* on a less likely reading, if it has one */
+    bool sets_field;         /* its verb may stand for an update: "close" */
 } mce_intent_t;
 
 /* Also marks the tokens. */

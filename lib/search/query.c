@@ -380,6 +380,7 @@ add_concept(parser_t *parser, const mce_token_t *token, float weight)
 
     concept->form_count = 0;
     concept->weight = weight;
+    concept->verb = token->verb;
     concept->object = token->object;
     concept->pair = token->pair;
     find_forms(parser, concept, token);

@@ -31,6 +31,7 @@ typedef struct {
     mce_form_t forms[MCE_CONCEPT_MAX_FORMS];
     size_t form_count;
     float weight;
+    bool verb;
     bool object; /* of the verb */
     bool pair;   /* of two words that are concepts themselves */
 } mce_concept_t;

@@ -56,6 +56,13 @@ static const float agreement[MCE_ACTION_COUNT][MCE_ACTION_COUNT] = {
 };
 /* clang-format on */
 
+/*
+ * A function that is not named for the query's verb can do that only through a
+ * field, as "close" does through "state".  Changing a field is an update.
+ */
+#define FIELD_CREATE_FACTOR 0.75f
+#define FIELD_UPDATE_FACTOR 1.15f
+
 /* What one operation has gathered.  Shares are out of 255. */
 typedef struct {
     float score;
@@ -66,6 +73,7 @@ typedef struct {
     uint16_t subject_share;
     uint16_t path_share;
     uint8_t concept;
+    bool has_verb; /* the query's, in its name, summary or path */
 } tally_t;
 
 typedef struct {
@@ -101,6 +109,9 @@ add_postings(const mce_index_t *index, const mce_term_t *term,
             tally->concept = number;
         }
 
+        tally->has_verb |= concept->verb
+                           && (posting->name_share | posting->summary_share
+                               | posting->path_share);
         tally->name_share += posting->name_share * part >> 8;
         tally->summary_share += posting->summary_share * part >> 8;
         tally->path_share += posting->path_share * part >> 8;
@@ -259,10 +270,16 @@ rank_target(const mce_search_target_t *target, const mce_parsed_query_t *query,
     const mce_index_t *index = &target->index;
     float server = server_factor(target, add_concepts(index, query, tallies));
     size_t exact = find_exact(target->server, text);
-    float factors[MCE_ACTION_COUNT];
+    float factors[2][MCE_ACTION_COUNT]; /* by "has_verb" */
 
     for (mce_action_kind_t i = 0; i < MCE_ACTION_COUNT; i++) {
-        factors[i] = server * action_factor(query->intent, i) / 255;
+        factors[true][i] = server * action_factor(query->intent, i) / 255;
+        factors[false][i] = factors[true][i];
+    }
+
+    if (query->intent.sets_field) {
+        factors[false][MCE_ACTION_CREATE] *= FIELD_CREATE_FACTOR;
+        factors[false][MCE_ACTION_UPDATE] *= FIELD_UPDATE_FACTOR;
     }
 
     /* The name of a server finds its functions, if nothing else does. */
@@ -277,8 +294,9 @@ rank_target(const mce_search_target_t *target, const mce_parsed_query_t *query,
             score = EXACT_SCORE;
 
         } else if (score > 0) {
-            score *= sqrtf(tally->covered + COVER_BASE) * (float) entry->prior
-                     * factors[entry->action % MCE_ACTION_COUNT];
+            score *=
+                sqrtf(tally->covered + COVER_BASE) * (float) entry->prior
+                * factors[tally->has_verb][entry->action % MCE_ACTION_COUNT];
         }
 
         if (score * MAX_FIT > least

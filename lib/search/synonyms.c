@@ -146,7 +146,7 @@ const char *const mce_synonyms[] = {
     "employee staff hire > user member person", "guest visitor > user",
     "attendee participant > member attendee participant",
     "subscriber > subscription", "owner > admin", "boss > manager",
-    "author creator", "assignee > assign", "friend > follower contact",
+    "author creator", "assignee assign", "friend > follower contact",
     "fan > follower", "lead prospect > contact", "deal opportunity",
     "company business > account organization", "department squad > team group",
     "role > permission", "permission > role scope policy acl",

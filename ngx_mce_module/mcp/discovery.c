@@ -4,7 +4,7 @@
 
 #include "catalog/render.h"
 #include "mcp/rpc.h"
-#include "search/search.h"
+#include "search/suppliers.h"
 
 #define DEFAULT_HITS   10
 #define MAX_FUNCTIONS  5
@@ -102,6 +102,40 @@ read_query(mce_tool_call_t *call, mce_search_query_t *query, mce_err_t *err)
     return query->server != NULL ? MCE_OK : MCE_ERROR;
 }
 
+/* Returns how many fit. */
+static size_t
+add_hits(mce_buf_t *page, const mce_search_hit_t *hits, size_t count)
+{
+    size_t added = 0;
+    mce_op_t op;
+
+    while (added < count
+           && mce_catalog_op(&hits[added].server->catalog, hits[added].op_index,
+                             &op)
+           && mce_page_add_function(page, hits[added].server, &op,
+                                    MCE_DISCOVERY_MAX_BYTES))
+    {
+        added++;
+    }
+
+    return added;
+}
+
+static void
+add_suppliers(mce_buf_t *page, const mce_search_query_t *query,
+              const mce_search_hit_t *hits, size_t hit_count)
+{
+    mce_search_hit_t suppliers[MCE_SEARCH_MAX_SUPPLIERS];
+    size_t count = mce_suppliers_find(query, hits, hit_count, suppliers);
+    size_t before = page->len;
+
+    mce_buf_puts(page, "\\nThese supply ids for the functions above:\\n");
+
+    if (add_hits(page, suppliers, count) == 0) {
+        mce_buf_truncate(page, before);
+    }
+}
+
 int
 mce_search_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 {
@@ -120,21 +154,19 @@ mce_search_functions(mce_tool_call_t *call, mce_buf_t *page, mce_err_t *err)
 
     if (count == 0) {
         call->missed = true;
-        mce_buf_puts(page, "No function matches. Try other or fewer words, or "
-                           "browse with list_servers.");
+        mce_buf_puts(page, "No function matches. Try other or fewer words, in "
+                           "English, or browse with list_servers.\\n");
+        mce_page_add_summaries(call, page, query.server);
+        return MCE_OK;
     }
 
-    for (size_t i = 0; i < count; i++) {
-        const mce_compiled_server_t *server = hits[i].server;
-        mce_op_t op;
+    size_t added = add_hits(page, hits, count);
 
-        if (mce_catalog_op(&server->catalog, hits[i].op_index, &op)
-            && !mce_page_add_function(page, server, &op,
-                                      MCE_DISCOVERY_MAX_BYTES))
-        {
-            mce_buf_printf(page, "(%zu more did not fit)", count - i);
-            break;
-        }
+    if (added < count) {
+        mce_buf_printf(page, "(%zu more did not fit)", count - added);
+
+    } else {
+        add_suppliers(page, &query, hits, count);
     }
 
     return MCE_OK;
@@ -225,16 +257,20 @@ add_docs(mce_tool_call_t *call, mce_json_t item, mce_buf_t *page,
          budget >= MIN_DOCS_BYTES; budget = budget * 2 / 3)
     {
         mce_auto_buf mce_buf_t docs = MCE_BUF(2 * MCE_DISCOVERY_MAX_BYTES);
+        mce_auto_buf mce_buf_t sources = MCE_BUF(MCE_DISCOVERY_MAX_BYTES);
 
         mce_render_forecast(&docs, server, name);
+        mce_suppliers_render(&sources, server, name, call->scope, budget / 4);
 
         if (mce_render_docs(&docs, &server->catalog, mce_utf8_head(name, 512),
-                            may_write, budget, err)
+                            may_write, budget - sources.len, err)
             != MCE_OK)
         {
             call->missed = true;
             return MCE_ERROR;
         }
+
+        mce_buf_append(&docs, mce_buf_str(&sources));
 
         if (mce_page_add(page, mce_buf_str(&docs), page->len + bytes_left)) {
             return MCE_OK;

@@ -26,4 +26,8 @@ bool mce_page_add(mce_buf_t *page, mce_str_t text, size_t max_bytes);
 bool mce_page_add_function(mce_buf_t *page, const mce_compiled_server_t *server,
                            const mce_op_t *op, size_t max_bytes);
 
+/* The title and tags of one server, or with NULL of all, as far as they fit. */
+void mce_page_add_summaries(mce_tool_call_t *call, mce_buf_t *page,
+                            const mce_compiled_server_t *only);
+
 #endif /* MCE_DISCOVERY_H */

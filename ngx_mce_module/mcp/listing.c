@@ -68,6 +68,33 @@ add_summary(mce_tool_call_t *call, mce_buf_t *page,
     return mce_page_add(page, mce_buf_str(&text), BODY_BYTES);
 }
 
+/* What each of so many servers may spend on its tags. */
+static size_t
+share_tags(size_t count)
+{
+    return MCE_MAX(MCE_MIN(BODY_BYTES / 2 / count, MAX_TAGS_BYTES),
+                   MIN_TAGS_BYTES);
+}
+
+void
+mce_page_add_summaries(mce_tool_call_t *call, mce_buf_t *page,
+                       const mce_compiled_server_t *only)
+{
+    const mce_view_t *view = mce_toolset_view(call->toolset);
+
+    for (size_t i = 0; i < view->server_count; i++) {
+        const mce_compiled_server_t *server = &view->servers[i];
+
+        if ((only == NULL || only == server)
+            && mce_server_access(server, call->scope) != MCE_ACCESS_NONE
+            && !add_summary(call, page, server,
+                            share_tags(only ? 1 : view->server_count)))
+        {
+            return;
+        }
+    }
+}
+
 /* Returns the index of the first that did not fit, or MCE_NOT_FOUND. */
 static size_t
 add_functions(mce_tool_call_t *call, mce_buf_t *page,
@@ -135,11 +162,9 @@ static void
 list_all(mce_tool_call_t *call, mce_buf_t *page,
          const mce_compiled_server_t **servers, size_t first, size_t count)
 {
-    size_t tags_bytes = BODY_BYTES / 2 / count;
+    size_t tags_bytes = share_tags(count);
     size_t end = first;
     bool complete = true;
-
-    tags_bytes = MCE_MAX(MCE_MIN(tags_bytes, MAX_TAGS_BYTES), MIN_TAGS_BYTES);
 
     while (end < count && add_summary(call, page, servers[end], tags_bytes)) {
         end++;

@@ -46,10 +46,4 @@ mce_str_t mce_toolset_tags(mce_toolset_t *toolset,
                            const mce_compiled_server_t *server,
                            mce_access_t access);
 
-static inline bool
-mce_access_allows(mce_access_t access, bool write)
-{
-    return access >= (write ? MCE_ACCESS_WRITE : MCE_ACCESS_READ);
-}
-
 #endif /* MCE_TOOLSET_H */

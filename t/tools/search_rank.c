@@ -3,7 +3,8 @@
  *
  * Compiles and indexes local descriptions, then answers each line of its
  * input, "SERVER<tab>QUERY", where SERVER may be empty.  Prints lines of JSON:
- * what each index cost, then each query's hits and cost.
+ * what each index cost, then each query's cost, and its hits followed by their
+ * suppliers.
  */
 
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 #include "base/file.h"
 #include "compiler/compiler.h"
-#include "search/search.h"
+#include "search/suppliers.h"
 #include "view/view.h"
 
 #define MAX_SERVERS 64
@@ -79,7 +80,7 @@ add_server(size_t i, mce_str_t argument, mce_err_t *err)
 static int
 answer(const mce_view_t *view, mce_str_t line, mce_err_t *err)
 {
-    mce_search_hit_t hits[MCE_SEARCH_MAX_HITS];
+    mce_search_hit_t hits[MCE_SEARCH_MAX_HITS + MCE_SEARCH_MAX_SUPPLIERS];
     mce_str_t server = MCE_STR_EMPTY;
     size_t count = 0;
 
@@ -96,6 +97,8 @@ answer(const mce_view_t *view, mce_str_t line, mce_err_t *err)
         {
             return MCE_ERROR;
         }
+
+        count += mce_suppliers_find(&query, hits, count, hits + count);
     }
 
     printf("{\"microseconds\":%lld,\"hits\":[",

@@ -406,7 +406,12 @@ search_image(mce_str_t image, size_t *count)
 static void
 a_damaged_index_does_no_harm(void **state)
 {
-    size_t len = servers[0].index.len;
+    mce_index_t index;
+
+    assert_int_equal(mce_index_open(&index, servers[0].index, &err), MCE_OK);
+
+    /* test_suppliers.c damages the rest. */
+    size_t len = servers[0].index.len - index.need_count * sizeof(mce_need_t);
     size_t op_count = mce_catalog_info(&servers[0].catalog).op_count;
     char *block = malloc(len + 1);
     char *image = block + 1; /* unaligned, and ending with its allocation */
@@ -432,7 +437,7 @@ a_damaged_index_does_no_harm(void **state)
 
     ((mce_index_header_t *) image)->version++;
     assert_int_equal(search_image((mce_str_t){image, len}, &count), MCE_ERROR);
-    assert_non_null(strstr(err.message, "version 4"));
+    assert_non_null(strstr(err.message, "version 5"));
     free(block);
 }
 

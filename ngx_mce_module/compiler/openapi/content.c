@@ -598,6 +598,7 @@ mce_response_compile(mce_unit_t *unit)
     }
 
     unit->current->response_headers = list_headers(unit, responses);
+    unit->current->links = mce_links_list(unit, response);
     op->accept = accept_header(unit, &choice);
     op->returns = mce_schema_type(
         unit, schema, mce_operation_origin(unit, MCE_STR("Response")));

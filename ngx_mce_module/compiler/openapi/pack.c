@@ -80,7 +80,8 @@ put_operation(packer_t *packer, const mce_operation_t *operation)
         .returns = op->returns,
         .flags = FLAG(op->deprecated, DEPRECATED)
                  | FLAG(op->body_required, REQUIRED)
-                 | FLAG(operation->response_headers.len > 0, HEADERS),
+                 | FLAG(operation->response_headers.len > 0, HEADERS)
+                 | FLAG(operation->links.len > 0, LINKS),
     };
 
     record.name = put_text(packer, op->name);
@@ -97,8 +98,10 @@ put_operation(packer_t *packer, const mce_operation_t *operation)
     put_record(packer, MCE_SECTION_OPS, &record, sizeof(record));
     put_params(packer, operation->params, op->param_count);
     put_params(packer, operation->fields, op->field_count);
-    put_params(packer, &(mce_param_t){.name = operation->response_headers},
-               operation->response_headers.len > 0);
+    put_params(packer,
+               &(mce_param_t){.name = operation->response_headers,
+                              .description = operation->links},
+               operation->response_headers.len + operation->links.len > 0);
 }
 
 static void

@@ -20,6 +20,7 @@ typedef struct {
     mce_param_t *params;
     mce_param_t *fields;
     mce_str_t response_headers; /* their names, separated by LF */
+    mce_str_t links;            /* as mce_catalog_links() gives them */
     mce_str_t class_name; /* "ListPets", with which its types' names start */
     mce_str_t route;      /* the key under "paths" */
     mce_node_t *item;     /* the Path Item Object; NULL if it is broken */
@@ -70,6 +71,8 @@ typedef struct {
 
     mce_param_t *known_params; /* those that operations share, read once */
     size_t known_param_count;
+
+    mce_table_t link_targets; /* operations, by id and by pointer */
 
     mce_draft_t **types;
     size_t type_count;
@@ -145,6 +148,9 @@ const char *mce_parameter_style(mce_style_t style);
 
 /* content.c: a declared media type if it can be sent, or else "fallback". */
 mce_str_t mce_content_type(mce_str_t declared, const char *fallback);
+
+/* links.c: those of a Response Object. */
+mce_str_t mce_links_list(mce_unit_t *unit, const mce_node_t *response);
 
 /* servers.c: the base URL of a Server Object list, and that of the API. */
 mce_str_t mce_servers_url(mce_unit_t *unit, const mce_node_t *servers);
