@@ -542,13 +542,13 @@ choose_for_value(const finder_t *finder, choice_t *choice,
         return;
     }
 
-    if (choice->noun.head == 0) {
-        const mce_outline_t *outline = &finder->outlines[choice->op->index];
+    const mce_outline_t *outline = &finder->outlines[choice->op->index];
+    noun_t subject = read_noun(outline->subject);
+    bool plain = choice->noun.qualifier == 0;
 
-        choice->noun = read_noun(outline->subject);
-        choice->joins = outline->action == MCE_ACTION_CREATE;
-    }
-
+    choice->noun = choice->noun.head != 0 ? choice->noun : subject;
+    choice->joins = outline->action == MCE_ACTION_CREATE && plain
+                    && choice->noun.head == subject.head;
     consider(finder, choice, choice->noun.head);
 }
 
