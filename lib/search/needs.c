@@ -372,8 +372,9 @@ consider(const finder_t *finder, choice_t *choice, uint32_t key)
     }
 }
 
-/* What the description says comes before the best guess. */
-static void
+/* What the description says comes before the best guess.  False with no link.
+ */
+static bool
 follow_links(const finder_t *finder, choice_t *choice, mce_str_t argument)
 {
     uint32_t key = link_key(choice->op->name, argument);
@@ -395,6 +396,8 @@ follow_links(const finder_t *finder, choice_t *choice, mce_str_t argument)
         choice->best[0] = link;
         choice->best[0].worth = MCE_MAX(choice->best[1].worth, LEAST_WORTH);
     }
+
+    return link.worth > 0;
 }
 
 static void
@@ -608,8 +611,9 @@ add_needs(finder_t *finder, const mce_op_t *op)
                                              .required = param.required});
         }
 
-        if (finder->has_links) {
-            follow_links(finder, &choice, param.wire_name);
+        if (finder->has_links && follow_links(finder, &choice, param.wire_name))
+        {
+            need.flags &= ~MCE_NEED_NAME;
         }
 
         write_choice(finder, &choice, need);
