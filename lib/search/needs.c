@@ -419,25 +419,36 @@ write_choice(finder_t *finder, const choice_t *choice, mce_need_t need)
     }
 }
 
-/* Whether the start of a description has the word "ID" or "ids". */
+/* Whether "id" or "ids" is a word of the text, with this second letter. */
 static bool
-mentions_id(mce_str_t text)
+has_id(mce_str_t text, char d)
 {
-    text = mce_str_slice(text, 0, MAX_NOTE_BYTES);
+    const char *end = text.data + text.len;
 
-    for (size_t i = 0; i + 1 < text.len; i++) {
-        if ((text.data[i] | 0x20) == 'i' && (text.data[i + 1] | 0x20) == 'd'
-            && (i == 0 || !mce_is_alnum(text.data[i - 1])))
-        {
-            size_t end = i + 2 + (i + 2 < text.len && text.data[i + 2] == 's');
+    for (const char *at = text.data + 1;
+         at < end && (at = memchr(at, d, (size_t) (end - at))) != NULL; at++)
+    {
+        if (mce_to_lower(at[-1]) != 'i'
+            || (at - 1 > text.data && mce_is_alnum(at[-2]))) {
+            continue;
+        }
 
-            if (end == text.len || !mce_is_alnum(text.data[end])) {
-                return true;
-            }
+        const char *after = at + 1 + (at + 1 < end && at[1] == 's');
+
+        if (after == end || !mce_is_alnum(*after)) {
+            return true;
         }
     }
 
     return false;
+}
+
+static bool
+mentions_id(mce_str_t description)
+{
+    mce_str_t start = mce_str_slice(description, 0, MAX_NOTE_BYTES);
+
+    return start.len > 0 && (has_id(start, 'D') || has_id(start, 'd'));
 }
 
 /* The kind of a value, or of the items of a list. */
