@@ -126,8 +126,8 @@ def search(stack, **arguments):
         ("tuning", "server given", 0.93),
         ("tuning", "server in the query", 0.93),
         ("tuning", "no server", 0.80),
-        ("held-out", "server given", 0.75),
-        ("held-out", "server in the query", 0.75),
+        ("held-out", "server given", 0.92),
+        ("held-out", "server in the query", 0.90),
         ("held-out", "no server", 0.70),
     ],
 )
