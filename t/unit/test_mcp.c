@@ -78,7 +78,8 @@ answer(const row_t *row)
                           .headers = &headers,
                           .key = MCE_STR("k"),
                           .scope = mce_str(row->scope ? row->scope : "*:write"),
-                          .body = expand(row->body), MCE_STR_EMPTY};
+                          .body = expand(row->body),
+                          MCE_STR_EMPTY};
 
     mce_mcp_start(&x, &in);
 
