@@ -6,12 +6,12 @@
 
 #include "search/needs.h"
 
+#include "search/noun.h"
+
 #define MAX_SEGMENTS      16
 #define MAX_KEYS          48 /* of a body or a response */
 #define MAX_ENVELOPE_KEYS 10
 #define MAX_OFFERS        200 /* that one lookup reads */
-#define MAX_NOTE_BYTES    80
-#define MAX_NAME_BYTES    80
 
 /* How sure it is that an offer has the ids. */
 #define COLLECTION_WORTH 4.0f  /* /pets, for /pets/{id} */
@@ -28,13 +28,6 @@
 #define SHARED_BONUS     0.2f  /* for each segment that the paths share */
 #define LEAST_WORTH      0.1f
 #define SECOND_SHARE     0.6f /* of the best, that a second supplier needs */
-
-/* The hashes of a name's last stem and of the one before, or 0. */
-typedef struct {
-    uint32_t head;
-    uint32_t qualifier;
-    bool id; /* they were followed by "id" or the like */
-} noun_t;
 
 typedef struct {
     uint32_t prefixes[MAX_SEGMENTS + 1]; /* hashes of the first N segments */
@@ -68,50 +61,11 @@ typedef struct {
 /* One argument's search for suppliers. */
 typedef struct {
     const mce_op_t *op;
-    noun_t noun;
+    mce_noun_t noun;
     uint32_t segment; /* its place in the path, or MAX_SEGMENTS */
     bool joins;       /* it names what is not yet in the path's collection */
     offer_t best[2];
 } choice_t;
-
-static bool
-is_among(const mce_word_t *word, const mce_word_t *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (mce_word_eq(word, &words[i])) {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-static noun_t
-read_noun(mce_str_t name)
-{
-    static const mce_word_t ids[] = {{"id"},   {"sid"}, {"uuid"},
-                                     {"guid"}, {"uri"}, {"identifier"}};
-    static const mce_word_t wrappers[] = {
-        {"dto"},  {"info"},           {"json"},    {"list"},   {"object"},
-        {"read"}, {"representation"}, {"respons"}, {"search"}, {"summari"},
-    };
-    noun_t noun = {0};
-    mce_word_t word;
-
-    name = mce_str_slice(name, 0, MAX_NAME_BYTES);
-
-    while (mce_words_next(&name, &word)) {
-        word = mce_word_stem(word);
-        noun.id = is_among(&word, ids, MCE_COUNT(ids));
-
-        if (!noun.id && !is_among(&word, wrappers, MCE_COUNT(wrappers))) {
-            noun.qualifier = noun.head;
-            noun.head = mce_word_hash(&word);
-        }
-    }
-
-    return noun;
-}
 
 /*
  * Moves to the next segment of a path.  A dot parts segments too, as in
@@ -164,7 +118,7 @@ read_route(route_t *route, mce_str_t path)
 }
 
 static void
-add_offer(finder_t *finder, noun_t noun, size_t op_index, float worth)
+add_offer(finder_t *finder, mce_noun_t noun, size_t op_index, float worth)
 {
     if (noun.head == 0) {
         return;
@@ -217,7 +171,7 @@ offer_keys(finder_t *finder, const mce_op_t *op, float worth)
     {
         if (mce_str_ends(key.name, "s")
             && holds_many(finder->catalog, key.type)) {
-            add_offer(finder, read_noun(key.name), op->index, worth);
+            add_offer(finder, mce_noun_read(key.name), op->index, worth);
         }
     }
 }
@@ -238,7 +192,8 @@ weigh_arguments(const mce_catalog_t *catalog, const mce_op_t *op)
                  || mce_str_is(param.name, "search")
                  || mce_str_is(param.name, "name");
 
-        noun_t noun = param.required ? read_noun(param.name) : (noun_t){0};
+        mce_noun_t noun =
+            param.required ? mce_noun_read(param.name) : (mce_noun_t){0};
 
         /* With "ids", it only reads what is known already. */
         factor *= !noun.id ? 1 : noun.head != 0 ? STRANGER_FACTOR : 0;
@@ -264,8 +219,8 @@ offer_links(finder_t *finder, const mce_op_t *op)
         mce_str_t function = MCE_STR_EMPTY;
 
         mce_str_next(&line, ' ', &function);
-        add_offer(finder, (noun_t){.head = link_key(function, line)}, op->index,
-                  op->write ? 1 : 2);
+        add_offer(finder, (mce_noun_t){.head = link_key(function, line)},
+                  op->index, op->write ? 1 : 2);
         finder->has_links = true;
     }
 }
@@ -297,15 +252,15 @@ offer_op(finder_t *finder, const mce_op_t *op, uint8_t prior)
     }
 
     /* /pets/search and /pets/create are about /pets. */
-    route->count -= read_noun(last).head == 0 || mce_str_is(last, "create");
+    route->count -= mce_noun_read(last).head == 0 || mce_str_is(last, "create");
 
-    noun_t collection = {.head = route->prefixes[route->count]};
+    mce_noun_t collection = {.head = route->prefixes[route->count]};
 
     if (lists) {
         add_offer(finder, collection, op->index, COLLECTION_WORTH);
-        add_offer(finder, read_noun(outline->subject), op->index,
+        add_offer(finder, mce_noun_read(outline->subject), op->index,
                   SUBJECT_WORTH);
-        add_offer(finder, read_noun(outline->resource.name), op->index,
+        add_offer(finder, mce_noun_read(outline->resource.name), op->index,
                   TYPE_WORTH);
 
     } else if (outline->resource.kind == MCE_TYPE_OBJECT) {
@@ -419,38 +374,6 @@ write_choice(finder_t *finder, const choice_t *choice, mce_need_t need)
     }
 }
 
-/* Whether "id" or "ids" is a word of the text, with this second letter. */
-static bool
-has_id(mce_str_t text, char d)
-{
-    const char *end = text.data + text.len;
-
-    for (const char *at = text.data + 1;
-         at < end && (at = memchr(at, d, (size_t) (end - at))) != NULL; at++)
-    {
-        if (mce_to_lower(at[-1]) != 'i'
-            || (at - 1 > text.data && mce_is_alnum(at[-2]))) {
-            continue;
-        }
-
-        const char *after = at + 1 + (at + 1 < end && at[1] == 's');
-
-        if (after == end || !mce_is_alnum(*after)) {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-static bool
-mentions_id(mce_str_t description)
-{
-    mce_str_t start = mce_str_slice(description, 0, MAX_NOTE_BYTES);
-
-    return start.len > 0 && (has_id(start, 'D') || has_id(start, 'd'));
-}
-
 /* The kind of a value, or of the items of a list. */
 static mce_type_kind_t
 scalar_kind(const mce_catalog_t *catalog, uint32_t id)
@@ -493,11 +416,11 @@ choose_for_path(const finder_t *finder, choice_t *choice,
         return;
     }
 
-    noun_t own = read_noun(param->name);
-    noun_t collection = read_noun(before);
+    mce_noun_t own = mce_noun_read(param->name);
+    mce_noun_t collection = mce_noun_read(before);
     bool renamed = own.id && own.head != 0 && own.head != collection.head;
     bool id = own.id || param->type == MCE_TYPE_INT
-              || mentions_id(param->description);
+              || mce_mentions_id(param->description);
 
     choice->segment = at;
     choice->noun = renamed || collection.head == 0 ? own : collection;
@@ -532,7 +455,7 @@ choose_for_value(const finder_t *finder, choice_t *choice,
     mce_str_t name = value->name;
 
     /* Most values are no ids, and this tells so without reading words. */
-    bool described = mentions_id(value->description);
+    bool described = mce_mentions_id(value->description);
 
     name.len -= mce_str_ends(name, "s");
 
@@ -550,14 +473,14 @@ choose_for_value(const finder_t *finder, choice_t *choice,
         return;
     }
 
-    choice->noun = read_noun(value->name);
+    choice->noun = mce_noun_read(value->name);
 
     if (!described && !choice->noun.id) {
         return;
     }
 
     const mce_outline_t *outline = &finder->outlines[choice->op->index];
-    noun_t subject = read_noun(outline->subject);
+    mce_noun_t subject = mce_noun_read(outline->subject);
     bool plain = choice->noun.qualifier == 0;
 
     choice->noun = choice->noun.head != 0 ? choice->noun : subject;
@@ -643,6 +566,7 @@ mce_needs_build(mce_buf_t *needs, const mce_catalog_t *catalog,
         .arena = arena,
         .routes = mce_arena_array(arena, op_count + 1, sizeof(route_t)),
         .buckets = mce_arena_array(arena, 2 * op_count + 1, sizeof(uint32_t)),
+        .offers = mce_arena_grow(arena, NULL, 0, sizeof(offer_t)),
         .bucket_count = 2 * op_count + 1,
         .needs = needs,
     };
