@@ -176,7 +176,6 @@ static mce_exit_t
 no_command(const mce_command_t *const *commands, const arguments_t *args,
            mce_arena_t *arena)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     const char *first = args->word_count > 0 ? args->words[0] : "";
     bool group = false;
 
@@ -209,9 +208,8 @@ no_command(const mce_command_t *const *commands, const arguments_t *args,
         last = name;
     }
 
-    mce_nearest_append(&hint, &nearest);
     mce_say(stderr, "mce: unknown command \"%s\"%s", nearest.wanted.data,
-            mce_buf_str(&hint).data);
+            mce_nearest_hint(&nearest));
     mce_say(stderr, "Try \"mce help\".");
 
     return MCE_EXIT_USAGE;

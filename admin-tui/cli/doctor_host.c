@@ -23,7 +23,7 @@ module_fact(mce_doctor_t *d, mce_str_t image, const char *name)
     mce_str_t rest = mce_str_slice(
         image, mce_str_find(image, MCE_STR("@(#)mce-module ")), image.len);
 
-    rest = mce_str_slice(rest, 0, mce_str_find_char(rest, '\0'));
+    rest = mce_str_before(rest, '\0');
 
     for (mce_str_t value, key; mce_str_next(&rest, ' ', &value);) {
         if (mce_str_next(&value, '=', &key) && mce_str_is(key, name)) {

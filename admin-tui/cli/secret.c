@@ -71,9 +71,7 @@ read_value(mce_buf_t *value, mce_err_t *err)
                         VALUE_MAX_BYTES);
     }
 
-    while (mce_str_ends(mce_buf_str(value), "\n")) {
-        mce_buf_truncate(value, value->len - 1);
-    }
+    mce_buf_truncate(value, mce_str_strip(mce_buf_str(value), '\n').len);
 
     return MCE_OK;
 }

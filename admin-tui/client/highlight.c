@@ -1,12 +1,7 @@
 #include "client/highlight.h"
 
-static const char *const keywords[] = {
-    "and",      "as",       "assert", "async", "await",  "break",  "class",
-    "continue", "def",      "del",    "elif",  "else",   "except", "finally",
-    "for",      "from",     "global", "if",    "import", "in",     "is",
-    "lambda",   "nonlocal", "not",    "or",    "pass",   "raise",  "return",
-    "try",      "while",    "with",   "yield",
-};
+#include "base/wildcard.h"
+#include "catalog/syntax.h"
 
 static bool
 is_word(char c)
@@ -54,16 +49,12 @@ string_length(mce_str_t text)
 static mce_tone_t
 word_tone(mce_str_t word, mce_str_t after)
 {
-    for (size_t i = 0; i < MCE_COUNT(keywords); i++) {
-        if (mce_str_is(word, keywords[i])) {
-            return MCE_TONE_KEYWORD;
-        }
+    if (mce_is_digit(word.data[0]) || mce_words_have("None True False", word)) {
+        return MCE_TONE_NUMBER;
     }
 
-    if (mce_is_digit(word.data[0]) || mce_str_is(word, "None")
-        || mce_str_is(word, "True") || mce_str_is(word, "False"))
-    {
-        return MCE_TONE_NUMBER;
+    if (mce_syntax_is_keyword(word)) {
+        return MCE_TONE_KEYWORD;
     }
 
     if (mce_str_starts(after, "\"") || mce_str_starts(after, "'")) {
@@ -80,7 +71,7 @@ mce_highlight_python(mce_str_t text, mce_tone_t *tone)
 
     if (first == '#') {
         *tone = MCE_TONE_DIM;
-        return mce_str_slice(text, 0, mce_str_find_char(text, '\n')).len;
+        return mce_str_before(text, '\n').len;
     }
 
     if (first == '"' || first == '\'') {

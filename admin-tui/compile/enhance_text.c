@@ -144,8 +144,7 @@ mce_enhance_question(mce_buf_t *out, const mce_catalog_t *catalog,
     append_fact(out, "API", info.title, host);
     append_fact(out, "Operation", op->name, host);
     append_fact(out, "Method", op->method, host);
-    append_fact(out, "Path",
-                mce_str_slice(path, 0, mce_str_find_char(path, '?')), host);
+    append_fact(out, "Path", mce_str_before(path, '?'), host);
     append_fact(out, "Tags", op->tags, host);
     append_fact(out, "Summary", op->summary, host);
     append_fact(out, "Notes", op->description, host);

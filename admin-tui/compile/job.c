@@ -19,14 +19,8 @@
 static void
 warn(mce_work_t *w, mce_str_t message)
 {
-    mce_compile_job_t *job = w->job;
-    const char **warnings = mce_arena_grow(w->arena, job->warnings,
-                                           job->warning_count, sizeof(char *));
-
-    if (warnings != NULL) {
-        warnings[job->warning_count++] = message.data;
-        job->warnings = warnings;
-    }
+    mce_arena_push(w->arena, w->job->warnings, w->job->warning_count,
+                   message.data);
 }
 
 static void
@@ -186,11 +180,7 @@ pin_origin(mce_work_t *w)
     mce_str_t url =
         mce_json_str(mce_json_get(record->report, "base_url"), w->arena);
 
-    while (mce_str_ends(url, "/")) {
-        url.len--;
-    }
-
-    record->base_url = mce_arena_copy(w->arena, url).data;
+    record->base_url = mce_arena_copy(w->arena, mce_str_strip(url, '/')).data;
 
     const char *origin = mce_url_origin(record->base_url, w->arena);
     const char *pinned = mce_url_origin(record->pinned_url, w->arena);
@@ -241,7 +231,6 @@ static void
 check_top_level(mce_work_t *w, const mce_catalog_t *catalog, const char *entry)
 {
     mce_auto_buf mce_buf_t name = MCE_BUF(NAMES_MAX_BYTES);
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_op_t op;
 
     if (mce_top_level_find(catalog, entry, &op)) {
@@ -256,11 +245,10 @@ check_top_level(mce_work_t *w, const mce_catalog_t *catalog, const char *entry)
         mce_nearest_offer(&nearest, op.name);
     }
 
-    mce_nearest_append(&hint, &nearest);
     warn(w, mce_arena_printf(
                 w->arena, "top_level_functions: there is no function %s%s%s",
                 entry, w->server->is_read_only ? " among the reads" : "",
-                mce_buf_str(&hint).data));
+                mce_nearest_hint(&nearest)));
 }
 
 static void

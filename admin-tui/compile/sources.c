@@ -24,16 +24,9 @@ add_private(mce_sources_t *s, const char *path)
 {
     struct stat st;
 
-    if (stat(path, &st) == -1) {
-        return;
-    }
-
-    struct stat *files = mce_arena_grow(s->fetcher->arena, s->private_files,
-                                        s->private_count, sizeof(st));
-
-    if (files != NULL) {
-        files[s->private_count++] = st;
-        s->private_files = files;
+    if (stat(path, &st) == 0) {
+        mce_arena_push(s->fetcher->arena, s->private_files, s->private_count,
+                       st);
     }
 }
 
@@ -240,23 +233,19 @@ add_document(mce_sources_t *s, mce_str_t location, mce_err_t *err)
         return NULL;
     }
 
-    mce_source_document_t *document = mce_arena_grow(
-        arena, s->documents, s->document_count, sizeof(*document));
+    const char *copy = mce_arena_copy(arena, location).data;
+    mce_source_document_t document = {
+        .location = copy, .stamp = s->remote ? 0 : mce_file_stamp(copy)};
 
-    if (document == NULL || s->document_count == MCE_DESCRIPTION_MAX_DOCUMENTS)
+    if (s->document_count == MCE_DESCRIPTION_MAX_DOCUMENTS
+        || !mce_arena_push(arena, s->documents, s->document_count, document))
     {
         mce_err_set(err, MCE_E_VALIDATION, "more than %d documents",
                     MCE_DESCRIPTION_MAX_DOCUMENTS);
         return NULL;
     }
 
-    s->documents = document;
-    document += s->document_count++;
-    *document = (mce_source_document_t){
-        .location = mce_arena_copy(arena, location).data};
-    document->stamp = s->remote ? 0 : mce_file_stamp(document->location);
-
-    return document;
+    return &s->documents[s->document_count - 1];
 }
 
 static int

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/wildcard.h"
+
 #define MAX_WIDTH      76
 #define LABEL_WIDTH    14
 #define TEXT_MAX_BYTES (128 * 1024)
@@ -31,21 +33,6 @@ choices_of(const mce_input_t *input)
 }
 
 static bool
-is_among(mce_str_t word, const char *choices)
-{
-    mce_str_t rest = mce_str(choices);
-    mce_str_t choice;
-
-    while (mce_str_next(&rest, ' ', &choice)) {
-        if (mce_str_eq(choice, word)) {
-            return true;
-        }
-    }
-
-    return false;
-}
-
-static bool
 is_present(const form_t *form, size_t index)
 {
     if (index >= form->input_count) {
@@ -56,8 +43,8 @@ is_present(const form_t *form, size_t index)
 
     for (size_t i = 0; inputs[index].if_key != NULL && i < index; i++) {
         if (strcmp(inputs[i].key, inputs[index].if_key) == 0) {
-            return is_among(mce_buf_str(&form->fields[i].text),
-                            inputs[index].if_choices);
+            return mce_words_have(inputs[index].if_choices,
+                                  mce_buf_str(&form->fields[i].text));
         }
     }
 
@@ -388,10 +375,8 @@ fill(mce_field_t *field, const mce_input_t *input, mce_json_t value)
     }
 
     *field = MCE_FIELD;
-    mce_field_set(field, text.len > 0
-                             ? mce_buf_str(&text)
-                             : mce_str_slice(choices, 0,
-                                             mce_str_find_char(choices, ' ')));
+    mce_field_set(field, text.len > 0 ? mce_buf_str(&text)
+                                      : mce_str_before(choices, ' '));
 }
 
 mce_panel_t *

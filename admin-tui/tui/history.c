@@ -1,5 +1,6 @@
 /* The audit trail, a page at a time, filtered by the helper. */
 
+#include "base/wildcard.h"
 #include "tui/views.h"
 
 #define PAGE_ROWS 200
@@ -15,23 +16,17 @@ typedef struct {
 static void
 put_filter(mce_buf_t *request, mce_str_t rest)
 {
-    static const char *const keys[] = {"caller", "server", "verdict"};
     mce_auto_buf mce_buf_t text = MCE_BUF(2 * MCE_FIELD_MAX_BYTES);
     mce_str_t word;
 
     while (mce_str_next(&rest, ' ', &word)) {
-        size_t colon = mce_str_find_char(word, ':');
-        size_t i = 0;
+        mce_str_t key = mce_str_before(word, ':');
 
-        while (i < MCE_COUNT(keys)
-               && !mce_str_is(mce_str_slice(word, 0, colon), keys[i]))
+        if (key.len < word.len && mce_words_have("caller server verdict", key))
         {
-            i++;
-        }
-
-        if (i < MCE_COUNT(keys) && colon != MCE_NOT_FOUND) {
-            mce_json_put_str(request, keys[i],
-                             mce_str_slice(word, colon + 1, word.len));
+            mce_json_put_key(request, key);
+            mce_json_put_str(request, NULL,
+                             mce_str_slice(word, key.len + 1, word.len));
 
         } else {
             mce_buf_printf(&text, "%.*s ", MCE_STR_ARG(word));

@@ -91,17 +91,14 @@ mce_pager_wrap(mce_pager_t *pager, int width)
 
     for (size_t at = 0; at < text.len;) {
         mce_line_t line = {.start = at, .indent = hang};
-        mce_line_t *lines = mce_arena_grow(&pager->arena, pager->lines,
-                                           pager->line_count, sizeof(line));
-
-        if (lines == NULL) {
-            break;
-        }
 
         fill_line(&line, &pager->document, width, &hang);
-        pager->lines = lines;
-        pager->lines[pager->line_count++] = line;
         at += line.len;
+
+        if (!mce_arena_push(&pager->arena, pager->lines, pager->line_count,
+                            line)) {
+            break;
+        }
 
         if (at < text.len && text.data[at] == '\n') {
             hang = 0;

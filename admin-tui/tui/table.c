@@ -181,15 +181,10 @@ add_rows(mce_tui_table_t *table, mce_json_t rows)
     mce_json_t row;
 
     for (size_t i = 0; mce_json_next(&iter, NULL, &row); i++) {
-        mce_json_t *grown = mce_arena_grow(&table->arena, table->rows,
-                                           table->row_count, sizeof(row));
-
-        if (grown == NULL) {
+        if (!mce_arena_push(&table->arena, table->rows, table->row_count, row))
+        {
             return false;
         }
-
-        table->rows = grown;
-        table->rows[table->row_count++] = row;
 
         if (i < MEASURED_ROWS) {
             mce_listing_measure(table->listing, row, table->widths);

@@ -40,6 +40,18 @@ void *mce_arena_array(mce_arena_t *arena, size_t count, size_t size);
 void *mce_arena_grow(mce_arena_t *arena, void *items, size_t count,
                      size_t size);
 
+/* Appends to such an array, and counts.  False, and no change, on failure. */
+#define mce_arena_push(arena, items, count, ...)                               \
+    ({                                                                         \
+        void *grown_ =                                                         \
+            mce_arena_grow(arena, items, count, sizeof(__typeof__(*(items)))); \
+        if (grown_ != NULL) {                                                  \
+            (items) = grown_;                                                  \
+            (items)[(count)++] = (__VA_ARGS__);                                \
+        }                                                                      \
+        grown_ != NULL;                                                        \
+    })
+
 /* These end with a NUL.  On failure they give "", and set "failed". */
 mce_str_t mce_arena_copy(mce_arena_t *arena, mce_str_t s);
 mce_str_t mce_arena_printf(mce_arena_t *arena, const char *fmt, ...)

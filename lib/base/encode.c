@@ -24,23 +24,20 @@ mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep)
     }
 }
 
+int
+mce_percent_at(mce_str_t text, size_t at)
+{
+    return text.data[at] == '%' ? mce_str_hex_at(text, at + 1, 2) : -1;
+}
+
 void
 mce_percent_decode(mce_buf_t *out, mce_str_t text)
 {
     for (size_t i = 0; i < text.len; i++) {
-        char c = text.data[i];
+        int byte = mce_percent_at(text, i);
 
-        if (c == '%' && text.len - i > 2) {
-            int high = mce_hex_value(text.data[i + 1]);
-            int low = mce_hex_value(text.data[i + 2]);
-
-            if (high >= 0 && low >= 0) {
-                c = (char) (high << 4 | low);
-                i += 2;
-            }
-        }
-
-        mce_buf_putc(out, c);
+        mce_buf_putc(out, (char) (byte >= 0 ? byte : text.data[i]));
+        i += byte >= 0 ? 2 : 0;
     }
 }
 

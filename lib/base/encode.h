@@ -12,6 +12,9 @@
 /* Encodes all but RFC 3986's unreserved characters and those in "keep". */
 void mce_percent_encode(mce_buf_t *out, mce_str_t text, const char *keep);
 
+/* The byte for which "%XX" at this offset stands, or -1. */
+int mce_percent_at(mce_str_t text, size_t at);
+
 /* A "%" without two hexadecimal digits stays as it is. */
 void mce_percent_decode(mce_buf_t *out, mce_str_t text);
 

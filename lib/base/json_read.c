@@ -184,18 +184,6 @@ mce_json_int(mce_json_t value, int64_t fallback)
     return mce_str_to_int(value.raw, &number) ? number : fallback;
 }
 
-static uint32_t
-read_hex4(const char *digits)
-{
-    uint32_t value = 0;
-
-    for (int i = 0; i < 4; i++) {
-        value = value << 4 | (uint32_t) mce_hex_value(digits[i]);
-    }
-
-    return value;
-}
-
 static mce_str_t
 string_inside(mce_json_t value)
 {
@@ -221,20 +209,9 @@ take_piece(mce_str_t *rest, char scratch[4])
         used = 2;
 
     } else if (used == 0) {
-        uint32_t c = read_hex4(rest->data + 2);
+        uint32_t c;
 
-        used = 6;
-
-        if ((c & 0xfc00) == 0xd800
-            && mce_str_starts(mce_str_slice(*rest, 6, 8), "\\u")) {
-            uint32_t low = read_hex4(rest->data + 8);
-
-            if ((low & 0xfc00) == 0xdc00) {
-                c = 0x10000 + ((c & 0x3ff) << 10) + (low & 0x3ff);
-                used = 12;
-            }
-        }
-
+        used = mce_utf16_unescape(*rest, &c);
         piece = (mce_str_t){scratch, mce_utf8_encode(scratch, c)};
     }
 
@@ -313,26 +290,17 @@ mce_json_unescape(mce_buf_t *out, mce_json_t value)
 size_t
 mce_json_depth(mce_json_t value)
 {
+    mce_str_t text = mce_str_slice(value.raw, 0, value.raw.len);
+    const char *end = text.data + text.len;
     size_t deepest = 0;
     size_t depth = 0;
-    bool quoted = false;
 
-    for (size_t i = 0; i < value.raw.len; i++) {
-        char c = value.raw.data[i];
-
-        if (c == '\\') {
-            i++;
-
-        } else if (c == '"') {
-            quoted = !quoted;
-
-        } else if (!quoted && (c == '[' || c == '{')) {
-            depth++;
-            deepest = MCE_MAX(deepest, depth);
-
-        } else if (!quoted && (c == ']' || c == '}')) {
-            depth--;
-        }
+    for (const char *at = text.data; at < end;
+         at = *at == '"' ? skip_string(at, end) : at + 1)
+    {
+        depth += *at == '[' || *at == '{';
+        depth -= *at == ']' || *at == '}';
+        deepest = MCE_MAX(deepest, depth);
     }
 
     return deepest;

@@ -97,20 +97,22 @@ mce_nearest_offer(mce_nearest_t *nearest, mce_str_t candidate)
     }
 }
 
-void
-mce_nearest_append(mce_buf_t *out, const mce_nearest_t *nearest)
+const char *
+mce_nearest_hint(mce_nearest_t *nearest)
 {
+    mce_auto_buf mce_buf_t text = MCE_BUF(sizeof(nearest->hint) - 1);
+
     for (size_t i = 0; i < nearest->count; i++) {
         bool last = i + 1 == nearest->count;
 
-        if (i == 0) {
-            mce_buf_puts(out, "; did you mean ");
-
-        } else {
-            mce_buf_puts(out, last ? " or " : ", ");
-        }
-
-        mce_buf_append(out, nearest->names[i]);
-        mce_buf_puts(out, last ? "?" : "");
+        mce_buf_printf(&text, "%s%.*s%s",
+                       i == 0 ? "; did you mean "
+                       : last ? " or "
+                              : ", ",
+                       MCE_STR_ARG(nearest->names[i]), last ? "?" : "");
     }
+
+    mce_str_copy(nearest->hint, sizeof(nearest->hint), mce_buf_str(&text));
+
+    return nearest->hint;
 }

@@ -13,6 +13,7 @@ typedef struct {
     size_t count;
     mce_str_t names[MCE_NEAREST_MAX]; /* best first */
     size_t distances[MCE_NEAREST_MAX];
+    char hint[MCE_ERR_MAX_BYTES];
 } mce_nearest_t;
 
 /*
@@ -24,7 +25,7 @@ size_t mce_edit_distance(mce_str_t a, mce_str_t b, size_t limit);
 /* Keeps the candidate if it is among the closest, and close at all. */
 void mce_nearest_offer(mce_nearest_t *nearest, mce_str_t candidate);
 
-/* Appends "; did you mean a, b or c?", or nothing if none was kept. */
-void mce_nearest_append(mce_buf_t *out, const mce_nearest_t *nearest);
+/* "; did you mean a, b or c?", or "" if none was kept. */
+const char *mce_nearest_hint(mce_nearest_t *nearest);
 
 #endif /* MCE_NEAREST_H */

@@ -17,6 +17,16 @@ mce_str_trim(mce_str_t s)
     return s;
 }
 
+mce_str_t
+mce_str_strip(mce_str_t s, char c)
+{
+    while (s.len > 0 && s.data[s.len - 1] == c) {
+        s.len--;
+    }
+
+    return s;
+}
+
 int
 mce_str_cmp(mce_str_t a, mce_str_t b)
 {
@@ -171,6 +181,20 @@ mce_str_to_int(mce_str_t s, int64_t *value)
     *value = n;
 
     return true;
+}
+
+int
+mce_str_hex_at(mce_str_t s, size_t at, size_t digits)
+{
+    int value = 0;
+
+    for (size_t i = at; i < at + digits && value >= 0; i++) {
+        int digit = i < s.len ? mce_hex_value(s.data[i]) : -1;
+
+        value = digit >= 0 ? value << 4 | digit : -1;
+    }
+
+    return value;
 }
 
 bool

@@ -90,6 +90,16 @@ bool mce_str_is_token(mce_str_t s);
 size_t mce_str_find(mce_str_t s, mce_str_t needle);
 size_t mce_str_find_char(mce_str_t s, char c);
 
+/* What comes before the first "c"; all of it if there is none. */
+static inline mce_str_t
+mce_str_before(mce_str_t s, char c)
+{
+    return mce_str_slice(s, 0, mce_str_find_char(s, c));
+}
+
+/* Without any "c" at its end. */
+mce_str_t mce_str_strip(mce_str_t s, char c);
+
 /* The length of the leading printable ASCII, up to any of three characters. */
 size_t mce_str_plain_length(mce_str_t s, char a, char b, char c);
 
@@ -101,6 +111,9 @@ bool mce_str_next(mce_str_t *rest, char separator, mce_str_t *field);
 
 /* A whole decimal number with an optional minus sign; false on overflow. */
 bool mce_str_to_int(mce_str_t s, int64_t *value);
+
+/* The value of so many hexadecimal digits, seven at most, or -1. */
+int mce_str_hex_at(mce_str_t s, size_t at, size_t digits);
 
 /* Copies and terminates; false, and an empty "dst", if it does not fit. */
 bool mce_str_copy(char *dst, size_t size, mce_str_t s);

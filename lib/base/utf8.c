@@ -100,6 +100,27 @@ mce_utf8_append(mce_buf_t *out, uint32_t code_point)
     mce_buf_append(out, (mce_str_t){bytes, mce_utf8_encode(bytes, code_point)});
 }
 
+static int
+escaped_unit(mce_str_t s, size_t at)
+{
+    return mce_str_starts(mce_str_slice(s, at, s.len), "\\u")
+               ? mce_str_hex_at(s, at + 2, 4)
+               : -1;
+}
+
+size_t
+mce_utf16_unescape(mce_str_t s, uint32_t *code_point)
+{
+    int high = escaped_unit(s, 0);
+    int low = high >> 10 == 0x36 ? escaped_unit(s, 6) : -1;
+    bool pair = low >> 10 == 0x37;
+
+    *code_point =
+        pair ? 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff) : high;
+
+    return high < 0 ? 0 : pair ? 12 : 6;
+}
+
 size_t
 mce_utf8_find_invalid(mce_str_t s)
 {

@@ -17,6 +17,12 @@ uint32_t mce_utf8_take(mce_str_t *text);
 size_t mce_utf8_encode(char out[4], uint32_t code_point);
 void mce_utf8_append(mce_buf_t *out, uint32_t code_point);
 
+/*
+ * Reads "\uXXXX" at the start, or the two that make a surrogate pair.  Gives
+ * the length: 0 if there is none.  A lone surrogate is read as it is.
+ */
+size_t mce_utf16_unescape(mce_str_t s, uint32_t *code_point);
+
 /* The offset of the first malformed byte, or MCE_NOT_FOUND. */
 size_t mce_utf8_find_invalid(mce_str_t s);
 

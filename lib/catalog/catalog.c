@@ -10,7 +10,6 @@
 /* With more arguments that keep slashes, all of a path's are taken to. */
 #define MAX_SPANNING_PARAMS 8
 
-
 static mce_str_t
 slice(mce_str_t whole, mce_span_t span)
 {
@@ -233,8 +232,7 @@ void
 mce_catalog_path_glob(mce_buf_t *out, const mce_catalog_t *catalog,
                       const mce_op_t *op)
 {
-    mce_str_t rest =
-        mce_str_slice(op->path, 0, mce_str_find_char(op->path, '?'));
+    mce_str_t rest = mce_str_before(op->path, '?');
     mce_str_t spanning[MAX_SPANNING_PARAMS];
     size_t count = 0;
     mce_param_t param;

@@ -31,11 +31,9 @@ append_nearest(mce_buf_t *out, const mce_catalog_t *catalog, mce_str_t name,
         }
     }
 
-    mce_nearest_append(out, &nearest);
-
-    if (nearest.count == 0) {
-        mce_buf_puts(out, "; find the function with search_functions");
-    }
+    mce_buf_puts(out, nearest.count
+                          ? mce_nearest_hint(&nearest)
+                          : "; find the function with search_functions");
 }
 
 int

@@ -245,7 +245,6 @@ mce_config_find(const mce_config_t *config, mce_str_t name)
 int
 mce_server_require(const mce_config_t *config, mce_str_t name, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name};
 
     if (mce_config_find(config, name) != NULL) {
@@ -256,10 +255,8 @@ mce_server_require(const mce_config_t *config, mce_str_t name, mce_err_t *err)
         mce_nearest_offer(&nearest, mce_str(config->servers[i].name));
     }
 
-    mce_nearest_append(&hint, &nearest);
-
     return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
-                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
+                    MCE_STR_ARG(name), mce_nearest_hint(&nearest));
 }
 
 const mce_variable_t *

@@ -199,7 +199,6 @@ find_anchor(const mce_tree_t *node)
 static int
 find_server(editor_t *e, mce_str_t name, size_t *index, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name};
 
     *index = MCE_NOT_FOUND;
@@ -225,10 +224,8 @@ find_server(editor_t *e, mce_str_t name, size_t *index, mce_err_t *err)
         return MCE_OK;
     }
 
-    mce_nearest_append(&hint, &nearest);
-
     return mce_fail(err, MCE_E_NOT_FOUND, "no server is named \"%.*s\"%s",
-                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
+                    MCE_STR_ARG(name), mce_nearest_hint(&nearest));
 }
 
 /* Adds a member to a map, or with no "key" an item to a list, at the end. */

@@ -15,9 +15,6 @@ static void emit_value(mce_buf_t *out, mce_json_t value, int indent);
 static bool
 is_plain(mce_str_t text)
 {
-    static const char *const words[] = {"true", "false", "yes", "no",  "on",
-                                        "off",  "y",     "n",   "null"};
-
     bool plain =
         text.len > 0 && !mce_str_ends(text, ":")
         && (mce_is_lower(text.data[0]) || mce_is_upper(text.data[0])
@@ -29,11 +26,8 @@ is_plain(mce_str_t text)
                        != MCE_NOT_FOUND;
     }
 
-    for (size_t i = 0; i < MCE_COUNT(words) && plain; i++) {
-        plain = !mce_str_is_nocase(text, words[i]);
-    }
-
-    return plain;
+    return plain
+           && !mce_wildcard_fits(text, "true false yes no on off y n null");
 }
 
 static void
@@ -180,17 +174,16 @@ is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
     mce_str_t key = mce_str(node->key);
 
     if ((mce_url_is_http(text) && strpbrk(text, "?@") != NULL)
-        || mce_words_find("headers value", key) != MCE_NOT_FOUND)
+        || mce_words_have("headers value", key))
     {
         return true;
     }
 
     /* Judged by its name, since an unknown key may hold a secret too. */
     return mce_header_is_sensitive(node->key)
-           && mce_words_find("client_key token_url token_field cookie_name "
-                             "password_field",
-                             key)
-                  == MCE_NOT_FOUND;
+           && !mce_words_have("client_key token_url token_field cookie_name "
+                              "password_field",
+                              key);
 }
 
 static void

@@ -45,7 +45,7 @@ rest_of_line(const reader_t *r)
 {
     mce_str_t rest = mce_str_slice(r->text, r->at, r->text.len);
 
-    return mce_str_slice(rest, 0, mce_str_find_char(rest, '\n'));
+    return mce_str_before(rest, '\n');
 }
 
 static void
@@ -209,14 +209,9 @@ read_entries(reader_t *r, mce_env_t *env, size_t *line, mce_arena_t *arena,
             return MCE_ERROR;
         }
 
-        env->entries =
-            mce_arena_grow(arena, env->entries, env->count, sizeof(entry));
-
-        if (env->entries == NULL) {
+        if (!mce_arena_push(arena, env->entries, env->count, entry)) {
             return mce_fail_memory(err);
         }
-
-        env->entries[env->count++] = entry;
 
         mce_str_t lines = mce_str_slice(r->text, entry.start, entry.end);
 

@@ -27,21 +27,6 @@ mce_loader_warn(mce_loader_t *l, const char *fmt, ...)
     }
 }
 
-size_t
-mce_words_find(const char *words, mce_str_t word)
-{
-    mce_str_t rest = mce_str(words);
-    mce_str_t candidate;
-
-    for (size_t i = 0; mce_str_next(&rest, ' ', &candidate); i++) {
-        if (mce_str_eq(candidate, word)) {
-            return i;
-        }
-    }
-
-    return MCE_NOT_FOUND;
-}
-
 static void
 append_words(mce_buf_t *out, const char *words, const char *conjunction)
 {
@@ -56,19 +41,11 @@ append_words(mce_buf_t *out, const char *words, const char *conjunction)
 
 /* Whether ignoring this unknown key could allow what it was meant to forbid. */
 static bool
-sounds_like_policy(const char *key)
+sounds_like_policy(mce_str_t key)
 {
-    static const char *const stems[] = {"only", "write", "writable", "rule",
-                                        "policy"};
-
-    for (size_t i = 0; i < MCE_COUNT(stems); i++) {
-        if (strcasestr(key, stems[i]) != NULL) {
-            return true;
-        }
-    }
-
-    /* A rule that has lost its indentation. */
-    return strcmp(key, "action") == 0;
+    /* "action" is a rule that has lost its indentation. */
+    return mce_wildcard_fits(key, "*only* *write* *writable* *rule* *policy*")
+           || mce_str_is(key, "action");
 }
 
 static int
@@ -82,7 +59,7 @@ unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
     mce_nearest_t nearest = {.wanted = key};
     mce_str_t rest = mce_str(known);
     bool fatal = strictness == MCE_KEYS_STRICT || mce_str_is(key, "<<")
-                 || sounds_like_policy(mce_arena_copy(l->arena, key).data);
+                 || sounds_like_policy(key);
 
     for (mce_str_t word; mce_str_next(&rest, ' ', &word);) {
         size_t max_typos = word.len > SHORT_KEY_BYTES ? 2 : 1;
@@ -91,7 +68,7 @@ unknown_key(mce_loader_t *l, const mce_tree_t *member, const char *what,
         mce_nearest_offer(&nearest, word);
     }
 
-    mce_nearest_append(&hint, &nearest);
+    mce_buf_puts(&hint, mce_nearest_hint(&nearest));
 
     if (!fatal) {
         mce_loader_warn(l, "%s:%zu: unknown key \"%.*s\" in %s is ignored%s",
@@ -123,8 +100,7 @@ mce_field_check_keys(mce_loader_t *l, const mce_tree_t *map, const char *what,
         const mce_tree_t *member = &map->items[i];
         mce_str_t key = mce_str(member->key);
 
-        if (mce_words_find(known, key) == MCE_NOT_FOUND
-            && !mce_str_starts(key, "x-")
+        if (!mce_words_have(known, key) && !mce_str_starts(key, "x-")
             && unknown_key(l, member, what, known, strictness) != MCE_OK)
         {
             return MCE_ERROR;

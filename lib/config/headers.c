@@ -8,21 +8,12 @@
 
 #define MAX_HEADERS 64
 
-static bool
-mentions(const char *name, const char *const *words)
-{
-    while (*words != NULL && strcasestr(name, *words) == NULL) {
-        words++;
-    }
-
-    return *words != NULL;
-}
-
 bool
 mce_header_is_sensitive(const char *name)
 {
-    return mentions(name, (const char *[]){"auth", "key", "token", "secret",
-                                           "cookie", "passw", "session", NULL});
+    return mce_wildcard_fits(
+        mce_str(name),
+        "*auth* *key* *token* *secret* *cookie* *passw* *session*");
 }
 
 /* Scrubbing "application/json" or a version's date would damage replies. */
@@ -30,8 +21,8 @@ static bool
 is_public(const char *name)
 {
     return !mce_header_is_sensitive(name)
-           && mentions(name, (const char *[]){"accept", "content-type",
-                                              "user-agent", "version", NULL});
+           && mce_wildcard_fits(
+               mce_str(name), "*accept* *content-type* *user-agent* *version*");
 }
 
 /* Such as "KEY" or "APITOKEN", but not "MONKEY". */
@@ -42,9 +33,8 @@ is_secret_word(mce_str_t word)
         "APIKEY AUTH COOKIE CREDENTIAL CREDENTIALS KEY PASS PASSPHRASE PASSWD "
         "PAT PWD SESSION SIGNATURE";
 
-    return mce_words_find(words, word) != MCE_NOT_FOUND
-           || mce_str_ends(word, "PASSWORD") || mce_str_ends(word, "SECRET")
-           || mce_str_ends(word, "TOKEN");
+    return mce_words_have(words, word) || mce_str_ends(word, "PASSWORD")
+           || mce_str_ends(word, "SECRET") || mce_str_ends(word, "TOKEN");
 }
 
 /* Whether a value as written, "v1:${API_KEY}", names a secret variable. */
@@ -150,10 +140,9 @@ read_mapping(mce_loader_t *l, mce_header_t *headers, const mce_tree_t *map)
     for (size_t i = 0; i < map->count; i++) {
         const mce_tree_t *member = &map->items[i];
 
-        if (mce_words_find(
+        if (mce_words_have(
                 "is_read_only writes rules reads rate_limit downloads",
-                mce_str(member->key))
-            != MCE_NOT_FOUND)
+                mce_str(member->key)))
         {
             return mce_field_fail(l, member,
                                   "%s is indented as if it were a header",

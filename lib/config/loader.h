@@ -3,6 +3,7 @@
 #ifndef MCE_LOADER_H
 #define MCE_LOADER_H
 
+#include "base/wildcard.h"
 #include "config/config.h"
 #include "config/env.h"
 #include "config/tree.h"
@@ -103,9 +104,6 @@ int mce_value_as_int(mce_loader_t *l, const mce_value_t *value, int64_t min,
                      int64_t max, int64_t *result);
 int mce_value_as_choice(mce_loader_t *l, const mce_value_t *value,
                         const char *choices, size_t *index);
-
-/* The position of a word in a list separated by spaces, or MCE_NOT_FOUND. */
-size_t mce_words_find(const char *words, mce_str_t word);
 
 /* The parts of a configuration: settings.c, server.c, auth.c and policy.c. */
 

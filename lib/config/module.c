@@ -39,7 +39,7 @@ static const char taken_names[] =
 bool
 mce_module_is_taken(mce_str_t module)
 {
-    return mce_words_find(taken_names, module) != MCE_NOT_FOUND;
+    return mce_words_have(taken_names, module);
 }
 
 static mce_str_t

@@ -314,7 +314,6 @@ is_used(const mce_loader_t *l, mce_str_t name)
 static void
 warn_of_unknown(mce_loader_t *l, const mce_config_t *config, const char *name)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = mce_str(name + strlen("MCE_"))};
     const char *why = "there is no such setting";
 
@@ -342,9 +341,8 @@ warn_of_unknown(mce_loader_t *l, const mce_config_t *config, const char *name)
         }
     }
 
-    mce_nearest_append(&hint, &nearest);
     mce_loader_warn(l, "%s does nothing: %s%s", mce_variable_place(l, name),
-                    why, mce_buf_str(&hint).data);
+                    why, mce_nearest_hint(&nearest));
 }
 
 static int
@@ -371,7 +369,7 @@ check_unused(mce_loader_t *l, const mce_config_t *config, const char *name,
         why = strcmp(name, retired[i].name) == 0 ? retired[i].why : why;
     }
 
-    if (mce_words_find(program_variables, mce_str(name)) != MCE_NOT_FOUND) {
+    if (mce_words_have(program_variables, mce_str(name))) {
         if (!in_file) {
             return MCE_OK;
         }

@@ -77,14 +77,9 @@ append(mce_yaml_t *yaml, mce_tree_t *parent, mce_tree_t item, mce_err_t *err)
                         MAX_MEMBERS);
     }
 
-    parent->items =
-        mce_arena_grow(yaml->arena, parent->items, parent->count, sizeof(item));
-
-    if (parent->items == NULL) {
+    if (!mce_arena_push(yaml->arena, parent->items, parent->count, item)) {
         return mce_fail(err, MCE_E_LIMIT, "the file is too complex");
     }
-
-    parent->items[parent->count++] = item;
 
     return MCE_OK;
 }

@@ -28,13 +28,7 @@ static void expand(expansion_t *x, mce_str_t text, size_t depth);
 void
 mce_names_add(mce_names_t *names, const char *name, mce_arena_t *arena)
 {
-    const char **items =
-        mce_arena_grow(arena, names->items, names->count, sizeof(name));
-
-    if (items != NULL) {
-        names->items = items;
-        names->items[names->count++] = name;
-    }
+    mce_arena_push(arena, names->items, names->count, name);
 }
 
 static void
@@ -61,11 +55,7 @@ read_secret_file(mce_loader_t *l, const char *path, found_t *found)
         return;
     }
 
-    mce_str_t value = mce_buf_str(&text);
-
-    while (mce_str_ends(value, "\n")) {
-        value.len--;
-    }
+    mce_str_t value = mce_str_strip(mce_buf_str(&text), '\n');
 
     found->variable.value = mce_arena_copy(l->arena, value).data;
 }
@@ -137,22 +127,16 @@ record(mce_loader_t *l, const mce_variable_t *variable)
         return;
     }
 
-    size_t count = l->server->variable_count;
-
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < l->server->variable_count; i++) {
         if (strcmp(l->variables[i].name, variable->name) == 0) {
             l->variables[i].secret |= variable->secret;
             return;
         }
     }
 
-    mce_variable_t *grown =
-        mce_arena_grow(l->arena, l->variables, count, sizeof(*variable));
-
-    if (grown != NULL) {
-        grown[l->server->variable_count++] = *variable;
-        l->server->variables = l->variables = grown;
-    }
+    mce_arena_push(l->arena, l->variables, l->server->variable_count,
+                   *variable);
+    l->server->variables = l->variables;
 }
 
 static void

@@ -23,9 +23,7 @@ mce_url_encode(mce_buf_t *out, mce_str_t text, const char *keep)
     size_t start = 0;
 
     for (size_t at = 0; at + 2 < text.len; at++) {
-        if (text.data[at] == '%' && mce_hex_value(text.data[at + 1]) >= 0
-            && mce_hex_value(text.data[at + 2]) >= 0)
-        {
+        if (mce_percent_at(text, at) >= 0) {
             mce_percent_encode(out, mce_str_slice(text, start, at), keep);
             mce_buf_putc(out, '%');
             start = at + 1;
@@ -154,7 +152,7 @@ mce_url_resolve(mce_url_t *url, const mce_url_t *base, mce_str_t reference,
     }
 
     /* libcurl refuses a space, and would leave other such bytes as they are. */
-    reference = mce_str_slice(reference, 0, mce_str_find_char(reference, '#'));
+    reference = mce_str_before(reference, '#');
     mce_url_encode(&text, reference, MCE_URL_DELIMITERS);
 
     if (base != NULL) {

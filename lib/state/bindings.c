@@ -31,14 +31,8 @@ mce_bindings_path(const mce_paths_t *paths, const char *module,
 static void
 add_note(binder_t *b, mce_str_t note)
 {
-    mce_bindings_t *result = b->result;
-    const char **notes = mce_arena_grow(b->arena, result->notes,
-                                        result->note_count, sizeof(*notes));
-
-    if (notes != NULL) {
-        notes[result->note_count++] = note.data;
-        result->notes = notes;
-    }
+    mce_arena_push(b->arena, b->result->notes, b->result->note_count,
+                   note.data);
 }
 
 static void
@@ -157,16 +151,11 @@ find_matches(binder_t *b, mce_str_t glob, const mce_rule_t *rule)
 
         named |= rule != NULL;
 
-        if (rule ? mce_rule_covers_method(rule, op.method)
-                 : mce_op_may_read(&op)) {
-            list.indexes = mce_arena_grow(b->arena, list.indexes, list.count,
-                                          sizeof(size_t));
-
-            if (list.indexes == NULL) {
-                return (mce_op_list_t){0};
-            }
-
-            list.indexes[list.count++] = i;
+        if ((rule ? mce_rule_covers_method(rule, op.method)
+                  : mce_op_may_read(&op))
+            && !mce_arena_push(b->arena, list.indexes, list.count, i))
+        {
+            return (mce_op_list_t){0};
         }
     }
 

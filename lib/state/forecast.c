@@ -28,10 +28,7 @@ static void
 read_glob(pattern_t *glob, mce_str_t text)
 {
     glob->len = 0;
-
-    while (mce_str_ends(text, "/")) {
-        text.len--;
-    }
+    text = mce_str_strip(text, '/');
 
     for (size_t at = 0; at < text.len; at++) {
         if (glob->len == GLOB_MAX_BYTES - 1) {
@@ -182,9 +179,7 @@ mce_forecast_put(mce_buf_t *out, const mce_server_t *server,
         return;
     }
 
-    while (mce_str_ends(base_path, "/")) {
-        base_path.len--;
-    }
+    base_path = mce_str_strip(base_path, '/');
 
     for (size_t i = 0; mce_catalog_op(catalog, i, &op); i++) {
         mce_buf_putc(

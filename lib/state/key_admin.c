@@ -118,8 +118,7 @@ scope_of(mce_json_t request, mce_arena_t *arena)
     const char *scope = rest.len > 0 ? "" : "*:read";
 
     while (mce_str_next(&rest, ',', &entry)) {
-        mce_str_t server = mce_str_trim(
-            mce_str_slice(entry, 0, mce_str_find_char(entry, ':')));
+        mce_str_t server = mce_str_trim(mce_str_before(entry, ':'));
 
         scope = mce_arena_printf(arena, "%s%s%.*s:read", scope,
                                  scope[0] ? "," : "", MCE_STR_ARG(server))

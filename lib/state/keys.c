@@ -147,14 +147,12 @@ parse_key(mce_keys_t *keys, const mce_str_t fields[FIELD_COUNT],
                         "a time is \"-\" or such as 2030-01-31T23:59:59Z");
     }
 
-    keys->items = mce_arena_grow(arena, keys->items, keys->count, sizeof(key));
-
-    if (keys->items == NULL || keys->count == MCE_KEYS_MAX) {
+    if (keys->count == MCE_KEYS_MAX
+        || !mce_arena_push(arena, keys->items, keys->count, key))
+    {
         return mce_fail(err, MCE_E_LIMIT, "too many keys; the limit is %d",
                         MCE_KEYS_MAX);
     }
-
-    keys->items[keys->count++] = key;
 
     return MCE_OK;
 }
@@ -388,7 +386,6 @@ mce_keys_add(const mce_paths_t *paths, mce_key_t *key,
 static int
 no_such_key(const mce_keys_t *keys, const char *name, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = mce_str(name)};
 
     for (size_t i = 0; i < keys->count; i++) {
@@ -397,10 +394,8 @@ no_such_key(const mce_keys_t *keys, const char *name, mce_err_t *err)
         }
     }
 
-    mce_nearest_append(&hint, &nearest);
-
     return mce_fail(err, MCE_E_NOT_FOUND, "no key in use is named %.64s%s",
-                    name, mce_buf_str(&hint).data);
+                    name, mce_nearest_hint(&nearest));
 }
 
 /* Gives the key this scope, or revokes it for NULL. */

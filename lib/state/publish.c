@@ -208,8 +208,7 @@ static bool
 claim_tool_name(publisher_t *p, mce_str_t name)
 {
     if (name.len > TOOL_NAME_MAX_BYTES || !mce_str_is_token(name)
-        || mce_words_find(mce_buf_str(&p->tool_names).data, name)
-               != MCE_NOT_FOUND)
+        || mce_words_have(mce_buf_str(&p->tool_names).data, name))
     {
         return false;
     }
@@ -463,8 +462,8 @@ remove_unneeded_objects(publisher_t *p)
 
     for (struct dirent *entry; (entry = readdir(objects)) != NULL;) {
         if (entry->d_name[0] != '.'
-            && mce_words_find(mce_buf_str(&needed).data, mce_str(entry->d_name))
-                   == MCE_NOT_FOUND)
+            && !mce_words_have(mce_buf_str(&needed).data,
+                               mce_str(entry->d_name)))
         {
             unlinkat(dirfd(objects), entry->d_name, 0);
         }

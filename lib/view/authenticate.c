@@ -187,7 +187,7 @@ static bool
 narrows_any(mce_str_t entries, mce_str_t before, mce_str_t after)
 {
     for (mce_str_t entry; mce_str_next(&entries, ',', &entry);) {
-        mce_str_t name = mce_str_slice(entry, 0, mce_str_find_char(entry, ':'));
+        mce_str_t name = mce_str_before(entry, ':');
 
         if (!mce_str_starts(name, "@")
             && mce_scope_access(after, name) < mce_scope_access(before, name))

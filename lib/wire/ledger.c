@@ -29,17 +29,10 @@ intern(mce_ledger_t *ledger, mce_str_t label)
         }
     }
 
-    mce_str_t *labels = mce_arena_grow(&ledger->arena, ledger->labels,
-                                       ledger->label_count, sizeof(*labels));
-
-    if (labels == NULL) {
-        return MCE_NOT_FOUND;
-    }
-
-    ledger->labels = labels;
-    labels[ledger->label_count] = mce_arena_copy(&ledger->arena, label);
-
-    return ledger->label_count++;
+    return mce_arena_push(&ledger->arena, ledger->labels, ledger->label_count,
+                          mce_arena_copy(&ledger->arena, label))
+               ? ledger->label_count - 1
+               : MCE_NOT_FOUND;
 }
 
 mce_ledger_entry_t *

@@ -194,7 +194,7 @@ mce_diagnose(const mce_script_t *script, size_t offset)
 
     mce_str_t code = script->code;
     mce_str_t rest = mce_str_trim(mce_str_slice(code, offset, code.len));
-    mce_str_t line = mce_str_slice(rest, 0, mce_str_find_char(rest, '\n'));
+    mce_str_t line = mce_str_before(rest, '\n');
     mce_auto_buf mce_buf_t excerpt = MCE_BUF(8 * EXCERPT_BYTES);
 
     mce_text_append_inert(

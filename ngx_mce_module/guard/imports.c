@@ -76,7 +76,6 @@ defer_failure(mce_script_t *script, const mce_ast_t *node, const char *type)
 static int
 fail_no_server(mce_script_t *script, const mce_ast_t *name)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name->text};
 
     for (size_t i = 0; i < script->view->server_count; i++) {
@@ -85,12 +84,10 @@ fail_no_server(mce_script_t *script, const mce_ast_t *name)
         }
     }
 
-    mce_nearest_append(&hint, &nearest);
-    mce_buf_puts(&hint, nearest.count ? "" : "; list_servers has their names");
-
     mce_err_set(&script->import_err, MCE_E_EXECUTION,
-                "there is no server named %.*s%.*s", MCE_NAME_ARG(name->text),
-                MCE_STR_ARG(mce_buf_str(&hint)));
+                "there is no server named %.*s%s", MCE_NAME_ARG(name->text),
+                nearest.count ? mce_nearest_hint(&nearest)
+                              : "; list_servers has their names");
     defer_failure(script, name, "ModuleNotFoundError");
     *script->err = script->import_err;
 

@@ -224,22 +224,6 @@ static const struct {
 
 _Static_assert(MCE_COUNT(mce_modules) <= MCE_MAX_MODULES, "a set is too small");
 
-bool
-mce_words_have(const char *words, mce_str_t word)
-{
-    while (words != NULL && *words != '\0') {
-        const char *end = strchrnul(words, ' ');
-
-        if (mce_str_eq((mce_str_t){words, (size_t) (end - words)}, word)) {
-            return true;
-        }
-
-        words = end + (*end == ' ');
-    }
-
-    return false;
-}
-
 /* The rest of a module's name after "package.", or NULL. */
 static const char *
 name_within(const mce_module_t *module, const mce_module_t *package)

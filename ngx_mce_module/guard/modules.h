@@ -4,6 +4,7 @@
 #define MCE_GUARD_MODULES_H
 
 #include "base/str.h"
+#include "base/wildcard.h"
 
 #define MCE_MAX_MODULES 128
 
@@ -69,7 +70,5 @@ mce_refusal_t mce_module_refusal(mce_str_t name);
 
 /* Adds the module, and the allowed modules under it. */
 void mce_modules_add(mce_modules_t *set, const mce_module_t *module);
-
-bool mce_words_have(const char *words, mce_str_t word);
 
 #endif /* MCE_GUARD_MODULES_H */

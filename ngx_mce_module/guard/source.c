@@ -85,9 +85,7 @@ check_encoding(const mce_script_t *script, mce_str_t comment)
 {
     mce_str_t name = declared_encoding(comment);
 
-    if (name.len == 0 || mce_str_is_nocase(name, "utf-8")
-        || mce_str_is_nocase(name, "utf_8") || mce_str_is_nocase(name, "utf8")
-        || mce_str_is_nocase(name, "utf-8-sig"))
+    if (name.len == 0 || mce_wildcard_fits(name, "utf-8 utf_8 utf8 utf-8-sig"))
     {
         return MCE_OK;
     }

@@ -169,12 +169,10 @@ mce_tool_find_server(mce_tool_call_t *call, mce_str_t name, mce_err_t *err)
         mce_nearest_offer(&nearest, server->module);
     }
 
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
-
-    mce_nearest_append(&hint, &nearest);
     mce_err_set(err, MCE_E_VALIDATION, "there is no server \"%.*s\"%s",
                 MCE_ECHO(name),
-                hint.len ? hint.data : "; list_servers names those there are");
+                nearest.count ? mce_nearest_hint(&nearest)
+                              : "; list_servers names those there are");
     call->missed = true;
 
     return NULL;

@@ -267,7 +267,7 @@ the_nearest_names_are_offered(void **state)
             mce_nearest_offer(&nearest, mce_str(names[j]));
         }
 
-        mce_nearest_append(&out, &nearest);
+        mce_buf_puts(&out, mce_nearest_hint(&nearest));
         assert_string_equal(mce_buf_str(&out).data, rows[i].expected);
     }
 }

@@ -33,13 +33,8 @@ static void
 add(mce_anchors_t *anchors, mce_arena_t *arena, mce_str_t name,
     mce_node_t *node)
 {
-    mce_node_t **nodes = mce_arena_grow(arena, anchors->nodes, anchors->count,
-                                        sizeof(mce_node_t *));
-
-    if (nodes != NULL) {
-        mce_table_add(&anchors->names, arena, name, anchors->count);
-        nodes[anchors->count++] = node;
-        anchors->nodes = nodes;
+    if (mce_arena_push(arena, anchors->nodes, anchors->count, node)) {
+        mce_table_add(&anchors->names, arena, name, anchors->count - 1);
     }
 }
 

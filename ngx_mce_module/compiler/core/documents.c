@@ -9,7 +9,7 @@ short_name(const mce_documents_t *documents, mce_str_t location)
 {
     mce_str_t folder = mce_location_folder(documents->input->location);
 
-    location = mce_str_slice(location, 0, mce_str_find_char(location, '?'));
+    location = mce_str_before(location, '?');
 
     if (location.len > folder.len
         && mce_str_eq(mce_str_slice(location, 0, folder.len), folder))

@@ -47,7 +47,7 @@ without_query(mce_str_t location)
         return location;
     }
 
-    return mce_str_slice(location, 0, mce_str_find_char(location, '?'));
+    return mce_str_before(location, '?');
 }
 
 mce_str_t

@@ -7,9 +7,8 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/utf8.h"
 #include "compiler/core/node.h"
-
-#define ESCAPE_BYTES (sizeof("\\u0000") - 1)
 
 typedef struct {
     mce_node_store_t *store;
@@ -50,39 +49,21 @@ parse_into(mce_arena_t *arena, mce_str_t text)
     return json;
 }
 
-static uint32_t
-escaped_unit(const char *at)
-{
-    uint32_t unit = 0;
-
-    if (at[0] != '\\' || at[1] != 'u') {
-        return UINT32_MAX;
-    }
-
-    for (size_t i = 2; i < ESCAPE_BYTES; i++) {
-        unit = unit << 4 | (uint32_t) mce_hex_value(at[i]);
-    }
-
-    return unit;
-}
-
 /* cJSON cuts a string at \u0000, and refuses half a surrogate pair. */
 static void
-replace_bad_escapes(char *at)
+replace_bad_escapes(mce_buf_t *text)
 {
-    while ((at = strchr(at, '\\')) != NULL) {
-        uint32_t unit = escaped_unit(at);
+    for (char *at = text->data; (at = strchr(at, '\\')) != NULL;) {
+        uint32_t c;
+        size_t len = mce_utf16_unescape(
+            mce_str_slice(mce_buf_str(text), at - text->data, text->len), &c);
 
-        if (unit >> 10 == 0x36 && escaped_unit(at + ESCAPE_BYTES) >> 10 == 0x37)
-        {
-            at += ESCAPE_BYTES;
-
-        } else if (unit == 0 || unit >> 11 == 0x1b) {
+        if (len > 0 && (c == 0 || c >> 11 == 0x1b)) {
             /* NOLINTNEXTLINE(bugprone-not-null-terminated-result) */
-            memcpy(at, "\\ufffd", ESCAPE_BYTES);
+            memcpy(at, "\\ufffd", len);
         }
 
-        at += 2;
+        at += MCE_MAX(len, 2);
     }
 }
 
@@ -215,7 +196,7 @@ mce_node_read_json(mce_node_store_t *store, mce_buf_t *text, mce_err_t *err)
         return NULL;
     }
 
-    replace_bad_escapes(text->data);
+    replace_bad_escapes(text);
 
     const cJSON *json = parse_into(store->arena, mce_buf_str(text));
     reader_t reader = {store, MCE_BUF(store->arena->max_bytes), text->data, 1};

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "base/wildcard.h"
 #include "base/yaml.h"
 #include "compiler/core/node.h"
 #include "compiler/core/yaml_quirks.h"
@@ -40,15 +41,6 @@ is_number(mce_str_t text)
     return digits > 0 && at == text.data + text.len;
 }
 
-static bool
-is_spelling(mce_str_t text, const char *lower, const char *title,
-            const char *upper)
-{
-    return mce_to_lower(text.data[0]) == lower[0]
-           && (mce_str_is(text, lower) || mce_str_is(text, title)
-               || mce_str_is(text, upper));
-}
-
 static mce_node_kind_t
 kind_of(const mce_yaml_node_t *node)
 {
@@ -62,15 +54,14 @@ kind_of(const mce_yaml_node_t *node)
         return MCE_NODE_STRING;
     }
 
-    if (text.len == 0 || (text.len == 1 && text.data[0] == '~')
-        || is_spelling(text, "null", "Null", "NULL"))
+    if (text.len == 0
+        || (text.len <= 4 && mce_words_have("~ null Null NULL", text)))
     {
         return MCE_NODE_NULL;
     }
 
-    if (is_spelling(text, "true", "True", "TRUE")
-        || is_spelling(text, "false", "False", "FALSE"))
-    {
+    if (text.len <= 5
+        && mce_words_have("true True TRUE false False FALSE", text)) {
         return MCE_NODE_BOOL;
     }
 

@@ -333,7 +333,7 @@ check_for_truncation(mce_documents_t *documents, const mce_node_t *ref)
         return;
     }
 
-    section = mce_str_slice(section, 0, mce_str_find_char(section, '/'));
+    section = mce_str_before(section, '/');
     document->broken_count++;
 
     if (document->broken_count <= (document->ends_abruptly

@@ -1,12 +1,9 @@
 #include "compiler/core/yaml_quirks.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/utf8.h"
-
-#define PAIR_BYTES (sizeof("\\ud83d\\ude00") - 1)
 
 /* No rewrite is longer than what it replaces, so "to" never passes "from". */
 typedef struct {
@@ -52,44 +49,24 @@ mend_line_start(mender_t *mender)
     }
 }
 
-static uint32_t
-escaped_unit(const char *at)
-{
-    char digits[5] = "";
-
-    if (strncmp(at, "\\u", 2) != 0
-        || strspn(at + 2, "0123456789abcdefABCDEF") < 4) {
-        return 0;
-    }
-
-    memcpy(digits, at + 2, 4);
-
-    return (uint32_t) strtoul(digits, NULL, 16);
-}
-
+/* libyaml refuses escaped surrogates, even in pairs. */
 static void
-mend_escape(mender_t *mender)
+mend_escape(mender_t *mender, mce_str_t rest)
 {
-    uint32_t high = escaped_unit(mender->from);
+    char escape[sizeof("\\U0001f600")];
+    uint32_t c;
+    size_t len = mce_utf16_unescape(rest, &c);
 
-    if (high >> 11 != 0x1b) {
+    if (len > 0 && c > 0xffff) {
+        (void) snprintf(escape, sizeof(escape), "\\U%08x", c);
+        replace(mender, len, mce_str(escape));
+
+    } else if (len > 0 && c >> 11 == 0x1b) {
+        replace(mender, len, MCE_STR("\\ufffd"));
+
+    } else {
         keep(mender, mender->from[1] == '\\' ? 2 : 1);
-        return;
     }
-
-    uint32_t low = escaped_unit(mender->from + PAIR_BYTES / 2);
-
-    if (high >> 10 != 0x36 || low >> 10 != 0x37) {
-        replace(mender, PAIR_BYTES / 2, MCE_STR("\\ufffd"));
-        return;
-    }
-
-    char escape[PAIR_BYTES];
-
-    (void) snprintf(escape, sizeof(escape), "\\U%08x",
-                    0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff));
-
-    replace(mender, PAIR_BYTES, mce_str(escape));
 }
 
 /* libyaml also takes U+0085, U+2028 and U+2029 for line breaks. */
@@ -117,7 +94,7 @@ mce_yaml_mend(mce_buf_t *text)
         size_t len = mce_utf8_decode(rest, &c);
 
         if (c == '\\') {
-            mend_escape(&mender);
+            mend_escape(&mender, rest);
 
         } else if (is_refused(c)) {
             replace(&mender, MCE_MAX(len, 1), MCE_STR(" "));

@@ -1,5 +1,6 @@
 /* Request bodies and responses: their media types, encodings and types. */
 
+#include "base/wildcard.h"
 #include "compiler/openapi/unit.h"
 
 #define MEDIA_TYPE_MAX_BYTES   256
@@ -35,7 +36,7 @@ typedef struct {
 static mce_str_t
 essence(mce_str_t name)
 {
-    return mce_str_trim(mce_str_slice(name, 0, mce_str_find_char(name, ';')));
+    return mce_str_trim(mce_str_before(name, ';'));
 }
 
 static bool
@@ -199,8 +200,7 @@ check_part(mce_unit_t *unit, mce_str_t name, const mce_node_t *encoding)
              mce_node_members(mce_unit_get(unit, encoding, "headers"));
          header->value; header++)
     {
-        if (mce_str_is_nocase(header->key, "Content-Type")
-            || mce_str_is_nocase(header->key, "Content-Disposition"))
+        if (mce_wildcard_fits(header->key, "content-type content-disposition"))
         {
             continue;
         }
@@ -231,8 +231,7 @@ add_encoding(mce_unit_t *unit, const choice_t *choice, mce_str_t name,
         .in = MCE_IN_FORM,
         .style = MCE_STYLE_CONTENT,
         .explode = true,
-        .media_type = mce_content_type(
-            mce_str_slice(types, 0, mce_str_find_char(types, ',')), ""),
+        .media_type = mce_content_type(mce_str_before(types, ','), ""),
     };
 
     bool styled = mce_node_get(node, "style") || mce_node_get(node, "explode")
@@ -247,19 +246,11 @@ add_encoding(mce_unit_t *unit, const choice_t *choice, mce_str_t name,
     }
 
     /* An empty place is kept, since "itemEncoding" does not apply to it. */
-    if ((!styled && field.media_type.len == 0 && !mce_str_starts(name, "["))
-        || operation->op.field_count == MCE_OP_MAX_PARAMS)
+    if ((styled || field.media_type.len > 0 || mce_str_starts(name, "["))
+        && operation->op.field_count < MCE_OP_MAX_PARAMS)
     {
-        return;
-    }
-
-    mce_param_t *fields =
-        mce_arena_grow(unit->arena, operation->fields,
-                       operation->op.field_count, sizeof(field));
-
-    if (fields != NULL) {
-        fields[operation->op.field_count++] = field;
-        operation->fields = fields;
+        mce_arena_push(unit->arena, operation->fields,
+                       operation->op.field_count, field);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/encode.h"
 #include "base/utf8.h"
+#include "base/wildcard.h"
 #include "catalog/naming.h"
 #include "catalog/syntax.h"
 
@@ -300,16 +301,7 @@ read_earlier(namer_t *namer)
 static bool
 has_first_claim(mce_str_t method)
 {
-    static const char *const methods[] = {"GET",    "POST", "PUT",    "PATCH",
-                                          "DELETE", "HEAD", "OPTIONS"};
-
-    for (size_t i = 0; i < MCE_COUNT(methods); i++) {
-        if (mce_str_is(method, methods[i])) {
-            return true;
-        }
-    }
-
-    return false;
+    return mce_words_have("GET POST PUT PATCH DELETE HEAD OPTIONS", method);
 }
 
 static void

@@ -1,8 +1,8 @@
 /* Finds the operations of a description, names them, and compiles each. */
 
 #include "catalog/naming.h"
-#include "compiler/openapi/function_names.h"
 #include "compiler/core/prose.h"
+#include "compiler/openapi/function_names.h"
 #include "compiler/openapi/unit.h"
 
 #define MAX_OPERATIONS   100000
@@ -47,24 +47,20 @@ add_operation(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
                         MAX_OPERATIONS);
     }
 
-    mce_operation_t *operations =
-        mce_arena_grow(unit->arena, unit->operations, unit->operation_count,
-                       sizeof(*operations));
-
-    if (operations == NULL) {
+    if (!mce_arena_push(unit->arena, unit->operations, unit->operation_count,
+                        *place))
+    {
         return mce_fail_memory(err);
     }
 
-    mce_operation_t *operation = &operations[unit->operation_count++];
+    mce_operation_t *operation = &unit->operations[unit->operation_count - 1];
 
-    *operation = *place;
     operation->op.method = method;
     operation->op.write =
         !mce_str_is(method, "GET") && !mce_str_is(method, "HEAD");
     operation->withheld =
         method.len > 0 && operation->op.write && unit->input->read_only;
 
-    unit->operations = operations;
     unit->current = operation;
 
     return MCE_OK;

@@ -1,5 +1,6 @@
 /* Parameter Objects: which apply to an operation, and how each is sent. */
 
+#include "base/wildcard.h"
 #include "compiler/openapi/shape.h"
 #include "compiler/openapi/unit.h"
 
@@ -29,14 +30,6 @@ static const style_name_t styles[] = {
     {"pipeDelimited", MCE_STYLE_PIPE_DELIMITED, IN(QUERY) | IN(FORM)},
     {"deepObject", MCE_STYLE_DEEP_OBJECT, IN(QUERY) | IN(FORM)},
     {"cookie", MCE_STYLE_COOKIE, IN(COOKIE)},
-};
-
-/* The request itself says these, so no script has to. */
-static const char *const automatic_headers[] = {
-    "Accept",
-    "Content-Length",
-    "Content-Type",
-    "Host",
 };
 
 static mce_style_t
@@ -262,12 +255,12 @@ read_parameter(mce_unit_t *unit, mce_node_t *entry, mce_node_t *node,
         param->type = MCE_TYPE_STR;
     }
 
-    for (size_t i = 0; i < MCE_COUNT(automatic_headers); i++) {
-        if (param->in == MCE_IN_HEADER
-            && mce_str_is_nocase(param->wire_name, automatic_headers[i]))
-        {
-            param->required = false;
-        }
+    /* The request itself says these, so no script has to. */
+    if (param->in == MCE_IN_HEADER
+        && mce_wildcard_fits(param->wire_name,
+                             "accept content-length content-type host"))
+    {
+        param->required = false;
     }
 }
 
@@ -281,13 +274,9 @@ read_shared_parameter(mce_unit_t *unit, mce_node_t *node, mce_param_t *param)
 
     read_parameter(unit, node, node, param);
 
-    mce_param_t *known =
-        mce_arena_grow(unit->arena, unit->known_params, unit->known_param_count,
-                       sizeof(*known));
-
-    if (known != NULL) {
-        known[unit->known_param_count++] = *param;
-        unit->known_params = known;
+    if (mce_arena_push(unit->arena, unit->known_params, unit->known_param_count,
+                       *param))
+    {
         node->param = (uint32_t) unit->known_param_count;
     }
 }

@@ -4,10 +4,11 @@
  * queries to tell operations apart, and write their routers' own patterns.
  */
 
-#include "base/encode.h"
+#include "base/wildcard.h"
 #include "catalog/naming.h"
 #include "compiler/openapi/shape.h"
 #include "compiler/openapi/unit.h"
+#include "net/url.h"
 
 #define ROUTE_MAX_BYTES 4096
 #define PATH_CHARACTERS "/:@!$&'()*+,;="
@@ -216,24 +217,6 @@ put_braced(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
     return end + 1;
 }
 
-/* A "%" stands for itself unless it starts an escape. */
-static void
-put_encoded(mce_buf_t *out, mce_str_t text)
-{
-    for (size_t at = 0; at < text.len; at++) {
-        if (text.data[at] == '%' && text.len - at > 2
-            && mce_hex_value(text.data[at + 1]) >= 0
-            && mce_hex_value(text.data[at + 2]) >= 0)
-        {
-            mce_buf_putc(out, '%');
-
-        } else {
-            mce_percent_encode(out, mce_str_slice(text, at, at + 1),
-                               PATH_CHARACTERS);
-        }
-    }
-}
-
 /*
  * The declared parameter with which a segment starts, in a router's own
  * notation: ":id.json", "*rest" or "<int:id>".  Sets "len" past it.
@@ -289,7 +272,7 @@ put_literal(mce_unit_t *unit, mce_buf_t *out, mce_str_t rest)
         piece = mce_str_slice(piece, routed_len, len);
     }
 
-    put_encoded(out, piece);
+    mce_url_encode(out, piece, PATH_CHARACTERS);
 
     return len;
 }
@@ -357,7 +340,7 @@ put_query(mce_unit_t *unit, mce_buf_t *out, mce_str_t query)
                    && (declared == NULL || !declared->required))
         {
             mce_buf_putc(out, separator);
-            put_encoded(out, pair);
+            mce_url_encode(out, pair, PATH_CHARACTERS);
             separator = '&';
         }
     }
@@ -373,9 +356,7 @@ check_route(mce_unit_t *unit, mce_str_t route)
                              ROUTE_MAX_BYTES);
     }
 
-    if (mce_str_starts_nocase(route, "http://")
-        || mce_str_starts_nocase(route, "https://"))
-    {
+    if (mce_wildcard_fits(route, "http://* https://*")) {
         return mce_unit_skip(unit, "its path is a whole URL");
     }
 

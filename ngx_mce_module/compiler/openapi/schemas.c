@@ -60,7 +60,7 @@ component_name(mce_str_t ref)
     }
 
     if (whole_file) {
-        return mce_str_slice(name, 0, mce_str_find_char(name, '.'));
+        return mce_str_before(name, '.');
     }
 
     bool is_component = parent.len == 0 || mce_str_is(parent, "schemas")

@@ -25,8 +25,8 @@ finish(mce_unit_t *unit, mce_str_t url)
         }
     }
 
-    url = mce_str_slice(url, 0, mce_str_find_char(url, '#'));
-    url = mce_str_slice(url, 0, mce_str_find_char(url, '?'));
+    url = mce_str_before(url, '#');
+    url = mce_str_before(url, '?');
 
     mce_location_resolve(&resolved, is_web_url(base) ? base : MCE_STR("/"),
                          url);
@@ -36,9 +36,7 @@ finish(mce_unit_t *unit, mce_str_t url)
         return MCE_STR_EMPTY;
     }
 
-    while (mce_str_ends(url, "/")) {
-        url.len--;
-    }
+    url = mce_str_strip(url, '/');
 
     return mce_arena_copy(unit->arena, url);
 }
@@ -77,7 +75,7 @@ substitute(mce_buf_t *out, mce_str_t text, const mce_node_t *variables)
 static bool
 starts_with_host(mce_str_t url)
 {
-    mce_str_t first = mce_str_slice(url, 0, mce_str_find_char(url, '/'));
+    mce_str_t first = mce_str_before(url, '/');
     size_t dot = mce_str_find_char(first, '.');
     mce_str_t port =
         mce_str_slice(first, mce_str_find_char(first, ':'), first.len);

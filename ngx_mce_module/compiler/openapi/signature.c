@@ -4,6 +4,7 @@
  * those that it had.
  */
 
+#include "base/wildcard.h"
 #include "catalog/naming.h"
 #include "compiler/openapi/unit.h"
 
@@ -26,8 +27,7 @@ is_json_body(const mce_operation_t *operation, size_t index)
 static bool
 is_token_name(mce_str_t name)
 {
-    return mce_str_is_nocase(name, "token")
-           || mce_str_is_nocase(name, "access_token");
+    return mce_wildcard_fits(name, "token access_token");
 }
 
 /* Whether this is the very place where a credential goes. */

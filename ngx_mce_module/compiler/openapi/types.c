@@ -17,21 +17,18 @@ add_type(mce_unit_t *unit, mce_type_kind_t kind, mce_origin_t origin,
          size_t width)
 {
     mce_draft_t *draft = mce_arena_alloc(unit->arena, sizeof(*draft));
-    mce_draft_t **types = mce_arena_grow(
-        unit->arena, unit->types, unit->type_count, sizeof(mce_draft_t *));
 
-    if (draft == NULL || types == NULL) {
+    if (draft == NULL
+        || !mce_arena_push(unit->arena, unit->types, unit->type_count, draft))
+    {
         return NULL;
     }
 
     draft->type.kind = kind;
-    draft->type.id = (uint32_t) unit->type_count;
+    draft->type.id = (uint32_t) unit->type_count - 1;
     draft->origin = origin;
     draft->named = kind == MCE_TYPE_OBJECT || width > ANONYMOUS_MAX_WIDTH;
     draft->width = draft->named ? NAME_WIDTH : width;
-
-    types[unit->type_count++] = draft;
-    unit->types = types;
 
     return draft;
 }

@@ -126,14 +126,8 @@ void
 mce_unit_add_symbol(mce_unit_t *unit, mce_str_t name, mce_symbol_kind_t kind,
                     size_t target)
 {
-    mce_symbol_t *symbols = mce_arena_grow(
-        unit->arena, unit->symbols, unit->symbol_count, sizeof(*symbols));
-
-    if (symbols != NULL) {
-        symbols[unit->symbol_count++] =
-            (mce_symbol_t){name, kind, (uint32_t) target};
-        unit->symbols = symbols;
-    }
+    mce_arena_push(unit->arena, unit->symbols, unit->symbol_count,
+                   (mce_symbol_t){name, kind, (uint32_t) target});
 }
 
 mce_str_t

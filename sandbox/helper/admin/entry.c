@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/wildcard.h"
 #include "catalog/naming.h"
 #include "config/config.h"
 
@@ -135,18 +136,10 @@ mce_entry_describe(mce_buf_t *out, mce_json_t entry)
 static bool
 is_filler(mce_str_t word)
 {
-    static const char *const fillers[] = {"the",  "api",     "apis",   "rest",
-                                          "http", "openapi", "swagger"};
-
-    for (size_t i = 0; i < MCE_COUNT(fillers); i++) {
-        if (mce_str_is(word, fillers[i])) {
-            return true;
-        }
-    }
-
     bool version = word.len > 1 && word.data[0] == 'v';
 
-    return word.len == 0 || mce_is_digit(word.data[version]);
+    return word.len == 0 || mce_is_digit(word.data[version])
+           || mce_words_have("the api apis rest http openapi swagger", word);
 }
 
 /* "GitHub v3 REST API" is github. */
@@ -178,7 +171,7 @@ file_stem(mce_str_t location)
     mce_str_t file = mce_str_slice(
         location, slash ? (size_t) (slash - location.data) : 0, location.len);
 
-    return mce_str_slice(file, 0, mce_str_find_char(file, '.'));
+    return mce_str_before(file, '.');
 }
 
 /* Appends nothing, and gives false, for a scheme that MCE does not speak. */

@@ -27,13 +27,8 @@ create(mce_err_t *err)
 static void
 add_note(mce_generation_t *generation, const char *note)
 {
-    const char **notes = mce_arena_grow(&generation->arena, generation->notes,
-                                        generation->note_count, sizeof(*notes));
-
-    if (notes != NULL) {
-        notes[generation->note_count++] = note;
-        generation->notes = notes;
-    }
+    mce_arena_push(&generation->arena, generation->notes,
+                   generation->note_count, note);
 }
 
 static void

@@ -1,6 +1,6 @@
 #include "helper/broker/form.h"
 
-#include "helper/http/wildcard.h"
+#include "base/wildcard.h"
 
 #define MAX_CHARSET_BYTES 16
 #define UTF8_BOM          "\xef\xbb\xbf"

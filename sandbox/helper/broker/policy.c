@@ -55,8 +55,8 @@ static bool
 covers_path(mce_str_t glob, mce_str_t path)
 {
     return mce_urlpath_fits_glob(path, glob)
-           || mce_urlpath_fits_glob(mce_urlpath_trim(path),
-                                    mce_urlpath_trim(glob));
+           || mce_urlpath_fits_glob(mce_str_strip(path, '/'),
+                                    mce_str_strip(glob, '/'));
 }
 
 /* A glob may give the path below the base URL, or the whole of it. */

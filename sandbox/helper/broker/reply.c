@@ -1,8 +1,8 @@
 #include "helper/broker/reply.h"
 
 #include "base/utf8.h"
+#include "base/wildcard.h"
 #include "helper/broker/form.h"
-#include "helper/http/wildcard.h"
 #include "helper/vault/credentials.h"
 
 #define MAX_VALUE_BYTES   (2 * MCE_URL_MAX_BYTES)

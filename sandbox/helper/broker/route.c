@@ -270,7 +270,7 @@ route_placeholder(mce_route_t *route, const mce_router_t *router,
     *url = route->base;
     url->query = placeholder.query;
     url->path = mce_arena_printf(arena, "%.*s%.*s",
-                                 MCE_STR_ARG(mce_urlpath_trim(url->path)),
+                                 MCE_STR_ARG(mce_str_strip(url->path, '/')),
                                  MCE_STR_ARG(placeholder.path));
     mce_credentials_strip(route->server, url, arena);
 
@@ -484,8 +484,8 @@ mce_route_redirect(mce_route_t *route, const mce_router_t *router,
 
     route->plain |= !mce_url_same_origin(&url, &request->url);
 
-    bool is_same_path = mce_str_eq(mce_urlpath_trim(url.path),
-                                   mce_urlpath_trim(request->url.path));
+    bool is_same_path = mce_str_eq(mce_str_strip(url.path, '/'),
+                                   mce_str_strip(request->url.path, '/'));
 
     if (turns_into_get(status, request->method)) {
         is_same_path = false;

@@ -2,7 +2,7 @@
 
 #include "helper/execution/direct.h"
 
-#include "helper/http/wildcard.h"
+#include "base/wildcard.h"
 
 #define MAX_NAME_BYTES 64
 #define MAX_TEXT_BYTES (256 << 10)

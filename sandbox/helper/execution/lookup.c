@@ -77,7 +77,7 @@ answer_no_server(const lookup_t *lookup, mce_str_t name)
 
     mce_buf_printf(&message, "no server is named '%.*s' (see list_servers)",
                    MCE_STR_ARG(name));
-    mce_nearest_append(&message, &nearest);
+    mce_buf_puts(&message, mce_nearest_hint(&nearest));
 
     return answer_fault(lookup, "not_found", mce_buf_str(&message));
 }

@@ -1,6 +1,6 @@
 #include "helper/http/gzip.h"
 
-#include "helper/http/wildcard.h"
+#include "base/wildcard.h"
 
 #define CHUNK_BYTES (32 << 10)
 

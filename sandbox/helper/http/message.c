@@ -6,13 +6,8 @@ void
 mce_headers_add(mce_http_headers_t *headers, mce_str_t name, mce_str_t value,
                 mce_arena_t *arena)
 {
-    mce_http_header_t *items =
-        mce_arena_grow(arena, headers->items, headers->count, sizeof(*items));
-
-    if (items != NULL) {
-        items[headers->count++] = (mce_http_header_t){name, value};
-        headers->items = items;
-    }
+    mce_arena_push(arena, headers->items, headers->count,
+                   (mce_http_header_t){name, value});
 }
 
 const mce_http_header_t *
@@ -103,7 +98,7 @@ mce_method_writes(mce_str_t method)
 mce_http_header_t
 mce_pair_split(mce_str_t pair)
 {
-    mce_str_t name = mce_str_slice(pair, 0, mce_str_find_char(pair, '='));
+    mce_str_t name = mce_str_before(pair, '=');
     mce_str_t value = mce_str_slice(pair, name.len + 1, pair.len);
 
     return (mce_http_header_t){mce_str_trim(name), mce_str_trim(value)};
@@ -112,7 +107,7 @@ mce_pair_split(mce_str_t pair)
 mce_str_t
 mce_media_essence(mce_str_t type)
 {
-    return mce_str_trim(mce_str_slice(type, 0, mce_str_find_char(type, ';')));
+    return mce_str_trim(mce_str_before(type, ';'));
 }
 
 bool

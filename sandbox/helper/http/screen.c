@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/encode.h"
 #include "base/json.h"
 #include "base/utf8.h"
 #include "helper/http/urlpath.h"
@@ -59,17 +60,10 @@ read_name(char name[MAX_NAME_BYTES], mce_str_t encoded)
     size_t len = 0;
 
     for (size_t i = 0; i < encoded.len && len < MAX_NAME_BYTES; i++) {
-        char c = encoded.data[i];
+        int byte = mce_percent_at(encoded, i);
+        char c = (char) (byte >= 0 ? byte : encoded.data[i]);
 
-        if (c == '%' && encoded.len - i > 2) {
-            int high = mce_hex_value(encoded.data[i + 1]);
-            int low = mce_hex_value(encoded.data[i + 2]);
-
-            if (high >= 0 && low >= 0) {
-                c = (char) (high << 4 | low);
-                i += 2;
-            }
-        }
+        i += byte >= 0 ? 2 : 0;
 
         if (len > 0 && (c == '[' || c == ']' || c == '\0')) {
             break;

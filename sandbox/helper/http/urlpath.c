@@ -51,8 +51,7 @@ decode_but_slashes(mce_buf_t *out, mce_str_t path)
 static mce_str_t
 bare_segment(mce_str_t segment)
 {
-    return mce_str_trim(
-        mce_str_slice(segment, 0, mce_str_find_char(segment, ';')));
+    return mce_str_trim(mce_str_before(segment, ';'));
 }
 
 static void
@@ -132,20 +131,10 @@ mce_urlpath_check(mce_str_t path, mce_err_t *err)
     return MCE_OK;
 }
 
-mce_str_t
-mce_urlpath_trim(mce_str_t path)
-{
-    while (mce_str_ends(path, "/")) {
-        path.len--;
-    }
-
-    return path;
-}
-
 bool
 mce_urlpath_strip(mce_str_t *path, mce_str_t base)
 {
-    base = mce_urlpath_trim(base);
+    base = mce_str_strip(base, '/');
 
     if (!mce_str_eq(mce_str_slice(*path, 0, base.len), base)
         || (path->len > base.len && path->data[base.len] != '/'))

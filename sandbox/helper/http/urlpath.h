@@ -25,9 +25,6 @@ void mce_urlpath_read(mce_buf_t *out, mce_str_t path,
 /* MCE_E_DENIED for a dot segment, CR, LF or NUL under any reading. */
 int mce_urlpath_check(mce_str_t path, mce_err_t *err);
 
-/* Without final slashes, so that the root is empty. */
-mce_str_t mce_urlpath_trim(mce_str_t path);
-
 /* If "path" is "base" or lies under it, takes "base" off. */
 bool mce_urlpath_strip(mce_str_t *path, mce_str_t base);
 

@@ -239,8 +239,7 @@ read_cookies(const mce_http_headers_t *headers, const char *wanted,
 
     for (size_t i = 0; i < headers->count; i++) {
         mce_str_t text = headers->items[i].value;
-        mce_http_header_t cookie = mce_pair_split(
-            mce_str_slice(text, 0, mce_str_find_char(text, ';')));
+        mce_http_header_t cookie = mce_pair_split(mce_str_before(text, ';'));
         bool is_wanted = mce_str_is(cookie.name, wanted);
 
         if (!mce_str_is_nocase(headers->items[i].name, "Set-Cookie")
@@ -269,7 +268,7 @@ read_lifetime_ms(const mce_auth_t *auth, mce_json_t body, mce_arena_t *arena)
                          : stated.raw;
     int64_t seconds;
 
-    text = mce_str_slice(text, 0, mce_str_find_char(text, '.'));
+    text = mce_str_before(text, '.');
 
     if (auth->grant_type == NULL || !mce_str_to_int(text, &seconds)) {
         seconds = auth->expires_seconds;

@@ -5,8 +5,8 @@
 
 #include "base/encode.h"
 #include "base/json.h"
+#include "base/wildcard.h"
 #include "helper/http/message.h"
-#include "helper/http/wildcard.h"
 #include "helper/vault/randomness.h"
 
 #define MAX_VALUE_BYTES MCE_HEADERS_MAX_BYTES
@@ -140,7 +140,7 @@ mce_secrets_learn_value(mce_scrubber_t *scrubber, const char *sent_as,
     value = mce_str_trim(value);
 
     mce_str_t name = mce_str(sent_as);
-    mce_str_t scheme = mce_str_slice(value, 0, mce_str_find_char(value, ' '));
+    mce_str_t scheme = mce_str_before(value, ' ');
     mce_str_t rest = mce_str_trim(mce_str_slice(value, scheme.len, value.len));
 
     /* Elsewhere, a first word may as well be the start of a passphrase. */

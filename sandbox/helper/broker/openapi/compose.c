@@ -15,17 +15,14 @@
 static int
 refuse_name(const mce_composition_t *source, mce_str_t name, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t hint = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_nearest_t nearest = {.wanted = name};
 
     for (size_t i = 0; i < source->param_count; i++) {
         mce_nearest_offer(&nearest, source->params[i].param.name);
     }
 
-    mce_nearest_append(&hint, &nearest);
-
     return mce_fail(err, MCE_E_VALIDATION, "there is no argument \"%.*s\"%s",
-                    MCE_STR_ARG(name), mce_buf_str(&hint).data);
+                    MCE_STR_ARG(name), mce_nearest_hint(&nearest));
 }
 
 /* Where an argument's value goes, or NULL. */
@@ -222,7 +219,7 @@ put_path_value(mce_buf_t *out, const mce_composition_t *source, mce_str_t name,
     }
 
     if (mce_method_writes(source->op->method)) {
-        text = mce_urlpath_trim(text);
+        text = mce_str_strip(text, '/');
     }
 
     if (text.len == 0 && !out->failed) {
@@ -280,7 +277,7 @@ compose_path(mce_url_t *url, const mce_composition_t *source,
         template = mce_str_slice(template, 1, template.len);
     }
 
-    mce_buf_append(&path, mce_urlpath_trim(url->path));
+    mce_buf_append(&path, mce_str_strip(url->path, '/'));
     mce_buf_putc(&path, '/');
 
     if (expand(&path, source, template, err) != MCE_OK) {

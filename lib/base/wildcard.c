@@ -1,4 +1,26 @@
-#include "helper/http/wildcard.h"
+#include "base/wildcard.h"
+
+size_t
+mce_words_find(const char *words, mce_str_t word)
+{
+    for (size_t i = 0; words != NULL && *words != '\0'; i++) {
+        const char *end = strchrnul(words, ' ');
+
+        if (mce_str_eq((mce_str_t){words, (size_t) (end - words)}, word)) {
+            return i;
+        }
+
+        words = end + (*end == ' ');
+    }
+
+    return MCE_NOT_FOUND;
+}
+
+bool
+mce_words_have(const char *words, mce_str_t word)
+{
+    return mce_words_find(words, word) != MCE_NOT_FOUND;
+}
 
 static bool
 fits(mce_str_t text, mce_str_t pattern)
