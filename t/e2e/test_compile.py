@@ -500,7 +500,7 @@ def test_tools_skills_and_module_names_reach_the_agent(make_stack, recorder):
         reply = stack.rpc("resources/read", {"uri": f"skills://{name}"})
         return reply["contents"][0]["text"]
 
-    tools = [tool["name"] for tool in stack.rpc("tools/list")["tools"]][5:]
+    tools = [tool["name"] for tool in stack.rpc("tools/list")["tools"]][6:]
     assert tools[:2] + tools[3:] == [
         "get_item",
         "a_execute_code",

@@ -75,6 +75,18 @@ def test_a_refused_write_is_sent_again(stack, api):
     assert [request.path for request in api.requests] == ["/a", "/b", "/b"]
 
 
+def test_a_refused_write_is_not_sent_after_its_corrected_copy(stack, api):
+    api.on("/b", Reply(status=422))
+    first = run(stack, "write('b', json_body={'n': 'one'})")
+    api.on("/b", {"id": 7})
+    assert run(stack, "write('b', json_body={'n': 1})", first)["success"]
+
+    again = run(stack, "write('b', json_body={'n': 'one'})", first)
+
+    assert again["error_type"] == "unsettled"
+    assert sent(api) == [{"n": "one"}, {"n": 1}]
+
+
 @pytest.mark.parametrize("answer", [Reply(status=502), lambda _: None])
 def test_an_unknown_write_must_be_settled(stack, api, answer):
     api.on("/b", answer)

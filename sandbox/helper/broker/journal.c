@@ -80,7 +80,8 @@ read_entry(mce_journal_entry_t *entry, mce_str_t line)
         || !mce_str_to_int(field, &entry->number)
         || !mce_str_next(&line, ' ', &field) || !mce_str_to_int(field, &status)
         || !mce_str_next(&line, ' ', &entry->digest)
-        || !mce_str_next(&line, ' ', &entry->target))
+        || !mce_str_next(&line, ' ', &entry->target)
+        || !mce_str_next(&line, ' ', &entry->run))
     {
         return false;
     }
@@ -149,6 +150,8 @@ mce_journal_match(mce_journal_t *journal, const mce_request_name_t *name,
 {
     mce_journal_entry_t *same = NULL;
     mce_journal_entry_t *similar = NULL;
+    mce_journal_entry_t *corrected = NULL; /* similar, and of a later run */
+    mce_str_t run = {0};
 
     for (size_t i = journal->first_unused;
          i < journal->count && !(same && same->state == MCE_WRITE_FINISHED);
@@ -162,10 +165,22 @@ mce_journal_match(mce_journal_t *journal, const mce_request_name_t *name,
 
         if (mce_str_is(entry->digest, name->digest)) {
             same = same && same->state <= entry->state ? same : entry;
+            run = entry->run;
+            corrected = NULL;
 
-        } else if (similar == NULL && may_be_copied(entry)) {
-            similar = entry;
+        } else if (may_be_copied(entry)) {
+            similar = similar != NULL ? similar : entry;
+
+            if (corrected == NULL && !mce_str_eq(entry->run, run)) {
+                corrected = entry;
+            }
         }
+    }
+
+    /* What was refused may have been put right and sent since. */
+    if (same != NULL && same->state == MCE_WRITE_UNDONE && corrected != NULL) {
+        same = NULL;
+        similar = corrected;
     }
 
     mce_journal_entry_t *entry = same != NULL ? same : similar;

@@ -23,6 +23,7 @@ typedef struct {
     int status;
     mce_str_t digest;
     mce_str_t target;
+    mce_str_t run;
     mce_write_state_t state;
     bool answers_copy; /* settled: a changed copy is this very write */
     bool has_no_copy;  /* settled: a similar request is another write */
@@ -53,7 +54,7 @@ typedef enum {
 int mce_request_name(mce_request_name_t *name, const mce_route_t *route,
                      mce_err_t *err);
 
-/* Each line is "number status digest target settled".  It borrows them. */
+/* Each line is "number status digest target run settled".  It borrows them. */
 int mce_journal_read(mce_journal_t *journal, mce_str_t lines,
                      mce_arena_t *arena, mce_err_t *err);
 

@@ -46,7 +46,13 @@ class Gitea:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         (self.dir / "app.ini").write_text(CONFIG.format(port=port))
-        self._command = [PROGRAM, "-w", self.dir, "-c", self.dir / "app.ini"]
+        self._command: list[str | Path] = [
+            PROGRAM,
+            "-w",
+            self.dir,
+            "-c",
+            self.dir / "app.ini",
+        ]
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(self.dir)}
 
         self._run("migrate")

@@ -77,12 +77,14 @@ const mce_sqlite_steps_t mce_sqlite_run_operations[MCE_OP_COUNT] = {
         "    ORDER BY rowid DESC LIMIT :count))"
         "  AND used_ms > :oldest_run ORDER BY rowid DESC) r"},
 
-    /* It answers only while the journal is whole, as it is while :id is kept. */
+    /* It answers only while the journal is whole: its first run is kept. */
     [MCE_OP_JOURNAL_LOAD] = {
         "SELECT (SELECT ifnull(group_concat(line, char(10)), '') FROM"
-        " (SELECT printf('%d %d %s %s %s', number, status, digest, target,"
-        "  settled) AS line FROM journal WHERE journal_id = r.journal_id"
-        "  ORDER BY number)) AS lines FROM runs r WHERE id = :id"},
+        " (SELECT printf('%d %d %s %s %s %s', number, status, digest, target,"
+        "  execution_id, settled) AS line FROM journal"
+        "  WHERE journal_id = r.journal_id ORDER BY number)) AS lines"
+        " FROM runs r WHERE id = :id"
+        " AND EXISTS (SELECT 1 FROM runs WHERE id = r.journal_id)"},
 
     [MCE_OP_JOURNAL_GET] = {
         "SELECT number, execution_id, status, settled, function, method,"
