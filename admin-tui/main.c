@@ -215,6 +215,22 @@ no_command(const mce_command_t *const *commands, const arguments_t *args,
     return MCE_EXIT_USAGE;
 }
 
+static bool
+takes(const mce_command_t *command, size_t count)
+{
+    mce_str_t rest = mce_str(command->operands);
+    bool endless = command->takes_surplus;
+    size_t least = 0;
+    size_t most = 0;
+
+    for (mce_str_t word; mce_str_next(&rest, ' ', &word); most++) {
+        least += !mce_str_starts(word, "[");
+        endless |= mce_str_ends(mce_str_strip(word, ']'), "...");
+    }
+
+    return count >= least && (endless || count <= most);
+}
+
 static mce_exit_t
 run(const mce_command_t *command, arguments_t *args, mce_arena_t *arena)
 {
@@ -231,12 +247,10 @@ run(const mce_command_t *command, arguments_t *args, mce_arena_t *arena)
     }
 
     /* An operand is never repeated: it may be a secret in the wrong place. */
-    if (call.operand_count < command->min_operands
-        || call.operand_count > command->max_operands)
-    {
+    if (!takes(command, call.operand_count)) {
         return mce_command_usage(&call, "\"mce %s\" takes %s", command->name,
-                                 command->max_operands > 0 ? command->operands
-                                                           : "only options");
+                                 command->operands ? command->operands
+                                                   : "only options");
     }
 
     if (args->dir != NULL && args->dir[0] == '\0') {

@@ -227,7 +227,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "ps",
         .operands = "[ID]",
-        .max_operands = 1,
         .summary = "list the live executions, or show one",
         .options = json_only,
         .run = run_ps,
@@ -235,8 +234,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "kill",
         .operands = "ID",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "end an execution; its client is told who did",
         .run = mce_remote_act,
         .operation = "execution.kill",
@@ -245,7 +242,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "approvals",
         .operands = "[ID]",
-        .max_operands = 1,
         .summary = "list the writes that wait for an admin, or show one",
         .options =
             (const mce_option_t[]){
@@ -259,8 +255,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "approve",
         .operands = "ID...",
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
         .summary = "let waiting writes or plans be sent, once",
         .options =
             (const mce_option_t[]){
@@ -275,8 +269,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "deny",
         .operands = "ID...",
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
         .summary = "refuse waiting writes or plans",
         .options = (const mce_option_t[]){REASON_OPTION, {0}},
         .run = run_decision,
@@ -285,7 +277,6 @@ const mce_command_t mce_activity_commands[] = {
     {
         .name = "audit",
         .operands = "[ID]",
-        .max_operands = 1,
         .summary = "list the audit trail, newest first, or show one execution",
         .options =
             (const mce_option_t[]){

@@ -1,12 +1,12 @@
 #include "cli/bridge.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/encode.h"
+#include "base/file.h"
 #include "cli/local.h"
 #include "net/sse.h"
 
@@ -18,7 +18,7 @@
 #define HEADER_MAX_BYTES 8192
 
 struct mce_bridge_exchange_s {
-    mce_bridge_exchange_t *next;
+    LIST_ENTRY(mce_bridge_exchange_s) link;
     mce_bridge_t *bridge;
     CURL *curl;
     struct curl_slist *headers;
@@ -31,38 +31,18 @@ struct mce_bridge_exchange_s {
     bool answered;
 };
 
-/* The client may have left our standard output non-blocking. */
-static bool
-write_output(mce_str_t bytes)
-{
-    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
-
-    while (bytes.len > 0) {
-        ssize_t n = write(output.fd, bytes.data, bytes.len);
-
-        if (n >= 0) {
-            bytes = mce_str_slice(bytes, (size_t) n, bytes.len);
-
-        } else if (errno == EAGAIN) {
-            (void) poll(&output, 1, -1);
-
-        } else if (errno != EINTR) {
-            return false;
-        }
-    }
-
-    return true;
-}
-
 static void
 write_message(mce_bridge_t *bridge, mce_json_t message)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF(message.raw.len + 1);
+    mce_err_t err;
 
     mce_json_put_compact(&line, NULL, message);
     mce_buf_putc(&line, '\n');
 
-    if (line.failed || !write_output(mce_buf_str(&line))) {
+    if (line.failed
+        || mce_fd_write_all(STDOUT_FILENO, mce_buf_str(&line), &err) != MCE_OK)
+    {
         bridge->output_closed = true;
     }
 }
@@ -223,13 +203,7 @@ on_body(char *bytes, size_t size, size_t count, void *data)
 static void
 drop(mce_bridge_exchange_t *x)
 {
-    mce_bridge_exchange_t **link = &x->bridge->exchanges;
-
-    while (*link != x) {
-        link = &(*link)->next;
-    }
-
-    *link = x->next;
+    LIST_REMOVE(x, link);
     x->bridge->exchange_count--;
 
     curl_multi_remove_handle(x->bridge->multi, x->curl);
@@ -289,15 +263,12 @@ static bool
 add_header(mce_bridge_exchange_t *x, const char *start, mce_str_t value)
 {
     mce_auto_buf mce_buf_t line = MCE_BUF_SECRET(HEADER_MAX_BYTES);
-    bool plain = mce_str_trim(value).len == value.len
+    bool plain = mce_str_plain_length(value, 0, 0, 0) == value.len
+                 && mce_str_trim(value).len == value.len
                  && !mce_str_starts(value, "=?base64?");
 
     if (value.len == 0) {
         return true;
-    }
-
-    for (size_t i = 0; i < value.len; i++) {
-        plain = plain && value.data[i] >= ' ' && value.data[i] <= '~';
     }
 
     mce_buf_puts(&line, start);
@@ -371,6 +342,7 @@ start(mce_bridge_exchange_t *x)
            && MCE_CURL_SET(x->curl, POSTFIELDS, x->text.data)
            && MCE_CURL_SET(x->curl, WRITEFUNCTION, on_body)
            && MCE_CURL_SET(x->curl, WRITEDATA, x)
+           && MCE_CURL_SET(x->curl, PRIVATE, x)
            && MCE_CURL_SET(x->curl, FRESH_CONNECT, once)
            && MCE_CURL_SET(x->curl, FORBID_REUSE, once)
            && curl_multi_add_handle(bridge->multi, x->curl) == CURLM_OK;
@@ -380,7 +352,9 @@ start(mce_bridge_exchange_t *x)
 static void
 cancel(mce_bridge_t *bridge, mce_json_t id)
 {
-    for (mce_bridge_exchange_t *x = bridge->exchanges; x != NULL; x = x->next) {
+    mce_bridge_exchange_t *x;
+
+    LIST_FOREACH (x, &bridge->exchanges, link) {
         if (id.raw.len > 0 && mce_str_eq(request_id(x->request).raw, id.raw)) {
             drop(x);
             return;
@@ -414,10 +388,9 @@ mce_bridge_send(mce_bridge_t *bridge, mce_str_t line)
     }
 
     x->bridge = bridge;
-    x->next = bridge->exchanges;
     x->text = x->body = x->events.line = x->events.data =
         MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
-    bridge->exchanges = x;
+    LIST_INSERT_HEAD(&bridge->exchanges, x, link);
     bridge->exchange_count++;
 
     mce_buf_append(&x->text, message.raw);
@@ -441,12 +414,9 @@ mce_bridge_poll(mce_bridge_t *bridge, struct curl_waitfd *others,
     curl_multi_perform(bridge->multi, &left);
 
     for (CURLMsg *done; (done = curl_multi_info_read(bridge->multi, &left));) {
-        mce_bridge_exchange_t *x = bridge->exchanges;
+        void *x = NULL;
 
-        while (x->curl != done->easy_handle) {
-            x = x->next;
-        }
-
+        curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &x);
         finish(x, done->data.result);
         drop(x);
     }
@@ -463,8 +433,8 @@ mce_bridge_open(mce_bridge_t *bridge, mce_err_t *err)
 void
 mce_bridge_close(mce_bridge_t *bridge)
 {
-    while (bridge->exchanges != NULL) {
-        drop(bridge->exchanges);
+    while (!LIST_EMPTY(&bridge->exchanges)) {
+        drop(LIST_FIRST(&bridge->exchanges));
     }
 
     curl_multi_cleanup(bridge->multi);

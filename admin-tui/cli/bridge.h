@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "net/curl.h"
+#include <sys/queue.h>
 
 #define MCE_BRIDGE_MAX_MESSAGE_BYTES (64 << 20)
 
@@ -22,7 +23,7 @@ typedef struct {
     const char *ca_file;
 
     CURLM *multi;
-    mce_bridge_exchange_t *exchanges;
+    LIST_HEAD(, mce_bridge_exchange_s) exchanges;
     size_t exchange_count;
     char legacy_version[16]; /* as "initialize" settled it */
     bool output_closed;

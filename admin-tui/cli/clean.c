@@ -1,8 +1,8 @@
 /* mce clean */
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/local.h"
@@ -30,7 +30,7 @@ remove_products(const mce_invocation_t *call, const char *folder, size_t *count,
         if (unlink(path) == 0) {
             found = true;
 
-        } else if (errno != ENOENT && errno != ENOTDIR) {
+        } else if (errno != ENOENT) {
             return mce_fail_errno(err, "remove \"%s\"", path);
         }
     }
@@ -47,25 +47,19 @@ remove_compiled(const mce_invocation_t *call, const mce_config_t *kept,
                 size_t *count, mce_err_t *err)
 {
     const char *compiled = call->paths.compiled;
-    DIR *folder = opendir(compiled);
-    int rc = MCE_OK;
+    const char *const *name;
+    int rc = mce_dir_list(&name, compiled, "", call->arena, err);
 
-    if (folder == NULL) {
-        return errno == ENOENT ? MCE_OK
-                               : mce_fail_errno(err, "open \"%s\"", compiled);
-    }
+    for (; rc == MCE_OK && *name != NULL; name++) {
+        const char *folder = join(call, compiled, *name);
+        struct stat st;
 
-    for (struct dirent *entry; rc == MCE_OK && (entry = readdir(folder));) {
-        if (entry->d_name[0] != '.' && entry->d_type != DT_LNK
-            && (kept == NULL
-                || mce_config_find(kept, mce_str(entry->d_name)) == NULL))
+        if (lstat(folder, &st) == 0 && S_ISDIR(st.st_mode)
+            && (kept == NULL || mce_config_find(kept, mce_str(*name)) == NULL))
         {
-            rc = remove_products(call, join(call, compiled, entry->d_name),
-                                 count, err);
+            rc = remove_products(call, folder, count, err);
         }
     }
-
-    closedir(folder);
 
     return rc;
 }
@@ -140,21 +134,12 @@ for_each_build_file(const mce_invocation_t *call,
                     mce_err_t *err)
 {
     const char *builds = join(call, call->paths.state, "builds");
-    DIR *folder = opendir(builds);
-    int rc = MCE_OK;
+    const char *const *name;
+    int rc = mce_dir_list(&name, builds, "", call->arena, err);
 
-    if (folder == NULL) {
-        return errno == ENOENT ? MCE_OK
-                               : mce_fail_errno(err, "open \"%s\"", builds);
+    while (rc == MCE_OK && *name != NULL) {
+        rc = visit(call, builds, *name++, err);
     }
-
-    for (struct dirent *entry; rc == MCE_OK && (entry = readdir(folder));) {
-        if (entry->d_name[0] != '.') {
-            rc = visit(call, builds, entry->d_name, err);
-        }
-    }
-
-    closedir(folder);
 
     return rc;
 }

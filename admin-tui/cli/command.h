@@ -4,6 +4,8 @@
 #define MCE_COMMAND_H
 
 #include "base/paths.h"
+#include "client/listing.h"
+#include "client/report.h"
 
 typedef enum {
     MCE_EXIT_OK = 0,
@@ -25,19 +27,23 @@ typedef struct mce_invocation_s mce_invocation_t;
 
 typedef struct {
     const char *name;     /* "compile", or two words: "key add" */
-    const char *operands; /* for the usage line: "NAME", "[ID]" */
-    size_t min_operands;
-    size_t max_operands;
-    const char *summary; /* one line */
-    const char *help;    /* more, for --help; may be NULL */
+    const char *operands; /* "NAME", "[ID]", "ID...": checked as written */
+    const char *summary;  /* one line */
+    const char *help;     /* more, for --help; may be NULL */
     const mce_option_t *options;
     mce_exit_t (*run)(const mce_invocation_t *call);
 
-    bool slow; /* the helper may take hours to answer */
+    bool slow;          /* the helper may take hours to answer */
+    bool takes_surplus; /* it refuses surplus operands in its own words */
 
-    /* For mce_remote_act(): the request, and the member for the operand. */
+    /*
+     * For mce_remote_act(): the request, the member for the operand, and how to
+     * print the answer if that is more than a message.
+     */
     const char *operation;
     const char *operand_key;
+    const mce_listing_t *listing;
+    mce_report_pt report;
 } mce_command_t;
 
 struct mce_invocation_s {

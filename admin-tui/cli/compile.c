@@ -527,7 +527,6 @@ run(const mce_invocation_t *call)
 const mce_command_t mce_command_compile = {
     .name = "compile",
     .operands = "[SERVER...]",
-    .max_operands = SIZE_MAX,
     .summary = "compile the servers' descriptions into Python functions",
     .help =
         "Servers whose sources are unchanged are skipped. If one fails, its "

@@ -254,8 +254,6 @@ const mce_command_t mce_key_commands[] = {
     {
         .name = "key add",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "make a key for a caller, and print it",
         .help =
             "The key is printed once, alone, and only its hash is kept. By\n"
@@ -272,8 +270,6 @@ const mce_command_t mce_key_commands[] = {
     {
         .name = "key scope",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "replace the scope of a key",
         .options = (const mce_option_t[]){SCOPE_OPTIONS, {0}},
         .run = run_scope,
@@ -281,8 +277,6 @@ const mce_command_t mce_key_commands[] = {
     {
         .name = "key revoke",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "revoke a key, by its name or id",
         .run = run_revoke,
     },

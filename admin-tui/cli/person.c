@@ -3,15 +3,6 @@
 #include "cli/remote.h"
 
 static mce_exit_t
-run_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "person.list", "text");
-
-    return mce_remote_list(call, &request, &mce_person_listing);
-}
-
-static mce_exit_t
 run_block(const mce_invocation_t *call)
 {
     mce_auto_buf mce_buf_t request =
@@ -32,17 +23,17 @@ const mce_command_t mce_person_commands[] = {
     {
         .name = "person list",
         .operands = "[TEXT]",
-        .max_operands = 1,
         .summary = "list the people who have run a script, latest first",
         .help = "TEXT is looked for in each name, id and subject.",
         .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-        .run = run_list,
+        .run = mce_remote_act,
+        .operation = "person.list",
+        .operand_key = "text",
+        .listing = &mce_person_listing,
     },
     {
         .name = "person block",
         .operands = "PERSON",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "refuse a person's tokens, and end their scripts",
         .help =
             "PERSON is a name, an id or a subject from \"mce person list\".",
@@ -53,8 +44,6 @@ const mce_command_t mce_person_commands[] = {
     {
         .name = "person unblock",
         .operands = "PERSON",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "admit a person again",
         .options = block_options,
         .run = run_block,

@@ -106,12 +106,26 @@ mce_remote_change(const mce_invocation_t *call, mce_buf_t *request,
 }
 
 mce_exit_t
+mce_remote_send(const mce_invocation_t *call, mce_buf_t *request)
+{
+    const mce_command_t *command = call->command;
+
+    if (command->report != NULL && call->operand_count > 0) {
+        return mce_remote_show(call, request, command->report);
+    }
+
+    return command->listing != NULL
+               ? mce_remote_list(call, request, command->listing)
+               : mce_remote_change(call, request, MCE_STR_EMPTY);
+}
+
+mce_exit_t
 mce_remote_act(const mce_invocation_t *call)
 {
     mce_auto_buf mce_buf_t request = mce_remote_request(
         call, call->command->operation, call->command->operand_key);
 
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
+    return mce_remote_send(call, &request);
 }
 
 mce_exit_t

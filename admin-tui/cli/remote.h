@@ -35,6 +35,9 @@ mce_exit_t mce_remote_list(const mce_invocation_t *call, mce_buf_t *request,
 mce_exit_t mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
                            mce_report_pt report);
 
+/* The one of those that the command's "listing" and "report" call for. */
+mce_exit_t mce_remote_send(const mce_invocation_t *call, mce_buf_t *request);
+
 /* Runs a command that only sends its "operation". */
 mce_exit_t mce_remote_act(const mce_invocation_t *call);
 

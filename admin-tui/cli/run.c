@@ -257,8 +257,6 @@ const mce_command_t mce_run_commands[] = {
     {
         .name = "run",
         .operands = "FILE",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "run a script as an agent would, guard included",
         .help =
             "FILE may be - for standard input. The script's value goes to\n"

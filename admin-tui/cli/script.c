@@ -2,10 +2,10 @@
 
 #include "cli/remote.h"
 
-static mce_buf_t
-begin(const mce_invocation_t *call)
+static mce_exit_t
+run(const mce_invocation_t *call)
 {
-    mce_buf_t request =
+    mce_auto_buf mce_buf_t request =
         mce_remote_request(call, call->command->operation, "id");
 
     mce_remote_put_option(&request, "caller", call, "caller");
@@ -14,35 +14,7 @@ begin(const mce_invocation_t *call)
     mce_json_put_bool(&request, "all", mce_option(call, "all") != NULL);
     mce_json_put_bool(&request, "replace", mce_option(call, "replace") != NULL);
 
-    return request;
-}
-
-static mce_exit_t
-run_script_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request = begin(call);
-
-    return call->operand_count > 0
-               ? mce_remote_show(call, &request, mce_report_kept_script)
-               : mce_remote_list(call, &request, &mce_script_listing);
-}
-
-static mce_exit_t
-run_change(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request = begin(call);
-
-    return mce_remote_change(call, &request, MCE_STR_EMPTY);
-}
-
-static mce_exit_t
-run_cache_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request = begin(call);
-
-    return call->operand_count > 0
-               ? mce_remote_show(call, &request, mce_report_script)
-               : mce_remote_list(call, &request, &mce_cache_listing);
+    return mce_remote_send(call, &request);
 }
 
 static mce_exit_t
@@ -52,7 +24,7 @@ run_cache_remove(const mce_invocation_t *call)
         return mce_command_usage(call, "give one ID, or --all");
     }
 
-    return run_change(call);
+    return run(call);
 }
 
 /* clang-format off */
@@ -73,24 +45,22 @@ const mce_command_t mce_script_commands[] = {
                 MCE_JSON_OPTION,
                 {0},
             },
-        .run = run_script_list,
+        .run = run,
         .operation = "script.list",
+        .listing = &mce_script_listing,
     },
     {
         .name = "script show",
         .operands = "NAME_OR_ID",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "show a script's code, and a tool's parameters",
         .options = (const mce_option_t[]){CALLER_OPTION, MCE_JSON_OPTION, {0}},
-        .run = run_script_list,
+        .run = run,
         .operation = "script.show",
+        .report = mce_report_kept_script,
     },
     {
         .name = "script publish",
         .operands = "NAME_OR_ID",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "make a saved or cached script a tool for all callers",
         .help =
             "It writes scripts/NAME.py. Read the script first, and give its id:\n"
@@ -102,36 +72,34 @@ const mce_command_t mce_script_commands[] = {
                 {"replace", NULL, "overwrite a file of that name"},
                 {0},
             },
-        .run = run_change,
+        .run = run,
         .slow = true,
         .operation = "script.publish",
     },
     {
         .name = "script remove",
         .operands = "NAME_OR_ID",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "remove a saved script, or a tool and its file",
         .options = (const mce_option_t[]){CALLER_OPTION, {0}},
-        .run = run_change,
+        .run = run,
         .slow = true,
         .operation = "script.remove",
     },
     {
         .name = "cache list",
         .operands = "[ID]",
-        .max_operands = 1,
         .summary = "list the cached scripts, or show one",
         .options =
             (const mce_option_t[]){
                 CALLER_OPTION, TEXT_OPTION, MCE_JSON_OPTION, {0}},
-        .run = run_cache_list,
+        .run = run,
         .operation = "cache.list",
+        .listing = &mce_cache_listing,
+        .report = mce_report_script,
     },
     {
         .name = "cache remove",
         .operands = "[ID]",
-        .max_operands = 1,
         .summary = "remove a cached script, or all of them",
         .options =
             (const mce_option_t[]){{"all", NULL, "of every caller"}, {0}},

@@ -97,40 +97,30 @@ run_set(const mce_invocation_t *call)
     return mce_remote_change(call, &request, mce_buf_str(&value));
 }
 
-static mce_exit_t
-run_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request = mce_request_begin("secret.list");
-
-    return mce_remote_list(call, &request, &mce_secret_listing);
-}
-
 const mce_command_t mce_secret_commands[] = {
     {
         .name = "secret list",
         .summary =
             "list the credentials that servers use, without their values",
         .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-        .run = run_list,
+        .run = mce_remote_act,
+        .operation = "secret.list",
+        .listing = &mce_secret_listing,
     },
 
-    /* Surplus operands are taken, so that no refusal repeats a secret. */
     {
         .name = "secret set",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
         .summary = "set or rotate a credential, from standard input",
         .help =
             "On a terminal the value is asked for, and hidden. Line ends after\n"
             "it are dropped. It is kept in .env, and applies to the next call.",
         .run = run_set,
+        .takes_surplus = true,
     },
     {
         .name = "secret remove",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "remove a credential from .env",
         .run = mce_remote_act,
         .operation = "secret.remove",

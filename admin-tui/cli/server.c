@@ -184,23 +184,6 @@ run_edit(const mce_invocation_t *call)
     return save(call, &request, mce_str(call->operands[0]));
 }
 
-static mce_exit_t
-run_list(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request = mce_request_begin("server.list");
-
-    return mce_remote_list(call, &request, &mce_server_listing);
-}
-
-static mce_exit_t
-run_show(const mce_invocation_t *call)
-{
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "server.show", "name");
-
-    return mce_remote_show(call, &request, mce_report_server);
-}
-
 /* The digest makes sure that no more is accepted than was printed. */
 static mce_exit_t
 run_accept(const mce_invocation_t *call)
@@ -317,22 +300,23 @@ const mce_command_t mce_server_commands[] = {
         .name = "server list",
         .summary = "list the servers and their states",
         .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-        .run = run_list,
+        .run = mce_remote_act,
+        .operation = "server.list",
+        .listing = &mce_server_listing,
     },
     {
         .name = "server show",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "show a server, and what was skipped or repaired",
         .options = (const mce_option_t[]){MCE_JSON_OPTION, {0}},
-        .run = run_show,
+        .run = mce_remote_act,
+        .operation = "server.show",
+        .operand_key = "name",
+        .report = mce_report_server,
     },
     {
         .name = "server add",
         .operands = MCE_LOCATION,
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "add a server from its description, and compile it",
         .help =
             "The name, base URL and type of authentication come from the\n"
@@ -351,8 +335,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server edit",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "change a server's entry, and compile it",
         .help = "The rest of swaggers.yaml, comments too, stays as it is.",
         .options =
@@ -368,8 +350,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server remove",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "remove a server from swaggers.yaml",
         .run = mce_remote_act,
         .operation = "server.remove",
@@ -378,7 +358,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server compile",
         .operands = "[NAME]",
-        .max_operands = 1,
         .summary = "have the helper fetch and compile one server, or all",
         .run = mce_remote_act,
         .operation = "server.compile",
@@ -388,8 +367,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server accept",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "let \"reads\" and allowing rules take in new operations",
         .help = "They stand for the operations that they first matched. This\n"
                 "prints and accepts those that have come to match since.\n"
@@ -399,8 +376,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server test",
         .operands = "NAME",
-        .min_operands = 1,
-        .max_operands = 1,
         .summary = "test a server and its credentials with one read",
         .help =
             "It fails if there is no answer, or one of 401, 403, 404 or 5xx.",
@@ -411,7 +386,6 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server functions",
         .operands = "[NAME [FUNCTION]]",
-        .max_operands = 2,
         .summary = "list, search or read functions as an agent sees them",
         .options =
             (const mce_option_t[]){

@@ -74,18 +74,17 @@ find_thin(book_t *book, mce_err_t *err)
 
 /* Leaves "answers" absent if there is no file. */
 static int
-read_answers(const char *path, mce_buf_t *text, mce_json_t *answers,
+read_answers(const char *path, mce_json_t *answers, mce_arena_t *arena,
              mce_err_t *err)
 {
-    mce_json_t file = {0};
+    mce_json_t file;
+    int rc = mce_file_read_json(&file, path, MCE_ENHANCE_MAX_BYTES, arena, err);
 
-    if (mce_file_read(path, text, err) != MCE_OK) {
-        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
+    if (rc != MCE_OK || file.raw.len == 0) {
+        return rc;
     }
 
-    if (mce_json_parse(mce_buf_str(text), &file, err) == MCE_OK) {
-        *answers = mce_json_get(file, "answers");
-    }
+    *answers = mce_json_get(file, "answers");
 
     int64_t version = mce_json_int(mce_json_get(file, "version"), 0);
 
@@ -135,10 +134,10 @@ take_answers(book_t *book, mce_json_t answers)
 static int
 open_book(book_t *book, bool always, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_ENHANCE_MAX_BYTES);
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(2 * MCE_ENHANCE_MAX_BYTES);
     mce_json_t answers = {0};
 
-    if (read_answers(book->path, &text, &answers, err) != MCE_OK) {
+    if (read_answers(book->path, &answers, &arena, err) != MCE_OK) {
         return MCE_ERROR;
     }
 

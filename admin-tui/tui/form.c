@@ -138,9 +138,7 @@ submit(form_t *form)
     panel->request = MCE_BUF_SECRET(form->carried.max_bytes);
     mce_buf_append(&panel->request, mce_buf_str(&form->carried));
 
-    if (form->id.raw.len > 0) {
-        mce_json_put_str(&panel->request, "id", form->id.raw);
-    }
+    mce_json_put_filled(&panel->request, "id", form->id.raw);
 
     for (size_t i = 0; i < form->input_count; i++) {
         if (form->fields[i].text.failed) {

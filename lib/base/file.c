@@ -12,6 +12,8 @@
 #include <sys/un.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+#include <dirent.h>
+#include <poll.h>
 
 #include "base/text.h"
 
@@ -81,7 +83,11 @@ mce_fd_write_all(int fd, mce_str_t bytes, mce_err_t *err)
     while (bytes.len > 0) {
         ssize_t n = write(fd, bytes.data, bytes.len);
 
-        if (n == -1 && errno != EINTR) {
+        /* Whoever gave us the descriptor may have left it non-blocking. */
+        if (n == -1 && errno == EAGAIN) {
+            (void) poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+
+        } else if (n == -1 && errno != EINTR) {
             return mce_fail_errno(err, "write");
         }
 
@@ -280,6 +286,58 @@ mce_file_replace(const char *path, mce_str_t bytes, mode_t mode, bool durable,
     }
 
     return MCE_OK;
+}
+
+int
+mce_file_read_json(mce_json_t *json, const char *path, size_t max_bytes,
+                   mce_arena_t *arena, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF(max_bytes);
+
+    *json = (mce_json_t){0};
+
+    if (mce_file_read(path, &text, err) != MCE_OK) {
+        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
+    }
+
+    if (mce_json_parse(mce_arena_copy(arena, mce_buf_str(&text)), json, err)
+        != MCE_OK)
+    {
+        json->raw = MCE_STR("null");
+    }
+
+    return mce_arena_check(arena, path, err);
+}
+
+int
+mce_dir_list(const char *const **names, const char *path, const char *suffix,
+             mce_arena_t *arena, mce_err_t *err)
+{
+    struct dirent **entries = NULL;
+    int found = scandir(path, &entries, NULL, versionsort);
+
+    if (found == -1 && errno != ENOENT && errno != ENOTDIR) {
+        return mce_fail_errno(err, "open \"%s\"", path);
+    }
+
+    const char **next =
+        mce_arena_array(arena, (size_t) MCE_MAX(found, 0) + 1, sizeof(char *));
+
+    *names = next;
+
+    for (int i = 0; i < found; i++) {
+        mce_str_t name = mce_str(entries[i]->d_name);
+
+        if (next != NULL && name.data[0] != '.' && mce_str_ends(name, suffix)) {
+            *next++ = mce_arena_copy(arena, name).data;
+        }
+
+        free(entries[i]);
+    }
+
+    free(entries);
+
+    return mce_arena_check(arena, path, err);
 }
 
 int

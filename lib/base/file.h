@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/json.h"
 
 /* mce_auto_close int fd = -1; is closed with its scope. */
 #define mce_auto_close __attribute__((cleanup(mce_fd_close)))
@@ -43,6 +44,10 @@ int mce_file_read_closed(const char *path, mce_buf_t *out, mce_err_t *err);
 /* mce_file_read() into an empty buffer, then mce_text_normalize(). */
 int mce_file_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
 
+/* A file's JSON, in the arena: absent if it is missing, and null if damaged. */
+int mce_file_read_json(mce_json_t *json, const char *path, size_t max_bytes,
+                       mce_arena_t *arena, mce_err_t *err);
+
 /*
  * Puts a whole file in place by one rename.  "durable" also syncs it and its
  * folder, for what cannot be made again.  Root gives the file the owner of
@@ -51,6 +56,13 @@ int mce_file_read_text(const char *path, mce_buf_t *out, mce_err_t *err);
  */
 int mce_file_replace(const char *path, mce_str_t bytes, mode_t mode,
                      bool durable, mce_err_t *err);
+
+/*
+ * The names in a folder that end in "suffix" and start with no dot, as
+ * versionsort() orders them, and then NULL.  A missing folder has none.
+ */
+int mce_dir_list(const char *const **names, const char *path,
+                 const char *suffix, mce_arena_t *arena, mce_err_t *err);
 
 /* Makes one folder unless it is there, with the same rule for its owner. */
 int mce_dir_make(const char *path, mode_t mode, mce_err_t *err);

@@ -56,6 +56,9 @@ bool mce_json_is_unset(mce_json_t value);
 mce_json_t mce_json_get(mce_json_t object, const char *key);
 mce_json_t mce_json_find(mce_json_t object, mce_str_t key);
 
+/* A member of that very name, or else one down a path such as "data.token". */
+mce_json_t mce_json_follow(mce_json_t object, mce_str_t path);
+
 /* Over an array or object.  "key" may be NULL; in an array it is absent. */
 mce_json_iter_t mce_json_iter(mce_json_t container);
 bool mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value);
@@ -95,6 +98,9 @@ void mce_json_put_text(mce_buf_t *out, const char *key, const char *text);
 void mce_json_put_int(mce_buf_t *out, const char *key, int64_t value);
 void mce_json_put_bool(mce_buf_t *out, const char *key, bool value);
 void mce_json_put_null(mce_buf_t *out, const char *key);
+
+/* A string, unless it is empty. */
+void mce_json_put_filled(mce_buf_t *out, const char *key, mce_str_t text);
 
 /* Text that is JSON already, as it is; if empty, null. */
 void mce_json_put_raw(mce_buf_t *out, const char *key, mce_str_t raw);

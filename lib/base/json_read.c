@@ -165,6 +165,23 @@ mce_json_find(mce_json_t object, mce_str_t key)
 }
 
 mce_json_t
+mce_json_follow(mce_json_t object, mce_str_t path)
+{
+    mce_json_t found = mce_json_find(object, path);
+    mce_str_t step;
+
+    if (!mce_json_is_unset(found)) {
+        return found;
+    }
+
+    while (mce_str_next(&path, '.', &step)) {
+        object = mce_json_find(object, step);
+    }
+
+    return object;
+}
+
+mce_json_t
 mce_json_get(mce_json_t object, const char *key)
 {
     return mce_json_find(object, mce_str(key));

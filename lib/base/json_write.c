@@ -131,6 +131,14 @@ mce_json_put_null(mce_buf_t *out, const char *key)
 }
 
 void
+mce_json_put_filled(mce_buf_t *out, const char *key, mce_str_t text)
+{
+    if (text.len > 0) {
+        mce_json_put_str(out, key, text);
+    }
+}
+
+void
 mce_json_put_raw(mce_buf_t *out, const char *key, mce_str_t raw)
 {
     begin_value(out, key);

@@ -123,24 +123,6 @@ mce_person_is_blocked(const mce_signin_t *signin, mce_str_t id)
            || mce_str_find(signin->blocked, id) != MCE_NOT_FOUND;
 }
 
-/* A name may itself have dots, as a URL has; else they lead into objects. */
-static mce_json_t
-find_claim(mce_json_t claims, mce_str_t name)
-{
-    mce_json_t value = mce_json_find(claims, name);
-    mce_str_t step;
-
-    if (!mce_json_is_unset(value)) {
-        return value;
-    }
-
-    for (value = claims; mce_str_next(&name, '.', &step);) {
-        value = mce_json_find(value, step);
-    }
-
-    return value;
-}
-
 static bool
 has_value(mce_json_t value, mce_str_t claim, mce_str_t wanted)
 {
@@ -175,7 +157,7 @@ matches(mce_json_t entry, mce_json_t claims)
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_SCOPE_BYTES);
     mce_str_t claim = mce_json_str(mce_json_get(entry, "claim"), &arena);
     mce_str_t wanted = mce_json_str(mce_json_get(entry, "value"), &arena);
-    mce_json_t value = find_claim(claims, claim);
+    mce_json_t value = mce_json_follow(claims, claim);
     mce_json_iter_t iter = mce_json_iter(value);
 
     if (arena.failed

@@ -51,20 +51,15 @@ set_fault(binder_t *b, const mce_err_t *err)
 static int
 read_file(binder_t *b, const char *name, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_RECORD_MAX_BYTES);
     const char *path = b->result->path;
     char digest[MCE_DIGEST_TEXT_SIZE];
     mce_json_t json;
 
-    if (mce_file_read(path, &text, err) != MCE_OK) {
-        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
-    }
+    int rc =
+        mce_file_read_json(&json, path, MCE_RECORD_MAX_BYTES, &b->scratch, err);
 
-    if (mce_json_parse(mce_arena_copy(&b->scratch, mce_buf_str(&text)), &json,
-                       err)
-        != MCE_OK)
-    {
-        json = (mce_json_t){0};
+    if (rc != MCE_OK || json.raw.len == 0) {
+        return rc;
     }
 
     int64_t version = mce_json_int(mce_json_get(json, "version"), 0);

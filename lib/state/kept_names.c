@@ -88,7 +88,6 @@ int
 mce_kept_names_read(mce_kept_names_t *names, const mce_paths_t *paths,
                     const char *module, mce_arena_t *arena, mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_KEPT_NAMES_MAX_BYTES);
     mce_json_t json;
 
     *names =
@@ -96,16 +95,15 @@ mce_kept_names_read(mce_kept_names_t *names, const mce_paths_t *paths,
                                                     paths->state, module)
                                        .data};
 
-    if (mce_file_read(names->path, &text, err) != MCE_OK) {
-        return err->code == MCE_E_NOT_FOUND
-                   ? import(names, paths, module, arena, err)
-                   : MCE_ERROR;
-    }
-
-    if (mce_json_parse(mce_arena_copy(arena, mce_buf_str(&text)), &json, err)
+    if (mce_file_read_json(&json, names->path, MCE_KEPT_NAMES_MAX_BYTES, arena,
+                           err)
         != MCE_OK)
     {
-        json = (mce_json_t){0};
+        return MCE_ERROR;
+    }
+
+    if (json.raw.len == 0) {
+        return import(names, paths, module, arena, err);
     }
 
     int64_t version = mce_json_int(mce_json_get(json, "version"), 0);

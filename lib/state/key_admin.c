@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/table.h"
 #include "state/moment.h"
 
 static const char *
@@ -29,38 +30,6 @@ put_members(mce_buf_t *out, const mce_key_t *key)
     mce_json_put_int(out, "revoked_ms", key->revoked_ms);
 }
 
-typedef struct {
-    const char *id;
-    int64_t used_ms;
-} key_use_t;
-
-static int
-compare_uses(const void *a, const void *b)
-{
-    return strcmp(((const key_use_t *) a)->id, ((const key_use_t *) b)->id);
-}
-
-static key_use_t *
-sort_uses(mce_json_t uses, size_t count, mce_arena_t *arena)
-{
-    key_use_t *sorted = mce_arena_array(arena, count + 1, sizeof(*sorted));
-    mce_json_iter_t iter = mce_json_iter(uses);
-    mce_json_t use;
-
-    if (sorted == NULL) {
-        return NULL;
-    }
-
-    for (size_t i = 0; mce_json_next(&iter, NULL, &use); i++) {
-        sorted[i].id = mce_json_str(mce_json_get(use, "caller_id"), arena).data;
-        sorted[i].used_ms = mce_json_int(mce_json_get(use, "used_ms"), 0);
-    }
-
-    qsort(sorted, count, sizeof(*sorted), compare_uses);
-
-    return sorted;
-}
-
 int
 mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
                    mce_arena_t *arena, mce_err_t *err)
@@ -71,20 +40,30 @@ mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
         return MCE_ERROR;
     }
 
-    size_t use_count = mce_json_count(uses);
-    const key_use_t *sorted = sort_uses(uses, use_count, arena);
+    int64_t *used_ms = mce_arena_array(arena, keys.count + 1, sizeof(*used_ms));
+    mce_json_iter_t iter = mce_json_iter(uses);
+    mce_table_t places = {0};
 
-    if (sorted == NULL) {
+    if (used_ms == NULL) {
         return mce_fail_memory(err);
+    }
+
+    for (size_t i = 0; i < keys.count; i++) {
+        mce_table_add(&places, arena, mce_str(keys.items[i].id), i);
+    }
+
+    for (mce_json_t use; mce_json_next(&iter, NULL, &use);) {
+        size_t i = mce_table_get(
+            &places, mce_json_str(mce_json_get(use, "caller_id"), arena));
+
+        if (i != MCE_NOT_FOUND) {
+            used_ms[i] = mce_json_int(mce_json_get(use, "used_ms"), 0);
+        }
     }
 
     mce_json_begin_array(out, NULL);
 
     for (size_t i = 0; i < keys.count; i++) {
-        key_use_t wanted = {.id = keys.items[i].id};
-        const key_use_t *use =
-            bsearch(&wanted, sorted, use_count, sizeof(wanted), compare_uses);
-
         mce_json_begin_object(out, NULL);
         put_members(out, &keys.items[i]);
 
@@ -92,7 +71,7 @@ mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
             mce_json_put_null(out, "used_ms");
 
         } else {
-            mce_json_put_int(out, "used_ms", use != NULL ? use->used_ms : 0);
+            mce_json_put_int(out, "used_ms", used_ms[i]);
         }
 
         mce_json_end_object(out);

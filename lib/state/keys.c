@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
+#include "base/table.h"
 #include "config/config.h"
 #include "config/lock.h"
 #include "config/scope.h"
@@ -187,35 +188,20 @@ parse_line(mce_keys_t *keys, mce_str_t line, bool *started,
     return parse_key(keys, fields, paths, arena, err);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-    return strcmp((*(const mce_key_t *const *) a)->id,
-                  (*(const mce_key_t *const *) b)->id);
-}
-
 /* A second line for one key could otherwise undo its revocation. */
 static int
 check_unique(const mce_keys_t *keys, mce_arena_t *arena, mce_err_t *err)
 {
-    const mce_key_t **sorted =
-        mce_arena_array(arena, keys->count + 1, sizeof(void *));
-
-    if (sorted == NULL) {
-        return mce_fail_memory(err);
-    }
+    mce_table_t ids = {0};
 
     for (size_t i = 0; i < keys->count; i++) {
-        sorted[i] = &keys->items[i];
-    }
+        size_t first =
+            mce_table_add(&ids, arena, mce_str(keys->items[i].id), i);
 
-    qsort(sorted, keys->count, sizeof(void *), compare_ids);
-
-    for (size_t i = 1; i < keys->count; i++) {
-        if (compare_ids(&sorted[i - 1], &sorted[i]) == 0) {
+        if (first != i) {
             return mce_fail(err, MCE_E_VALIDATION,
                             "%s and %s are the same key; remove one line",
-                            sorted[i - 1]->name, sorted[i]->name);
+                            keys->items[first].name, keys->items[i].name);
         }
     }
 

@@ -1,6 +1,5 @@
 #include "state/publish.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -414,32 +413,24 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
 static bool
 list_needed_objects(publisher_t *p, mce_buf_t *names)
 {
-    DIR *builds =
-        opendir(mce_arena_printf(&p->arena, "%s/builds", p->paths->state).data);
-    bool complete = builds != NULL;
+    mce_str_t builds =
+        mce_arena_printf(&p->arena, "%s/builds", p->paths->state);
+    const char *const *file;
+    mce_err_t err;
+    int rc = mce_dir_list(&file, builds.data, ".json", &p->arena, &err);
 
-    for (struct dirent *entry; complete && (entry = readdir(builds)) != NULL;) {
+    for (; rc == MCE_OK && *file != NULL; file++) {
         mce_auto_arena mce_arena_t arena = MCE_ARENA(2 * MCE_RECORD_MAX_BYTES);
-        mce_str_t module = mce_str(entry->d_name);
+        mce_str_t module = {*file, strlen(*file) - strlen(".json")};
         mce_record_t record;
-        mce_err_t err;
 
-        if (mce_str_ends(module, ".json")) {
-            module.len -= strlen(".json");
-            complete = mce_record_read(&record, p->paths,
-                                       mce_arena_copy(&arena, module).data,
-                                       &arena, &err)
-                       == MCE_OK;
-            mce_buf_printf(names, "%s %s %s ", record.catalog, record.index,
-                           record.skills);
-        }
+        rc = mce_record_read(&record, p->paths,
+                             mce_arena_copy(&arena, module).data, &arena, &err);
+        mce_buf_printf(names, "%s %s %s ", record.catalog, record.index,
+                       record.skills);
     }
 
-    if (builds != NULL) {
-        closedir(builds);
-    }
-
-    return complete && !names->failed;
+    return rc == MCE_OK && !names->failed;
 }
 
 /* Whoever still reads an old generation has its objects mapped. */
@@ -447,29 +438,23 @@ static void
 remove_unneeded_objects(publisher_t *p)
 {
     mce_auto_buf mce_buf_t needed = MCE_BUF(MCE_VIEW_MAX_BYTES);
-
-    if (!list_needed_objects(p, &needed)) {
-        return;
-    }
-
-    DIR *objects = opendir(
+    const char *objects =
         mce_arena_printf(&p->arena, "%s/" MCE_VIEW_OBJECTS, p->paths->view)
-            .data);
+            .data;
+    const char *const *name;
+    mce_err_t err;
 
-    if (objects == NULL) {
+    if (!list_needed_objects(p, &needed)
+        || mce_dir_list(&name, objects, "", &p->arena, &err) != MCE_OK)
+    {
         return;
     }
 
-    for (struct dirent *entry; (entry = readdir(objects)) != NULL;) {
-        if (entry->d_name[0] != '.'
-            && !mce_words_have(mce_buf_str(&needed).data,
-                               mce_str(entry->d_name)))
-        {
-            unlinkat(dirfd(objects), entry->d_name, 0);
+    for (; *name != NULL; name++) {
+        if (!mce_words_have(mce_buf_str(&needed).data, mce_str(*name))) {
+            unlink(mce_arena_printf(&p->arena, "%s/%s", objects, *name).data);
         }
     }
-
-    closedir(objects);
 }
 
 int

@@ -45,18 +45,9 @@ int
 mce_record_read_json(mce_json_t *json, const char *path, mce_arena_t *arena,
                      mce_err_t *err)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_RECORD_MAX_BYTES);
-
-    *json = (mce_json_t){0};
-
-    if (mce_file_read(path, &text, err) != MCE_OK) {
-        return err->code == MCE_E_NOT_FOUND ? MCE_OK : MCE_ERROR;
-    }
-
-    if (mce_json_parse(mce_arena_copy(arena, mce_buf_str(&text)), json, err)
-        != MCE_OK)
-    {
-        *json = (mce_json_t){0};
+    if (mce_file_read_json(json, path, MCE_RECORD_MAX_BYTES, arena, err)
+        != MCE_OK) {
+        return MCE_ERROR;
     }
 
     if (mce_json_int(mce_json_get(*json, "version"), 0) > MCE_RECORD_VERSION) {
@@ -66,7 +57,7 @@ mce_record_read_json(mce_json_t *json, const char *path, mce_arena_t *arena,
                         path);
     }
 
-    return mce_arena_check(arena, path, err);
+    return MCE_OK;
 }
 
 int

@@ -34,7 +34,7 @@ typedef struct {
 const char *mce_record_path(const mce_paths_t *paths, const char *module,
                             const char *kind, mce_arena_t *arena);
 
-/* Such a file's JSON.  Absent if it is missing or damaged. */
+/* Such a file's JSON.  Unset if it is missing or damaged. */
 int mce_record_read_json(mce_json_t *json, const char *path, mce_arena_t *arena,
                          mce_err_t *err);
 

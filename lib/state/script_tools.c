@@ -1,6 +1,5 @@
 #include "state/script_tools.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,51 +10,38 @@
 #define ARENA_MAX_BYTES (8 << 20)
 #define SUFFIX          ".py"
 
-/* Editors name their own files ".x.py", and Python its own "__x__.py". */
-static int
-is_script(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && entry->d_name[0] != '_'
-           && mce_str_ends(mce_str(entry->d_name), SUFFIX);
-}
-
 int
 mce_script_files_list(mce_script_file_t **files, size_t *count,
                       const mce_paths_t *paths, mce_arena_t *arena,
                       mce_err_t *err)
 {
-    struct dirent **entries;
-    int found = scandir(paths->scripts, &entries, is_script, versionsort);
+    const char *const *file;
 
+    *files = NULL;
     *count = 0;
 
-    if (found == -1) {
-        return errno == ENOENT || errno == ENOTDIR
-                   ? MCE_OK
-                   : mce_fail_errno(err, "open \"%s\"", paths->scripts);
+    if (mce_dir_list(&file, paths->scripts, SUFFIX, arena, err) != MCE_OK) {
+        return MCE_ERROR;
     }
 
-    *files = found <= MCE_MAX_SCRIPT_TOOLS
-                 ? mce_arena_array(arena, (size_t) found + 1, sizeof(**files))
-                 : NULL;
+    for (; *file != NULL; file++) {
+        mce_str_t name = {*file, strlen(*file) - strlen(SUFFIX)};
 
-    for (int i = 0; i < found; i++) {
-        const char *file = entries[i]->d_name;
-        mce_str_t name = {file, strlen(file) - strlen(SUFFIX)};
-
-        if (*files != NULL) {
-            (*files)[(*count)++] = (mce_script_file_t){
+        /* Python names its own files "__x__.py". */
+        if (!mce_str_starts(name, "_")) {
+            mce_script_file_t script = {
                 mce_arena_copy(arena, name).data,
-                mce_arena_printf(arena, "%s/%s", paths->scripts, file).data};
-        }
+                mce_arena_printf(arena, "%s/%s", paths->scripts, *file).data};
 
-        free(entries[i]);
+            (void) mce_arena_push(arena, *files, *count, script);
+        }
     }
 
-    free(entries);
+    size_t found = *count;
 
     if (found > MCE_MAX_SCRIPT_TOOLS) {
-        return mce_fail(err, MCE_E_LIMIT, "%s has %d scripts, and may have %d",
+        *count = 0;
+        return mce_fail(err, MCE_E_LIMIT, "%s has %zu scripts, and may have %d",
                         paths->scripts, found, MCE_MAX_SCRIPT_TOOLS);
     }
 

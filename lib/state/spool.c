@@ -1,6 +1,5 @@
 #include "state/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 
 #define SPOOL_VERSION    1
 #define SPOOL_FOLDER     "%s/spool"
+#define LIST_MAX_BYTES   (256 << 20)
 #define RECORD_MAX_BYTES (256 * 1024)
 
 int
@@ -100,49 +100,33 @@ take_file(const char *path, mce_spool_take_pt take, void *data, mce_err_t *err)
     return MCE_OK;
 }
 
-static int
-is_record(const struct dirent *entry)
-{
-    return mce_str_ends(mce_str(entry->d_name), ".json");
-}
-
 int
 mce_spool_read(const mce_paths_t *paths, mce_spool_take_pt take, void *data,
                mce_err_t *err)
 {
-    char folder[PATH_MAX];
-    struct dirent **entries = NULL;
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(LIST_MAX_BYTES);
+    const char *folder =
+        mce_arena_printf(&arena, SPOOL_FOLDER, paths->state).data;
+    const char *const *name;
+    int status = MCE_OK;
 
-    if (mce_path_format(folder, err, SPOOL_FOLDER, paths->state) != MCE_OK) {
+    /* A record that could not be removed would be taken again and again. */
+    if (access(folder, W_OK) == -1 && errno != ENOENT) {
+        return mce_fail_errno(err, "empty \"%s\"", folder);
+    }
+
+    if (mce_dir_list(&name, folder, ".json", &arena, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    /* A record that could not be removed would be taken again and again. */
-    int count = access(folder, W_OK) == 0
-                    ? scandir(folder, &entries, is_record, alphasort)
-                    : -1;
-
-    if (count == -1) {
-        return errno == ENOENT ? MCE_OK
-                               : mce_fail_errno(err, "empty \"%s\"", folder);
-    }
-
-    int status = MCE_OK;
-
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-
-        if (mce_path_format(path, err, "%s/%s", folder, entries[i]->d_name)
-                != MCE_OK
-            || take_file(path, take, data, err) != MCE_OK)
+    for (; *name != NULL; name++) {
+        if (take_file(mce_arena_printf(&arena, "%s/%s", folder, *name).data,
+                      take, data, err)
+            != MCE_OK)
         {
             status = MCE_ERROR;
         }
-
-        free(entries[i]);
     }
-
-    free(entries);
 
     return status;
 }

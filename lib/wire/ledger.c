@@ -90,9 +90,7 @@ mce_ledger_put_write(mce_buf_t *out, const mce_ledger_entry_t *entry,
     mce_json_put_str(out, "method", entry->method);
     mce_json_put_raw(out, "path_args", entry->path_args);
 
-    if (entry->url.len > 0) {
-        mce_json_put_str(out, "url", entry->url);
-    }
+    mce_json_put_filled(out, "url", entry->url);
 
     mce_ledger_put_status(out, entry->status);
 
@@ -147,9 +145,7 @@ put_count(mce_buf_t *out, const mce_ledger_entry_t *entry, int64_t count)
     mce_json_begin_object(out, NULL);
     mce_json_put_str(out, "function", entry->label);
 
-    if (entry->method.len > 0) {
-        mce_json_put_str(out, "method", entry->method);
-    }
+    mce_json_put_filled(out, "method", entry->method);
 
     mce_json_put_int(out, "count", count);
 

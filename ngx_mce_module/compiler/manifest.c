@@ -22,14 +22,6 @@ begin_line(mce_buf_t *out, size_t depth)
 }
 
 static void
-put_unless_empty(mce_buf_t *out, const char *key, mce_str_t text)
-{
-    if (text.len > 0) {
-        mce_json_put_str(out, key, text);
-    }
-}
-
-static void
 put_skipped(mce_buf_t *out, mce_json_t skipped)
 {
     mce_json_iter_t iter = mce_json_iter(skipped);
@@ -80,9 +72,9 @@ put_param(writer_t *writer, const mce_param_t *param)
         }
 
         mce_json_put_text(out, "style", mce_parameter_style(param->style));
-        put_unless_empty(out, "media_type", param->media_type);
-        put_unless_empty(out, "delimiters", param->delimiters);
-        put_unless_empty(out, "shape", param->shape);
+        mce_json_put_filled(out, "media_type", param->media_type);
+        mce_json_put_filled(out, "delimiters", param->delimiters);
+        mce_json_put_filled(out, "shape", param->shape);
     }
 
     if (param->explode && param->in != MCE_IN_BODY) {
@@ -108,7 +100,7 @@ put_function(writer_t *writer, const mce_op_t *op)
     begin_line(out, 3);
     mce_json_put_str(out, "method", op->method);
     mce_json_put_str(out, "path", op->path);
-    put_unless_empty(out, "media_type", op->media_type);
+    mce_json_put_filled(out, "media_type", op->media_type);
     begin_line(out, 3);
     mce_json_put_str(out, "summary", op->summary);
     begin_line(out, 3);

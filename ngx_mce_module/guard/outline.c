@@ -262,9 +262,7 @@ put_parameter(outline_t *outline, const mce_ast_t *assignment)
         mce_json_put_raw(out, "default", mce_buf_str(&value));
     }
 
-    if (comment.len > 0) {
-        mce_json_put_str(out, "description", comment);
-    }
+    mce_json_put_filled(out, "description", comment);
 
     mce_json_end_object(out);
 

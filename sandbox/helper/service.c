@@ -57,13 +57,8 @@ close_last_parts(uv_timer_t *timer)
 {
     service_t *service = timer->data;
 
-    if (service->vault != NULL) {
-        mce_vault_close(service->vault);
-    }
-
-    if (service->http != NULL) {
-        mce_http_close(service->http);
-    }
+    mce_vault_close(service->vault);
+    mce_http_close(service->http);
 
     if (service->store != NULL) {
         mce_store_close(service->store);

@@ -5,14 +5,6 @@
 #define MAX_SCHEMES 32
 
 static void
-put_unless_empty(mce_buf_t *out, const char *key, mce_str_t text)
-{
-    if (text.len > 0) {
-        mce_json_put_str(out, key, text);
-    }
-}
-
-static void
 put_skipped(mce_unit_t *unit, mce_buf_t *out)
 {
     mce_json_begin_array(out, "skipped");
@@ -62,10 +54,10 @@ put_scheme(mce_unit_t *unit, mce_buf_t *out, const mce_node_t *node)
 
     mce_json_begin_object(out, NULL);
     mce_json_put_str(out, "type", type);
-    put_unless_empty(out, "scheme", scheme);
-    put_unless_empty(out, "in", mce_unit_text(unit, node, "in"));
-    put_unless_empty(out, "name", mce_unit_text(unit, node, "name"));
-    put_unless_empty(out, "token_url", find_token_url(unit, node));
+    mce_json_put_filled(out, "scheme", scheme);
+    mce_json_put_filled(out, "in", mce_unit_text(unit, node, "in"));
+    mce_json_put_filled(out, "name", mce_unit_text(unit, node, "name"));
+    mce_json_put_filled(out, "token_url", find_token_url(unit, node));
     mce_json_end_object(out);
 }
 
@@ -106,6 +98,6 @@ mce_report_write(mce_unit_t *unit, mce_buf_t *out)
     mce_json_end_array(out);
 
     put_security(unit, out);
-    put_unless_empty(out, "damage", unit->documents.damage);
+    mce_json_put_filled(out, "damage", unit->documents.damage);
     mce_json_end_object(out);
 }

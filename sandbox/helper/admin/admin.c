@@ -21,7 +21,7 @@ typedef struct connection_s connection_t;
 
 struct connection_s {
     mce_admin_t *admin; /* NULL once the admin socket has closed */
-    connection_t *next;
+    LIST_ENTRY(connection_s) link;
     mce_peer_t peer;
 
     /* Until the peer is admitted, these belong to a thread. */
@@ -33,7 +33,7 @@ struct connection_s {
     mce_err_t refusal;
 
     mce_channel_t *channel;
-    mce_admin_request_t *requests;
+    LIST_HEAD(, mce_admin_request_s) requests;
     size_t request_count;
     unsigned untold; /* topics that changed while it was not reading */
     bool subscribed;
@@ -45,7 +45,7 @@ struct mce_admin_s {
     mce_subscriber_t subscriber;
     mce_listener_t *listener;
     uv_timer_t timer;
-    connection_t *connections;
+    LIST_HEAD(, connection_s) connections;
     size_t connection_count;
     size_t admission_count;
     size_t subscriber_count;
@@ -56,20 +56,15 @@ static void
 drop(connection_t *connection, bool flush)
 {
     mce_admin_t *admin = connection->admin;
-    connection_t **link = &admin->connections;
 
-    while (*link != connection) {
-        link = &(*link)->next;
-    }
-
-    *link = connection->next;
+    LIST_REMOVE(connection, link);
     admin->connection_count--;
     admin->subscriber_count -= connection->subscribed;
 
-    while (connection->requests != NULL) {
-        mce_admin_request_t *request = connection->requests;
+    while (!LIST_EMPTY(&connection->requests)) {
+        mce_admin_request_t *request = LIST_FIRST(&connection->requests);
 
-        connection->requests = request->next;
+        LIST_REMOVE(request, link);
         request->owner = NULL;
 
         if (request->watcher.execution != NULL
@@ -119,13 +114,8 @@ static void
 on_finished(mce_admin_request_t *request, const mce_err_t *failure)
 {
     connection_t *connection = request->owner;
-    mce_admin_request_t **link = &connection->requests;
 
-    while (*link != request) {
-        link = &(*link)->next;
-    }
-
-    *link = request->next;
+    LIST_REMOVE(request, link);
     connection->request_count--;
 
     if (is_stalled(connection)) {
@@ -186,8 +176,7 @@ on_frame(void *data, const mce_frame_t *frame)
     request->owner = connection;
     request->finished = on_finished;
     request->progress = on_progress;
-    request->next = connection->requests;
-    connection->requests = request;
+    LIST_INSERT_HEAD(&connection->requests, request, link);
     connection->request_count++;
 
     mce_admin_dispatch(request);
@@ -206,12 +195,13 @@ on_ended(void *data, const mce_err_t *why)
 }
 
 static void
-send_welcome(connection_t *connection)
+send_number(connection_t *connection, const char *type, const char *key,
+            int64_t number)
 {
     mce_auto_buf mce_buf_t frame = MCE_BUF(REPLY_MAX_BYTES);
-    size_t start = mce_frame_begin(&frame, "welcome");
+    size_t start = mce_frame_begin(&frame, type);
 
-    mce_json_put_int(&frame, "version", MCE_ADMIN_PROTOCOL);
+    mce_json_put_int(&frame, key, number);
     mce_frame_end(&frame, start, MCE_STR_EMPTY);
     mce_channel_send(connection->channel, &frame);
 }
@@ -259,7 +249,7 @@ on_peer_checked(uv_work_t *work, int status)
         drop(connection, true);
 
     } else {
-        send_welcome(connection);
+        send_number(connection, "welcome", "version", MCE_ADMIN_PROTOCOL);
     }
 }
 
@@ -286,26 +276,12 @@ on_accepted(void *data, int fd, const struct ucred *credentials)
     mce_str_copy(connection->group, sizeof(connection->group),
                  mce_str(mce_context_settings(admin->context)->admin_group));
 
-    connection->next = admin->connections;
-    admin->connections = connection;
+    LIST_INSERT_HEAD(&admin->connections, connection, link);
     admin->connection_count++;
     admin->admission_count++;
 
     uv_queue_work(admin->context->loop, &connection->work, check_peer,
                   on_peer_checked);
-}
-
-static void
-send_event(connection_t *connection)
-{
-    mce_auto_buf mce_buf_t frame = MCE_BUF(REPLY_MAX_BYTES);
-    size_t start = mce_frame_begin(&frame, "event");
-
-    mce_json_put_int(&frame, "topics", connection->untold);
-    mce_frame_end(&frame, start, MCE_STR_EMPTY);
-    mce_channel_send(connection->channel, &frame);
-
-    connection->untold = 0;
 }
 
 /* For a console that is not reading, events only set a bit for each topic. */
@@ -314,12 +290,14 @@ on_timer(uv_timer_t *timer)
 {
     mce_admin_t *admin = timer->data;
     bool behind = false;
+    connection_t *c;
 
-    for (connection_t *c = admin->connections; c != NULL; c = c->next) {
+    LIST_FOREACH (c, &admin->connections, link) {
         c->untold |= c->subscribed ? admin->changed : 0;
 
         if (c->untold != 0 && mce_channel_backlog(c->channel) == 0) {
-            send_event(c);
+            send_number(c, "event", "topics", c->untold);
+            c->untold = 0;
         }
 
         behind |= c->untold != 0;
@@ -403,14 +381,14 @@ mce_admin_close(mce_admin_t *admin)
         mce_listener_close(admin->listener);
     }
 
-    while (admin->connections != NULL) {
-        connection_t *connection = admin->connections;
+    while (!LIST_EMPTY(&admin->connections)) {
+        connection_t *connection = LIST_FIRST(&admin->connections);
 
         if (connection->channel != NULL) {
             drop(connection, true);
 
         } else {
-            admin->connections = connection->next;
+            LIST_REMOVE(connection, link);
             connection->admin = NULL;
         }
     }

@@ -268,16 +268,11 @@ mce_admin_reload(mce_admin_request_t *request, mce_err_t *err)
 void
 mce_admin_put_members(mce_buf_t *out, mce_json_t object)
 {
-    mce_json_iter_t iter = mce_json_iter(object);
-    mce_auto_buf mce_buf_t name = MCE_BUF(ARENA_MAX_BYTES);
-    mce_json_t key;
-    mce_json_t value;
+    mce_str_t members =
+        mce_str_trim(mce_str_slice(object.raw, 1, object.raw.len - 1));
 
-    while (mce_json_next(&iter, &key, &value)) {
-        mce_buf_truncate(&name, 0);
-        mce_json_unescape(&name, key);
-        mce_json_put_key(out, mce_buf_str(&name));
-        mce_json_put_raw(out, NULL, value.raw);
+    if (mce_json_type(object) == MCE_JSON_OBJECT && members.len > 0) {
+        mce_json_put_raw(out, NULL, members);
     }
 }
 

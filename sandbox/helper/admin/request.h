@@ -7,6 +7,7 @@
 #include "helper/admin/peer.h"
 #include "helper/execution/execution.h"
 #include "helper/signin/provider.h"
+#include <sys/queue.h>
 
 /* What admins act on.  With admin_only, there is no store and no execution. */
 typedef struct {
@@ -37,7 +38,7 @@ struct mce_admin_request_s {
     void *owner;
     void (*finished)(mce_admin_request_t *request, const mce_err_t *failure);
     void (*progress)(mce_admin_request_t *request, mce_str_t message);
-    mce_admin_request_t *next;
+    LIST_ENTRY(mce_admin_request_s) link;
 };
 
 /*

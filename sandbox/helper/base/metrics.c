@@ -16,18 +16,17 @@ static const int64_t bucket_limits_ms[] = {
     1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000,
 };
 
+typedef enum {
+    EXECUTIONS,
+    ERRORS,
+    LATENCY,
+    SERIES_COUNT
+} series_t;
+
 typedef struct {
     int64_t number; /* of the steady clock's second that it counts */
-    int64_t executions;
-    int64_t errors;
-    int64_t duration_ms;
+    int64_t sums[SERIES_COUNT];
 } second_t;
-
-typedef enum {
-    SERIES_EXECUTIONS,
-    SERIES_ERRORS,
-    SERIES_LATENCY
-} series_t;
 
 struct mce_metrics_s {
     int64_t totals[VERDICT_COUNT];
@@ -94,34 +93,9 @@ mce_metrics_count(mce_metrics_t *metrics, const char *verdict,
         *second = (second_t){.number = now};
     }
 
-    second->executions++;
-    second->errors += number < VERDICT_SUCCESS;
-    second->duration_ms += duration_ms;
-}
-
-static int64_t
-series_value(const mce_metrics_t *metrics, series_t series, int64_t number)
-{
-    if (number < 0) {
-        return 0;
-    }
-
-    const second_t *second = &metrics->seconds[number % (SECONDS_SHOWN + 1)];
-
-    if (second->number != number || second->executions == 0) {
-        return 0;
-    }
-
-    switch (series) {
-    case SERIES_EXECUTIONS:
-        return second->executions;
-
-    case SERIES_ERRORS:
-        return second->errors;
-
-    default:
-        return second->duration_ms / second->executions;
-    }
+    second->sums[EXECUTIONS]++;
+    second->sums[ERRORS] += number < VERDICT_SUCCESS;
+    second->sums[LATENCY] += duration_ms;
 }
 
 static void
@@ -131,7 +105,14 @@ put_series(mce_buf_t *out, const char *key, const mce_metrics_t *metrics,
     mce_json_begin_array(out, key);
 
     for (int64_t number = now - SECONDS_SHOWN; number < now; number++) {
-        mce_json_put_int(out, NULL, series_value(metrics, series, number));
+        const second_t *second =
+            &metrics->seconds[MCE_MAX(number, 0) % (SECONDS_SHOWN + 1)];
+        int64_t sum = second->number == number ? second->sums[series] : 0;
+
+        mce_json_put_int(out, NULL,
+                         series == LATENCY && sum > 0
+                             ? sum / second->sums[EXECUTIONS]
+                             : sum);
     }
 
     mce_json_end_array(out);
@@ -152,9 +133,9 @@ mce_metrics_put(mce_buf_t *out, const mce_metrics_t *metrics, int64_t now_ms)
     mce_json_end_object(out);
 
     mce_json_begin_object(out, "seconds");
-    put_series(out, "executions", metrics, SERIES_EXECUTIONS, now_ms / 1000);
-    put_series(out, "errors", metrics, SERIES_ERRORS, now_ms / 1000);
-    put_series(out, "latency_ms", metrics, SERIES_LATENCY, now_ms / 1000);
+    put_series(out, "executions", metrics, EXECUTIONS, now_ms / 1000);
+    put_series(out, "errors", metrics, ERRORS, now_ms / 1000);
+    put_series(out, "latency_ms", metrics, LATENCY, now_ms / 1000);
     mce_json_end_object(out);
 }
 

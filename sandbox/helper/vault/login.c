@@ -213,24 +213,6 @@ refuse(const mce_http_response_t *response, mce_json_t body, mce_err_t *err)
                  : mce_fail(err, code, "the answer was HTTP %d", status);
 }
 
-/* A member of that very name, or else one down a path such as "data.token". */
-static mce_json_t
-find_member(mce_json_t value, mce_str_t path)
-{
-    mce_json_t found = mce_json_find(value, path);
-    mce_str_t step;
-
-    if (!mce_json_is_unset(found)) {
-        return found;
-    }
-
-    while (mce_str_next(&path, '.', &step)) {
-        value = mce_json_find(value, step);
-    }
-
-    return value;
-}
-
 static mce_str_t
 read_cookies(const mce_http_headers_t *headers, const char *wanted,
              mce_arena_t *arena)
@@ -295,7 +277,7 @@ mce_login_read(mce_login_token_t *token, const mce_auth_t *auth,
     token->lifetime_ms = read_lifetime_ms(auth, body, arena);
     token->value =
         by_cookie ? read_cookies(&response->headers, auth->cookie_name, arena)
-                  : mce_json_str(find_member(body, mce_str(field)), arena);
+                  : mce_json_str(mce_json_follow(body, mce_str(field)), arena);
 
     if (token->value.len == 0 || token->value.len > MAX_TOKEN_BYTES
         || !mce_header_is_value(token->value))
