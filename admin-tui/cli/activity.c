@@ -28,8 +28,7 @@ run_status(const mce_invocation_t *call)
 
     mce_exit_t printed = mce_print_report(call, status, mce_report_status);
 
-    return mce_json_is_true(mce_json_get(status, "healthy")) ? printed
-                                                             : MCE_EXIT_FAILED;
+    return mce_json_get_bool(status, "healthy") ? printed : MCE_EXIT_FAILED;
 }
 
 static mce_exit_t

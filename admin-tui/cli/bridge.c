@@ -77,21 +77,18 @@ mce_bridge_refuse(mce_bridge_t *bridge, const char *why)
 static mce_json_t
 request_id(mce_json_t message)
 {
-    return mce_json_is_unset(mce_json_get(message, "method"))
-               ? (mce_json_t){0}
-               : mce_json_get(message, "id");
+    return !mce_json_has(message, "method") ? (mce_json_t){0}
+                                            : mce_json_get(message, "id");
 }
 
 static bool
 wants_answer(mce_json_t message)
 {
-    mce_json_iter_t iter = mce_json_iter(message);
-
     if (mce_json_type(message) != MCE_JSON_ARRAY) {
         return !mce_json_is_unset(request_id(message));
     }
 
-    for (mce_json_t one; mce_json_next(&iter, NULL, &one);) {
+    mce_json_each (one, message) {
         if (!mce_json_is_unset(request_id(one))) {
             return true;
         }
@@ -105,7 +102,6 @@ static void
 fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(MCE_BRIDGE_MAX_MESSAGE_BYTES);
-    mce_json_iter_t iter = mce_json_iter(request);
 
     mce_say(stderr, "mce: %s", why);
 
@@ -116,7 +112,7 @@ fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
     if (mce_json_type(request) == MCE_JSON_ARRAY) {
         mce_json_begin_array(&out, NULL);
 
-        for (mce_json_t one; mce_json_next(&iter, NULL, &one);) {
+        mce_json_each (one, request) {
             if (!mce_json_is_unset(request_id(one))) {
                 put_error(&out, request_id(one), code, why);
             }
@@ -146,8 +142,7 @@ is_answer(mce_json_t message, mce_json_t request)
     }
 
     return mce_json_is(mce_json_get(message, "jsonrpc"), "2.0")
-           && mce_json_is_unset(mce_json_get(message, "method"))
-           && !mce_json_is_unset(mce_json_get(message, "id"));
+           && !mce_json_has(message, "method") && mce_json_has(message, "id");
 }
 
 /* Passes on the answer, and the server's own notices and requests. */
@@ -165,7 +160,7 @@ relay(void *data, mce_str_t text)
 
     bool answer = is_answer(message, x->request);
 
-    if (!answer && mce_json_is_unset(mce_json_get(message, "method"))) {
+    if (!answer && !mce_json_has(message, "method")) {
         return;
     }
 
@@ -237,7 +232,7 @@ finish(mce_bridge_exchange_t *x, CURLcode result)
     }
 
     mce_json_t error = mce_json_get(body, "error");
-    mce_str_t said = mce_json_str(mce_json_get(error, "message"), &arena);
+    mce_str_t said = mce_json_get_str(error, "message", &arena);
 
     if (result != CURLE_OK) {
         mce_err_set(&err, MCE_E_UNAVAILABLE, "no answer from %s: %s",
@@ -291,11 +286,10 @@ add_headers(mce_bridge_exchange_t *x)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MCE_BRIDGE_MAX_MESSAGE_BYTES);
     mce_json_t params = mce_json_get(x->request, "params");
-    mce_str_t method = mce_json_str(mce_json_get(x->request, "method"), &arena);
+    mce_str_t method = mce_json_get_str(x->request, "method", &arena);
     mce_str_t version =
-        mce_json_str(mce_json_get(mce_json_get(params, "_meta"),
-                                  "io.modelcontextprotocol/protocolVersion"),
-                     &arena);
+        mce_json_get_str(mce_json_get(params, "_meta"),
+                         "io.modelcontextprotocol/protocolVersion", &arena);
     mce_json_t name =
         mce_json_get(params, mce_str_is(method, "resources/read") ? "uri"
                              : mce_str_starts(method, "tasks/")   ? "taskId"

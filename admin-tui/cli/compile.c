@@ -31,12 +31,6 @@ typedef struct {
     size_t bad_scripts;
 } batch_t;
 
-static int64_t
-figure(const mce_compile_job_t *job, const char *key)
-{
-    return mce_json_int(mce_json_get(job->report, key), 0);
-}
-
 static const char *
 plural(int64_t count)
 {
@@ -62,8 +56,8 @@ show_skipped(mce_compile_job_t *job)
          shown < SKIPPED_SHOWN && mce_json_next(&iter, NULL, &one); shown++)
     {
         mce_say(stdout, "    skipped %s: %s",
-                mce_json_str(mce_json_get(one, "operation"), &job->arena).data,
-                mce_json_str(mce_json_get(one, "reason"), &job->arena).data);
+                mce_json_get_str(one, "operation", &job->arena).data,
+                mce_json_get_str(one, "reason", &job->arena).data);
     }
 
     if (mce_json_count(skipped) > shown) {
@@ -75,8 +69,8 @@ show_skipped(mce_compile_job_t *job)
 static void
 show_success(mce_compile_job_t *job, const char *label)
 {
-    int64_t functions = figure(job, "functions");
-    int64_t operations = figure(job, "operations");
+    int64_t functions = mce_json_get_int(job->report, "functions");
+    int64_t operations = mce_json_get_int(job->report, "operations");
     size_t repaired = mce_json_count(mce_json_get(job->report, "repaired"));
     mce_str_t repairs =
         repaired > 0 ? mce_arena_printf(&job->arena, ", %zu repair%s", repaired,
@@ -172,8 +166,10 @@ put_job(mce_buf_t *out, const mce_compile_job_t *job)
     mce_json_begin_object(out, NULL);
     mce_json_put_text(out, "name", job->server->name);
     mce_json_put_text(out, "module", job->server->module);
-    mce_json_put_int(out, "operations", figure(job, "operations"));
-    mce_json_put_int(out, "functions", figure(job, "functions"));
+    mce_json_put_int(out, "operations",
+                     mce_json_get_int(job->report, "operations"));
+    mce_json_put_int(out, "functions",
+                     mce_json_get_int(job->report, "functions"));
     put_list(out, job, "skipped");
     put_list(out, job, "repaired");
     mce_json_put_bool(out, "unchanged", job->unchanged);
@@ -195,11 +191,9 @@ put_job(mce_buf_t *out, const mce_compile_job_t *job)
 static void
 put_scripts(mce_buf_t *out, const mce_compiled_scripts_t *scripts)
 {
-    mce_json_iter_t iter = mce_json_iter(scripts->tools);
-
     mce_json_begin_array(out, "scripts");
 
-    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
+    mce_json_each (tool, scripts->tools) {
         mce_json_begin_object(out, NULL);
         mce_json_put_raw(out, "name", mce_json_get(tool, "name").raw);
         mce_json_put_raw(out, "error", mce_json_get(tool, "error").raw);
@@ -242,7 +236,7 @@ print_summary(const mce_invocation_t *call, const batch_t *batch, size_t failed)
     int64_t functions = 0;
 
     for (size_t i = 0; i < batch->count; i++) {
-        functions += figure(&batch->jobs[i], "functions");
+        functions += mce_json_get_int(batch->jobs[i].report, "functions");
     }
 
     if (batch->count == 0) {
@@ -338,13 +332,11 @@ compile_scripts(batch_t *batch, const mce_invocation_t *call,
     int rc = mce_compile_scripts(&batch->scripts, &call->paths, config,
                                  mce_option(call, "dry-run") != NULL,
                                  call->arena, err);
-    mce_json_iter_t iter = mce_json_iter(batch->scripts.tools);
 
-    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
-        mce_str_t name = mce_json_str(mce_json_get(tool, "name"), call->arena);
-        mce_str_t error =
-            mce_json_str(mce_json_get(tool, "error"), call->arena);
-        bool waits = mce_json_is_true(mce_json_get(tool, "awaits_server"));
+    mce_json_each (tool, batch->scripts.tools) {
+        mce_str_t name = mce_json_get_str(tool, "name", call->arena);
+        mce_str_t error = mce_json_get_str(tool, "error", call->arena);
+        bool waits = mce_json_get_bool(tool, "awaits_server");
 
         if (error.len > 0) {
             mce_say(stderr, "mce: %sscripts/%s.py: %s",

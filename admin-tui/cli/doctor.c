@@ -190,7 +190,7 @@ check_server(mce_doctor_t *d, const mce_server_t *server)
             d, check, skipped > 0 ? MCE_DOUBTFUL : MCE_FINE,
             skipped > 0 ? "\"mce compile --json\" gives the reasons" : NULL,
             "%s: %" PRId64 " functions, %zu operations skipped", server->name,
-            mce_json_int(mce_json_get(job.report, "functions"), 0), skipped);
+            mce_json_get_int(job.report, "functions"), skipped);
     }
 
     for (size_t i = 0; i < job.warning_count; i++) {
@@ -214,21 +214,18 @@ check_scripts(mce_doctor_t *d)
         mce_doctor_note(d, "script", MCE_BROKEN, NULL, "%s", err.message);
     }
 
-    mce_json_iter_t iter = mce_json_iter(scripts.tools);
+    mce_json_each (tool, scripts.tools) {
+        mce_str_t error = mce_json_get_str(tool, "error", d->arena);
+        bool waits = mce_json_get_bool(tool, "awaits_server");
 
-    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
-        mce_str_t error = mce_json_str(mce_json_get(tool, "error"), d->arena);
-        bool waits = mce_json_is_true(mce_json_get(tool, "awaits_server"));
-
-        mce_doctor_note(d, "script",
-                        error.len == 0 ? MCE_FINE
-                        : waits        ? MCE_DOUBTFUL
-                                       : MCE_BROKEN,
-                        error.len > 0 ? "it is no tool until that is mended"
-                                      : NULL,
-                        "scripts/%s.py: %s",
-                        mce_json_str(mce_json_get(tool, "name"), d->arena).data,
-                        error.len > 0 ? error.data : "a tool");
+        mce_doctor_note(
+            d, "script",
+            error.len == 0 ? MCE_FINE
+            : waits        ? MCE_DOUBTFUL
+                           : MCE_BROKEN,
+            error.len > 0 ? "it is no tool until that is mended" : NULL,
+            "scripts/%s.py: %s", mce_json_get_str(tool, "name", d->arena).data,
+            error.len > 0 ? error.data : "a tool");
     }
 }
 

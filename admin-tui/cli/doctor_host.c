@@ -153,10 +153,9 @@ check_engine_facts(mce_doctor_t *d, mce_json_t info)
     const char *runtime = settings->docker_runtime;
     mce_err_t err;
 
-    mce_doctor_note(
-        d, "engine", MCE_FINE, NULL, "version %s at %s",
-        mce_json_str(mce_json_get(info, "ServerVersion"), d->arena).data,
-        settings->docker_host);
+    mce_doctor_note(d, "engine", MCE_FINE, NULL, "version %s at %s",
+                    mce_json_get_str(info, "ServerVersion", d->arena).data,
+                    settings->docker_host);
 
     if (mce_engine_check_limits(info, &err) != MCE_OK) {
         mce_doctor_note(d, "engine", MCE_BROKEN,
@@ -165,8 +164,7 @@ check_engine_facts(mce_doctor_t *d, mce_json_t info)
     }
 
     if (runtime[0] != '\0'
-        && mce_json_is_unset(
-            mce_json_get(mce_json_get(info, "Runtimes"), runtime)))
+        && !mce_json_has(mce_json_get(info, "Runtimes"), runtime))
     {
         mce_doctor_note(d, "engine", MCE_BROKEN,
                         "add it to the engine's daemon.json, or change "

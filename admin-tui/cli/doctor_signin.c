@@ -9,24 +9,18 @@
 
 #define MAX_INPUT_BYTES (64 << 10)
 
-static const char *
-text_of(mce_doctor_t *doctor, mce_json_t answer, const char *name)
-{
-    return mce_json_str(mce_json_get(answer, name), doctor->arena).data;
-}
-
 static void
 check_provider(mce_doctor_t *d, mce_json_t answer)
 {
     static const char check[] = "provider";
-    int64_t keys = mce_json_int(mce_json_get(answer, "keys"), 0);
-    bool introspects = mce_json_is_true(mce_json_get(answer, "introspects"));
+    int64_t keys = mce_json_get_int(answer, "keys");
+    bool introspects = mce_json_get_bool(answer, "introspects");
 
-    if (text_of(d, answer, "fault")[0] != '\0') {
+    if (mce_json_get_str(answer, "fault", d->arena).data[0] != '\0') {
         mce_doctor_note(
             d, check, MCE_BROKEN,
             "check MCE_OIDC_*; keys that were fetched earlier stay in use",
-            "%s", text_of(d, answer, "fault"));
+            "%s", mce_json_get_str(answer, "fault", d->arena).data);
         return;
     }
 
@@ -38,11 +32,10 @@ check_provider(mce_doctor_t *d, mce_json_t answer)
         "%s: %" PRId64 " signing keys; opaque tokens are %s; clients %s",
         d->config->settings.oidc_issuer, keys,
         introspects ? "checked there" : "refused",
-        mce_json_is_true(mce_json_get(answer, "registers"))
-            ? "may be able to register"
-            : "need a preset id");
+        mce_json_get_bool(answer, "registers") ? "may be able to register"
+                                               : "need a preset id");
 
-    if (mce_json_is_true(mce_json_get(answer, "all_blocked"))) {
+    if (mce_json_get_bool(answer, "all_blocked")) {
         mce_doctor_note(
             d, check, MCE_BROKEN,
             "restore it, or remove it to unblock everyone",
@@ -54,12 +47,13 @@ check_provider(mce_doctor_t *d, mce_json_t answer)
 static void
 check_token(mce_doctor_t *d, mce_json_t answer)
 {
-    const char *claims = text_of(d, answer, "claims");
+    const char *claims = mce_json_get_str(answer, "claims", d->arena).data;
 
-    if (text_of(d, answer, "refusal")[0] == '\0') {
-        mce_doctor_note(
-            d, "token", MCE_FINE, NULL, "it is %s's, with the scope %s",
-            text_of(d, answer, "name"), text_of(d, answer, "scope"));
+    if (mce_json_get_str(answer, "refusal", d->arena).data[0] == '\0') {
+        mce_doctor_note(d, "token", MCE_FINE, NULL,
+                        "it is %s's, with the scope %s",
+                        mce_json_get_str(answer, "name", d->arena).data,
+                        mce_json_get_str(answer, "scope", d->arena).data);
         return;
     }
 
@@ -67,7 +61,7 @@ check_token(mce_doctor_t *d, mce_json_t answer)
                     claims[0] != '\0'
                         ? mce_arena_printf(d->arena, "it says %s", claims).data
                         : NULL,
-                    "%s", text_of(d, answer, "refusal"));
+                    "%s", mce_json_get_str(answer, "refusal", d->arena).data);
 }
 
 void

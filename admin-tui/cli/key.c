@@ -44,7 +44,7 @@ change_file(const mce_invocation_t *call, mce_json_t request, mce_buf_t *answer,
     mce_spool_record_t record = {
         .time_ms = mce_clock_wall_ms(),
         .user = own_name(call->arena),
-        .action = mce_json_str(mce_json_get(request, "type"), call->arena).data,
+        .action = mce_json_get_str(request, "type", call->arena).data,
         .target = key.name,
         .detail = key.scope,
     };

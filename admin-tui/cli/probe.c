@@ -38,7 +38,7 @@ mce_probe_helper(const mce_paths_t *paths, mce_err_t *err)
         return mce_fail(err, MCE_E_UNAVAILABLE, "the helper does not answer");
     }
 
-    if (mce_json_is_true(mce_json_get(head, "healthy"))) {
+    if (mce_json_get_bool(head, "healthy")) {
         return MCE_OK;
     }
 
@@ -47,13 +47,12 @@ mce_probe_helper(const mce_paths_t *paths, mce_err_t *err)
 
     /* A peer or a version that it refuses gets a result object instead. */
     if (mce_json_parse(mce_buf_str(&blob), &refusal, err) == MCE_OK) {
-        return mce_fail(
-            err, MCE_E_DENIED, "%s",
-            mce_json_str(mce_json_get(refusal, "error"), &arena).data);
+        return mce_fail(err, MCE_E_DENIED, "%s",
+                        mce_json_get_str(refusal, "error", &arena).data);
     }
 
     return mce_fail(err, MCE_E_BUSY, "%s",
-                    mce_json_str(mce_json_get(head, "reason"), &arena).data);
+                    mce_json_get_str(head, "reason", &arena).data);
 }
 
 int
@@ -82,11 +81,10 @@ mce_probe_nginx(int port, const char *socket, mce_err_t *err)
         return mce_fail(err, MCE_E_UNAVAILABLE, "nginx does not answer");
     }
 
-    return mce_json_is_true(mce_json_get(health, "healthy"))
+    return mce_json_get_bool(health, "healthy")
                ? MCE_OK
-               : mce_fail(
-                   err, MCE_E_BUSY, "%s",
-                   mce_json_str(mce_json_get(health, "reason"), &arena).data);
+               : mce_fail(err, MCE_E_BUSY, "%s",
+                          mce_json_get_str(health, "reason", &arena).data);
 }
 
 int

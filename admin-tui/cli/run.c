@@ -76,7 +76,7 @@ print_outcome(const mce_invocation_t *call, mce_json_t result)
 
     mce_print_prepare();
     mce_document_add(&text, MCE_TONE_PLAIN,
-                     mce_json_str(mce_json_get(result, "prints"), call->arena));
+                     mce_json_get_str(result, "prints", call->arena));
     mce_document_break(&text);
     (void) mce_fd_write_all(STDERR_FILENO, mce_buf_str(&text.text), &err);
 
@@ -84,9 +84,8 @@ print_outcome(const mce_invocation_t *call, mce_json_t result)
         mce_print_note("warning: ", warning);
     }
 
-    if (!mce_json_is_true(mce_json_get(result, "success"))) {
-        mce_str_t type =
-            mce_json_str(mce_json_get(result, "error_type"), call->arena);
+    if (!mce_json_get_bool(result, "success")) {
+        mce_str_t type = mce_json_get_str(result, "error_type", call->arena);
 
         mce_print_note(mce_arena_printf(call->arena, "%s: ", type.data).data,
                        mce_json_get(result, "error"));
@@ -161,9 +160,8 @@ on_progress(void *data, mce_json_t head)
     run_t *run = data;
     mce_json_t message = mce_json_get(head, "message");
 
-    mce_str_copy(
-        run->id, sizeof(run->id),
-        mce_json_str(mce_json_get(head, "execution_id"), run->call->arena));
+    mce_str_copy(run->id, sizeof(run->id),
+                 mce_json_get_str(head, "execution_id", run->call->arena));
 
     if (!mce_json_is(message, "")) {
         mce_print_note("", message);
@@ -244,7 +242,7 @@ run_script(const mce_invocation_t *call)
         return mce_command_fail(&err);
     }
 
-    if (mce_json_is_true(mce_json_get(result, "success"))) {
+    if (mce_json_get_bool(result, "success")) {
         return printed;
     }
 

@@ -74,11 +74,10 @@ save_file(const mce_invocation_t *call, const char *folder, mce_json_t file,
           mce_err_t *err)
 {
     mce_auto_buf mce_buf_t name = MCE_BUF(MCE_FILE_NAME_MAX_BYTES);
-    int64_t bytes = mce_json_int(mce_json_get(file, "size"), 0);
+    int64_t bytes = mce_json_get_int(file, "size");
     char path[PATH_MAX];
 
-    mce_attachment_put_name(
-        &name, mce_json_str(mce_json_get(file, "name"), call->arena));
+    mce_attachment_put_name(&name, mce_json_get_str(file, "name", call->arena));
 
     mce_auto_close int fd = create(path, folder, mce_buf_str(&name).data, err);
 

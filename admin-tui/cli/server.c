@@ -116,8 +116,7 @@ run_add(const mce_invocation_t *call)
     }
 
     mce_json_t proposal = mce_json_get(answer, "form");
-    mce_str_t base_url =
-        mce_json_str(mce_json_get(proposal, "base_url"), call->arena);
+    mce_str_t base_url = mce_json_get_str(proposal, "base_url", call->arena);
 
     if (readable && !mce_url_is_http(base_url.data)
         && mce_option(call, "base-url") == NULL)
@@ -134,8 +133,7 @@ run_add(const mce_invocation_t *call)
 
     return save(call, &request,
                 name != NULL ? mce_str(name)
-                             : mce_json_str(mce_json_get(proposal, "name"),
-                                            call->arena));
+                             : mce_json_get_str(proposal, "name", call->arena));
 }
 
 static mce_exit_t
@@ -170,9 +168,8 @@ run_edit(const mce_invocation_t *call)
             return mce_command_fail(&err);
         }
 
-        put_base_url(
-            &request, call,
-            mce_json_str(mce_json_get(server, "base_url"), call->arena));
+        put_base_url(&request, call,
+                     mce_json_get_str(server, "base_url", call->arena));
     }
 
     put_form(&request, call, (mce_json_t){0});

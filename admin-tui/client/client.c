@@ -186,8 +186,8 @@ static void
 read_error(mce_err_t *error, mce_json_t head)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(1 << 20);
-    mce_str_t code = mce_json_str(mce_json_get(head, "code"), &arena);
-    mce_str_t message = mce_json_str(mce_json_get(head, "message"), &arena);
+    mce_str_t code = mce_json_get_str(head, "code", &arena);
+    mce_str_t message = mce_json_get_str(head, "message", &arena);
 
     mce_err_set(error, mce_code_from_name(code), "%s", message.data);
 }
@@ -196,9 +196,8 @@ static int
 read_message(mce_message_t *message, const mce_frame_t *frame, mce_err_t *err)
 {
     *message = (mce_message_t){
-        .tag = mce_json_int(mce_json_get(frame->head, "tag"), 0),
-        .topics =
-            (unsigned) mce_json_int(mce_json_get(frame->head, "topics"), 0),
+        .tag = mce_json_get_int(frame->head, "tag"),
+        .topics = (unsigned) mce_json_get_int(frame->head, "topics"),
     };
 
     if (mce_json_is(frame->type, "answer")) {
@@ -224,8 +223,7 @@ read_message(mce_message_t *message, const mce_frame_t *frame, mce_err_t *err)
     }
 
     if (mce_json_is(frame->type, "welcome")
-        && mce_json_int(mce_json_get(frame->head, "version"), 0)
-               == MCE_ADMIN_PROTOCOL)
+        && mce_json_get_int(frame->head, "version") == MCE_ADMIN_PROTOCOL)
     {
         message->kind = MCE_MESSAGE_WELCOME;
         return MCE_OK;

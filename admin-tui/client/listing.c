@@ -180,7 +180,7 @@ purpose(mce_buf_t *out, mce_json_t value, mce_json_t row)
 static mce_tone_t
 kind(mce_buf_t *out, mce_json_t value, mce_json_t row)
 {
-    return mce_json_is_unset(mce_json_get(row, "error"))
+    return !mce_json_has(row, "error")
                ? plain(out, value, row)
                : state(out, (mce_json_t){MCE_STR("\"faulty\"")}, row);
 }
@@ -235,7 +235,7 @@ source(mce_buf_t *out, mce_json_t value, mce_json_t row)
 static mce_tone_t
 server_state(mce_buf_t *out, mce_json_t value, mce_json_t row)
 {
-    int64_t waiting = mce_json_int(mce_json_get(row, "waiting_count"), 0);
+    int64_t waiting = mce_json_get_int(row, "waiting_count");
     mce_tone_t tone = state(out, value, row);
 
     if (waiting == 0) {
@@ -284,7 +284,7 @@ path(mce_buf_t *out, mce_json_t url, mce_json_t row)
 static mce_tone_t
 asker(mce_buf_t *out, mce_json_t value, mce_json_t row)
 {
-    bool gone = mce_json_int(mce_json_get(row, "script_gone"), 0) != 0;
+    bool gone = mce_json_get_int(row, "script_gone") != 0;
 
     (void) plain(out, value, row);
     mce_buf_truncate(out, mce_utf8_head(mce_buf_str(out), SHORT_ID_BYTES).len);

@@ -10,7 +10,7 @@
 static int64_t
 number(mce_json_t object, const char *key)
 {
-    int64_t value = mce_json_int(mce_json_get(object, key), 0);
+    int64_t value = mce_json_get_int(object, key);
 
     return MCE_MAX(value, 0);
 }
@@ -48,7 +48,7 @@ add_engine(mce_document_t *document, mce_json_t status)
 {
     mce_json_t engine = mce_json_get(status, "engine");
     mce_json_t pool = mce_json_get(status, "pool");
-    bool ok = mce_json_is_true(mce_json_get(engine, "ok"));
+    bool ok = mce_json_get_bool(engine, "ok");
 
     mce_document_label(document, "Engine");
     mce_document_printf(document, ok ? MCE_TONE_GOOD : MCE_TONE_BAD, "%s  ",
@@ -97,7 +97,7 @@ add_totals(mce_document_t *document, mce_json_t totals)
 void
 mce_report_status(mce_document_t *document, mce_json_t status)
 {
-    bool healthy = mce_json_is_true(mce_json_get(status, "healthy"));
+    bool healthy = mce_json_get_bool(status, "healthy");
     int64_t waiting = number(status, "approvals");
 
     mce_document_label(document, "Helper");
@@ -119,8 +119,7 @@ mce_report_status(mce_document_t *document, mce_json_t status)
     mce_document_printf(
         document, MCE_TONE_PLAIN, "%" PRId64 ", with %" PRId64 " functions%s",
         number(status, "servers"), number(status, "functions"),
-        mce_json_is_true(mce_json_get(status, "compiling")) ? "; compiling"
-                                                            : "");
+        mce_json_get_bool(status, "compiling") ? "; compiling" : "");
 
     add_totals(document, mce_json_get(status, "totals"));
 
@@ -142,14 +141,11 @@ mce_report_status(mce_document_t *document, mce_json_t status)
 static void
 add_operations(mce_document_t *document, const char *title, mce_json_t list)
 {
-    mce_json_iter_t iter = mce_json_iter(list);
-    mce_json_t item;
-
     if (mce_json_count(list) > 0) {
         mce_document_heading(document, title);
     }
 
-    while (mce_json_next(&iter, NULL, &item)) {
+    mce_json_each (item, list) {
         mce_document_add(document, MCE_TONE_PLAIN, MCE_STR("  "));
         mce_document_value(document, MCE_TONE_STRONG,
                            mce_json_get(item, "operation"));
@@ -360,8 +356,8 @@ mce_report_request(mce_document_t *document, mce_json_t approval)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(TEXT_MAX_BYTES);
     mce_json_t method = mce_json_get(approval, "method");
-    mce_str_t headers = mce_json_str(mce_json_get(approval, "headers"), &arena);
-    mce_str_t body = mce_json_str(mce_json_get(approval, "body"), &arena);
+    mce_str_t headers = mce_json_get_str(approval, "headers", &arena);
+    mce_str_t body = mce_json_get_str(approval, "body", &arena);
     int64_t body_bytes = number(approval, "body_bytes");
 
     mce_document_value(document, mce_value_tone(method), method);
@@ -400,8 +396,7 @@ mce_report_script(mce_document_t *document, mce_json_t row)
 
     mce_document_value(document, MCE_TONE_STRONG,
                        mce_json_get(row, "description"));
-    mce_document_python(document,
-                        mce_json_str(mce_json_get(row, "code"), &arena), true);
+    mce_document_python(document, mce_json_get_str(row, "code", &arena), true);
 }
 
 void

@@ -105,12 +105,12 @@ serve(child_t *child, mce_err_t *err)
     }
 
     mce_compile_input_t input = {
-        .module = mce_json_str(mce_json_get(head, "module"), &arena),
-        .location = mce_json_str(mce_json_get(head, "location"), &arena),
+        .module = mce_json_get_str(head, "module", &arena),
+        .location = mce_json_get_str(head, "location", &arena),
         .load = load,
         .load_data = child,
-        .read_only = mce_json_is_true(mce_json_get(head, "read_only")),
-        .reads = mce_json_str(mce_json_get(head, "reads"), &arena),
+        .read_only = mce_json_get_bool(head, "read_only"),
+        .reads = mce_json_get_str(head, "reads", &arena),
         .credentials = mce_json_get(head, "credentials"),
         .names = {mce_buf_str(&names)},
         .new_names = &new_names,

@@ -86,7 +86,7 @@ read_answers(const char *path, mce_json_t *answers, mce_arena_t *arena,
 
     *answers = mce_json_get(file, "answers");
 
-    int64_t version = mce_json_int(mce_json_get(file, "version"), 0);
+    int64_t version = mce_json_get_int(file, "version");
 
     if (version > VERSION) {
         return mce_fail(err, MCE_E_VALIDATION,
@@ -122,10 +122,8 @@ take_answers(book_t *book, mce_json_t answers)
             bsearch(&key, book->items, book->count, sizeof(key), compare_items);
 
         if (item != NULL) {
-            item->model =
-                mce_json_str(mce_json_get(answer, "model"), book->arena);
-            item->text =
-                mce_json_str(mce_json_get(answer, "text"), book->arena);
+            item->model = mce_json_get_str(answer, "model", book->arena);
+            item->text = mce_json_get_str(answer, "text", book->arena);
         }
     }
 }

@@ -197,8 +197,7 @@ ask(mce_fetcher_t *f, mce_download_t *d, mce_json_t known, long *status,
 
     /* The first that is known: a date alone misses changes within a second. */
     for (size_t i = 0; i < MCE_COUNT(validators) && headers == NULL; i++) {
-        mce_str_t value =
-            mce_json_str(mce_json_get(known, validators[i].name), f->arena);
+        mce_str_t value = mce_json_get_str(known, validators[i].name, f->arena);
 
         if (value.len > 0 && strpbrk(value.data, "\r\n") == NULL) {
             mce_str_t line = mce_arena_printf(

@@ -123,8 +123,7 @@ find_texts(mce_work_t *w, mce_buf_t *texts, mce_err_t *err)
 static int
 check_damage(mce_work_t *w, mce_err_t *err)
 {
-    mce_str_t damage =
-        mce_json_str(mce_json_get(w->outputs.report, "damage"), w->arena);
+    mce_str_t damage = mce_json_get_str(w->outputs.report, "damage", w->arena);
 
     if (damage.len == 0) {
         return MCE_OK;
@@ -177,8 +176,7 @@ pin_origin(mce_work_t *w)
 {
     mce_record_t *record = &w->record;
     char digest[MCE_DIGEST_TEXT_SIZE];
-    mce_str_t url =
-        mce_json_str(mce_json_get(record->report, "base_url"), w->arena);
+    mce_str_t url = mce_json_get_str(record->report, "base_url", w->arena);
 
     record->base_url = mce_arena_copy(w->arena, mce_str_strip(url, '/')).data;
 

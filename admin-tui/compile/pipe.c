@@ -137,8 +137,8 @@ mce_pipe_receive(const mce_pipe_t *pipe, mce_buf_t *text, mce_json_t *head,
     }
 
     mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MCE_PIPE_HEAD_MAX_BYTES);
-    mce_str_t code = mce_json_str(mce_json_get(*head, "code"), &arena);
-    mce_str_t message = mce_json_str(mce_json_get(*head, "message"), &arena);
+    mce_str_t code = mce_json_get_str(*head, "code", &arena);
+    mce_str_t message = mce_json_get_str(*head, "message", &arena);
 
     return mce_fail(err, mce_code_from_name(code), "%s", message.data);
 }

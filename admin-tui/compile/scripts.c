@@ -58,9 +58,7 @@ read_outline(mce_buf_t *members, mce_buf_t *code, const mce_script_file_t *file,
 static bool
 put_earlier(mce_buf_t *out, mce_json_t earlier, const char *name)
 {
-    mce_json_iter_t iter = mce_json_iter(earlier);
-
-    for (mce_json_t outline; mce_json_next(&iter, NULL, &outline);) {
+    mce_json_each (outline, earlier) {
         if (mce_json_is(mce_json_get(outline, "name"), name)) {
             mce_json_put_raw(out, NULL, outline.raw);
             return true;

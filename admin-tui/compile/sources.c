@@ -275,10 +275,10 @@ matches(mce_sources_t *s, mce_json_t known, size_t *budget)
 {
     mce_auto_buf mce_buf_t bytes = MCE_BUF(*budget);
     mce_arena_t *arena = s->fetcher->arena;
-    mce_str_t digest = mce_json_str(mce_json_get(known, "digest"), arena);
+    mce_str_t digest = mce_json_get_str(known, "digest", arena);
     mce_err_t err;
-    mce_source_document_t *document = add_document(
-        s, mce_json_str(mce_json_get(known, "location"), arena), &err);
+    mce_source_document_t *document =
+        add_document(s, mce_json_get_str(known, "location", arena), &err);
 
     if (document == NULL) {
         return false;
@@ -304,10 +304,9 @@ matches(mce_sources_t *s, mce_json_t known, size_t *budget)
 bool
 mce_sources_match(mce_sources_t *sources, mce_json_t documents)
 {
-    mce_json_iter_t iter = mce_json_iter(documents);
     size_t budget = MCE_DESCRIPTION_MAX_BYTES;
 
-    for (mce_json_t known; mce_json_next(&iter, NULL, &known);) {
+    mce_json_each (known, documents) {
         if (!matches(sources, known, &budget)) {
             sources->documents = NULL;
             sources->document_count = 0;

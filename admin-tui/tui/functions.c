@@ -77,8 +77,8 @@ static void
 write_docs(mce_document_t *document, const mce_view_t *view, mce_json_t row)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(1 << 20);
-    mce_str_t module = mce_json_str(mce_json_get(row, "server"), &arena);
-    mce_str_t name = mce_json_str(mce_json_get(row, "name"), &arena);
+    mce_str_t module = mce_json_get_str(row, "server", &arena);
+    mce_str_t name = mce_json_get_str(row, "name", &arena);
     const mce_compiled_server_t *server =
         view ? mce_view_find(view, module) : NULL;
     mce_err_t err;

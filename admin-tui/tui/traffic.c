@@ -91,7 +91,7 @@ hang_up(mce_console_t *console)
 static void
 take_status(mce_console_t *console, mce_json_t status)
 {
-    int64_t approvals = mce_json_int(mce_json_get(status, "approvals"), 0);
+    int64_t approvals = mce_json_get_int(status, "approvals");
 
     /* An approval that expires does so without an event. */
     if (approvals != console->approvals) {
@@ -99,7 +99,7 @@ take_status(mce_console_t *console, mce_json_t status)
     }
 
     console->approvals = approvals;
-    console->healthy = mce_json_is_true(mce_json_get(status, "healthy"));
+    console->healthy = mce_json_get_bool(status, "healthy");
     mce_panel_update(console->views[0], status);
 }
 
@@ -150,8 +150,7 @@ take_reply(mce_console_t *console, const mce_message_t *message)
     }
 
     /* Its panel has closed, or has since sent another request. */
-    if (!answered
-        || !mce_json_is_unset(mce_json_get(message->answer, "message"))) {
+    if (!answered || mce_json_has(message->answer, "message")) {
         deliver(console, NULL, message);
     }
 }

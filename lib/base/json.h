@@ -62,6 +62,14 @@ mce_json_t mce_json_follow(mce_json_t object, mce_str_t path);
 /* Over an array or object.  "key" may be NULL; in an array it is absent. */
 mce_json_iter_t mce_json_iter(mce_json_t container);
 bool mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value);
+
+/* A loop over the values of an array or object, which declares "value". */
+#define mce_json_each(value, container)                                        \
+    for (mce_json_iter_t value##_iter = mce_json_iter(container),              \
+                         *value##_once = &value##_iter;                        \
+         value##_once; value##_once = NULL)                                    \
+        for (mce_json_t value; mce_json_next(&value##_iter, NULL, &(value));)
+
 size_t mce_json_count(mce_json_t container);
 
 /* How deeply its arrays and objects nest. */
@@ -82,6 +90,15 @@ bool mce_json_eq(mce_json_t value, mce_str_t text);
  */
 mce_str_t mce_json_str(mce_json_t value, mce_arena_t *arena);
 void mce_json_unescape(mce_buf_t *out, mce_json_t value);
+
+/* A member by its type; of any other type, it is "", 0 or false. */
+mce_str_t mce_json_get_str(mce_json_t object, const char *key,
+                           mce_arena_t *arena);
+int64_t mce_json_get_int(mce_json_t object, const char *key);
+bool mce_json_get_bool(mce_json_t object, const char *key);
+
+/* Whether it has the member, and that is not null. */
+bool mce_json_has(mce_json_t object, const char *key);
 
 /*
  * The writer keeps no state: it adds a comma when the buffer ends in a value.

@@ -322,3 +322,27 @@ mce_json_depth(mce_json_t value)
 
     return deepest;
 }
+
+mce_str_t
+mce_json_get_str(mce_json_t object, const char *key, mce_arena_t *arena)
+{
+    return mce_json_str(mce_json_get(object, key), arena);
+}
+
+int64_t
+mce_json_get_int(mce_json_t object, const char *key)
+{
+    return mce_json_int(mce_json_get(object, key), 0);
+}
+
+bool
+mce_json_get_bool(mce_json_t object, const char *key)
+{
+    return mce_json_is_true(mce_json_get(object, key));
+}
+
+bool
+mce_json_has(mce_json_t object, const char *key)
+{
+    return !mce_json_is_unset(mce_json_get(object, key));
+}

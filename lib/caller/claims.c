@@ -5,12 +5,6 @@
 /* A provider's clock may be ahead of ours. */
 #define EARLY_SECONDS 30
 
-static bool
-has(mce_json_t claims, const char *name)
-{
-    return !mce_json_is_unset(mce_json_get(claims, name));
-}
-
 /* A time may have a fraction.  What is no number gives "fallback". */
 static int64_t
 seconds_of(mce_json_t value, int64_t fallback)
@@ -69,21 +63,23 @@ is_access_token(const mce_signin_t *signin, mce_json_t claims, mce_str_t type)
     for (size_t i = 0; i < MCE_COUNT(labels); i++) {
         mce_str_t raw = mce_json_get(claims, labels[i]).raw;
 
-        if (has(claims, labels[i])
-            && !means_access(mce_str_slice(raw, 1, raw.len - 1))) {
+        if (mce_json_has(claims, labels[i])
+            && !means_access(mce_str_slice(raw, 1, raw.len - 1)))
+        {
             return false;
         }
 
-        labelled |= has(claims, labels[i]);
+        labelled |= mce_json_has(claims, labels[i]);
     }
 
-    if (labelled || has(claims, "scope") || has(claims, "scp")) {
+    if (labelled || mce_json_has(claims, "scope")
+        || mce_json_has(claims, "scp")) {
         return true;
     }
 
     /* Where the audience is a client's id, as with Dex, both have "at_hash". */
-    return !has(claims, "nonce") && !has(claims, "c_hash")
-           && !(has(claims, "at_hash")
+    return !mce_json_has(claims, "nonce") && !mce_json_has(claims, "c_hash")
+           && !(mce_json_has(claims, "at_hash")
                 && mce_str_starts(signin->audience, "http"));
 }
 
@@ -119,7 +115,7 @@ check_use(const mce_signin_t *signin, mce_json_t claims, mce_str_t type,
                         "the token has expired, or has no expiry");
     }
 
-    if ((has(claims, "nbf")
+    if ((mce_json_has(claims, "nbf")
          && seconds_of(mce_json_get(claims, "nbf"), INT64_MAX)
                 > now + EARLY_SECONDS)
         || seconds_of(mce_json_get(claims, "iat"), 0) > now + EARLY_SECONDS)
@@ -133,7 +129,7 @@ check_use(const mce_signin_t *signin, mce_json_t claims, mce_str_t type,
             "the token was issued to MCE's own pages, and not to an MCP client");
     }
 
-    if (!is_access_token(signin, claims, type) || has(claims, "cnf")) {
+    if (!is_access_token(signin, claims, type) || mce_json_has(claims, "cnf")) {
         return mce_fail(
             err, MCE_E_DENIED,
             "the token is not a bearer access token; it may be an ID or a refresh token");
@@ -164,13 +160,14 @@ int
 mce_introspection_check(const mce_signin_t *signin, mce_json_t answer,
                         int64_t now_ms, mce_err_t *err)
 {
-    if (!mce_json_is_true(mce_json_get(answer, "active"))) {
+    if (!mce_json_get_bool(answer, "active")) {
         return mce_fail(
             err, MCE_E_DENIED,
             "the provider says that the token is unknown, expired or revoked");
     }
 
-    if (has(answer, "iss") && check_issuer(signin, answer, err) != MCE_OK) {
+    if (mce_json_has(answer, "iss")
+        && check_issuer(signin, answer, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -182,7 +179,7 @@ mce_id_token_check(const mce_signin_t *signin, mce_json_t claims,
                    mce_str_t nonce, int64_t now_ms, mce_err_t *err)
 {
     if (!names(mce_json_get(claims, "aud"), signin->client_id)
-        || (has(claims, "azp") && !is_for_pages(signin, claims))
+        || (mce_json_has(claims, "azp") && !is_for_pages(signin, claims))
         || !mce_json_eq(mce_json_get(claims, "nonce"), nonce)
         || seconds_of(mce_json_get(claims, "exp"), 0) <= now_ms / 1000)
     {

@@ -119,13 +119,13 @@ mce_jwt_verify(const mce_jwks_t *jwks, mce_str_t token, mce_str_t *type,
                         "the token is not a well-formed JWT");
     }
 
-    mce_str_t algorithm = mce_json_str(mce_json_get(header, "alg"), arena);
-    mce_str_t id = mce_json_str(mce_json_get(header, "kid"), arena);
+    mce_str_t algorithm = mce_json_get_str(header, "alg", arena);
+    mce_str_t id = mce_json_get_str(header, "kid", arena);
     const char *key_type = key_type_for(algorithm);
 
-    *type = mce_json_str(mce_json_get(header, "typ"), arena);
+    *type = mce_json_get_str(header, "typ", arena);
 
-    if (key_type == NULL || !mce_json_is_unset(mce_json_get(header, "crit"))) {
+    if (key_type == NULL || mce_json_has(header, "crit")) {
         return mce_fail(err, MCE_E_DENIED,
                         "the token's algorithm is not one of RS, PS or ES with "
                         "256, 384 or 512, or it has critical extensions");

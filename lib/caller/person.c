@@ -10,10 +10,10 @@
 mce_str_t
 mce_claims_subject(mce_json_t claims, mce_arena_t *arena)
 {
-    mce_str_t tenant = mce_json_str(mce_json_get(claims, "tid"), arena);
-    mce_str_t issuer = mce_json_str(mce_json_get(claims, "iss"), arena);
-    mce_str_t object = mce_json_str(mce_json_get(claims, "oid"), arena);
-    mce_str_t subject = mce_json_str(mce_json_get(claims, "sub"), arena);
+    mce_str_t tenant = mce_json_get_str(claims, "tid", arena);
+    mce_str_t issuer = mce_json_get_str(claims, "iss", arena);
+    mce_str_t object = mce_json_get_str(claims, "oid", arena);
+    mce_str_t subject = mce_json_get_str(claims, "sub", arena);
 
     /* Entra gives each application another "sub". */
     if (object.len > 0 && tenant.len > 0
@@ -23,8 +23,8 @@ mce_claims_subject(mce_json_t claims, mce_arena_t *arena)
     }
 
     /* An answer about an opaque token need not have one. */
-    if (subject.len == 0 && mce_json_is_true(mce_json_get(claims, "active"))) {
-        return mce_json_str(mce_json_get(claims, "username"), arena);
+    if (subject.len == 0 && mce_json_get_bool(claims, "active")) {
+        return mce_json_get_str(claims, "username", arena);
     }
 
     return subject;
@@ -69,7 +69,7 @@ set_name(mce_caller_t *person, mce_json_t claims, mce_str_t subject,
     static const char *const members[] = {"preferred_username", "upn",
                                           "username", "name", "email"};
     mce_auto_buf mce_buf_t text = MCE_BUF(16 * MCE_CALLER_NAME_SIZE);
-    mce_str_t name = mce_json_str(mce_json_get(claims, "email"), arena);
+    mce_str_t name = mce_json_get_str(claims, "email", arena);
 
     if (!has_verified_email(claims)
         || mce_str_find_char(name, '@') == MCE_NOT_FOUND
@@ -80,7 +80,7 @@ set_name(mce_caller_t *person, mce_json_t claims, mce_str_t subject,
     }
 
     for (size_t i = 0; name.len == 0 && i < MCE_COUNT(members); i++) {
-        name = mce_json_str(mce_json_get(claims, members[i]), arena);
+        name = mce_json_get_str(claims, members[i], arena);
     }
 
     mce_text_append_inert(
@@ -155,8 +155,8 @@ static bool
 matches(mce_json_t entry, mce_json_t claims)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_SCOPE_BYTES);
-    mce_str_t claim = mce_json_str(mce_json_get(entry, "claim"), &arena);
-    mce_str_t wanted = mce_json_str(mce_json_get(entry, "value"), &arena);
+    mce_str_t claim = mce_json_get_str(entry, "claim", &arena);
+    mce_str_t wanted = mce_json_get_str(entry, "value", &arena);
     mce_json_t value = mce_json_follow(claims, claim);
     mce_json_iter_t iter = mce_json_iter(value);
 
@@ -220,9 +220,8 @@ gather(const mce_signin_t *signin, mce_json_t claims, mce_str_t earlier,
 {
     mce_auto_buf mce_buf_t scope = MCE_BUF(MAX_SCOPE_BYTES);
     mce_auto_buf mce_buf_t marks = MCE_BUF(MAX_SCOPE_BYTES);
-    mce_json_iter_t iter = mce_json_iter(signin->access);
 
-    for (mce_json_t entry; mce_json_next(&iter, NULL, &entry);) {
+    mce_json_each (entry, signin->access) {
         mce_str_t mark = plain(entry, "mark");
 
         if (earlier.len > 0 ? mce_scope_names(earlier, mark)

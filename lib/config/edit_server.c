@@ -422,7 +422,7 @@ mce_edit_add_server(const mce_paths_t *paths, const char *digest,
         return MCE_ERROR;
     }
 
-    mce_str_t name = mce_json_str(mce_json_get(fields, "name"), &e.arena);
+    mce_str_t name = mce_json_get_str(fields, "name", &e.arena);
     const char *module = mce_module_of(paths, name, &e.arena);
     const mce_tree_t *servers = e.servers;
     size_t index;

@@ -127,10 +127,8 @@ mce_engine_context_host(mce_arena_t *arena)
     char hash[MCE_HASH_TEXT_SIZE];
 
     if (name.len == 0) {
-        name =
-            mce_json_str(mce_json_get(read_docker_file("config.json", &config),
-                                      "currentContext"),
-                         arena);
+        name = mce_json_get_str(read_docker_file("config.json", &config),
+                                "currentContext", arena);
     }
 
     if (name.len == 0) {
@@ -145,7 +143,7 @@ mce_engine_context_host(mce_arena_t *arena)
     mce_json_t endpoint =
         mce_json_get(mce_json_get(context, "Endpoints"), "docker");
 
-    return mce_json_str(mce_json_get(endpoint, "Host"), arena).data;
+    return mce_json_get_str(endpoint, "Host", arena).data;
 }
 
 static bool
@@ -162,7 +160,7 @@ mce_engine_check_limits(mce_json_t info, mce_err_t *err)
 
     /* Only Podman gives "Rootless"; a rootless Docker says "none" instead. */
     if (mce_json_is(driver, "none")
-        || (mce_json_is_true(mce_json_get(info, "Rootless"))
+        || (mce_json_get_bool(info, "Rootless")
             && !(v2 && mce_json_is(driver, "systemd"))))
     {
         return mce_fail(err, MCE_E_UNAVAILABLE,
@@ -175,7 +173,7 @@ mce_engine_check_limits(mce_json_t info, mce_err_t *err)
      * Under cgroup v2 Podman always denies having a processor quota.  It asks
      * for one all the same, and the start fails if that cannot be set.
      */
-    bool podman = !mce_json_is_unset(mce_json_get(info, "BuildahVersion"));
+    bool podman = mce_json_has(info, "BuildahVersion");
     const char *missing = NULL;
 
     if (denies(info, "MemoryLimit")) {

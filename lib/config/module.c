@@ -72,7 +72,7 @@ read_stored(const mce_paths_t *paths, const char *folder, const char *module,
 
     return mce_file_read(path.data, &text, &err) == MCE_OK
                    && mce_json_parse(mce_buf_str(&text), &json, &err) == MCE_OK
-               ? mce_json_str(mce_json_get(json, key), arena)
+               ? mce_json_get_str(json, key, arena)
                : MCE_STR_EMPTY;
 }
 

@@ -62,7 +62,7 @@ read_file(binder_t *b, const char *name, mce_err_t *err)
         return rc;
     }
 
-    int64_t version = mce_json_int(mce_json_get(json, "version"), 0);
+    int64_t version = mce_json_get_int(json, "version");
     mce_json_t patterns = mce_json_get(json, "patterns");
 
     if (version > VERSION) {
@@ -98,7 +98,6 @@ sort_items(mce_json_t list, size_t *count, mce_arena_t *arena)
 {
     mce_str_t *items =
         mce_arena_array(arena, mce_json_count(list) + 1, sizeof(*items));
-    mce_json_iter_t iter = mce_json_iter(list);
 
     *count = 0;
 
@@ -106,7 +105,7 @@ sort_items(mce_json_t list, size_t *count, mce_arena_t *arena)
         return NULL;
     }
 
-    for (mce_json_t item; mce_json_next(&iter, NULL, &item);) {
+    mce_json_each (item, list) {
         items[(*count)++] = item.raw;
     }
 

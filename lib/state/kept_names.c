@@ -49,9 +49,7 @@ import_manifest(mce_buf_t *out, const char *path)
         return;
     }
 
-    mce_json_iter_t iter = mce_json_iter(mce_json_get(manifest, "functions"));
-
-    for (mce_json_t function; mce_json_next(&iter, NULL, &function);) {
+    mce_json_each (function, mce_json_get(manifest, "functions")) {
         mce_json_begin_object(out, NULL);
 
         for (size_t i = 0; i < MCE_COUNT(keys); i++) {
@@ -106,9 +104,9 @@ mce_kept_names_read(mce_kept_names_t *names, const mce_paths_t *paths,
         return import(names, paths, module, arena, err);
     }
 
-    int64_t version = mce_json_int(mce_json_get(json, "version"), 0);
+    int64_t version = mce_json_get_int(json, "version");
 
-    names->server = mce_json_str(mce_json_get(json, "server"), arena);
+    names->server = mce_json_get_str(json, "server", arena);
     names->functions = mce_json_get(json, "functions");
     names->stored = true;
 

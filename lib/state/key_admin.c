@@ -41,7 +41,6 @@ mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
     }
 
     int64_t *used_ms = mce_arena_array(arena, keys.count + 1, sizeof(*used_ms));
-    mce_json_iter_t iter = mce_json_iter(uses);
     mce_table_t places = {0};
 
     if (used_ms == NULL) {
@@ -52,12 +51,12 @@ mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
         mce_table_add(&places, arena, mce_str(keys.items[i].id), i);
     }
 
-    for (mce_json_t use; mce_json_next(&iter, NULL, &use);) {
-        size_t i = mce_table_get(
-            &places, mce_json_str(mce_json_get(use, "caller_id"), arena));
+    mce_json_each (use, uses) {
+        size_t i =
+            mce_table_get(&places, mce_json_get_str(use, "caller_id", arena));
 
         if (i != MCE_NOT_FOUND) {
-            used_ms[i] = mce_json_int(mce_json_get(use, "used_ms"), 0);
+            used_ms[i] = mce_json_get_int(use, "used_ms");
         }
     }
 
@@ -86,11 +85,10 @@ mce_key_admin_list(mce_buf_t *out, const mce_paths_t *paths, mce_json_t uses,
 static const char *
 scope_of(mce_json_t request, mce_arena_t *arena)
 {
-    mce_str_t rest =
-        mce_str_trim(mce_json_str(mce_json_get(request, "servers"), arena));
+    mce_str_t rest = mce_str_trim(mce_json_get_str(request, "servers", arena));
     mce_str_t entry;
 
-    if (!mce_json_is_true(mce_json_get(request, "read_only"))) {
+    if (!mce_json_get_bool(request, "read_only")) {
         return rest.len > 0 ? mce_arena_copy(arena, rest).data : MCE_FULL_SCOPE;
     }
 
@@ -157,9 +155,9 @@ apply(const mce_paths_t *paths, mce_json_t request, mce_key_t *key,
       char secret[MCE_KEY_TEXT_SIZE], mce_arena_t *arena, mce_err_t *err)
 {
     mce_json_t action = mce_json_get(request, "type");
-    const char *name = mce_json_str(mce_json_get(request, "name"), arena).data;
+    const char *name = mce_json_get_str(request, "name", arena).data;
     const char *scope = scope_of(request, arena);
-    mce_str_t expires = mce_json_str(mce_json_get(request, "expires"), arena);
+    mce_str_t expires = mce_json_get_str(request, "expires", arena);
 
     if (check_types(request, err) != MCE_OK
         || mce_arena_check(arena, "the request", err) != MCE_OK)

@@ -19,8 +19,7 @@ read_state(mce_json_t *object, mce_buf_t *text, char path[PATH_MAX],
     }
 
     if (mce_json_parse(mce_buf_str(text), object, err) != MCE_OK
-        || mce_json_int(mce_json_get(*object, "version"), 0)
-               != MCE_PEOPLE_VERSION)
+        || mce_json_get_int(*object, "version") != MCE_PEOPLE_VERSION)
     {
         *object = (mce_json_t){0};
         return mce_fail(

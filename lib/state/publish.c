@@ -74,9 +74,7 @@ publisher_open(publisher_t *p, const mce_paths_t *paths, mce_err_t *err)
         p->current = (mce_frame_t){0};
     }
 
-    if (mce_json_int(mce_json_get(p->current.head, "version"), 0)
-        > MCE_VIEW_VERSION)
-    {
+    if (mce_json_get_int(p->current.head, "version") > MCE_VIEW_VERSION) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "%s is from a later version of MCE; upgrade, or run "
                         "\"mce clean\"",
@@ -141,19 +139,19 @@ write_generation(publisher_t *p, mce_json_t content, mce_err_t *err)
 
     size_t count = readable ? append_keys(&table, &keys) : 0;
     mce_str_t anonymous =
-        mce_json_str(mce_json_get(content, "anonymous_scope"), &p->arena);
+        mce_json_get_str(content, "anonymous_scope", &p->arena);
 
     if (!readable) {
         anonymous = MCE_STR_EMPTY;
 
     } else if (!mce_keys_ever_used(&keys, p->paths) && anonymous.len == 0
-               && mce_json_is_true(mce_json_get(content, "trial"))
-               && mce_json_is_unset(mce_json_get(content, "signin")))
+               && mce_json_get_bool(content, "trial")
+               && !mce_json_has(content, "signin"))
     {
         anonymous = MCE_STR(MCE_FULL_SCOPE);
     }
 
-    int64_t last = mce_json_int(mce_json_get(p->current.head, "generation"), 0);
+    int64_t last = mce_json_get_int(p->current.head, "generation");
 
     /*
      * Build it with the current generation's number first, to see whether
@@ -364,10 +362,9 @@ put_content(publisher_t *p, mce_buf_t *out, const mce_config_t *config,
 
     mce_json_begin_object(out, NULL);
     mce_json_put_bool(out, "trial", trial);
-    mce_json_put_str(
-        out, "packages",
-        packages ? mce_str(packages)
-                 : mce_json_str(mce_json_get(last, "packages"), &p->arena));
+    mce_json_put_str(out, "packages",
+                     packages ? mce_str(packages)
+                              : mce_json_get_str(last, "packages", &p->arena));
     mce_json_put_text(out, "anonymous_scope", s->anonymous_scope);
     mce_json_put_text(out, "public_url", s->public_url);
     mce_people_put_settings(out, config);

@@ -50,7 +50,7 @@ mce_record_read_json(mce_json_t *json, const char *path, mce_arena_t *arena,
         return MCE_ERROR;
     }
 
-    if (mce_json_int(mce_json_get(*json, "version"), 0) > MCE_RECORD_VERSION) {
+    if (mce_json_get_int(*json, "version") > MCE_RECORD_VERSION) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "%s is from a later version of MCE; upgrade, or run "
                         "\"mce clean\"",
@@ -74,10 +74,10 @@ mce_record_read(mce_record_t *record, const mce_paths_t *paths,
 
     for (size_t i = 0; i < MCE_COUNT(strings); i++) {
         *(const char **) ((char *) record + strings[i].offset) =
-            mce_json_str(mce_json_get(json, strings[i].key), arena).data;
+            mce_json_get_str(json, strings[i].key, arena).data;
     }
 
-    record->compiled_ms = mce_json_int(mce_json_get(json, "compiled_ms"), 0);
+    record->compiled_ms = mce_json_get_int(json, "compiled_ms");
     record->report = mce_json_get(json, "report");
 
     return rc == MCE_OK ? mce_arena_check(arena, "the compile's record", err)

@@ -140,8 +140,8 @@ look_up(mce_access_t *needs, mce_json_t import, const mce_view_t *view,
         mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
-    mce_str_t module = mce_json_str(mce_json_get(import, "server"), &arena);
-    mce_str_t name = mce_json_str(mce_json_get(import, "function"), &arena);
+    mce_str_t module = mce_json_get_str(import, "server", &arena);
+    mce_str_t name = mce_json_get_str(import, "function", &arena);
     const mce_compiled_server_t *server = mce_view_find(view, module);
     mce_op_t op;
 
@@ -168,13 +168,12 @@ put_needs(mce_buf_t *out, mce_json_t outline, const mce_view_t *view,
     mce_auto_buf mce_buf_t scope = MCE_BUF(ARENA_MAX_BYTES);
     mce_access_t *needs =
         mce_arena_array(&arena, view->server_count + 1, sizeof(*needs));
-    mce_json_iter_t iter = mce_json_iter(mce_json_get(outline, "imports"));
 
     if (needs == NULL) {
         return mce_fail_memory(err);
     }
 
-    for (mce_json_t import; mce_json_next(&iter, NULL, &import);) {
+    mce_json_each (import, mce_json_get(outline, "imports")) {
         if (look_up(needs, import, view, err) != MCE_OK) {
             return MCE_ERROR;
         }
@@ -200,7 +199,7 @@ put_tool(mce_buf_t *out, mce_json_t outline, const mce_view_t *view,
     static const char *const copied[] = {
         "name", "description", "parameters", "required", "code", "error"};
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
-    mce_str_t name = mce_json_str(mce_json_get(outline, "name"), &arena);
+    mce_str_t name = mce_json_get_str(outline, "name", &arena);
     mce_err_t err;
 
     for (size_t i = 0; i < MCE_COUNT(copied); i++) {
@@ -211,7 +210,7 @@ put_tool(mce_buf_t *out, mce_json_t outline, const mce_view_t *view,
         }
     }
 
-    if (!mce_json_is_unset(mce_json_get(outline, "error"))) {
+    if (mce_json_has(outline, "error")) {
         return;
     }
 
@@ -229,11 +228,9 @@ void
 mce_script_tools_put(mce_buf_t *out, const char *key, mce_json_t outlines,
                      const mce_view_t *view, const char *taken_names)
 {
-    mce_json_iter_t iter = mce_json_iter(outlines);
-
     mce_json_begin_array(out, key);
 
-    for (mce_json_t outline; mce_json_next(&iter, NULL, &outline);) {
+    mce_json_each (outline, outlines) {
         mce_json_begin_object(out, NULL);
         put_tool(out, outline, view, taken_names);
         mce_json_end_object(out);

@@ -78,17 +78,17 @@ take_file(const char *path, mce_spool_take_pt take, void *data, mce_err_t *err)
         return mce_wrap(err, "%s", path);
     }
 
-    if (mce_json_int(mce_json_get(json, "version"), 0) != SPOOL_VERSION) {
+    if (mce_json_get_int(json, "version") != SPOOL_VERSION) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "%s was written by another version of MCE", path);
     }
 
     mce_spool_record_t record = {
-        .time_ms = mce_json_int(mce_json_get(json, "time_ms"), 0),
-        .user = mce_json_str(mce_json_get(json, "user"), &arena).data,
-        .action = mce_json_str(mce_json_get(json, "action"), &arena).data,
-        .target = mce_json_str(mce_json_get(json, "target"), &arena).data,
-        .detail = mce_json_str(mce_json_get(json, "detail"), &arena).data,
+        .time_ms = mce_json_get_int(json, "time_ms"),
+        .user = mce_json_get_str(json, "user", &arena).data,
+        .action = mce_json_get_str(json, "action", &arena).data,
+        .target = mce_json_get_str(json, "target", &arena).data,
+        .detail = mce_json_get_str(json, "detail", &arena).data,
     };
 
     if (mce_arena_check(&arena, path, err) != MCE_OK) {

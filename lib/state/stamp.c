@@ -73,8 +73,7 @@ add_references(uint64_t *stamp, const mce_paths_t *paths, const char *module)
 
     for (size_t i = 0; mce_json_next(&iter, NULL, &json); i++) {
         if (i > 0) {
-            add(stamp,
-                mce_json_str(mce_json_get(json, "location"), &arena).data);
+            add(stamp, mce_json_get_str(json, "location", &arena).data);
         }
     }
 }

@@ -76,13 +76,7 @@ mce_object_unmap(mce_str_t *image)
 static mce_str_t
 get_str(mce_view_private_t *p, mce_json_t object, const char *key)
 {
-    return mce_json_str(mce_json_get(object, key), &p->arena);
-}
-
-static int64_t
-get_int(mce_json_t object, const char *key)
-{
-    return mce_json_int(mce_json_get(object, key), 0);
+    return mce_json_get_str(object, key, &p->arena);
 }
 
 static void
@@ -98,7 +92,7 @@ read_tools(mce_view_private_t *p, mce_compiled_server_t *server,
     for (mce_json_t tool; tools != NULL && mce_json_next(&iter, NULL, &tool);) {
         tools[server->tool_count++] = (mce_view_tool_t){
             .name = get_str(p, tool, "name"),
-            .op_index = (size_t) get_int(tool, "op_index"),
+            .op_index = (size_t) mce_json_get_int(tool, "op_index"),
         };
     }
 }
@@ -111,7 +105,7 @@ read_server(mce_view_private_t *p, mce_compiled_server_t *server,
 
     server->name = get_str(p, json, "name");
     server->module = get_str(p, json, "module");
-    server->read_only = mce_json_is_true(mce_json_get(json, "read_only"));
+    server->read_only = mce_json_get_bool(json, "read_only");
     read_tools(p, server, mce_json_get(json, "tools"));
 
     if (mce_object_map(&server->index, paths, get_str(p, json, "index").data,
@@ -180,10 +174,10 @@ read_signin(mce_view_private_t *p, mce_json_t head)
         mce_jwks_read(&signin->keys, mce_json_get(provider, "keys"));
     }
 
-    signin->introspects = mce_json_is_true(mce_json_get(settings, "has_secret"))
-                          && (mce_json_is_unset(signin->provider)
-                              || !mce_json_is_unset(mce_json_get(
-                                  provider, "introspection_endpoint")));
+    signin->introspects =
+        mce_json_get_bool(settings, "has_secret")
+        && (mce_json_is_unset(signin->provider)
+            || mce_json_has(provider, "introspection_endpoint"));
 }
 
 static int
@@ -195,13 +189,13 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
         return mce_fail(err, MCE_E_VALIDATION, "it is damaged");
     }
 
-    if (get_int(frame.head, "version") != MCE_VIEW_VERSION) {
+    if (mce_json_get_int(frame.head, "version") != MCE_VIEW_VERSION) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "it was written by another version of MCE than %s",
                         MCE_VERSION);
     }
 
-    p->key_count = (size_t) get_int(frame.head, "key_count");
+    p->key_count = (size_t) mce_json_get_int(frame.head, "key_count");
 
     if (p->key_count > frame.blob.len / sizeof(mce_view_key_t)) {
         return mce_fail(err, MCE_E_VALIDATION, "its key table is damaged");
@@ -211,31 +205,30 @@ read_generation(mce_view_private_t *p, const mce_paths_t *paths, mce_err_t *err)
     p->scopes = mce_str_slice(frame.blob, p->key_count * sizeof(mce_view_key_t),
                               frame.blob.len);
     p->anonymous_scope = get_str(p, frame.head, "anonymous_scope");
-    p->keys_readable =
-        mce_json_is_true(mce_json_get(frame.head, "keys_readable"));
+    p->keys_readable = mce_json_get_bool(frame.head, "keys_readable");
 
     mce_json_t content = mce_json_get(frame.head, "content");
     mce_json_t limits = mce_json_get(content, "limits");
 
     read_signin(p, frame.head);
 
-    p->view.generation = (uint64_t) get_int(frame.head, "generation");
+    p->view.generation = (uint64_t) mce_json_get_int(frame.head, "generation");
     p->view.scripts = mce_json_get(content, "scripts");
     p->view.packages = get_str(p, content, "packages").data;
-    p->view.trial = mce_json_is_true(mce_json_get(content, "trial"));
+    p->view.trial = mce_json_get_bool(content, "trial");
     p->view.owner_only = p->anonymous_scope.len > 0
                          && get_str(p, content, "anonymous_scope").len == 0;
     p->view.owner_uid = mce_json_int(mce_json_get(content, "owner_uid"), -1);
     p->view.limits = (mce_view_limits_t){
-        .max_code_bytes = get_int(limits, "max_code_bytes"),
-        .max_output_bytes = get_int(limits, "max_output_bytes"),
-        .max_calls = get_int(limits, "max_calls"),
-        .timeout_seconds = get_int(limits, "timeout_seconds"),
-        .max_timeout_seconds = get_int(limits, "max_timeout_seconds"),
-        .approval_wait_seconds = get_int(limits, "approval_wait_seconds"),
-        .memory_mb = get_int(limits, "memory_mb"),
-        .cache_enabled =
-            mce_json_is_true(mce_json_get(limits, "cache_enabled")),
+        .max_code_bytes = mce_json_get_int(limits, "max_code_bytes"),
+        .max_output_bytes = mce_json_get_int(limits, "max_output_bytes"),
+        .max_calls = mce_json_get_int(limits, "max_calls"),
+        .timeout_seconds = mce_json_get_int(limits, "timeout_seconds"),
+        .max_timeout_seconds = mce_json_get_int(limits, "max_timeout_seconds"),
+        .approval_wait_seconds =
+            mce_json_get_int(limits, "approval_wait_seconds"),
+        .memory_mb = mce_json_get_int(limits, "memory_mb"),
+        .cache_enabled = mce_json_get_bool(limits, "cache_enabled"),
     };
 
     return read_servers(p, mce_json_get(content, "servers"), paths, err);

@@ -111,15 +111,15 @@ mce_ledger_add_write(mce_ledger_t *ledger, mce_json_t write)
     mce_arena_t *arena = &ledger->arena;
     mce_json_t status = mce_json_get(write, "status");
     mce_ledger_entry_t entry = {
-        .label = mce_json_str(mce_json_get(write, "function"), arena),
-        .method = mce_json_str(mce_json_get(write, "method"), arena),
+        .label = mce_json_get_str(write, "function", arena),
+        .method = mce_json_get_str(write, "method", arena),
         .path_args = mce_json_get(write, "path_args").raw,
-        .url = mce_json_str(mce_json_get(write, "url"), arena),
+        .url = mce_json_get_str(write, "url", arena),
         .status = mce_json_is(status, "not_sent")
                       ? MCE_STATUS_NOT_SENT
                       : (int) mce_json_int(status, MCE_STATUS_UNKNOWN),
-        .journal_number = mce_json_int(mce_json_get(write, "write"), 0),
-        .replayed = mce_json_is_true(mce_json_get(write, "replayed")),
+        .journal_number = mce_json_get_int(write, "write"),
+        .replayed = mce_json_get_bool(write, "replayed"),
     };
 
     return mce_ledger_add(ledger, &entry) != NULL;

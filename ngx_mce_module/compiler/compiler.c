@@ -76,9 +76,8 @@ apply_texts(mce_unit_t *unit)
 
     while (mce_json_next(&iter, &name, &texts)) {
         size_t index = mce_table_get(&unit->names, mce_json_str(name, arena));
-        mce_str_t summary = mce_json_str(mce_json_get(texts, "summary"), arena);
-        mce_str_t details =
-            mce_json_str(mce_json_get(texts, "description"), arena);
+        mce_str_t summary = mce_json_get_str(texts, "summary", arena);
+        mce_str_t details = mce_json_get_str(texts, "description", arena);
 
         if (index == MCE_NOT_FOUND) {
             continue;

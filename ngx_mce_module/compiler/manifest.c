@@ -24,11 +24,9 @@ begin_line(mce_buf_t *out, size_t depth)
 static void
 put_skipped(mce_buf_t *out, mce_json_t skipped)
 {
-    mce_json_iter_t iter = mce_json_iter(skipped);
-
     mce_json_begin_array(out, "skipped");
 
-    for (mce_json_t one; mce_json_next(&iter, NULL, &one);) {
+    mce_json_each (one, skipped) {
         begin_line(out, 2);
         mce_json_put_raw(out, NULL, one.raw);
     }

@@ -273,16 +273,15 @@ static void
 read_earlier(namer_t *namer)
 {
     mce_arena_t *arena = namer->unit->arena;
-    mce_json_iter_t iter = mce_json_iter(namer->unit->input->names);
 
-    for (mce_json_t stored; mce_json_next(&iter, NULL, &stored);) {
+    mce_json_each (stored, namer->unit->input->names) {
         mce_json_t id = mce_json_get(stored, "id");
         entry_t entry = {
-            .name = mce_json_str(mce_json_get(stored, "name"), arena),
-            .method = mce_json_str(mce_json_get(stored, "method"), arena),
-            .path = mce_json_str(mce_json_get(stored, "path"), arena),
+            .name = mce_json_get_str(stored, "name", arena),
+            .method = mce_json_get_str(stored, "method", arena),
+            .path = mce_json_get_str(stored, "path", arena),
             .id = mce_json_str(id, arena),
-            .unique = mce_json_is_true(mce_json_get(stored, "unique")),
+            .unique = mce_json_get_bool(stored, "unique"),
             .imported = mce_json_is_unset(id),
             .stored = stored,
         };

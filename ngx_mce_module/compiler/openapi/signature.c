@@ -35,7 +35,7 @@ static bool
 is_filled_by(const mce_param_t *param, mce_json_t credential,
              mce_arena_t *arena)
 {
-    mce_str_t name = mce_json_str(mce_json_get(credential, "name"), arena);
+    mce_str_t name = mce_json_get_str(credential, "name", arena);
 
     return mce_json_is(mce_json_get(credential, "in"),
                        mce_parameter_location(param->in))
@@ -47,7 +47,7 @@ is_filled_by(const mce_param_t *param, mce_json_t credential,
 static bool
 carries_a_token(mce_json_t credential, mce_arena_t *arena)
 {
-    mce_str_t name = mce_json_str(mce_json_get(credential, "name"), arena);
+    mce_str_t name = mce_json_get_str(credential, "name", arena);
 
     return is_token_name(name) || mce_str_is_nocase(name, "Authorization");
 }

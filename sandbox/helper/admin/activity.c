@@ -94,10 +94,10 @@ mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
         .server = mce_admin_text(request, "server"),
         .verdict = mce_admin_text(request, "verdict"),
         .text = mce_admin_text(request, "text"),
-        .since_ms = mce_json_int(mce_json_get(args, "since_ms"), 0),
-        .before_seq = mce_json_int(mce_json_get(args, "before_seq"), 0),
+        .since_ms = mce_json_get_int(args, "since_ms"),
+        .before_seq = mce_json_get_int(args, "before_seq"),
         .limit = (size_t) limit,
-        .full = mce_json_is_true(mce_json_get(args, "full")),
+        .full = mce_json_get_bool(args, "full"),
     };
 
     if (mce_store_query(request->parts->store, &query, done, request, err)
@@ -129,10 +129,7 @@ live_executions(mce_admin_request_t *request)
 static mce_json_t
 find_row(mce_json_t rows, mce_json_t id)
 {
-    mce_json_iter_t iter = mce_json_iter(rows);
-    mce_json_t row;
-
-    while (mce_json_next(&iter, NULL, &row)) {
+    mce_json_each (row, rows) {
         if (mce_str_eq(mce_json_get(row, "id").raw, id.raw)) {
             return row;
         }
@@ -203,7 +200,7 @@ on_recent(void *data, mce_str_t json, const mce_err_t *failure)
 int
 mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    if (mce_json_is_true(mce_json_get(request->args, "recent"))) {
+    if (mce_json_get_bool(request->args, "recent")) {
         return mce_admin_query(request, MCE_QUERY_AUDIT, on_recent, err);
     }
 
@@ -219,11 +216,10 @@ on_held(void *data, mce_str_t json, const mce_err_t *failure)
     mce_admin_request_t *request = data;
     mce_buf_t *out = &request->answer;
     mce_str_t id = mce_admin_text(request, "id");
-    mce_json_iter_t iter = mce_json_iter((mce_json_t){json});
 
     mce_json_begin_array(out, "held");
 
-    for (mce_json_t row; mce_json_next(&iter, NULL, &row);) {
+    mce_json_each (row, (mce_json_t){json}) {
         if (mce_json_eq(mce_json_get(row, "execution_id"), id)) {
             mce_json_put_raw(out, NULL, row.raw);
         }
@@ -355,7 +351,7 @@ decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
     mce_str_t text = mce_admin_text(request, "id");
     mce_decision_t decision = {
         .approve = approve,
-        .rest = mce_json_is_true(mce_json_get(request->args, "rest")),
+        .rest = mce_json_get_bool(request->args, "rest"),
         .user = request->peer.user,
         .reason = mce_admin_text(request, "reason"),
     };

@@ -126,7 +126,7 @@ on_finished(mce_admin_request_t *request, const mce_err_t *failure)
         return;
     }
 
-    send_reply(connection, mce_json_int(mce_json_get(request->args, "tag"), 0),
+    send_reply(connection, mce_json_get_int(request->args, "tag"),
                mce_buf_str(&request->answer), failure);
 }
 

@@ -73,7 +73,7 @@ get_or(mce_json_t object, const char *key, mce_str_t fallback)
 static mce_json_t
 auth_type_of(mce_json_t entry)
 {
-    bool header = !mce_json_is_unset(mce_json_get(entry, "auth_header"));
+    bool header = mce_json_has(entry, "auth_header");
 
     return get_or(mce_json_get(entry, "auth"), "type",
                   header ? MCE_STR("\"static\"") : MCE_STR("\"none\""));
@@ -96,9 +96,8 @@ static void
 put_reads_text(mce_buf_t *out, const char *key, mce_json_t entry)
 {
     mce_auto_buf mce_buf_t text = MCE_BUF(MCE_CONFIG_MAX_BYTES);
-    mce_json_iter_t iter = mce_json_iter(mce_json_get(entry, "reads"));
 
-    for (mce_json_t item; mce_json_next(&iter, NULL, &item);) {
+    mce_json_each (item, mce_json_get(entry, "reads")) {
         mce_buf_puts(&text, text.len > 0 ? ", " : "");
         mce_json_unescape(&text, item);
     }
@@ -179,8 +178,8 @@ static bool
 propose_auth(mce_buf_t *out, mce_json_t scheme, mce_arena_t *arena)
 {
     mce_json_t type = mce_json_get(scheme, "type");
-    mce_str_t http = mce_json_str(mce_json_get(scheme, "scheme"), arena);
-    mce_str_t url = mce_json_str(mce_json_get(scheme, "token_url"), arena);
+    mce_str_t http = mce_json_get_str(scheme, "scheme", arena);
+    mce_str_t url = mce_json_get_str(scheme, "token_url", arena);
 
     if (mce_json_is(type, "apiKey")) {
         mce_json_put_text(out, "auth", "api_key");
@@ -214,9 +213,9 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
                   mce_arena_t *arena)
 {
     mce_auto_buf mce_buf_t name = MCE_BUF(NAME_MAX_BYTES);
-    mce_str_t base_url = mce_json_str(mce_json_get(report, "base_url"), arena);
+    mce_str_t base_url = mce_json_get_str(report, "base_url", arena);
 
-    append_name(&name, mce_json_str(mce_json_get(report, "title"), arena));
+    append_name(&name, mce_json_get_str(report, "title", arena));
 
     if (name.len == 0) {
         append_name(&name, file_stem(location));
@@ -235,10 +234,7 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
 
     /* A key in the URL ends up in logs, so it is the last choice. */
     for (int in_url = 0; in_url <= 1; in_url++) {
-        mce_json_iter_t schemes =
-            mce_json_iter(mce_json_get(report, "security"));
-
-        for (mce_json_t scheme; mce_json_next(&schemes, NULL, &scheme);) {
+        mce_json_each (scheme, mce_json_get(report, "security")) {
             if (mce_json_is(mce_json_get(scheme, "in"), "query") == in_url
                 && mce_str_find(scheme.raw, MCE_STR("${")) == MCE_NOT_FOUND
                 && propose_auth(out, scheme, arena))
@@ -320,8 +316,7 @@ put_auth(mce_buf_t *out, const auth_type_t *type, mce_json_t form,
             mce_json_put_raw(out, key->key, value.raw);
 
         } else if (key->variable != NULL) {
-            put_variable(out, key,
-                         mce_json_str(mce_json_get(form, "name"), arena));
+            put_variable(out, key, mce_json_get_str(form, "name", arena));
         }
     }
 

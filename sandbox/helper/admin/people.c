@@ -31,9 +31,8 @@ on_people(void *data, mce_str_t json, const mce_err_t *failure)
     {
         const mce_signin_t *signin =
             &request->context->generation->view->signin;
-        mce_str_t id = mce_json_str(mce_json_get(row, "id"), &request->arena);
-        mce_str_t scope =
-            mce_json_str(mce_json_get(row, "scope"), &request->arena);
+        mce_str_t id = mce_json_get_str(row, "id", &request->arena);
+        mce_str_t scope = mce_json_get_str(row, "scope", &request->arena);
 
         mce_json_begin_object(out, NULL);
 
@@ -111,8 +110,7 @@ mce_admin_person_block(mce_admin_request_t *request, mce_err_t *err)
     mce_caller_t person = {0};
 
     /* For someone whom the helper has not seen yet. */
-    if (mce_json_is_true(mce_json_get(request->args, "subject"))
-        && issuer.len > 0) {
+    if (mce_json_get_bool(request->args, "subject") && issuer.len > 0) {
         mce_person_id(person.id, issuer, who);
         (void) snprintf(person.name, sizeof(person.name), "person:%.*s",
                         MCE_STR_ARG(mce_utf8_head(who, 50)));
@@ -169,8 +167,7 @@ on_checked(void *data, const mce_err_t *failure)
     mce_json_put_int(out, "keys", (int64_t) signin->keys.count);
     mce_json_put_bool(out, "introspects", signin->introspects);
     mce_json_put_bool(out, "registers",
-                      !mce_json_is_unset(mce_json_get(
-                          signin->provider, "registration_endpoint")));
+                      mce_json_has(signin->provider, "registration_endpoint"));
     mce_json_put_bool(out, "all_blocked", mce_str_is(signin->blocked, "*"));
     mce_json_put_text(out, "refusal", rc == MCE_OK ? "" : err.message);
     mce_json_put_text(out, "name", bearer.caller.name);

@@ -111,10 +111,7 @@ find_operation(mce_json_t name)
 static bool
 has_nul(mce_admin_request_t *request)
 {
-    mce_json_iter_t iter = mce_json_iter(request->args);
-    mce_json_t value;
-
-    while (mce_json_next(&iter, NULL, &value)) {
+    mce_json_each (value, request->args) {
         mce_str_t text = mce_json_str(value, &request->arena);
 
         if (mce_str_find_char(text, '\0') != MCE_NOT_FOUND) {
@@ -208,7 +205,7 @@ mce_admin_finish(mce_admin_request_t *request, const mce_err_t *failure)
 mce_str_t
 mce_admin_text(mce_admin_request_t *request, const char *name)
 {
-    return mce_json_str(mce_json_get(request->args, name), &request->arena);
+    return mce_json_get_str(request->args, name, &request->arena);
 }
 
 void

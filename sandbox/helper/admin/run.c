@@ -59,13 +59,11 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
         .code =
             refusal ? mce_utf8_head(request->blob, max_bytes) : request->blob,
         .params = mce_json_get(request->args, "params"),
-        .whole_value =
-            mce_json_is_true(mce_json_get(request->args, "whole_value")),
-        .dry_run = mce_json_is_true(mce_json_get(request->args, "dry_run")),
+        .whole_value = mce_json_get_bool(request->args, "whole_value"),
+        .dry_run = mce_json_get_bool(request->args, "dry_run"),
         .resume = mce_admin_text(request, "resume"),
         .settle = mce_json_get(request->args, "settle"),
-        .timeout_seconds =
-            mce_json_int(mce_json_get(request->args, "timeout_seconds"), 0),
+        .timeout_seconds = mce_json_get_int(request->args, "timeout_seconds"),
         .refusal = refusal,
     };
 
@@ -119,12 +117,11 @@ mce_admin_run_file(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_caller_t caller = caller_of(&request->peer);
 
-    return mce_store_get_file(
-               request->parts->store, MCE_STR_EMPTY, caller.id,
-               mce_admin_text(request, "result_id"),
-               mce_json_int(mce_json_get(request->args, "part"), 0), on_part,
-               request,
-               err) == MCE_OK
+    return mce_store_get_file(request->parts->store, MCE_STR_EMPTY, caller.id,
+                              mce_admin_text(request, "result_id"),
+                              mce_json_get_int(request->args, "part"), on_part,
+                              request, err)
+                   == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;
 }

@@ -20,7 +20,7 @@ query(mce_admin_request_t *request, const char *kind, mce_answered_pt done,
         .id = mce_admin_text(request, "id"),
         .caller = mce_admin_text(request, "caller"),
         .text = mce_admin_text(request, "text"),
-        .full = mce_json_is_true(mce_json_get(request->args, "full")),
+        .full = mce_json_get_bool(request->args, "full"),
     };
 
     if (mce_json_is(mce_json_get(request->args, "id"), "")) {
@@ -36,7 +36,7 @@ query(mce_admin_request_t *request, const char *kind, mce_answered_pt done,
 static mce_str_t
 text_of(mce_admin_request_t *request, mce_json_t row, const char *key)
 {
-    return mce_json_str(mce_json_get(row, key), &request->arena);
+    return mce_json_get_str(row, key, &request->arena);
 }
 
 static bool
@@ -128,7 +128,7 @@ on_listed(void *data, mce_str_t json, const mce_err_t *failure)
 int
 mce_admin_script_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    bool all = mce_json_is_true(mce_json_get(request->args, "all"));
+    bool all = mce_json_get_bool(request->args, "all");
 
     return query(request, all ? "" : "saved", on_listed, err);
 }
@@ -225,10 +225,9 @@ static void
 on_compiled(void *data, mce_json_t report, const mce_err_t *failure)
 {
     mce_admin_request_t *request = data;
-    mce_json_iter_t iter = mce_json_iter(mce_json_get(report, "scripts"));
     mce_err_t err;
 
-    for (mce_json_t tool; mce_json_next(&iter, NULL, &tool);) {
+    mce_json_each (tool, mce_json_get(report, "scripts")) {
         mce_str_t error = text_of(request, tool, "error");
 
         if (error.len > 0
@@ -267,8 +266,7 @@ publish(mce_admin_request_t *request, mce_json_t row, mce_err_t *err)
 
     const char *path = tool_path(request, name);
 
-    if (access(path, F_OK) == 0
-        && !mce_json_is_true(mce_json_get(request->args, "replace")))
+    if (access(path, F_OK) == 0 && !mce_json_get_bool(request->args, "replace"))
     {
         return mce_fail(err, MCE_E_CONFLICT,
                         "%s exists; replace it, or give another name", path);
@@ -351,7 +349,7 @@ int
 mce_admin_cache_remove(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_str_t id = mce_admin_text(request, "id");
-    bool all = mce_json_is_true(mce_json_get(request->args, "all"));
+    bool all = mce_json_get_bool(request->args, "all");
 
     if (all == (id.len > 0)) {
         return mce_fail(err, MCE_E_VALIDATION, "give one script's id, or all");

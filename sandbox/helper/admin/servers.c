@@ -97,7 +97,7 @@ shown_base_url(const mce_server_t *server, mce_json_t entry,
     }
 
     return server->base_url[0] != '\0'
-               ? mce_json_str(mce_json_get(entry, "base_url"), arena)
+               ? mce_json_get_str(entry, "base_url", arena)
                : mce_str(build->base_url);
 }
 
@@ -139,7 +139,7 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     mce_json_put_text(out, "error", build.error);
     mce_json_put_int(out, "compiled_ms", build.compiled_ms);
     mce_json_put_int(out, "functions",
-                     mce_json_int(mce_json_get(build.report, "functions"), 0));
+                     mce_json_get_int(build.report, "functions"));
     mce_json_put_int(out, "skipped_count", (int64_t) mce_json_count(skipped));
     mce_json_put_bool(out, "is_read_only", server->is_read_only);
     mce_json_put_text(out, "writes", writes_name(server));
@@ -443,26 +443,21 @@ on_compiled(void *data, mce_json_t report, const mce_err_t *failure)
 {
     mce_admin_request_t *request = data;
     mce_json_t servers = mce_json_get(report, "servers");
-    mce_json_iter_t iter = mce_json_iter(servers);
-    mce_json_t server;
     int64_t functions = 0;
     size_t skipped = 0;
     mce_err_t err;
 
-    while (mce_json_next(&iter, NULL, &server)) {
-        mce_str_t error =
-            mce_json_str(mce_json_get(server, "error"), &request->arena);
+    mce_json_each (server, servers) {
+        mce_str_t error = mce_json_get_str(server, "error", &request->arena);
 
         if (error.len > 0 && failure == NULL) {
-            mce_err_set(
-                &err, MCE_E_VALIDATION, "server %s: %s",
-                mce_json_str(mce_json_get(server, "name"), &request->arena)
-                    .data,
-                error.data);
+            mce_err_set(&err, MCE_E_VALIDATION, "server %s: %s",
+                        mce_json_get_str(server, "name", &request->arena).data,
+                        error.data);
             failure = &err;
         }
 
-        functions += mce_json_int(mce_json_get(server, "functions"), 0);
+        functions += mce_json_get_int(server, "functions");
         skipped += mce_json_count(mce_json_get(server, "skipped"));
     }
 

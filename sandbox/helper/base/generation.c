@@ -46,19 +46,18 @@ note_trouble(mce_generation_t *generation, const mce_server_t *server,
 static void
 note_scripts(mce_generation_t *generation)
 {
-    mce_json_iter_t iter = mce_json_iter(generation->view->scripts);
     mce_arena_t *arena = &generation->arena;
 
-    for (mce_json_t script; mce_json_next(&iter, NULL, &script);) {
+    mce_json_each (script, generation->view->scripts) {
         mce_json_t error = mce_json_get(script, "error");
 
         if (!mce_json_is_unset(error)) {
-            add_note(generation,
-                     mce_arena_printf(
-                         arena, "scripts/%s.py: %s",
-                         mce_json_str(mce_json_get(script, "name"), arena).data,
-                         mce_json_str(error, arena).data)
-                         .data);
+            add_note(
+                generation,
+                mce_arena_printf(arena, "scripts/%s.py: %s",
+                                 mce_json_get_str(script, "name", arena).data,
+                                 mce_json_str(error, arena).data)
+                    .data);
         }
     }
 }

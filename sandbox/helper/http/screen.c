@@ -180,7 +180,7 @@ json_overrides(mce_str_t body)
     return (mce_str_find(body, MCE_STR("_method\"")) != MCE_NOT_FOUND
             || mce_str_find(body, MCE_STR("\\u00")) != MCE_NOT_FOUND)
            && mce_json_parse(body, &value, &ignored) == MCE_OK
-           && !mce_json_is_unset(mce_json_get(value, "_method"));
+           && mce_json_has(value, "_method");
 }
 
 static bool

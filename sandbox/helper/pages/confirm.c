@@ -31,7 +31,7 @@ static void
 decide(mce_page_t *page, mce_json_t request)
 {
     mce_decision_t decision = {
-        .id = mce_json_int(mce_json_get(request, "id"), 0),
+        .id = mce_json_get_int(request, "id"),
         .approve = mce_json_is(mce_json_get(page->form, "do"), "confirm"),
         .user = mce_page_text(page, request, "caller").data,
     };
@@ -59,8 +59,8 @@ show(mce_page_t *page, mce_json_t request)
 {
     static const char *const buttons[] = {"confirm", "Confirm", "refuse",
                                           "Refuse", NULL};
-    bool is_plan = mce_json_int(mce_json_get(request, "plan"), 0) != 0;
-    int64_t body_bytes = mce_json_int(mce_json_get(request, "body_bytes"), 0);
+    bool is_plan = mce_json_get_int(request, "plan") != 0;
+    int64_t body_bytes = mce_json_get_int(request, "body_bytes");
     mce_str_t url = mce_page_text(page, request, "url");
 
     if (is_plan) {

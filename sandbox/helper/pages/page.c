@@ -41,7 +41,7 @@ mce_page_new(mce_pages_t *pages, const mce_frame_t *frame,
 mce_str_t
 mce_page_text(mce_page_t *page, mce_json_t object, const char *name)
 {
-    return mce_json_str(mce_json_get(object, name), &page->arena);
+    return mce_json_get_str(object, name, &page->arena);
 }
 
 static void
@@ -70,7 +70,7 @@ void
 mce_page_serve(mce_page_t *page)
 {
     bool posted = !mce_json_is_unset(page->form);
-    bool returned = !mce_json_is_unset(mce_json_get(page->query, "state"));
+    bool returned = mce_json_has(page->query, "state");
     bool signed_in = mce_session_read(page);
 
     if (!mce_settings_have_pages(mce_context_settings(page->pages->context))) {
@@ -82,8 +82,7 @@ mce_page_serve(mce_page_t *page)
             page, 400, "Please start again",
             "This sign-in was begun in another browser, or took too long. Open the first link again.");
 
-    } else if (returned && mce_json_is_unset(mce_json_get(page->flow, "page")))
-    {
+    } else if (returned && !mce_json_has(page->flow, "page")) {
         mce_login_return(page);
 
     } else if (!signed_in && !posted && !returned) {

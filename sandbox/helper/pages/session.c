@@ -59,8 +59,7 @@ unseal(mce_page_t *page, const char *name)
 
     mce_json_t object = {{text, len}};
 
-    return mce_clock_wall_ms()
-                   < mce_json_int(mce_json_get(object, "until_ms"), 0)
+    return mce_clock_wall_ms() < mce_json_get_int(object, "until_ms")
                ? object
                : (mce_json_t){0};
 }

@@ -108,9 +108,8 @@ on_metadata(void *data, mce_json_t metadata, const mce_err_t *failure)
         "introspection_endpoint", "registration_endpoint"};
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MAX_TEXT_BYTES);
     mce_provider_t *provider = data;
-    mce_str_t keys_url =
-        mce_json_str(mce_json_get(metadata, "jwks_uri"), &arena);
-    mce_str_t issuer = mce_json_str(mce_json_get(metadata, "issuer"), &arena);
+    mce_str_t keys_url = mce_json_get_str(metadata, "jwks_uri", &arena);
+    mce_str_t issuer = mce_json_get_str(metadata, "issuer", &arena);
     mce_err_t err;
 
     if (failure != NULL && provider->request.exchange.response.status == 404
@@ -282,7 +281,7 @@ on_introspected(void *data, mce_json_t said, const mce_err_t *failure)
 {
     mce_token_question_t *question = data;
     mce_provider_t *provider = question->provider;
-    bool active = mce_json_is_true(mce_json_get(said, "active"));
+    bool active = mce_json_get_bool(said, "active");
     mce_err_t err;
 
     if (failure == NULL
@@ -326,7 +325,7 @@ introspect(mce_provider_t *provider, mce_token_question_t *question,
 
     return mce_provider_send(
         provider->context, provider->http, &question->request,
-        mce_json_str(mce_json_get(metadata, "introspection_endpoint"), &arena),
+        mce_json_get_str(metadata, "introspection_endpoint", &arena),
         mce_buf_str(&form), err);
 }
 

@@ -321,7 +321,7 @@ mce_jwt_expires_ms(mce_str_t token)
         return 0;
     }
 
-    int64_t seconds = mce_json_int(mce_json_get(json, "exp"), 0);
+    int64_t seconds = mce_json_get_int(json, "exp");
 
     return seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
 }

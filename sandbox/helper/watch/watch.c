@@ -344,9 +344,8 @@ on_child_done(void *data, mce_json_t report, const mce_err_t *failure)
         if (task->argument[0] == '\0') {
             note_compile(watch, task->queue, failure);
             task->queue->open_scripts =
-                task->queue->remote
-                    ? 0
-                    : mce_json_int(mce_json_get(report, "open_scripts"), 0);
+                task->queue->remote ? 0
+                                    : mce_json_get_int(report, "open_scripts");
         }
 
         /* This may have overwritten a newer compile from the other queue. */
