@@ -459,7 +459,8 @@ inspect(const mce_invocation_t *call, const char *location)
 
     mce_server_t server = {.name = "api",
                            .module = "api",
-                           .swagger_url = locate(call, location),
+                           .location = locate(call, location),
+                           .image = "",
                            .base_url = "",
                            .skills_url = "",
                            .fault = "",

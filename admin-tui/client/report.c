@@ -139,6 +139,56 @@ mce_report_status(mce_document_t *document, mce_json_t status)
 }
 
 static void
+add_side(mce_document_t *document, mce_tone_t tone, const char *sign, mce_json_t key, mce_json_t value)
+{
+    if (mce_json_is_unset(value)) {
+        return;
+    }
+
+    mce_document_printf(document, tone, "      %s ", sign);
+    document->hang = true;
+
+    if (key.raw.len > 0) {
+        mce_document_value(document, tone, key);
+        mce_document_add(document, tone, MCE_STR(": "));
+    }
+
+    /* As JSON, so that no line end can pass the rest off as another line. */
+    mce_document_add(document, tone, value.raw);
+    mce_document_break(document);
+}
+
+/* Of two objects only the members that differ. */
+static void
+add_difference(mce_document_t *document, mce_json_t before, mce_json_t after)
+{
+    mce_json_iter_t iter = mce_json_iter(after);
+    mce_json_t key = {0};
+    mce_json_t value;
+
+    if (!iter.object) {
+        add_side(document, MCE_TONE_BAD, "-", key, before);
+        add_side(document, MCE_TONE_GOOD, "+", key, after);
+        return;
+    }
+
+    while (mce_json_next(&iter, &key, &value)) {
+        mce_json_t old = mce_json_find(before, mce_str_slice(key.raw, 1, key.raw.len - 1));
+
+        if (!mce_str_eq(old.raw, value.raw)) {
+            add_side(document, MCE_TONE_BAD, "-", key, old);
+            add_side(document, MCE_TONE_GOOD, "+", key, value);
+        }
+    }
+
+    for (iter = mce_json_iter(before); mce_json_next(&iter, &key, &value);) {
+        if (mce_json_is_unset(mce_json_find(after, mce_str_slice(key.raw, 1, key.raw.len - 1)))) {
+            add_side(document, MCE_TONE_BAD, "-", key, value);
+        }
+    }
+}
+
+static void
 add_operations(mce_document_t *document, const char *title, mce_json_t list)
 {
     if (mce_json_count(list) > 0) {
@@ -154,6 +204,7 @@ add_operations(mce_document_t *document, const char *title, mce_json_t list)
         mce_document_value(document, MCE_TONE_PLAIN,
                            mce_json_get(item, "reason"));
         mce_document_break(document);
+        add_difference(document, mce_json_get(item, "before"), mce_json_get(item, "after"));
     }
 }
 

@@ -105,6 +105,7 @@ serve(child_t *child, mce_err_t *err)
     }
 
     mce_compile_input_t input = {
+        .kind = (mce_kind_t) mce_json_int(mce_json_get(head, "kind"), -1),
         .module = mce_json_get_str(head, "module", &arena),
         .location = mce_json_get_str(head, "location", &arena),
         .load = load,

@@ -69,11 +69,14 @@ static int
 run_compiler(mce_work_t *w, mce_json_t texts, mce_err_t *err)
 {
     mce_compile_input_t input = {
+        .kind = w->server->kind,
         .module = mce_str(w->server->module),
         .location = mce_str(w->sources.first),
         .load = mce_sources_load,
         .load_data = &w->sources,
-        .read_only = w->server->is_read_only,
+
+        /* Which tools only read is decided later; the view hides the rest. */
+        .read_only = w->server->is_read_only && w->server->kind != MCE_KIND_MCP,
         .reads = mce_str(w->server->reads),
         .credentials = {mce_buf_str(&w->credentials)},
         .texts = texts,
@@ -187,9 +190,8 @@ pin_origin(mce_work_t *w)
         record->base_url = "";
     }
 
-    mce_digest_text(
-        digest,
-        mce_str(w->sources.remote ? w->sources.first : w->server->swagger_url));
+    mce_digest_text(digest, mce_str(w->sources.remote ? w->sources.first
+                                                      : w->server->location));
 
     if (strcmp(digest, record->source) != 0 || strcmp(origin, pinned) == 0
         || (pinned[0] == '\0' && !w->sources.remote))
@@ -285,6 +287,24 @@ check_functions(mce_work_t *w, mce_err_t *err)
     return MCE_OK;
 }
 
+/* The compiler sees only the tools that are as the operator accepted them. */
+static int
+withhold_tools(mce_work_t *w, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t accepted = MCE_BUF(2 * MCE_PINS_MAX_BYTES);
+
+    if (mce_pins_read(&w->pins, w->paths, w->server->module, w->arena, err) != MCE_OK
+        || mce_pins_offer(&w->pins, w->sources.given, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_pins_put_accepted(&accepted, &w->pins);
+    w->sources.given = mce_arena_copy(w->arena, mce_buf_str(&accepted));
+
+    return mce_buf_check(&accepted, "its list of tools", err);
+}
+
 /* If it cannot be read, the last good text stays. */
 static void
 read_skills(mce_work_t *w)
@@ -298,6 +318,9 @@ read_skills(mce_work_t *w)
 
     } else if (location[0] != '\0') {
         rc = mce_file_read(location, &w->skills, &err);
+
+    } else {
+        mce_json_unescape(&w->skills, mce_json_get(w->pins.pinned, "instructions"));
     }
 
     w->has_skills =
@@ -320,7 +343,8 @@ build(mce_work_t *w, mce_err_t *err)
                                w->arena, err)
                != MCE_OK
         || mce_sources_open(&w->sources, job->paths, &w->fetcher, err)
-               != MCE_OK)
+               != MCE_OK
+        || (w->server->kind == MCE_KIND_MCP && withhold_tools(w, err) != MCE_OK))
     {
         return MCE_ERROR;
     }

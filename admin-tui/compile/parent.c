@@ -112,6 +112,7 @@ send_task(parent_t *parent, mce_err_t *err)
     const mce_compile_input_t *input = parent->input;
     mce_auto_buf mce_buf_t members = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
 
+    mce_json_put_int(&members, "kind", input->kind);
     mce_json_put_str(&members, "module", input->module);
     mce_json_put_str(&members, "location", input->location);
     mce_json_put_bool(&members, "read_only", input->read_only);

@@ -1,7 +1,7 @@
 /*
  * The frames between "mce compile" and its confined child, on two pipes.
  *
- *     to the child     compile    module, location, read_only, reads,
+ *     to the child     compile    kind, module, location, read_only, reads,
  *                                 credentials; the blob is the texts
  *                      names      the blob is the names given so far
  *                      document   the blob is its bytes; the first comes

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "compile/describe.h"
 #include "compiler/compiler.h"
 #include "net/url.h"
 
@@ -62,23 +63,31 @@ mce_sources_open(mce_sources_t *s, const mce_paths_t *paths,
 
     *s = (mce_sources_t){.paths = paths,
                          .fetcher = fetcher,
-                         .remote = mce_url_is_http(server->swagger_url)};
+                         .remote = mce_url_is_http(server->location)};
 
-    if (server->swagger_url[0] == '\0') {
+    if (mce_server_describes_itself(server)) {
+        s->first = mce_arena_printf(arena, "/%s", server->module).data;
+        s->root = "";
+        s->remote = true;
+
+        return mce_describe(&s->given, paths, server, arena, err);
+    }
+
+    if (server->location[0] == '\0') {
         return mce_fail(err, MCE_E_VALIDATION, "%s", server->fault);
     }
 
     if (s->remote) {
-        s->first = mce_url_public(server->swagger_url, arena);
-        s->root = mce_url_origin(server->swagger_url, arena);
+        s->first = mce_url_public(server->location, arena);
+        s->root = mce_url_origin(server->location, arena);
 
         return s->root[0] != '\0'
                    ? MCE_OK
                    : mce_fail(err, MCE_E_VALIDATION, "the URL is not valid");
     }
 
-    if (realpath(server->swagger_url, real) == NULL) {
-        return mce_fail_errno(err, "open \"%s\"", server->swagger_url);
+    if (realpath(server->location, real) == NULL) {
+        return mce_fail_errno(err, "open \"%s\"", server->location);
     }
 
     s->first = mce_arena_copy(arena, mce_str(real)).data;
@@ -201,9 +210,14 @@ read_document(mce_sources_t *s, const char *location, mce_buf_t *out,
 {
     mce_fetcher_t *fetcher = s->fetcher;
 
+    if (s->given.len > 0) {
+        mce_buf_append(out, s->given);
+        return mce_buf_check(out, "the description", err);
+    }
+
     if (strcmp(location, s->first) == 0) {
         return s->remote
-                   ? mce_fetch(fetcher, fetcher->server->swagger_url, out, err)
+                   ? mce_fetch(fetcher, fetcher->server->location, out, err)
                    : mce_file_read(location, out, err);
     }
 

@@ -23,6 +23,9 @@ typedef struct {
     const char *root; /* a real path, or an origin */
     bool remote;
 
+    /* The one document of a server that describes itself; see describe.h. */
+    mce_str_t given;
+
     struct stat *private_files;
     size_t private_count;
 

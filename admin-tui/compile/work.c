@@ -38,6 +38,7 @@ digest_inputs(mce_work_t *w, char digest[MCE_DIGEST_TEXT_SIZE])
     mce_json_put_int(&text, NULL, mce_file_stamp("/proc/self/exe"));
     mce_json_put_int(&text, NULL, mce_file_stamp(mce_work_path(w, "texts")));
     mce_json_put_text(&text, NULL, w->record.catalog);
+    mce_json_put_int(&text, NULL, w->server->kind);
     mce_json_put_text(&text, NULL, w->sources.first);
     mce_json_put_text(&text, NULL, w->sources.root);
     mce_json_put_bool(&text, NULL, w->server->is_read_only);
@@ -175,7 +176,7 @@ mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 
     w->record.error = "";
 
-    if (lock == -1 || (!unchanged && write_outputs(w, err) != MCE_OK)
+    if (lock == -1 || (w->server->kind == MCE_KIND_MCP && mce_pins_write_offer(&w->pins, w->paths, w->server->module, err) != MCE_OK) || (!unchanged && write_outputs(w, err) != MCE_OK)
         || (w->has_skills
             && mce_object_write(&w->record.skills, mce_buf_str(&w->skills),
                                 w->paths, w->arena, err)

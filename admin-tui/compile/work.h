@@ -7,6 +7,7 @@
 #include "compile/sources.h"
 #include "state/bindings.h"
 #include "state/kept_names.h"
+#include "state/pins.h"
 
 typedef struct {
     struct mce_compile_job_s *job; /* for job.c alone */
@@ -19,6 +20,7 @@ typedef struct {
     mce_buf_t credentials;
     mce_record_t record;
     mce_kept_names_t names;
+    mce_pins_t pins; /* of an MCP server */
     mce_outputs_t outputs;
     mce_catalog_t catalog; /* the new one, or else the last */
     mce_str_t image;       /* of the last, if that is mapped */

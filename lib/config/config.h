@@ -8,6 +8,7 @@
 #define MCE_CONFIG_H
 
 #include "base/paths.h"
+#include "catalog/kind.h"
 #include "config/settings.h"
 
 #define MCE_CONFIG_MAX_BYTES (1 << 20) /* of each file */
@@ -97,11 +98,26 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *module;
-    const char *swagger_url; /* a URL or an absolute path */
+    mce_kind_t kind;
+
+    /* Of its description, a URL or an absolute path; "" if it gives its own. */
+    const char *location;
+
+    /* An MCP server over stdio.  Both lists end with NULL; or they are NULL. */
+    const char *const *command;
+    const char *const *env; /* "NAME=value" */
+    const char *image;
+
     const char *skills_url;
     const char *ref_root;
-    const char *base_url; /* "" leaves it to the description; no final slash */
-    const char *cookie;   /* MCE_<SERVER>_COOKIE */
+
+    /*
+     * For OpenAPI it has no final slash, and "" leaves it to the description.
+     * Else it is mcp_url or graphql_url; over stdio, a URL that is never
+     * dialled.
+     */
+    const char *base_url;
+    const char *cookie; /* MCE_<SERVER>_COOKIE */
     const char *ca_file;
     const char *client_cert;
     const char *client_key;
@@ -182,6 +198,13 @@ const mce_variable_t *mce_config_variable(const mce_config_t *config,
 
 /* Whether two servers' auth is the same in every member. */
 bool mce_auth_eq(const mce_auth_t *a, const mce_auth_t *b);
+
+/* Whether its description comes from asking it, which the helper does. */
+static inline bool
+mce_server_describes_itself(const mce_server_t *server)
+{
+    return server->kind != MCE_KIND_OPENAPI && server->location[0] == '\0';
+}
 
 /* Whether compiling the server fetches anything. */
 bool mce_server_is_remote(const mce_server_t *server);

@@ -319,3 +319,24 @@ mce_value_as_choice(mce_loader_t *l, const mce_value_t *value,
 
     return fail(l, value, mce_buf_str(&why).data);
 }
+
+int
+mce_field_read_path(mce_loader_t *l, const mce_tree_t *entry, const char *key,
+                    bool or_url, const char **result)
+{
+    mce_value_t value;
+
+    if (mce_field_read(l, mce_tree_get(entry, key), 0, &value) != MCE_OK
+        || mce_value_as_line(l, &value) != MCE_OK
+        || (or_url && mce_url_is_http(value.text)
+                ? mce_value_as_url(l, &value)
+                : mce_value_as_path(l, &value))
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    *result = value.text;
+
+    return MCE_OK;
+}

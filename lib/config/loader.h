@@ -98,6 +98,10 @@ int mce_value_as_line(mce_loader_t *l, mce_value_t *value);
 int mce_value_as_url(mce_loader_t *l, mce_value_t *value);
 int mce_value_as_path(mce_loader_t *l, mce_value_t *value);
 
+/* A member of "entry" that is a path, or "" if it is absent. */
+int mce_field_read_path(mce_loader_t *l, const mce_tree_t *entry,
+                        const char *key, bool or_url, const char **result);
+
 /* These always fail on a bad value, since they decide what is allowed. */
 int mce_value_as_bool(mce_loader_t *l, const mce_value_t *value, bool *result);
 int mce_value_as_int(mce_loader_t *l, const mce_value_t *value, int64_t min,
@@ -112,6 +116,7 @@ int mce_settings_check_unused(mce_loader_t *l, const mce_config_t *config);
 int mce_signin_read(mce_loader_t *l, mce_config_t *config,
                     const mce_tree_t *access);
 int mce_server_read(mce_loader_t *l, const mce_tree_t *entry);
+int mce_kind_read(mce_loader_t *l, const mce_tree_t *entry);
 int mce_credentials_read(mce_loader_t *l, const mce_tree_t *entry);
 int mce_headers_read(mce_loader_t *l, const mce_tree_t *entry);
 int mce_policy_read(mce_loader_t *l, const mce_tree_t *entry);

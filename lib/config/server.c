@@ -13,12 +13,14 @@
 static const char keys[] =
     "name swagger_url base_url auth_header auth extra_headers is_read_only "
     "skills_url top_level_functions writes rules ref_root ca_file client_cert "
-    "client_key headers description rate_limit reads downloads";
+    "client_key headers description rate_limit reads downloads mcp_url "
+    "mcp_command mcp_image env graphql_url graphql_schema";
 
 bool
 mce_server_is_remote(const mce_server_t *server)
 {
-    return mce_url_is_http(server->swagger_url)
+    return mce_server_describes_itself(server)
+           || mce_url_is_http(server->location)
            || mce_url_is_http(server->skills_url);
 }
 
@@ -91,47 +93,20 @@ read_name(mce_loader_t *l, const mce_tree_t *entry)
 }
 
 static int
-read_path(mce_loader_t *l, const mce_tree_t *entry, const char *key,
-          bool or_url, const char **result)
-{
-    mce_value_t value;
-
-    if (mce_field_read(l, mce_tree_get(entry, key), 0, &value) != MCE_OK
-        || mce_value_as_line(l, &value) != MCE_OK
-        || (or_url && mce_url_is_http(value.text)
-                ? mce_value_as_url(l, &value)
-                : mce_value_as_path(l, &value))
-               != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    *result = value.text;
-
-    return MCE_OK;
-}
-
-static int
 read_paths(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_server_t *s = l->server;
 
-    if (read_path(l, entry, "swagger_url", true, &s->swagger_url) != MCE_OK) {
-        return MCE_ERROR;
-    }
-
-    if (s->swagger_url[0] == '\0' && s->fault[0] == '\0') {
-        return mce_field_fail(l, entry,
-                              "server \"%s\" needs a swagger_url: the path or "
-                              "URL of its OpenAPI description",
-                              s->name);
-    }
-
-    if (read_path(l, entry, "skills_url", true, &s->skills_url) != MCE_OK
-        || read_path(l, entry, "ref_root", false, &s->ref_root) != MCE_OK
-        || read_path(l, entry, "ca_file", false, &s->ca_file) != MCE_OK
-        || read_path(l, entry, "client_cert", false, &s->client_cert) != MCE_OK
-        || read_path(l, entry, "client_key", false, &s->client_key) != MCE_OK)
+    if (mce_field_read_path(l, entry, "skills_url", true, &s->skills_url)
+            != MCE_OK
+        || mce_field_read_path(l, entry, "ref_root", false, &s->ref_root)
+               != MCE_OK
+        || mce_field_read_path(l, entry, "ca_file", false, &s->ca_file)
+               != MCE_OK
+        || mce_field_read_path(l, entry, "client_cert", false, &s->client_cert)
+               != MCE_OK
+        || mce_field_read_path(l, entry, "client_key", false, &s->client_key)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
@@ -221,8 +196,10 @@ mce_server_read(mce_loader_t *l, const mce_tree_t *entry)
 
     if (mce_field_check_keys(l, entry, "a server", keys, MCE_KEYS_LENIENT)
             != MCE_OK
-        || read_name(l, entry) != MCE_OK || read_paths(l, entry) != MCE_OK
-        || read_base_url(l, entry) != MCE_OK
+        || read_name(l, entry) != MCE_OK || mce_kind_read(l, entry) != MCE_OK
+        || read_paths(l, entry) != MCE_OK
+        || (l->server->kind == MCE_KIND_OPENAPI
+            && read_base_url(l, entry) != MCE_OK)
         || mce_credentials_read(l, entry) != MCE_OK
         || mce_headers_read(l, entry) != MCE_OK
         || mce_policy_read(l, entry) != MCE_OK)

@@ -5,10 +5,12 @@
 
 #include "base/buf.h"
 
-/* Start both buffers with a ceiling; their owner frees them. */
+/* Start the buffers with a ceiling; their owner frees them. */
 typedef struct {
     mce_buf_t line; /* that has not ended yet */
     mce_buf_t data; /* of the event that has not ended yet */
+    mce_buf_t id;   /* the latest; without a ceiling, it is not kept */
+    int64_t retry_ms;
 } mce_sse_t;
 
 typedef void (*mce_sse_event_pt)(void *context, mce_str_t data);

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/encode.h"
+#include "state/pins.h"
+
 #define VERSION             1
 #define OPERATION_MAX_BYTES (32 << 10)
 
@@ -220,10 +223,11 @@ keep_bound(binder_t *b, mce_str_t pattern, mce_op_list_t *list)
 }
 
 static void
-bind_reads(binder_t *b, mce_str_t globs)
+bind_reads(binder_t *b, const mce_server_t *server)
 {
+    mce_str_t globs = mce_str(server->reads);
     size_t count = mce_catalog_info(b->catalog).op_count;
-    char *marks = globs.len > 0 ? mce_arena_alloc(b->arena, count + 1) : NULL;
+    char *marks = globs.len > 0 || server->kind == MCE_KIND_MCP ? mce_arena_alloc(b->arena, count + 1) : NULL;
 
     if (marks == NULL) {
         return;
@@ -241,6 +245,37 @@ bind_reads(binder_t *b, mce_str_t globs)
 
         for (size_t i = 0; i < list.count; i++) {
             marks[list.indexes[i]] = '1';
+        }
+    }
+}
+
+/* An MCP server's tools that are withheld, and those that only read. */
+static void
+bind_tools(binder_t *b, const mce_paths_t *paths, const char *module)
+{
+    size_t waiting_len = b->waiting.len;
+    char *marks = (char *) b->result->reads.data;
+    mce_pins_t pins;
+    mce_err_t err;
+    mce_op_t op;
+
+    if (mce_pins_read(&pins, paths, module, &b->scratch, &err) != MCE_OK) {
+        add_note(b, mce_arena_copy(b->arena, mce_str(err.message)));
+    }
+
+    mce_pins_put_waiting(&b->waiting, &pins);
+
+    if (b->waiting.len > waiting_len) {
+        add_note(b, mce_arena_printf(b->arena, "tools, texts or read-only marks wait to be accepted; see \"mce server show %s\", then run \"mce server accept %s\"", module, module));
+    }
+
+    for (size_t i = 0; marks != NULL && mce_catalog_op(b->catalog, i, &op); i++) {
+        mce_auto_buf mce_buf_t name = MCE_BUF(OPERATION_MAX_BYTES);
+
+        mce_percent_decode(&name, mce_str_slice(op.path, 1, op.path.len));
+
+        if (!name.failed && mce_pins_is_read(&pins, mce_buf_str(&name))) {
+            marks[i] = '1';
         }
     }
 }
@@ -296,8 +331,13 @@ mce_bindings_read(mce_bindings_t *bindings, const mce_paths_t *paths,
 
     mce_json_begin_object(&b.patterns, NULL);
     mce_json_begin_array(&b.waiting, NULL);
-    bind_reads(&b, mce_str(server->reads));
+    bind_reads(&b, server);
     bind_rules(&b, server);
+
+    if (server->kind == MCE_KIND_MCP) {
+        bind_tools(&b, paths, server->module);
+    }
+
     mce_json_end_array(&b.waiting);
     mce_json_end_object(&b.patterns);
 

@@ -8,6 +8,9 @@
  *
  *     {"version": 1, "digest": of the text of "patterns",
  *      "patterns": {"reads: search_*": ["search_pets POST /pets/search"]}}
+ *
+ * What state/pins.h says of an MCP server's tools counts among the reads, and
+ * among what waits.
  */
 
 #ifndef MCE_BINDINGS_H

@@ -2,6 +2,7 @@
 
 #include "net/url.h"
 #include "state/bindings.h"
+#include "state/pins.h"
 #include "state/publish.h"
 #include "state/record.h"
 #include "state/script_tools.h"
@@ -53,6 +54,11 @@ mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
             mce_record_path(paths, config->servers[i].module, "json", &arena));
         add(&stamp,
             mce_bindings_path(paths, config->servers[i].module, &arena));
+
+        if (config->servers[i].kind == MCE_KIND_MCP) {
+            add(&stamp, mce_pins_path(paths, config->servers[i].module, &arena));
+            add(&stamp, mce_record_path(paths, config->servers[i].module, "offered", &arena));
+        }
     }
 
     return stamp;
@@ -86,10 +92,10 @@ mce_sources_stamp(const mce_paths_t *paths, const mce_config_t *config)
     for (size_t i = 0; config != NULL && i < config->server_count; i++) {
         const mce_server_t *server = &config->servers[i];
 
-        add(&stamp, server->swagger_url);
+        add(&stamp, server->location);
         add(&stamp, server->skills_url);
 
-        if (!mce_url_is_http(server->swagger_url)) {
+        if (!mce_url_is_http(server->location)) {
             add_references(&stamp, paths, server->module);
         }
     }

@@ -1,6 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "compiler/core/prose.h"
+#include "compiler/mcp/tools.h"
 #include "compiler/openapi/unit.h"
 
 #define ARENA_MAX_BYTES ((size_t) 2 << 30)
@@ -154,9 +155,9 @@ compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
     return mce_arena_check(unit->arena, "the description", err);
 }
 
-int
-mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
-            mce_err_t *err)
+static int
+compile_openapi(const mce_compile_input_t *input, mce_compile_output_t *output,
+                mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
     mce_err_t fault;
@@ -180,4 +181,64 @@ mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
     }
 
     return status;
+}
+
+static const struct {
+    mce_kind_t kind;
+    mce_lower_pt lower; /* NULL for OpenAPI itself */
+} kinds[] = {
+    {MCE_KIND_OPENAPI, NULL},
+    {MCE_KIND_MCP, mce_tools_lower},
+};
+
+typedef struct {
+    const mce_compile_input_t *input;
+    mce_lower_pt lower;
+} lowering_t;
+
+static int
+load_lowered(void *data, mce_str_t location, mce_buf_t *out, mce_err_t *err)
+{
+    mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
+    mce_auto_buf mce_buf_t text = MCE_BUF(MCE_DESCRIPTION_MAX_BYTES);
+    const lowering_t *lowering = data;
+    const mce_compile_input_t *input = lowering->input;
+
+    if (!mce_str_eq(location, input->location)) {
+        return mce_fail(err, MCE_E_NOT_FOUND,
+                        "this kind of description may refer to no other file");
+    }
+
+    if (input->load(input->load_data, location, &text, err) != MCE_OK
+        || lowering->lower(out, mce_buf_str(&text), &arena, err) != MCE_OK
+        || mce_arena_check(&arena, "the description", err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_buf_check(out, "the description", err);
+}
+
+int
+mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
+            mce_err_t *err)
+{
+    for (size_t i = 0; i < MCE_COUNT(kinds); i++) {
+        if (kinds[i].kind != input->kind) {
+            continue;
+        }
+
+        lowering_t lowering = {input, kinds[i].lower};
+        mce_compile_input_t lowered = *input;
+
+        /* Arguments go in the body, so none of them is a credential's place. */
+        lowered.credentials = (mce_json_t){0};
+        lowered.load = load_lowered;
+        lowered.load_data = &lowering;
+
+        return compile_openapi(lowering.lower ? &lowered : input, output, err);
+    }
+
+    return mce_fail(err, MCE_E_VALIDATION,
+                    "this version of MCE cannot compile that kind of server");
 }

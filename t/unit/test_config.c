@@ -29,8 +29,7 @@ dump_server(mce_buf_t *out, const mce_server_t *s)
     const mce_auth_t *a = &s->auth;
 
     mce_buf_printf(out, "name=%s module=%s swagger=%s base=%s; skills=%s; ",
-                   s->name, s->module, s->swagger_url, s->base_url,
-                   s->skills_url);
+                   s->name, s->module, s->location, s->base_url, s->skills_url);
     mce_buf_printf(out, "root=%s; tls=%s,%s,%s; cookie=%s; fault=%s; ",
                    s->ref_root, s->ca_file, s->client_cert, s->client_key,
                    s->cookie, s->fault);

@@ -4,6 +4,7 @@
 #define MCE_COMPILE_INPUT_H
 
 #include "base/json.h"
+#include "catalog/kind.h"
 
 #define MCE_DESCRIPTION_MAX_BYTES     (128 << 20) /* all together */
 #define MCE_DESCRIPTION_MAX_DOCUMENTS 20000
@@ -14,6 +15,13 @@
  */
 typedef int (*mce_load_pt)(void *data, mce_str_t location, mce_buf_t *out,
                            mce_err_t *err);
+
+/*
+ * Turns the one document of another kind of source into an OpenAPI description
+ * in JSON, of the form that catalog/kind.h gives.  No other file is loaded.
+ */
+typedef int (*mce_lower_pt)(mce_buf_t *out, mce_str_t document,
+                            mce_arena_t *arena, mce_err_t *err);
 
 typedef struct {
     mce_str_t module;
@@ -37,6 +45,8 @@ typedef struct {
      */
     mce_json_t names;
     mce_buf_t *new_names;
+
+    mce_kind_t kind;
 } mce_compile_input_t;
 
 #endif /* MCE_COMPILE_INPUT_H */

@@ -31,6 +31,7 @@ static const operation_t operations[] = {
     {"server.remove", mce_admin_server_remove, "name", false},
     {"server.compile", mce_admin_server_compile, NULL, false},
     {"server.accept", mce_admin_server_accept, "name", false},
+    {"server.describe", mce_admin_server_describe, "name", false},
     {"server.test", mce_admin_server_test, "name", false},
 
     {"secret.list", mce_admin_secret_list, NULL, false},

@@ -128,5 +128,6 @@ mce_admin_operation_t mce_admin_server_remove;
 mce_admin_operation_t mce_admin_server_compile;
 mce_admin_operation_t mce_admin_server_accept;
 mce_admin_operation_t mce_admin_server_test;
+mce_admin_operation_t mce_admin_server_describe;
 
 #endif /* MCE_ADMIN_REQUEST_H */

@@ -11,6 +11,7 @@
 #include "helper/broker/broker.h"
 #include "helper/watch/watch.h"
 #include "net/url.h"
+#include "state/pins.h"
 #include "state/publish.h"
 
 #define ENTRY_MAX_BYTES (1 << 20)
@@ -521,10 +522,29 @@ accept_operations(mce_admin_request_t *request, const mce_server_t *server,
                         "try again");
     }
 
+    if (server->kind == MCE_KIND_MCP) {
+        mce_pins_t pins;
+
+        /* Accepting is also how damaged pins are replaced. */
+        (void) mce_pins_read(&pins, paths, server->module, &arena, err);
+
+        if (mce_pins_accept(&pins, paths, server->module, err) != MCE_OK) {
+            return MCE_ERROR;
+        }
+    }
+
     mce_bindings_read(&bindings, paths, server, &compiled->catalog,
                       MCE_BIND_EVERYTHING, &arena);
 
     return mce_bindings_write(&bindings, paths, err);
+}
+
+static void
+on_accepted(void *data, mce_json_t report, const mce_err_t *failure)
+{
+    (void) report;
+
+    mce_admin_finish(data, failure);
 }
 
 int
@@ -544,22 +564,38 @@ mce_admin_server_accept(mce_admin_request_t *request, mce_err_t *err)
 
     size_t count = mce_json_count(accepted);
 
+    bool recompiles = server->kind == MCE_KIND_MCP && count > 0;
+    mce_str_t name = mce_arena_copy(&request->arena, mce_str(server->name));
+
     mce_admin_audit(request, server->name, accepted.raw.data);
 
     if (mce_admin_reload(request, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    return count == 0 ? mce_admin_say(request, "nothing waits to be accepted")
-                      : mce_admin_say(request, "accepted %zu operation%s",
-                                      count, count == 1 ? "" : "s");
+    if (count == 0) {
+        return mce_admin_say(request, "nothing waits to be accepted");
+    }
+
+    mce_admin_say(request, "accepted %zu operation%s", count, count == 1 ? "" : "s");
+
+    /* Tools that were withheld are not in the catalog yet. */
+    if (recompiles) {
+        mce_watch_compile(request->parts->watch, name.data, on_accepted, request);
+    }
+
+    return recompiles ? MCE_AGAIN : MCE_OK;
 }
 
 static void
-on_probed(void *data, int status, int64_t duration_ms, const mce_err_t *failure)
+on_probed(void *data, int status, mce_str_t body, int64_t duration_ms,
+          const mce_err_t *failure)
 {
     mce_admin_request_t *request = data;
     const char *name = mce_admin_text(request, "name").data;
+    bool describes =
+        mce_json_is(mce_json_get(request->args, "type"), "server.describe");
+    mce_json_t page;
     mce_err_t err;
 
     if (failure != NULL) {
@@ -568,6 +604,20 @@ on_probed(void *data, int status, int64_t duration_ms, const mce_err_t *failure)
     } else if (status == 401 || status == 403) {
         mce_err_set(&err, MCE_E_EXECUTION,
                     "%s answered %d; check its credentials", name, status);
+
+    } else if (request->subject.len > 0
+               && (status / 100 != 2
+                   || mce_json_parse(body, &page, &err) != MCE_OK))
+    {
+        mce_err_set(
+            &err, MCE_E_EXECUTION,
+            "%s answered %d, and not with its description; check its URL: %.*s",
+            name, status, MCE_STR_ARG(mce_utf8_head(body, 300)));
+
+    } else if (describes) {
+        mce_json_put_raw(&request->answer, NULL, body);
+        mce_admin_finish(request, NULL);
+        return;
 
     } else if (status == 404) {
         mce_err_set(&err, MCE_E_EXECUTION,
@@ -588,6 +638,18 @@ on_probed(void *data, int status, int64_t duration_ms, const mce_err_t *failure)
     mce_admin_finish(request, &err);
 }
 
+static int
+probe(mce_admin_request_t *request, const mce_server_t *server)
+{
+    request->subject = server->kind == MCE_KIND_OPENAPI
+                           ? MCE_STR_EMPTY
+                           : MCE_STR("description");
+    mce_broker_probe(request->parts->brokers, mce_str(server->module),
+                     mce_admin_text(request, "cursor"), on_probed, request);
+
+    return MCE_AGAIN;
+}
+
 int
 mce_admin_server_test(mce_admin_request_t *request, mce_err_t *err)
 {
@@ -598,8 +660,24 @@ mce_admin_server_test(mce_admin_request_t *request, mce_err_t *err)
     }
 
     mce_admin_audit(request, server->name, "");
-    mce_broker_probe(request->parts->brokers, mce_str(server->module),
-                     on_probed, request);
 
-    return MCE_AGAIN;
+    return probe(request, server);
+}
+
+/* The compile that asks may have read swaggers.yaml before the helper has. */
+int
+mce_admin_server_describe(mce_admin_request_t *request, mce_err_t *err)
+{
+    mce_watch_poll(request->parts->watch);
+
+    const mce_server_t *server = find_server(request, err);
+
+    if (server == NULL) {
+        return MCE_ERROR;
+    }
+
+    return mce_server_describes_itself(server)
+               ? probe(request, server)
+               : mce_fail(err, MCE_E_VALIDATION,
+                          "server %s does not describe itself", server->name);
 }

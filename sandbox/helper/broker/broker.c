@@ -201,6 +201,12 @@ on_stopped(uv_handle_t *handle)
 {
     mce_brokers_t *brokers = handle->data;
 
+    for (mce_kind_t kind = 0; kind < MCE_KIND_COUNT; kind++) {
+        if (brokers->shared[kind] != NULL) {
+            mce_kind_ops(kind)->stop(brokers->shared[kind]);
+        }
+    }
+
     mce_http_close(brokers->public_http);
     mce_pauses_free(brokers);
     mce_meters_free(brokers);

@@ -107,12 +107,15 @@ bool mce_brokers_are_writing(const mce_brokers_t *brokers,
 /* Lets the calls that wait for this approval, or all, ask for their answer. */
 void mce_approvals_wake(mce_brokers_t *brokers, int64_t id, bool all);
 
-/* "status" is the HTTP status, or 0 with "failure". */
-typedef void (*mce_probed_pt)(void *data, int status, int64_t duration_ms,
-                              const mce_err_t *failure);
+/* "status" is the HTTP status, or 0 with "failure".  "body" is scrubbed. */
+typedef void (*mce_probed_pt)(void *data, int status, mce_str_t body,
+                              int64_t duration_ms, const mce_err_t *failure);
 
-/* Tests a server with one harmless read.  "done" is always called, once. */
+/*
+ * Tests a server with one harmless read: where its kind has one, that of the
+ * page of its description at "cursor".  "done" is always called, once.
+ */
 void mce_broker_probe(mce_brokers_t *brokers, mce_str_t server,
-                      mce_probed_pt done, void *data);
+                      mce_str_t cursor, mce_probed_pt done, void *data);
 
 #endif /* MCE_BROKER_H */

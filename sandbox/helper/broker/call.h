@@ -70,6 +70,7 @@ struct mce_call_s {
     mce_generation_t *signer; /* whose credentials are in use */
     const mce_server_t *signing_server;
     mce_http_request_t signed_request; /* it borrows the route's body */
+    mce_delivery_t delivery;
     mce_exchange_t exchange;
 
     mce_scrubbing_t scrubbing;

@@ -149,6 +149,11 @@ mce_call_admit_copy(mce_call_t *call, size_t bytes)
 void
 mce_call_drop_response(mce_call_t *call)
 {
+    if (call->delivery.own != NULL) {
+        mce_kind_ops(call->route.kind)->end(&call->delivery);
+        call->delivery.own = NULL;
+    }
+
     mce_exchange_end(&call->exchange);
     mce_buf_free(&call->scrubbing.masker.copy);
     mce_share_give(call->broker->share, call->response_bytes);

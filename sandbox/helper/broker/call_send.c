@@ -93,18 +93,44 @@ follow_or_reply(mce_call_t *call)
     mce_call_judge(call);
 }
 
+/* Where the body tells the outcome, a 2xx without a good body tells nothing. */
+static const mce_fault_t *
+decode(mce_call_t *call, const mce_fault_t *fault)
+{
+    const mce_kind_ops_t *ops = mce_kind_ops(call->route.kind);
+    mce_http_response_t *response = &call->exchange.response;
+
+    if (ops->decode == NULL) {
+        return fault;
+    }
+
+    call->route.decoded = (mce_decoded_t){0};
+
+    if (fault == NULL
+        && ops->decode(&call->delivery, &call->route.decoded, &call->fault.err)
+               != MCE_OK)
+    {
+        call->fault.kind = "transport";
+        fault = &call->fault;
+    }
+
+    if (fault != NULL && response->status / 100 == 2) {
+        response->status = 0;
+    }
+
+    return fault;
+}
+
 static void
 on_response(void *data, const mce_fault_t *fault)
 {
     mce_call_t *call = data;
     mce_broker_t *broker = call->broker;
     const mce_exchange_t *exchange = &call->exchange;
+
+    fault = decode(call, exchange->over_budget ? &call->fault : fault);
+
     int status = exchange->response.status;
-
-    if (exchange->over_budget) {
-        fault = &call->fault;
-    }
-
     const char *outcome = fault ? mce_fault_kind(fault) : "";
     bool paused = mce_call_note_rate_limit(call);
 
@@ -145,6 +171,35 @@ on_growth(void *data, size_t bytes)
     return mce_call_admit_response(data, bytes) == MCE_OK;
 }
 
+static int
+deliver(mce_call_t *call, const mce_exchange_options_t *options, mce_err_t *err)
+{
+    mce_broker_t *broker = call->broker;
+    const mce_route_t *route = &call->route;
+    mce_url_t url = call->signed_request.url;
+
+    call->delivery = (mce_delivery_t){
+        .context = broker->brokers->context,
+        .generation = call->signer,
+        .caller = &broker->caller,
+        .run_id = broker->run.id,
+        .abandoned = &broker->closed,
+        .arena = &call->arena,
+        .request = &call->signed_request,
+        .endpoint = url,
+        .name = mce_str_slice(
+            url.path, mce_str_strip(route->base.path, '/').len + 1, url.path.len),
+        .writes = mce_call_writes(call),
+        .describes = route->describes,
+        .exchange = &call->exchange,
+        .options = *options,
+        .shared = &broker->brokers->shared[route->kind],
+    };
+    call->delivery.endpoint.path = route->base.path;
+
+    return mce_kind_ops(route->kind)->send(&call->delivery, err);
+}
+
 static void
 send_request(mce_call_t *call)
 {
@@ -173,9 +228,7 @@ send_request(mce_call_t *call)
 
     } else if (!mce_call_is_withdrawn(call, &fault)
                && mce_call_enter(call, &fault.err) == MCE_OK
-               && mce_exchange_start(&call->exchange, &call->signed_request,
-                                     &options, &fault.err)
-                      == MCE_OK)
+               && deliver(call, &options, &fault.err) == MCE_OK)
     {
         call->in_flight = true;
         call->sent_ms = mce_clock_steady_ms();

@@ -137,6 +137,15 @@ mce_form_put(mce_buf_t *out, const mce_route_t *route,
     mce_str_t type = mce_headers_get(&response->headers, "Content-Type");
     mce_str_t charset = declared_charset(type);
 
+    if (route->decoded.raises != NULL) {
+        mce_json_put_text(out, "raises", route->decoded.raises);
+    }
+
+    if (route->decoded.form != NULL) {
+        mce_json_put_text(out, "form", route->decoded.form);
+        return;
+    }
+
     /* An empty reply is None, but for a file that is empty. */
     if (body.len == 0
         && (route->returns != MCE_TYPE_BYTES || response->status != 200

@@ -8,6 +8,7 @@
 #include "helper/broker/state.h"
 
 #define TIMEOUT_MS      10000
+#define DESCRIBE_MS     60000
 #define MAX_FRAME_BYTES (8 * MCE_URL_MAX_BYTES)
 #define MAX_CANDIDATES  16
 
@@ -18,6 +19,8 @@ typedef struct {
     void *data;
     int64_t started_ms;
     int status;
+    mce_buf_t reply;
+    mce_str_t body; /* in the reply */
     mce_err_t failure;
 } probe_t;
 
@@ -33,9 +36,10 @@ on_closed(uv_handle_t *handle)
 {
     probe_t *probe = handle->data;
 
-    probe->done(probe->data, probe->status,
+    probe->done(probe->data, probe->status, probe->body,
                 mce_clock_steady_ms() - probe->started_ms,
                 probe->status > 0 ? NULL : &probe->failure);
+    mce_buf_free(&probe->reply);
     free(probe);
 }
 
@@ -51,7 +55,7 @@ on_reply(void *data, mce_buf_t *bytes)
 {
     probe_t *probe = data;
     mce_auto_buf mce_buf_t message = MCE_BUF(MAX_FRAME_BYTES);
-    mce_frame_t frame;
+    mce_frame_t frame = {0};
 
     (void) mce_frame_parse(mce_buf_str(bytes), SIZE_MAX, &frame,
                            &probe->failure);
@@ -60,7 +64,9 @@ on_reply(void *data, mce_buf_t *bytes)
     mce_json_unescape(&message, mce_json_get(frame.head, "message"));
     mce_err_set(&probe->failure, MCE_E_UNAVAILABLE, "%s",
                 mce_buf_str(&message).data);
-    mce_buf_free(bytes);
+    probe->body = frame.blob;
+    probe->reply = *bytes;
+    *bytes = MCE_BUF(0);
     finish(probe);
 }
 
@@ -93,8 +99,9 @@ on_timeout(uv_timer_t *timer)
 {
     probe_t *probe = timer->data;
 
-    mce_err_set(&probe->failure, MCE_E_TIMEOUT,
-                "the API did not answer in %d seconds", TIMEOUT_MS / 1000);
+    mce_err_set(
+        &probe->failure, MCE_E_TIMEOUT, "the API did not answer in %d seconds",
+        (probe->broker->router.describes ? DESCRIBE_MS : TIMEOUT_MS) / 1000);
     finish(probe);
 }
 
@@ -206,8 +213,23 @@ put_base_read(mce_buf_t *out, mce_broker_t *broker, const mce_server_t *server,
     return is_allowed(&broker->router, out, err) ? MCE_OK : MCE_ERROR;
 }
 
+static void
+put_description_read(mce_buf_t *out, probe_t *probe, const mce_server_t *server,
+                     mce_str_t cursor)
+{
+    size_t start = mce_frame_begin(out, "describe");
+
+    mce_json_put_int(out, "id", 1);
+    mce_json_put_text(out, "server", server->module);
+    mce_frame_end(out, start, cursor);
+
+    probe->broker->router.describes = true;
+    (void) uv_timer_start(&probe->timer, on_timeout, DESCRIBE_MS, 0);
+}
+
 static int
-start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
+start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
+      mce_err_t *err)
 {
     static const mce_broker_handler_t handler = {
         .reply = on_reply, .hold = on_hold, .time_left_ms = time_left_ms};
@@ -221,7 +243,8 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
     mce_broker_options_t options = {.generation = generation,
                                     .caller = &caller};
 
-    if (server == NULL || compiled == NULL) {
+    if (server == NULL
+        || (compiled == NULL && server->kind == MCE_KIND_OPENAPI)) {
         return mce_fail(err, MCE_E_NOT_FOUND,
                         "there is no compiled server \"%.*s\"",
                         MCE_STR_ARG(name));
@@ -240,20 +263,25 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_err_t *err)
     mce_auto_buf mce_buf_t bytes = MCE_BUF(MAX_FRAME_BYTES);
     mce_frame_t frame;
 
-    if ((!put_known_read(&bytes, &probe->broker->router, compiled, err)
-         && put_base_read(&bytes, probe->broker, server, err) != MCE_OK)
-        || mce_frame_parse(mce_buf_str(&bytes), SIZE_MAX, &frame, err)
-               != MCE_OK)
+    if (server->kind != MCE_KIND_OPENAPI) {
+        put_description_read(&bytes, probe, server, cursor);
+
+    } else if (!put_known_read(&bytes, &probe->broker->router, compiled, err)
+               && put_base_read(&bytes, probe->broker, server, err) != MCE_OK)
     {
         return MCE_ERROR;
+    }
+
+    if (mce_frame_parse(mce_buf_str(&bytes), SIZE_MAX, &frame, err) != MCE_OK) {
+        return mce_fail(err, MCE_E_LIMIT, "the request is too long");
     }
 
     return mce_broker_submit(probe->broker, &frame, err);
 }
 
 void
-mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_probed_pt done,
-                 void *data)
+mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_str_t cursor,
+                 mce_probed_pt done, void *data)
 {
     probe_t *probe = calloc(1, sizeof(*probe));
 
@@ -261,7 +289,7 @@ mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_probed_pt done,
         mce_err_t err;
 
         (void) mce_fail_memory(&err);
-        done(data, 0, 0, &err);
+        done(data, 0, MCE_STR_EMPTY, 0, &err);
         return;
     }
 
@@ -273,7 +301,7 @@ mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_probed_pt done,
     probe->timer.data = probe;
     (void) uv_timer_start(&probe->timer, on_timeout, TIMEOUT_MS, 0);
 
-    if (start(probe, brokers, server, &probe->failure) != MCE_OK) {
+    if (start(probe, brokers, server, cursor, &probe->failure) != MCE_OK) {
         finish(probe);
     }
 }

@@ -123,6 +123,52 @@ expect_response(mce_route_t *route, const mce_catalog_t *catalog,
     route->response_headers = mce_catalog_response_headers(catalog, op);
 }
 
+/* Only OpenAPI has redirects: another kind's request is not the one on the
+ * wire. */
+static const mce_kind_ops_t *
+take_kind(mce_route_t *route, mce_err_t *err)
+{
+    const mce_kind_ops_t *ops = mce_kind_ops(route->server->kind);
+
+    if (ops == NULL) {
+        mce_err_set(err, MCE_E_DENIED,
+                    "this version of MCE cannot call that kind of server");
+        return NULL;
+    }
+
+    route->kind = route->server->kind;
+    route->follows_redirects = route->kind == MCE_KIND_OPENAPI;
+
+    return ops;
+}
+
+static int
+route_description(mce_route_t *route, const mce_router_t *router,
+                  const mce_frame_t *frame, mce_arena_t *arena, mce_err_t *err)
+{
+    route->label = mce_json_str(mce_json_get(frame->head, "server"), arena);
+    route->server = mce_config_find(&router->generation->config, route->label);
+
+    const mce_kind_ops_t *ops = take_kind(route, err);
+
+    if (ops == NULL
+        || mce_route_base(&route->base, router->generation, route->server, err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (ops->describe == NULL) {
+        return mce_fail(err, MCE_E_VALIDATION, "it does not describe itself");
+    }
+
+    route->describes = route->reads = true;
+    route->request.url = route->base;
+    ops->describe(&route->request, frame->blob);
+
+    return mce_buf_check(&route->request.body, "the request", err);
+}
+
 static int
 route_call(mce_route_t *route, const mce_router_t *router,
            const mce_frame_t *frame, mce_arena_t *arena, mce_err_t *err)
@@ -136,7 +182,6 @@ route_call(mce_route_t *route, const mce_router_t *router,
     route->label = mce_arena_printf(
         arena, "%.*s.%.*s", MCE_STR_ARG(mce_utf8_head(server, MAX_NAME_BYTES)),
         MCE_STR_ARG(route->function));
-    route->follows_redirects = true;
 
     if (find_server(route, &compiled, router, server, err) != MCE_OK) {
         return MCE_ERROR;
@@ -160,7 +205,9 @@ route_call(mce_route_t *route, const mce_router_t *router,
         .strict = router->strict,
     };
 
-    if (use_own_base(route, &op, arena, err) != MCE_OK
+    const mce_kind_ops_t *ops = take_kind(route, err);
+
+    if (ops == NULL || use_own_base(route, &op, arena, err) != MCE_OK
         || load_params(&source, &compiled->catalog, &scratch, err) != MCE_OK)
     {
         return MCE_ERROR;
@@ -169,7 +216,7 @@ route_call(mce_route_t *route, const mce_router_t *router,
     route->request.url = route->base;
     expect_response(route, &compiled->catalog, &op);
 
-    if (mce_compose(&route->request, &route->path_args, &source, arena, err)
+    if (ops->compose(&route->request, &route->path_args, &source, arena, err)
         != MCE_OK)
     {
         return MCE_ERROR;
@@ -443,7 +490,9 @@ mce_route_frame(mce_route_t *route, const mce_router_t *router,
         .op_index = MCE_NOT_FOUND,
     };
 
-    int rc = mce_json_is(frame->type, "call")
+    int rc = router->describes
+                 ? route_description(route, router, frame, arena, err)
+             : mce_json_is(frame->type, "call")
                  ? route_call(route, router, frame, arena, err)
              : mce_json_is(frame->type, "download")
                  ? route_download(route, router, frame, arena, err)

@@ -9,6 +9,7 @@
 #include "base/frame.h"
 #include "catalog/schema.h"
 #include "helper/base/generation.h"
+#include "helper/broker/kinds.h"
 #include "helper/broker/links.h"
 #include "helper/http/message.h"
 
@@ -16,7 +17,8 @@
 typedef struct {
     const mce_generation_t *generation;
     mce_str_t scope;
-    bool strict; /* as in mce_composition_t */
+    bool strict;    /* as in mce_composition_t */
+    bool describes; /* for an admin: a frame asks a server to describe itself */
     mce_links_t links;
 } mce_router_t;
 
@@ -25,6 +27,9 @@ typedef struct {
     mce_http_request_t request;
     mce_str_t label;    /* for the agent: "server.function", or "httpx" */
     mce_str_t function; /* empty unless it is a compiled one */
+    mce_kind_t kind;    /* OpenAPI for all that is not a function's call */
+    bool describes;
+    mce_decoded_t decoded;
     mce_str_t path_args;
     size_t op_index; /* of that function until a redirect; or MCE_NOT_FOUND */
     bool reads;      /* the server's "reads" list it */

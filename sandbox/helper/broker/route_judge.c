@@ -78,6 +78,18 @@ judge_for(const mce_server_t *server, const mce_url_t *base,
 {
     mce_policy_t policy = policy_of(server, base, route, router->generation);
 
+    /* Policy could not tell which tool or field any other request is for. */
+    if (server->kind != route->kind) {
+        mce_err_set(why, MCE_E_DENIED,
+                    "the server \"%s\" is reached only through its functions",
+                    server->module);
+        return MCE_ACTION_DENY;
+    }
+
+    if (route->describes) {
+        return MCE_ACTION_ALLOW;
+    }
+
     return mce_policy_judge(
         &policy, mce_scope_access(router->scope, mce_str(server->module)),
         &route->request, mce_route_writes(route), why);
@@ -126,7 +138,12 @@ mce_route_judge(const mce_route_t *route, const mce_router_t *router,
 {
     const mce_settings_t *settings = &router->generation->config.settings;
 
-    if (mce_address_check_host(settings, &route->request.url, why) != MCE_OK) {
+    bool dials =
+        route->plain || route->server == NULL || route->server->command == NULL;
+
+    if (dials
+        && mce_address_check_host(settings, &route->request.url, why) != MCE_OK)
+    {
         return MCE_ACTION_DENY;
     }
 

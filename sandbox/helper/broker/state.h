@@ -28,6 +28,7 @@ struct mce_brokers_s {
     mce_http_t *public_http; /* connections to origins that are no server's */
     LIST_HEAD(, mce_broker_s) all;
     mce_budget_t budget;
+    void *shared[MCE_KIND_COUNT]; /* see mce_delivery_t */
 
     mce_call_line_t working; /* on long bodies, in turns */
     uv_idle_t idle;

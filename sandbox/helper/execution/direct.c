@@ -80,14 +80,22 @@ conclude_fault(mce_execution_t *execution, mce_json_t head)
 }
 
 static void
-conclude_status(mce_execution_t *execution, int64_t status, mce_str_t body)
+conclude_status(mce_execution_t *execution, int64_t status, mce_str_t raises,
+                mce_str_t body)
 {
     const mce_execution_request_t *request = &execution->request;
     mce_auto_buf mce_buf_t error = MCE_BUF(2 * MAX_QUOTED_BODY_BYTES);
 
-    mce_buf_printf(&error, "HTTPStatusError: %s.%s answered %" PRId64 "%s",
-                   request->server.data, request->function.data, status,
-                   body.len > 0 ? ": " : "");
+    if (raises.len > 0) {
+        mce_buf_printf(&error, "%s: %s.%s: ", raises.data, request->server.data,
+                       request->function.data);
+
+    } else {
+        mce_buf_printf(&error, "HTTPStatusError: %s.%s answered %" PRId64 "%s",
+                       request->server.data, request->function.data, status,
+                       body.len > 0 ? ": " : "");
+    }
+
     mce_buf_append(&error, mce_utf8_head(body, MAX_QUOTED_BODY_BYTES));
 
     mce_result_fail(execution->result, MCE_E_EXECUTION, mce_buf_str(&error));
@@ -230,12 +238,14 @@ mce_direct_conclude(mce_execution_t *execution, mce_str_t answer)
     }
 
     int64_t status = mce_json_int(mce_json_get(frame.head, "status"), 0);
+    mce_str_t raises =
+        mce_json_str(mce_json_get(frame.head, "raises"), &execution->arena);
 
     if (mce_json_is(frame.type, "fault")) {
         conclude_fault(execution, frame.head);
 
-    } else if (status < 200 || status > 299) {
-        conclude_status(execution, status, frame.blob);
+    } else if (status < 200 || status > 299 || raises.len > 0) {
+        conclude_status(execution, status, raises, frame.blob);
 
     } else {
         conclude_body(execution, status, &frame);

@@ -125,6 +125,12 @@ keep_body(void *data, mce_str_t bytes)
 
     mce_buf_append(body, bytes);
 
+    if (options->watch != NULL && !body->failed) {
+        exchange->response.status =
+            (int) mce_curl_status(exchange->transfer.easy);
+        options->watch(options->data, bytes);
+    }
+
     return !body->failed;
 }
 
@@ -385,13 +391,19 @@ mce_exchange_start(mce_exchange_t *exchange, const mce_http_request_t *request,
 }
 
 void
-mce_exchange_end(mce_exchange_t *exchange)
+mce_exchange_stop(mce_exchange_t *exchange)
 {
     if (exchange->transfer.easy != NULL) {
         mce_http_cancel(exchange->options.http, &exchange->transfer);
         curl_easy_cleanup(exchange->transfer.easy);
+        exchange->transfer.easy = NULL;
     }
+}
 
+void
+mce_exchange_end(mce_exchange_t *exchange)
+{
+    mce_exchange_stop(exchange);
     mce_curl_free_headers(exchange->header_list);
     mce_buf_free(&exchange->response.body);
     mce_gzip_free(&exchange->gzip);

@@ -31,6 +31,9 @@ typedef struct {
     /* Whether the body may grow to "bytes"; it may be NULL. */
     bool (*admit)(void *data, size_t bytes);
 
+    /* Sees each part of the body as it comes, after the headers; or NULL. */
+    void (*watch)(void *data, mce_str_t bytes);
+
     /* Called once, from the loop.  "fault" is NULL for a whole response. */
     void (*done)(void *data, const mce_fault_t *fault);
     void *data;
@@ -63,6 +66,9 @@ struct mce_exchange_s {
 int mce_exchange_start(mce_exchange_t *exchange,
                        const mce_http_request_t *request,
                        const mce_exchange_options_t *options, mce_err_t *err);
+
+/* Cancels it if need be, and keeps what has come. */
+void mce_exchange_stop(mce_exchange_t *exchange);
 
 /* Cancels it if need be, frees the response, and leaves it idle. */
 void mce_exchange_end(mce_exchange_t *exchange);

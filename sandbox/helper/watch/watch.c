@@ -278,7 +278,8 @@ lacks_remote_server(const mce_generation_t *generation)
     for (size_t i = 0; i < generation->config.server_count; i++) {
         const mce_server_t *server = &generation->config.servers[i];
 
-        if (mce_url_is_http(server->swagger_url)
+        if ((mce_url_is_http(server->location)
+             || mce_server_describes_itself(server))
             && mce_view_find(generation->view, mce_str(server->module)) == NULL)
         {
             return true;

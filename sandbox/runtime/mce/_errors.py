@@ -10,7 +10,9 @@ MAX_LINE_CHARS = 160
 MAX_CALLERS = 6
 
 _PACKAGES = ("httpx", "orjson", "pydantic")
-_OWN_NAMES = "BytesIO StringIO attach download load_result paginate parallel".split()
+_OWN_NAMES = (
+    "BytesIO StringIO ToolError attach download load_result paginate parallel".split()
+)
 _OF_RESPONSES = (
     "content",
     "headers",

@@ -35,6 +35,12 @@ _BLANKS = " \t\r\n"
 _BOM = b"\xef\xbb\xbf"
 
 
+class ToolError(Exception):
+    """A tool of an MCP server has failed.  The message is the server's."""
+
+    __module__ = "mce"
+
+
 def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
     kind, message = head["kind"], head["message"]
 
@@ -48,6 +54,15 @@ def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
     return error(message, request=httpx.Request(method, url))
 
 
+def _part(part: Any) -> Any:
+    from binascii import a2b_base64
+
+    if type(part) is dict and list(part) == ["$base64"]:
+        return a2b_base64(part["$base64"], strict_mode=True)
+
+    return part
+
+
 class Reply:
     """httpx is slow to import, so only `response` and `check` may need it."""
 
@@ -58,6 +73,7 @@ class Reply:
         "form",
         "headers",
         "method",
+        "raises",
         "status",
         "url",
     )
@@ -69,6 +85,7 @@ class Reply:
         self.headers: list[list[str]] = head["headers"]
         self.url: str = head["url"]
         self.form: str = head.get("form", "")
+        self.raises: str = head.get("raises", "")
         self.charset: str = head.get("charset", "")
         self.absent: int | None = head.get("absent")
 
@@ -104,6 +121,9 @@ class Reply:
         return response
 
     def check(self, function: str) -> None:
+        if self.raises == "ToolError":
+            raise ToolError(f"{function}: {self.body.decode('utf-8', 'replace')}")
+
         if 200 <= self.status < 300:
             return
 
@@ -127,6 +147,9 @@ class Reply:
         """The body in the form that the helper names.  It lets go of the bytes."""
         if self.form == "json":
             return self._take_json()
+
+        if self.form == "parts":
+            return [_part(part) for part in self._take_json()]
 
         body, self.body = self.body, b""
 

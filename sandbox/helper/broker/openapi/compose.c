@@ -626,3 +626,72 @@ mce_compose(mce_http_request_t *request, mce_str_t *path_args,
 
     return mce_arena_check(arena, "the request", err);
 }
+
+static int
+put_members(mce_buf_t *out, const mce_composition_t *source, mce_json_t others,
+            mce_err_t *err)
+{
+    mce_json_iter_t iter = mce_json_iter(others);
+
+    if (!mce_json_is_unset(others)
+        && (!iter.object || !mce_argument_is_container(others)))
+    {
+        return mce_fail(err, MCE_E_VALIDATION, "json_body must be a dict");
+    }
+
+    for (mce_json_t key, value; mce_json_next(&iter, &key, &value);) {
+        mce_buf_printf(out, "%s%.*s:", out->len > 1 ? "," : "",
+                       MCE_STR_ARG(key.raw));
+        mce_argument_put_json(out, value, source->blob);
+    }
+
+    for (size_t i = 0; i < source->param_count; i++) {
+        const mce_bound_param_t *bound = &source->params[i];
+
+        if (mce_json_is_unset(bound->value)) {
+            continue;
+        }
+
+        if (mce_json_find(others, bound->param.wire_name).raw.len > 0) {
+            return mce_fail(err, MCE_E_VALIDATION,
+                            "\"%.*s\" is given in json_body too",
+                            MCE_STR_ARG(bound->param.name));
+        }
+
+        mce_json_put_key(out, bound->param.wire_name);
+        mce_argument_put_json(out, bound->value, source->blob);
+    }
+
+    return MCE_OK;
+}
+
+int
+mce_compose_named(mce_http_request_t *request, const mce_composition_t *source,
+                  mce_arena_t *arena, mce_err_t *err)
+{
+    mce_json_t others = {0};
+
+    if (!mce_json_is_unset(source->query)) {
+        return mce_fail(err, MCE_E_DENIED,
+                        "this function has no query to replace");
+    }
+
+    mce_json_begin_object(&request->body, NULL);
+
+    if (bind_arguments(source, &others, err) != MCE_OK
+        || (source->strict && check_required(source, others, err) != MCE_OK)
+        || compose_path(&request->url, source, source->op->path, arena, err)
+               != MCE_OK
+        || put_members(&request->body, source, others, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    mce_json_end_object(&request->body);
+    request->method = mce_arena_copy(arena, source->op->method);
+    mce_headers_add(&request->headers, MCE_STR("Content-Type"),
+                    MCE_STR("application/json"), arena);
+
+    return mce_buf_check(&request->body,
+                         "the request (MCE_MAX_REQUEST_SIZE_BYTES)", err);
+}

@@ -29,4 +29,12 @@ int mce_compose(mce_http_request_t *request, mce_str_t *path_args,
                 const mce_composition_t *source, mce_arena_t *arena,
                 mce_err_t *err);
 
+/*
+ * The same for a tool or a field, as in broker/kind/kind.h: the body is an
+ * object of the arguments by their wire names, and of json_body's members.
+ */
+int mce_compose_named(mce_http_request_t *request,
+                      const mce_composition_t *source, mce_arena_t *arena,
+                      mce_err_t *err);
+
 #endif /* MCE_BROKER_COMPOSE_H */

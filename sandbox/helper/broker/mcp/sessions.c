@@ -1,0 +1,207 @@
+#include "helper/broker/mcp/sessions.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+#define MAX_SESSIONS    4096
+#define MAX_TRANSPORTS  4
+#define ABOUT_MAX_BYTES (256 << 10)
+
+struct mce_mcp_sessions_s {
+    LIST_HEAD(, mce_mcp_session_s) all;
+    size_t count;
+    mce_subscriber_t subscriber;
+    mce_mcp_transports_t transports;
+    void *shared[MAX_TRANSPORTS];
+};
+
+static void
+close_session(mce_mcp_session_t *session)
+{
+    if (session->own != NULL) {
+        session->transport->close(session);
+    }
+
+    LIST_REMOVE(session, link);
+    session->sessions->count--;
+    mce_buf_free(&session->about);
+    free(session);
+}
+
+static void
+on_tick(void *data, unsigned event)
+{
+    mce_mcp_sessions_t *sessions = data;
+    mce_mcp_session_t *session = LIST_FIRST(&sessions->all);
+    int64_t now_ms = mce_clock_steady_ms();
+
+    (void) event;
+
+    for (mce_mcp_session_t *next; session != NULL; session = next) {
+        next = LIST_NEXT(session, link);
+
+        if (LIST_EMPTY(&session->calls)
+            && (session->retired
+                || now_ms - session->used_ms > session->transport->idle_ms))
+        {
+            close_session(session);
+        }
+    }
+}
+
+static mce_mcp_sessions_t *
+open_sessions(const mce_mcp_call_t *call)
+{
+    mce_mcp_sessions_t *sessions = *call->delivery->shared;
+
+    if (sessions == NULL && (sessions = calloc(1, sizeof(*sessions))) != NULL) {
+        sessions->transports = call->transports;
+        sessions->subscriber = (mce_subscriber_t){
+            .events = MCE_EVENT_TICK, .notify = on_tick, .data = sessions};
+        mce_subscribe(call->delivery->context, &sessions->subscriber);
+        *call->delivery->shared = sessions;
+    }
+
+    return sessions;
+}
+
+static void
+put_list(mce_buf_t *out, const char *const *list)
+{
+    mce_json_begin_array(out, NULL);
+
+    while (list != NULL && *list != NULL) {
+        mce_json_put_text(out, NULL, *list++);
+    }
+
+    mce_json_end_array(out);
+}
+
+/* A server that the operator has changed gets new sessions. */
+static bool
+make_key(char key[MCE_HASH_TEXT_SIZE], const mce_delivery_t *delivery,
+         const mce_mcp_transport_t *transport)
+{
+    mce_auto_buf mce_buf_t text = MCE_BUF_SECRET(64 * MCE_CONFIG_MAX_BYTES);
+    const mce_server_t *server = delivery->options.server;
+    bool shared = transport->is_shared != NULL && transport->is_shared(server);
+
+    mce_json_put_text(&text, NULL, shared ? "" : delivery->caller->id);
+    mce_json_put_bool(&text, NULL, delivery->describes);
+    mce_json_put_text(&text, NULL, server->module);
+    mce_json_put_text(&text, NULL, server->base_url);
+    mce_json_put_text(&text, NULL, server->auth.value);
+    mce_json_put_text(&text, NULL, server->image);
+    put_list(&text, server->command);
+    put_list(&text, server->env);
+    mce_sha256_text(key, mce_buf_str(&text));
+
+    return !text.failed;
+}
+
+/* If the table is full, the session that has been idle longest gives way. */
+static mce_mcp_session_t *
+find_session(mce_mcp_sessions_t *sessions, const char *key, bool fresh)
+{
+    mce_mcp_session_t *oldest = NULL;
+    mce_mcp_session_t *session;
+
+    LIST_FOREACH (session, &sessions->all, link) {
+        if (!session->retired && strcmp(session->key, key) == 0) {
+            if (!fresh) {
+                return session;
+            }
+
+            session->retired = true;
+        }
+
+        if (LIST_EMPTY(&session->calls)
+            && (oldest == NULL || session->used_ms < oldest->used_ms))
+        {
+            oldest = session;
+        }
+    }
+
+    if (sessions->count == MAX_SESSIONS && oldest != NULL) {
+        close_session(oldest);
+    }
+
+    return NULL;
+}
+
+int
+mce_mcp_join(mce_mcp_call_t *call, bool fresh, mce_err_t *err)
+{
+    mce_mcp_sessions_t *sessions = open_sessions(call);
+    const mce_delivery_t *delivery = call->delivery;
+    char key[MCE_HASH_TEXT_SIZE];
+    size_t row = 0;
+
+    while (call->transports[row] != NULL
+           && !call->transports[row]->serves(delivery->options.server))
+    {
+        row++;
+    }
+
+    if (call->transports[row] == NULL || row >= MAX_TRANSPORTS) {
+        return mce_fail(
+            err, MCE_E_DENIED,
+            "this version of MCE cannot reach that kind of MCP server");
+    }
+
+    if (sessions == NULL || !make_key(key, delivery, call->transports[row])) {
+        return mce_fail_memory(err);
+    }
+
+    mce_mcp_session_t *session = find_session(sessions, key, fresh);
+
+    if (session == NULL) {
+        if (sessions->count == MAX_SESSIONS) {
+            return mce_fail(
+                err, MCE_E_LIMIT,
+                "%d sessions with MCP servers are in use; try again later",
+                MAX_SESSIONS);
+        }
+
+        if ((session = malloc(sizeof(*session))) == NULL) {
+            return mce_fail_memory(err);
+        }
+
+        *session = (mce_mcp_session_t){
+            .context = delivery->context,
+            .shared = &sessions->shared[row],
+            .about = MCE_BUF(ABOUT_MAX_BYTES),
+            .sessions = sessions,
+            .transport = call->transports[row],
+        };
+        memcpy(session->key, key, sizeof(key));
+        LIST_INSERT_HEAD(&sessions->all, session, link);
+        sessions->count++;
+    }
+
+    call->session = session;
+    LIST_INSERT_HEAD(&session->calls, call, link);
+
+    return MCE_OK;
+}
+
+void
+mce_mcp_sessions_free(mce_mcp_sessions_t *sessions)
+{
+    mce_mcp_session_t *session = LIST_FIRST(&sessions->all);
+
+    for (mce_mcp_session_t *next; session != NULL; session = next) {
+        next = LIST_NEXT(session, link);
+        close_session(session);
+    }
+
+    for (size_t i = 0; i < MAX_TRANSPORTS; i++) {
+        if (sessions->shared[i] != NULL) {
+            sessions->transports[i]->stop(sessions->shared[i]);
+        }
+    }
+
+    mce_unsubscribe(&sessions->subscriber);
+    free(sessions);
+}
