@@ -38,14 +38,6 @@ plural(int64_t count)
 }
 
 static void
-show_progress(const mce_compile_job_t *job, const char *message)
-{
-    if (isatty(STDERR_FILENO)) {
-        fprintf(stderr, "%s: %s\r", job->server->module, message);
-    }
-}
-
-static void
 show_skipped(mce_compile_job_t *job)
 {
     mce_json_t skipped = mce_json_get(job->report, "skipped");
@@ -294,7 +286,6 @@ plan(batch_t *batch, const mce_invocation_t *call, const mce_config_t *config,
                 .dry_run = mce_option(call, "dry-run") != NULL,
                 .force = mce_option(call, "force") != NULL,
                 .enhance = mce_option(call, "llm-enhance") != NULL,
-                .progress = show_progress,
             };
         }
     }

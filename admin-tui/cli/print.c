@@ -111,8 +111,6 @@ mce_print_rows(const mce_invocation_t *call, mce_json_t rows,
 
     mce_auto_buf mce_buf_t text = MCE_BUF(MCE_ANSWER_MAX_BYTES);
     int widths[MCE_LISTING_MAX_COLUMNS] = {0};
-    mce_json_iter_t iter = mce_json_iter(rows);
-    mce_json_t row;
 
     if (mce_json_count(rows) == 0) {
         mce_print_note(listing->empty, (mce_json_t){0});
@@ -121,13 +119,13 @@ mce_print_rows(const mce_invocation_t *call, mce_json_t rows,
 
     mce_print_prepare();
 
-    while (mce_json_next(&iter, NULL, &row)) {
+    mce_json_each (row, rows) {
         mce_listing_measure(listing, row, widths);
     }
 
     append_row(&text, listing->columns, widths, (mce_json_t){0});
 
-    for (iter = mce_json_iter(rows); mce_json_next(&iter, NULL, &row);) {
+    mce_json_each (row, rows) {
         append_row(&text, listing->columns, widths, row);
     }
 

@@ -68,10 +68,8 @@ static mce_exit_t
 print_outcome(const mce_invocation_t *call, mce_json_t result)
 {
     mce_auto_document mce_document_t text = MCE_DOCUMENT(MCE_ANSWER_MAX_BYTES);
-    mce_json_iter_t warnings = mce_json_iter(mce_json_get(result, "warnings"));
     mce_json_t data = mce_json_get(
         result, mce_option(call, "dry-run") != NULL ? "plan" : "data");
-    mce_json_t warning;
     mce_err_t err;
 
     mce_print_prepare();
@@ -80,7 +78,7 @@ print_outcome(const mce_invocation_t *call, mce_json_t result)
     mce_document_break(&text);
     (void) mce_fd_write_all(STDERR_FILENO, mce_buf_str(&text.text), &err);
 
-    while (mce_json_next(&warnings, NULL, &warning)) {
+    mce_json_each (warning, mce_json_get(result, "warnings")) {
         mce_print_note("warning: ", warning);
     }
 

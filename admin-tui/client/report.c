@@ -130,10 +130,7 @@ mce_report_status(mce_document_t *document, mce_json_t status)
     add_field(document, "Folder", MCE_TONE_BAD, status, "folder_fault");
     add_field(document, "Database", MCE_TONE_BAD, status, "store_fault");
 
-    mce_json_iter_t warnings = mce_json_iter(mce_json_get(status, "warnings"));
-    mce_json_t warning;
-
-    while (mce_json_next(&warnings, NULL, &warning)) {
+    mce_json_each (warning, mce_json_get(status, "warnings")) {
         mce_document_field(document, "Warning", MCE_TONE_WARNING, warning);
     }
 }
@@ -311,17 +308,12 @@ mce_report_calls(mce_document_t *document, mce_json_t entry)
 {
     mce_json_t calls = mce_json_get(entry, "calls");
     mce_json_t held = mce_json_get(entry, "held");
-    mce_json_t item;
 
-    for (mce_json_iter_t iter = mce_json_iter(calls);
-         mce_json_next(&iter, NULL, &item);)
-    {
+    mce_json_each (item, calls) {
         add_call(document, item);
     }
 
-    for (mce_json_iter_t iter = mce_json_iter(held);
-         mce_json_next(&iter, NULL, &item);)
-    {
+    mce_json_each (item, held) {
         add_held(document, item);
     }
 
@@ -455,13 +447,10 @@ mce_report_kept_script(mce_document_t *document, mce_json_t row)
 {
     mce_json_iter_t iter = mce_json_iter(mce_json_get(row, "parameters"));
 
-    mce_document_field(document, "Id", MCE_TONE_PLAIN, mce_json_get(row, "id"));
-    mce_document_field(document, "Caller", MCE_TONE_PLAIN,
-                       mce_json_get(row, "caller"));
-    mce_document_field(document, "Needs", MCE_TONE_PLAIN,
-                       mce_json_get(row, "needs"));
-    mce_document_field(document, "No tool", MCE_TONE_WARNING,
-                       mce_json_get(row, "error"));
+    add_field(document, "Id", MCE_TONE_PLAIN, row, "id");
+    add_field(document, "Caller", MCE_TONE_PLAIN, row, "caller");
+    add_field(document, "Needs", MCE_TONE_PLAIN, row, "needs");
+    add_field(document, "No tool", MCE_TONE_WARNING, row, "error");
 
     for (mce_json_t name, schema; mce_json_next(&iter, &name, &schema);) {
         mce_document_field(document, "Parameter", MCE_TONE_PLAIN, name);

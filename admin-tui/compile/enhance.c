@@ -5,7 +5,9 @@
 
 #include "compile/enhance.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/encode.h"
 #include "base/file.h"
@@ -18,6 +20,13 @@
 #define MAX_FAILURES_IN_A_ROW 3
 #define ANSWERS_PER_SAVE      25
 #define MAX_ANSWER_BYTES      (256 << 10)
+
+typedef struct {
+    size_t thin; /* functions that want a better text */
+    size_t cached;
+    size_t answered;
+    size_t failed;
+} count_t;
 
 /* A thin function. */
 typedef struct {
@@ -222,7 +231,7 @@ is_answered(const item_t *item, const mce_settings_t *settings)
 /* "err" holds the last failure, if "count" has any. */
 static void
 ask_all(book_t *book, mce_model_t *model, const mce_enhance_t *job,
-        mce_enhance_count_t *count, mce_err_t *err)
+        count_t *count, mce_err_t *err)
 {
     size_t in_a_row = 0;
     mce_err_t ignored;
@@ -249,22 +258,22 @@ ask_all(book_t *book, mce_model_t *model, const mce_enhance_t *job,
             save_book(book, &ignored);
         }
 
-        if (job->progress != NULL) {
-            job->progress(job->data, count);
+        if (isatty(STDERR_FILENO)) {
+            (void) fprintf(
+                stderr, "%s: the model has described %zu of %zu functions\r",
+                job->module, count->cached + count->answered, count->thin);
         }
     }
 }
 
 int
-mce_enhance_ask(const mce_enhance_t *job, mce_enhance_count_t *count,
-                mce_err_t *err)
+mce_enhance_ask(const mce_enhance_t *job, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(4 * MCE_ENHANCE_MAX_BYTES);
     mce_auto_model mce_model_t model = {0};
     book_t book = {
         .catalog = job->plain, .path = job->cache_path, .arena = &arena};
-
-    *count = (mce_enhance_count_t){0};
+    count_t count = {0};
 
     if (mce_model_open(&model, job->settings, err) != MCE_OK
         || open_book(&book, true, err) != MCE_OK)
@@ -272,27 +281,27 @@ mce_enhance_ask(const mce_enhance_t *job, mce_enhance_count_t *count,
         return MCE_ERROR;
     }
 
-    count->thin = book.count;
+    count.thin = book.count;
 
     for (size_t i = 0; i < book.count; i++) {
-        count->cached += is_answered(&book.items[i], job->settings);
+        count.cached += is_answered(&book.items[i], job->settings);
     }
 
     mce_err_set(err, MCE_E_LIMIT, "one run asks %d questions; run it again",
                 MAX_QUESTIONS);
-    ask_all(&book, &model, job, count, err);
+    ask_all(&book, &model, job, &count, err);
 
-    if (count->answered > 0 && save_book(&book, err) != MCE_OK) {
+    if (count.answered > 0 && save_book(&book, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
-    size_t left = count->thin - count->cached - count->answered;
+    size_t left = count.thin - count.cached - count.answered;
 
     return left == 0 ? MCE_OK
                      : mce_wrap(err,
                                 "%zu of %zu thin descriptions stay as "
                                 "they were",
-                                left, count->thin);
+                                left, count.thin);
 }
 
 /* The vendor's few words stay, after the model's: they may be a warning. */

@@ -17,20 +17,10 @@
 #define MCE_ENHANCE_MAX_BYTES (32 << 20) /* of the file, and so of "texts" */
 
 typedef struct {
-    size_t thin; /* functions that want a better text */
-    size_t cached;
-    size_t answered;
-    size_t failed;
-} mce_enhance_count_t;
-
-typedef struct {
     const mce_catalog_t *plain;
     const mce_settings_t *settings;
     const char *cache_path; /* its folder must exist */
-
-    /* Called after each answer; may be NULL. */
-    void (*progress)(void *data, const mce_enhance_count_t *count);
-    void *data;
+    const char *module;     /* for the line of progress on a terminal */
 } mce_enhance_t;
 
 /*
@@ -38,8 +28,7 @@ typedef struct {
  * A failure is worth a warning, no more: the answers so far are saved, and
  * "count" is right.
  */
-int mce_enhance_ask(const mce_enhance_t *job, mce_enhance_count_t *count,
-                    mce_err_t *err);
+int mce_enhance_ask(const mce_enhance_t *job, mce_err_t *err);
 
 /*
  * Appends the "texts" of compiler/core/input.h, to compile again with, or

@@ -62,7 +62,6 @@ static mce_str_t
 host_of(mce_str_t url)
 {
     size_t start = mce_str_find(url, MCE_STR("//"));
-    size_t len = 0;
 
     if (start == MCE_NOT_FOUND) {
         return MCE_STR_EMPTY;
@@ -70,11 +69,7 @@ host_of(mce_str_t url)
 
     url = mce_str_slice(url, start + 2, url.len);
 
-    while (len < url.len && url.data[len] != '/' && url.data[len] != ':') {
-        len++;
-    }
-
-    return mce_str_slice(url, 0, len);
+    return mce_str_before(mce_str_before(url, '/'), ':');
 }
 
 static bool

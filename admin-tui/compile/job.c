@@ -89,19 +89,6 @@ run_compiler(mce_work_t *w, mce_json_t texts, mce_err_t *err)
     return mce_child_compile(&input, &w->outputs, err);
 }
 
-static void
-on_enhance_progress(void *data, const mce_enhance_count_t *count)
-{
-    mce_work_t *w = data;
-    mce_str_t message = mce_arena_printf(
-        w->arena, "the model has described %zu of %zu functions",
-        count->cached + count->answered, count->thin);
-
-    if (w->job->progress != NULL) {
-        w->job->progress(w->job, message.data);
-    }
-}
-
 /* The model's answers, old and new.  Without them the plain compile stands. */
 static int
 find_texts(mce_work_t *w, mce_buf_t *texts, mce_err_t *err)
@@ -109,12 +96,10 @@ find_texts(mce_work_t *w, mce_buf_t *texts, mce_err_t *err)
     mce_enhance_t enhance = {.plain = &w->outputs.catalog,
                              .settings = &w->job->config->settings,
                              .cache_path = mce_work_path(w, "texts"),
-                             .progress = on_enhance_progress,
-                             .data = w};
-    mce_enhance_count_t count;
+                             .module = w->job->server->module};
 
     if (w->job->enhance && !w->job->dry_run
-        && mce_enhance_ask(&enhance, &count, err) != MCE_OK)
+        && mce_enhance_ask(&enhance, err) != MCE_OK)
     {
         warn(w, mce_arena_printf(w->arena, "--llm-enhance: %s", err->message));
     }

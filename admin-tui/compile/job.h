@@ -17,9 +17,6 @@ struct mce_compile_job_s {
     bool enhance;
     bool inspect; /* read no record either: the server is not configured */
 
-    /* Told of slow work; may be NULL. */
-    void (*progress)(const mce_compile_job_t *job, const char *message);
-
     /* The outcome, which the arena owns. */
     mce_arena_t arena;
     const char *error; /* or NULL */

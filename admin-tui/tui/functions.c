@@ -1,6 +1,7 @@
 /* Functions as an agent sees them, read from the view and not the helper. */
 
 #include "client/functions.h"
+
 #include "tui/views.h"
 
 #define ROWS_MAX_BYTES (128 << 20)
@@ -49,11 +50,7 @@ filter(mce_panel_t *panel)
 static void
 close_view(mce_panel_t *panel)
 {
-    functions_t *functions = (functions_t *) panel;
-
-    if (functions->view != NULL) {
-        mce_view_release(functions->view);
-    }
+    mce_view_release(((functions_t *) panel)->view);
 }
 
 static void

@@ -55,15 +55,10 @@ confirm_clear(const mce_panel_t *panel)
 static mce_effect_t
 confirm_publish(const mce_panel_t *panel)
 {
-    mce_auto_buf mce_buf_t values = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_json_t id = mce_panel_cell(panel, "id");
 
-    mce_json_begin_object(&values, NULL);
-    mce_json_put_raw(&values, "name", mce_panel_cell(panel, "name").raw);
-    mce_json_end_object(&values);
-
     mce_panel_t *form = mce_form_open(&publish_form, panel->paths, id,
-                                      (mce_json_t){mce_buf_str(&values)});
+                                      mce_tui_table_selected(&panel->table));
 
     mce_form_carry(form, "id", id);
     mce_form_say(

@@ -76,15 +76,7 @@ mce_str_ends(mce_str_t s, const char *suffix)
 bool
 mce_str_is_token(mce_str_t s)
 {
-    for (size_t i = 0; i < s.len; i++) {
-        char c = s.data[i];
-
-        if (!mce_is_alnum(c) && (c == '\0' || !strchr("!#$%&'*+-.^_`|~", c))) {
-            return false;
-        }
-    }
-
-    return s.len > 0;
+    return s.len > 0 && mce_str_is_word(s, "!#$%&'*+-.^_`|~");
 }
 
 size_t
@@ -280,4 +272,25 @@ mce_url_written_path(mce_str_t url)
         url, mce_str_find_char(url, ':') + strlen("://"), url.len);
 
     return mce_str_slice(rest, mce_str_find_char(rest, '/'), rest.len);
+}
+
+mce_str_t
+mce_str_word(mce_str_t s, const char *also)
+{
+    size_t len = 0;
+
+    while (len < s.len
+           && (mce_is_alnum(s.data[len])
+               || (s.data[len] != '\0' && strchr(also, s.data[len]))))
+    {
+        len++;
+    }
+
+    return mce_str_slice(s, 0, len);
+}
+
+bool
+mce_str_is_word(mce_str_t s, const char *also)
+{
+    return mce_str_word(s, also).len == s.len;
 }

@@ -100,6 +100,12 @@ mce_str_before(mce_str_t s, char c)
 /* Without any "c" at its end. */
 mce_str_t mce_str_strip(mce_str_t s, char c);
 
+/* The letters, digits and characters of "also" that it starts with. */
+mce_str_t mce_str_word(mce_str_t s, const char *also);
+
+/* Whether it has only those. */
+bool mce_str_is_word(mce_str_t s, const char *also);
+
 /* The length of the leading printable ASCII, up to any of three characters. */
 size_t mce_str_plain_length(mce_str_t s, char a, char b, char c);
 

@@ -1,5 +1,6 @@
 /* Whether a token's claims are those of an access token for MCE. */
 
+#include "base/wildcard.h"
 #include "caller/person.h"
 
 /* A provider's clock may be ahead of ours. */
@@ -37,16 +38,8 @@ names(mce_json_t audiences, mce_str_t audience)
 static bool
 means_access(mce_str_t type)
 {
-    static const char *const words[] = {"at+jwt", "application/at+jwt",
-                                        "bearer", "access", "access_token"};
-
-    for (size_t i = 0; i < MCE_COUNT(words); i++) {
-        if (mce_str_is_nocase(type, words[i])) {
-            return true;
-        }
-    }
-
-    return false;
+    return mce_wildcard_fits(
+        type, "at+jwt application/at+jwt bearer access access_token");
 }
 
 /* Each provider has its own way to say which kind of token it is, or none. */

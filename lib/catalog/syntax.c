@@ -32,13 +32,8 @@ mce_syntax_is_keyword(mce_str_t text)
 bool
 mce_syntax_is_name(mce_str_t text)
 {
-    for (size_t at = 0; at < text.len; at++) {
-        if (!mce_is_alnum(text.data[at]) && text.data[at] != '_') {
-            return false;
-        }
-    }
-
-    return text.len > 0 && !mce_is_digit(text.data[0])
+    return text.len > 0 && mce_str_is_word(text, "_")
+           && !mce_is_digit(text.data[0])
            && !(text.len > 1 && text.data[0] == '_' && text.data[1] == '_')
            && !mce_syntax_is_keyword(text);
 }

@@ -20,13 +20,7 @@ is_plain(mce_str_t text)
         && (mce_is_lower(text.data[0]) || mce_is_upper(text.data[0])
             || mce_str_starts(text, "/") || mce_str_starts(text, "./"));
 
-    for (size_t i = 0; i < text.len && plain; i++) {
-        plain = mce_is_alnum(text.data[i])
-                || mce_str_find_char(MCE_STR("_-./:"), text.data[i])
-                       != MCE_NOT_FOUND;
-    }
-
-    return plain
+    return plain && mce_str_is_word(text, "_-./:")
            && !mce_wildcard_fits(text, "true false yes no on off y n null");
 }
 

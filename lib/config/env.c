@@ -252,12 +252,7 @@ mce_env_find(const mce_env_t *env, const char *name)
 void
 mce_env_quote(mce_buf_t *out, mce_str_t value)
 {
-    bool bare = true;
-
-    for (size_t i = 0; i < value.len && bare; i++) {
-        bare =
-            mce_is_alnum(value.data[i]) || strchr("_-.,:/+=@", value.data[i]);
-    }
+    bool bare = mce_str_is_word(value, "_-.,:/+=@");
 
     mce_buf_puts(out, bare ? "" : "\"");
 

@@ -181,14 +181,7 @@ static size_t
 expand_reference(expansion_t *x, mce_str_t text, size_t depth)
 {
     mce_loader_t *l = x->loader;
-    size_t end = 2;
-
-    while (end < text.len
-           && (mce_is_alnum(text.data[end]) || strchr("_-.", text.data[end])))
-    {
-        end++;
-    }
-
+    size_t end = 2 + mce_str_word(mce_str_slice(text, 2, text.len), "_-.").len;
     mce_str_t rest = mce_str_slice(text, end, text.len);
     bool has_default = mce_str_starts(rest, ":-");
 

@@ -33,11 +33,8 @@ static const char heading[] =
 static int
 check_name(mce_str_t name, mce_err_t *err)
 {
-    bool valid = name.len > 0 && name.len < MCE_CALLER_NAME_SIZE;
-
-    for (size_t i = 0; i < name.len && valid; i++) {
-        valid = mce_is_alnum(name.data[i]) || strchr("._@-", name.data[i]);
-    }
+    bool valid = name.len > 0 && name.len < MCE_CALLER_NAME_SIZE
+                 && mce_str_is_word(name, "._@-");
 
     return valid ? MCE_OK
                  : mce_fail(err, MCE_E_VALIDATION,

@@ -98,19 +98,12 @@ start_statement(scan_t *scan)
     }
 
     mce_str_t word = rest_of(scan);
-    size_t len = 0;
 
     while (word.len > 0 && (word.data[0] == ' ' || word.data[0] == '\t')) {
         word = mce_str_slice(word, 1, word.len);
     }
 
-    while (len < word.len
-           && (mce_is_alnum(word.data[len]) || word.data[len] == '_'))
-    {
-        len++;
-    }
-
-    if (mce_words_have(BLOCK_WORDS, mce_str_slice(word, 0, len))) {
+    if (mce_words_have(BLOCK_WORDS, mce_str_word(word, "_"))) {
         scan->header = word.data;
     }
 

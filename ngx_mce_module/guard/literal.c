@@ -6,15 +6,10 @@
 static bool
 has_prefix(const mce_ast_t *string, char letter)
 {
-    mce_str_t text = string->text;
+    mce_str_t prefix = mce_str_word(string->text, "");
 
-    for (size_t i = 0; i < text.len && mce_is_alnum(text.data[i]); i++) {
-        if (mce_to_lower(text.data[i]) == letter) {
-            return true;
-        }
-    }
-
-    return false;
+    return mce_str_find_char(prefix, letter) != MCE_NOT_FOUND
+           || mce_str_find_char(prefix, mce_to_upper(letter)) != MCE_NOT_FOUND;
 }
 
 static bool

@@ -61,21 +61,15 @@ declared_encoding(mce_str_t comment)
         }
 
         mce_str_t name = mce_str_slice(comment, 1, comment.len);
-        size_t len = 0;
 
         while (mce_str_starts(name, " ") || mce_str_starts(name, "\t")) {
             name = mce_str_slice(name, 1, name.len);
         }
 
-        while (len < name.len
-               && (mce_is_alnum(name.data[len]) || name.data[len] == '-'
-                   || name.data[len] == '_' || name.data[len] == '.'))
-        {
-            len++;
-        }
+        name = mce_str_word(name, "-_.");
 
-        if (len > 0) {
-            return mce_str_slice(name, 0, len);
+        if (name.len > 0) {
+            return name;
         }
     }
 }

@@ -13,22 +13,10 @@ typedef struct {
     bool names_format;
 } survey_t;
 
-static bool
-is_word_char(char c)
-{
-    return mce_is_alnum(c) || c == '_';
-}
-
 static mce_str_t
 word_at(mce_str_t text, size_t start)
 {
-    size_t end = start;
-
-    while (end < text.len && is_word_char(text.data[end])) {
-        end++;
-    }
-
-    return mce_str_slice(text, start, end);
+    return mce_str_word(mce_str_slice(text, start, text.len), "_");
 }
 
 /* The attributes in each "{0.name[key].name" of a format. */

@@ -138,7 +138,7 @@ def test_a_day_of_work(make_stack, terminal, client, alertmanager, shared):
     console.expect(r"Name +alertmanager", r"Base URL +/api/v2", "names no host")
     console.press("Tab", "Tab", "C-u")
     console.type(f"{alertmanager.url}/api/v2")
-    console.press("Tab", "Tab", "Space", "Tab", "Space", "Space")
+    console.press("Tab", "Tab", "Space", "Space", "Tab", "Space", "Space")
     console.expect(r"Writes +‹ ask", r"Auth +‹ jwt")
     console.press("Enter")
     console.expect(r"alertmanager +ready +9 .* ask +missing", "now set ALERTMANAGER_T")

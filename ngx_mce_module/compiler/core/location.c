@@ -6,14 +6,7 @@
 static size_t
 scheme_length(mce_str_t text)
 {
-    size_t len = 0;
-
-    while (len < text.len
-           && (mce_is_alnum(text.data[len]) || text.data[len] == '+'
-               || text.data[len] == '-' || text.data[len] == '.'))
-    {
-        len++;
-    }
+    size_t len = mce_str_word(text, "+-.").len;
 
     return len > 0 && len < text.len && text.data[len] == ':' ? len + 1 : 0;
 }

@@ -45,13 +45,8 @@ can_be_sent(mce_str_t name)
     mce_str_t subtype = essence(name);
     mce_str_t type = MCE_STR_EMPTY;
 
-    for (size_t at = 0; at < name.len; at++) {
-        if (name.data[at] < ' ' || name.data[at] > '~') {
-            return false;
-        }
-    }
-
     return name.len <= MEDIA_TYPE_MAX_BYTES
+           && mce_str_plain_length(name, 0, 0, 0) == name.len
            && mce_str_find_char(subtype, '*') == MCE_NOT_FOUND
            && mce_str_next(&subtype, '/', &type) && mce_str_is_token(type)
            && mce_str_is_token(subtype);

@@ -1,5 +1,6 @@
 /* Base URLs, without a final slash.  From a file, one may stay relative. */
 
+#include "base/wildcard.h"
 #include "compiler/core/location.h"
 #include "compiler/openapi/unit.h"
 
@@ -8,8 +9,7 @@
 static bool
 is_web_url(mce_str_t url)
 {
-    return mce_str_starts_nocase(url, "http://")
-           || mce_str_starts_nocase(url, "https://");
+    return mce_wildcard_fits(url, "http://* https://*");
 }
 
 /* Empty if it cannot be a base URL. */

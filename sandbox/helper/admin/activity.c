@@ -66,8 +66,17 @@ mce_admin_status(mce_admin_request_t *request, mce_err_t *err)
     return MCE_OK;
 }
 
+static void
+on_rows(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+
+    mce_buf_append(&request->answer, json);
+    mce_admin_finish(request, failure);
+}
+
 int
-mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
+mce_admin_query(mce_admin_request_t *request, mce_query_t query,
                 mce_answered_pt done, mce_err_t *err)
 {
     mce_json_t args = request->args;
@@ -87,35 +96,20 @@ mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
         return mce_fail(err, MCE_E_VALIDATION, "id must not be empty");
     }
 
-    mce_query_t query = {
-        .kind = kind,
-        .id = mce_admin_text(request, "id"),
-        .caller = mce_admin_text(request, "caller"),
-        .server = mce_admin_text(request, "server"),
-        .verdict = mce_admin_text(request, "verdict"),
-        .text = mce_admin_text(request, "text"),
-        .since_ms = mce_json_get_int(args, "since_ms"),
-        .before_seq = mce_json_get_int(args, "before_seq"),
-        .limit = (size_t) limit,
-        .full = mce_json_get_bool(args, "full"),
-    };
+    query.id = mce_admin_text(request, "id");
+    query.caller = mce_admin_text(request, "caller");
+    query.server = mce_admin_text(request, "server");
+    query.verdict = mce_admin_text(request, "verdict");
+    query.text = mce_admin_text(request, "text");
+    query.since_ms = mce_json_get_int(args, "since_ms");
+    query.before_seq = mce_json_get_int(args, "before_seq");
+    query.limit = (size_t) limit;
+    query.full = mce_json_get_bool(args, "full");
 
-    if (mce_store_query(request->parts->store, &query, done, request, err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
+    int rc = mce_store_query(request->parts->store, &query,
+                             done ? done : on_rows, request, err);
 
-    return MCE_AGAIN;
-}
-
-static void
-on_rows(void *data, mce_str_t json, const mce_err_t *failure)
-{
-    mce_admin_request_t *request = data;
-
-    mce_buf_append(&request->answer, json);
-    mce_admin_finish(request, failure);
+    return rc == MCE_OK ? MCE_AGAIN : MCE_ERROR;
 }
 
 static mce_json_t
@@ -167,7 +161,6 @@ on_recent(void *data, mce_str_t json, const mce_err_t *failure)
 {
     mce_admin_request_t *request = data;
     mce_buf_t *out = &request->answer;
-    mce_json_t row;
 
     if (failure != NULL || request->owner == NULL) {
         mce_admin_finish(request, failure);
@@ -175,17 +168,11 @@ on_recent(void *data, mce_str_t json, const mce_err_t *failure)
     }
 
     mce_json_t live = live_executions(request);
-    mce_json_iter_t iter = mce_json_iter(live);
 
     mce_json_begin_array(out, NULL);
+    mce_admin_put_members(out, live);
 
-    while (mce_json_next(&iter, NULL, &row)) {
-        mce_json_put_raw(out, NULL, row.raw);
-    }
-
-    iter = mce_json_iter((mce_json_t){json});
-
-    while (mce_json_next(&iter, NULL, &row)) {
+    mce_json_each (row, (mce_json_t){json}) {
         if (mce_json_is(mce_json_get(row, "kind"), "execution")
             && mce_json_is_unset(find_row(live, mce_json_get(row, "id"))))
         {
@@ -201,7 +188,8 @@ int
 mce_admin_execution_list(mce_admin_request_t *request, mce_err_t *err)
 {
     if (mce_json_get_bool(request->args, "recent")) {
-        return mce_admin_query(request, MCE_QUERY_AUDIT, on_recent, err);
+        return mce_admin_query(request, (mce_query_t){.kind = MCE_QUERY_AUDIT},
+                               on_recent, err);
     }
 
     mce_executions_put(&request->answer, NULL, request->parts->executions);
@@ -290,7 +278,8 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
 int
 mce_admin_execution_show(mce_admin_request_t *request, mce_err_t *err)
 {
-    return mce_admin_query(request, MCE_QUERY_AUDIT, on_execution, err);
+    return mce_admin_query(request, (mce_query_t){.kind = MCE_QUERY_AUDIT},
+                           on_execution, err);
 }
 
 int
@@ -313,7 +302,8 @@ mce_admin_execution_kill(mce_admin_request_t *request, mce_err_t *err)
 int
 mce_admin_approval_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    return mce_admin_query(request, MCE_QUERY_APPROVALS, on_rows, err);
+    return mce_admin_query(request, (mce_query_t){.kind = MCE_QUERY_APPROVALS},
+                           NULL, err);
 }
 
 static void
@@ -345,12 +335,12 @@ on_decided(void *data, const mce_row_t *row, const mce_err_t *failure)
     mce_admin_finish(request, NULL);
 }
 
-static int
-decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
+int
+mce_admin_approval_decide(mce_admin_request_t *request, mce_err_t *err)
 {
     mce_str_t text = mce_admin_text(request, "id");
     mce_decision_t decision = {
-        .approve = approve,
+        .approve = strcmp(request->operation, "approval.grant") == 0,
         .rest = mce_json_get_bool(request->args, "rest"),
         .user = request->peer.user,
         .reason = mce_admin_text(request, "reason"),
@@ -370,22 +360,11 @@ decide(mce_admin_request_t *request, bool approve, mce_err_t *err)
 }
 
 int
-mce_admin_approval_grant(mce_admin_request_t *request, mce_err_t *err)
-{
-    return decide(request, true, err);
-}
-
-int
-mce_admin_approval_deny(mce_admin_request_t *request, mce_err_t *err)
-{
-    return decide(request, false, err);
-}
-
-int
 mce_admin_audit_list(mce_admin_request_t *request, mce_err_t *err)
 {
     /* A command may have found the helper down just as it was starting. */
     mce_admin_take_spool(request->parts);
 
-    return mce_admin_query(request, MCE_QUERY_AUDIT, on_rows, err);
+    return mce_admin_query(request, (mce_query_t){.kind = MCE_QUERY_AUDIT},
+                           NULL, err);
 }

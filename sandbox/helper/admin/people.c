@@ -56,14 +56,14 @@ on_people(void *data, mce_str_t json, const mce_err_t *failure)
 int
 mce_admin_person_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    return mce_admin_query(request, MCE_QUERY_PEOPLE, on_people, err);
+    return mce_admin_query(request, (mce_query_t){.kind = MCE_QUERY_PEOPLE},
+                           on_people, err);
 }
 
 static int
 block(mce_admin_request_t *request, const mce_row_t *person, mce_err_t *err)
 {
-    bool blocked =
-        mce_json_is(mce_json_get(request->args, "type"), "person.block");
+    bool blocked = strcmp(request->operation, "person.block") == 0;
     const char *id = mce_row_text(person, "id").data;
     const char *name = mce_row_text(person, "name").data;
     mce_err_t logged;

@@ -53,21 +53,21 @@ static const operation_t operations[] = {
     {"execution.kill", mce_admin_execution_kill, "id", false},
 
     {"approval.list", mce_admin_approval_list, NULL, false},
-    {"approval.grant", mce_admin_approval_grant, "id", false},
-    {"approval.deny", mce_admin_approval_deny, "id", false},
+    {"approval.grant", mce_admin_approval_decide, "id", false},
+    {"approval.deny", mce_admin_approval_decide, "id", false},
 
     {"audit.list", mce_admin_audit_list, NULL, false},
     {"cache.list", mce_admin_cache_list, NULL, false},
     {"cache.remove", mce_admin_cache_remove, NULL, false},
 
     {"script.list", mce_admin_script_list, NULL, false},
-    {"script.show", mce_admin_script_show, "id", false},
-    {"script.publish", mce_admin_script_publish, "id", false},
-    {"script.remove", mce_admin_script_remove, "id", false},
+    {"script.show", mce_admin_script_find, "id", false},
+    {"script.publish", mce_admin_script_find, "id", false},
+    {"script.remove", mce_admin_script_find, "id", false},
 
     {"run", mce_admin_run, NULL, true},
     {"run.file", mce_admin_run_file, "result_id", false},
-    {"run.refused", mce_admin_run_refused, "error", true},
+    {"run.refused", mce_admin_run, "error", true},
 };
 
 mce_admin_request_t *
@@ -168,6 +168,8 @@ start(mce_admin_request_t *request, mce_err_t *err)
                         operation->required);
     }
 
+    request->operation = operation->name;
+
     return operation->serve(request, err);
 }
 
@@ -213,7 +215,7 @@ void
 mce_admin_audit(mce_admin_request_t *request, const char *target,
                 const char *detail)
 {
-    const char *action = mce_admin_text(request, "type").data;
+    const char *action = request->operation;
 
     mce_audit_admin_t record = {
         NULL, mce_clock_wall_ms(), request->peer.user, action, target, detail};
@@ -264,12 +266,12 @@ mce_admin_reload(mce_admin_request_t *request, mce_err_t *err)
 }
 
 void
-mce_admin_put_members(mce_buf_t *out, mce_json_t object)
+mce_admin_put_members(mce_buf_t *out, mce_json_t container)
 {
     mce_str_t members =
-        mce_str_trim(mce_str_slice(object.raw, 1, object.raw.len - 1));
+        mce_str_trim(mce_str_slice(container.raw, 1, container.raw.len - 1));
 
-    if (mce_json_type(object) == MCE_JSON_OBJECT && members.len > 0) {
+    if (mce_json_count(container) > 0) {
         mce_json_put_raw(out, NULL, members);
     }
 }

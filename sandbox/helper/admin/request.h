@@ -26,7 +26,8 @@ struct mce_admin_request_s {
     mce_context_t *context;
     const mce_admin_parts_t *parts;
     mce_peer_t peer;
-    mce_json_t args; /* the frame's head */
+    const char *operation; /* its name */
+    mce_json_t args;       /* the frame's head */
     mce_str_t blob;
     mce_str_t subject; /* for an operation's later steps */
     mce_buf_t answer;  /* one JSON value */
@@ -73,14 +74,17 @@ int mce_admin_say(mce_admin_request_t *request, const char *fmt, ...)
 /* Puts a change to the folder in force, or says why it is not. */
 int mce_admin_reload(mce_admin_request_t *request, mce_err_t *err);
 
-/* Copies an object's members into the object that is being written. */
-void mce_admin_put_members(mce_buf_t *out, mce_json_t object);
+/* Copies what an object or array holds into the one that is being written. */
+void mce_admin_put_members(mce_buf_t *out, mce_json_t container);
 
 /* Takes into the audit trail what was done while the helper was down. */
 void mce_admin_take_spool(const mce_admin_parts_t *parts);
 
-/* Asks the store with the request's filters; "done" gets the request. */
-int mce_admin_query(mce_admin_request_t *request, mce_query_kind_t kind,
+/*
+ * Asks the store, with the request's filters added to the query.  "done" gets
+ * the request; if it is NULL, the rows are the answer.
+ */
+int mce_admin_query(mce_admin_request_t *request, mce_query_t query,
                     mce_answered_pt done, mce_err_t *err);
 
 /* people.c */
@@ -94,8 +98,7 @@ mce_admin_operation_t mce_admin_execution_list;
 mce_admin_operation_t mce_admin_execution_show;
 mce_admin_operation_t mce_admin_execution_kill;
 mce_admin_operation_t mce_admin_approval_list;
-mce_admin_operation_t mce_admin_approval_grant;
-mce_admin_operation_t mce_admin_approval_deny;
+mce_admin_operation_t mce_admin_approval_decide;
 mce_admin_operation_t mce_admin_audit_list;
 
 /* credentials.c */
@@ -107,16 +110,13 @@ mce_admin_operation_t mce_admin_key_change;
 
 /* run.c */
 mce_admin_operation_t mce_admin_run;
-mce_admin_operation_t mce_admin_run_refused;
 mce_admin_operation_t mce_admin_run_file;
 
 /* scripts.c */
 mce_admin_operation_t mce_admin_cache_list;
 mce_admin_operation_t mce_admin_cache_remove;
 mce_admin_operation_t mce_admin_script_list;
-mce_admin_operation_t mce_admin_script_show;
-mce_admin_operation_t mce_admin_script_publish;
-mce_admin_operation_t mce_admin_script_remove;
+mce_admin_operation_t mce_admin_script_find;
 
 /* servers.c */
 mce_admin_operation_t mce_admin_server_list;

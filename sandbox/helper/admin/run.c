@@ -43,9 +43,9 @@ on_finished(void *data, const char *verdict, mce_str_t result)
     mce_admin_finish(request, NULL);
 }
 
-/* With a "refusal" nothing runs, but the audit trail has the attempt. */
-static int
-start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
+/* Under "run.refused" nothing runs, but the audit trail has the attempt. */
+int
+mce_admin_run(mce_admin_request_t *request, mce_err_t *err)
 {
     static const mce_execution_handler_t handler = {.accepted = on_accepted,
                                                     .progress = on_progress,
@@ -53,18 +53,25 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
     size_t max_bytes =
         (size_t) mce_context_settings(request->context)->max_code_size_bytes;
 
+    bool refused = strcmp(request->operation, "run.refused") == 0;
+    mce_err_t refusal;
+
+    mce_err_set(&refusal,
+                mce_code_from_name(mce_admin_text(request, "error_type")), "%s",
+                mce_admin_text(request, "error").data);
+
     mce_execution_request_t script = {
         .caller = caller_of(&request->peer),
         .description = mce_admin_text(request, "description"),
         .code =
-            refusal ? mce_utf8_head(request->blob, max_bytes) : request->blob,
+            refused ? mce_utf8_head(request->blob, max_bytes) : request->blob,
         .params = mce_json_get(request->args, "params"),
         .whole_value = mce_json_get_bool(request->args, "whole_value"),
         .dry_run = mce_json_get_bool(request->args, "dry_run"),
         .resume = mce_admin_text(request, "resume"),
         .settle = mce_json_get(request->args, "settle"),
         .timeout_seconds = mce_json_get_int(request->args, "timeout_seconds"),
-        .refusal = refusal,
+        .refusal = refused ? &refusal : NULL,
     };
 
     if (!mce_json_is_unset(script.params)
@@ -81,24 +88,6 @@ start(mce_admin_request_t *request, const mce_err_t *refusal, mce_err_t *err)
                    == MCE_OK
                ? MCE_AGAIN
                : MCE_ERROR;
-}
-
-int
-mce_admin_run(mce_admin_request_t *request, mce_err_t *err)
-{
-    return start(request, NULL, err);
-}
-
-int
-mce_admin_run_refused(mce_admin_request_t *request, mce_err_t *err)
-{
-    mce_err_t refusal;
-
-    mce_err_set(&refusal,
-                mce_code_from_name(mce_admin_text(request, "error_type")), "%s",
-                mce_admin_text(request, "error").data);
-
-    return start(request, &refusal, err);
 }
 
 static void

@@ -14,23 +14,10 @@ static int
 query(mce_admin_request_t *request, const char *kind, mce_answered_pt done,
       mce_err_t *err)
 {
-    mce_query_t query = {
-        .kind = MCE_QUERY_SCRIPTS,
-        .script_kind = mce_str(kind),
-        .id = mce_admin_text(request, "id"),
-        .caller = mce_admin_text(request, "caller"),
-        .text = mce_admin_text(request, "text"),
-        .full = mce_json_get_bool(request->args, "full"),
-    };
+    mce_query_t query = {.kind = MCE_QUERY_SCRIPTS,
+                         .script_kind = mce_str(kind)};
 
-    if (mce_json_is(mce_json_get(request->args, "id"), "")) {
-        return mce_fail(err, MCE_E_VALIDATION, "id must not be empty");
-    }
-
-    return mce_store_query(request->parts->store, &query, done, request, err)
-                   == MCE_OK
-               ? MCE_AGAIN
-               : MCE_ERROR;
+    return mce_admin_query(request, query, done, err);
 }
 
 static mce_str_t
@@ -89,28 +76,14 @@ put_rows(mce_buf_t *out, mce_admin_request_t *request, mce_str_t stored)
         mce_json_end_object(out);
     }
 
-    for (iter = mce_json_iter((mce_json_t){stored});
-         mce_json_next(&iter, NULL, &row);)
-    {
-        mce_json_put_raw(out, NULL, row.raw);
-    }
-
+    mce_admin_put_members(out, (mce_json_t){stored});
     mce_json_end_array(out);
-}
-
-static void
-on_cache_listed(void *data, mce_str_t json, const mce_err_t *failure)
-{
-    mce_admin_request_t *request = data;
-
-    mce_buf_append(&request->answer, json);
-    mce_admin_finish(request, failure);
 }
 
 int
 mce_admin_cache_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    return query(request, "cached", on_cache_listed, err);
+    return query(request, "cached", NULL, err);
 }
 
 static void
@@ -164,60 +137,6 @@ pick(mce_json_t *row, mce_admin_request_t *request, mce_json_t rows,
     }
 
     return MCE_OK;
-}
-
-typedef int act_t(mce_admin_request_t *request, mce_json_t row, mce_err_t *err);
-
-/* Acts on the one script that the request's id or name stands for. */
-static void
-with_one(mce_admin_request_t *request, mce_str_t stored,
-         const mce_err_t *failure, bool tools_too, act_t *act)
-{
-    mce_auto_buf mce_buf_t rows = MCE_BUF(request->answer.max_bytes);
-    mce_json_t row;
-    mce_err_t err;
-
-    if (failure != NULL || request->owner == NULL) {
-        mce_admin_finish(request, failure);
-        return;
-    }
-
-    if (tools_too) {
-        put_rows(&rows, request, stored);
-        stored = mce_buf_str(&rows);
-    }
-
-    int rc =
-        mce_buf_check(&rows, "the list", &err) == MCE_OK
-                && pick(&row, request, (mce_json_t){stored}, &err) == MCE_OK
-            ? act(request, row, &err)
-            : MCE_ERROR;
-
-    if (rc != MCE_AGAIN) {
-        mce_admin_finish(request, rc == MCE_OK ? NULL : &err);
-    }
-}
-
-static int
-show(mce_admin_request_t *request, mce_json_t row, mce_err_t *err)
-{
-    (void) err;
-
-    mce_buf_append(&request->answer, row.raw);
-
-    return MCE_OK;
-}
-
-static void
-on_found_to_show(void *data, mce_str_t json, const mce_err_t *failure)
-{
-    with_one(data, json, failure, true, show);
-}
-
-int
-mce_admin_script_show(mce_admin_request_t *request, mce_err_t *err)
-{
-    return query(request, "", on_found_to_show, err);
 }
 
 /* A tool whose file is faulty is a failure of the request that wrote it. */
@@ -302,18 +221,6 @@ publish(mce_admin_request_t *request, mce_json_t row, mce_err_t *err)
 }
 
 static void
-on_found_to_publish(void *data, mce_str_t json, const mce_err_t *failure)
-{
-    with_one(data, json, failure, false, publish);
-}
-
-int
-mce_admin_script_publish(mce_admin_request_t *request, mce_err_t *err)
-{
-    return query(request, "", on_found_to_publish, err);
-}
-
-static void
 on_dropped(void *data, const mce_row_t *row, const mce_err_t *failure)
 {
     mce_admin_request_t *request = data;
@@ -380,14 +287,51 @@ remove_script(mce_admin_request_t *request, mce_json_t row, mce_err_t *err)
     return MCE_AGAIN;
 }
 
-static void
-on_found_to_remove(void *data, mce_str_t json, const mce_err_t *failure)
+/* Acts on the one script that the request's id or name stands for. */
+static int
+act(mce_admin_request_t *request, mce_str_t stored, mce_err_t *err)
 {
-    with_one(data, json, failure, true, remove_script);
+    mce_auto_buf mce_buf_t rows = MCE_BUF(request->answer.max_bytes);
+    bool publishing = strcmp(request->operation, "script.publish") == 0;
+    mce_json_t row;
+
+    /* A tool is published already. */
+    if (!publishing) {
+        put_rows(&rows, request, stored);
+        stored = mce_buf_str(&rows);
+    }
+
+    if (mce_buf_check(&rows, "the list", err) != MCE_OK
+        || pick(&row, request, (mce_json_t){stored}, err) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (strcmp(request->operation, "script.show") == 0) {
+        mce_buf_append(&request->answer, row.raw);
+        return MCE_OK;
+    }
+
+    return publishing ? publish(request, row, err)
+                      : remove_script(request, row, err);
+}
+
+static void
+on_found(void *data, mce_str_t json, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_err_t err;
+    int rc = failure == NULL && request->owner != NULL
+                 ? act(request, json, &err)
+                 : MCE_OK;
+
+    if (rc != MCE_AGAIN) {
+        mce_admin_finish(request, rc == MCE_OK ? failure : &err);
+    }
 }
 
 int
-mce_admin_script_remove(mce_admin_request_t *request, mce_err_t *err)
+mce_admin_script_find(mce_admin_request_t *request, mce_err_t *err)
 {
-    return query(request, "", on_found_to_remove, err);
+    return query(request, "", on_found, err);
 }

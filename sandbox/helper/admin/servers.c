@@ -233,19 +233,13 @@ mce_admin_server_show(mce_admin_request_t *request, mce_err_t *err)
     return MCE_OK;
 }
 
-typedef struct {
-    mce_admin_request_t *request;
-    const char *file;
-} inspection_t;
-
 static void
 on_inspected(void *data, mce_json_t report, const mce_err_t *failure)
 {
-    inspection_t *inspection = data;
-    mce_admin_request_t *request = inspection->request;
+    mce_admin_request_t *request = data;
     mce_buf_t *out = &request->answer;
 
-    (void) unlink(inspection->file);
+    (void) unlink(request->subject.data);
 
     mce_json_begin_object(out, NULL);
     mce_json_put_raw(out, "title", mce_json_get(report, "title").raw);
@@ -263,8 +257,6 @@ on_inspected(void *data, mce_json_t report, const mce_err_t *failure)
 int
 mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
 {
-    inspection_t *inspection =
-        mce_arena_array(&request->arena, 1, sizeof(*inspection));
     char unique[MCE_ID_TEXT_SIZE];
 
     mce_random_text(unique, sizeof(unique));
@@ -274,19 +266,17 @@ mce_admin_server_inspect(mce_admin_request_t *request, mce_err_t *err)
         mce_arena_printf(&request->arena, "@%s/inspect-%s",
                          request->context->paths.state, unique);
 
-    if (inspection == NULL || request->arena.failed) {
-        return mce_fail_memory(err);
-    }
+    request->subject = mce_str_slice(argument, 1, argument.len);
 
-    *inspection = (inspection_t){request, argument.data + 1};
-
-    if (mce_file_replace(inspection->file, location, 0600, false, err)
-        != MCE_OK) {
+    if (mce_arena_check(&request->arena, "the request", err) != MCE_OK
+        || mce_file_replace(request->subject.data, location, 0600, false, err)
+               != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
     mce_watch_inspect(request->parts->watch, argument.data,
-                      mce_url_is_http(location.data), on_inspected, inspection);
+                      mce_url_is_http(location.data), on_inspected, request);
 
     return MCE_AGAIN;
 }

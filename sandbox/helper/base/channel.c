@@ -228,21 +228,18 @@ on_written(uv_write_t *request, int status)
     }
 }
 
-/* Takes the contents of "frames", to send what follows "offset". */
+/* Takes the contents of "frames".  What the socket has room for goes at once.
+ */
 static bool
-queue_write(mce_channel_t *channel, mce_buf_t *frames, size_t offset)
+send_bytes(mce_channel_t *channel, mce_buf_t *frames)
 {
     write_t *write = malloc(sizeof(*write));
+    uv_buf_t all = {.base = frames->data, .len = frames->len};
 
-    if (write == NULL) {
-        return false;
-    }
-
-    uv_buf_t rest = {.base = frames->data + offset,
-                     .len = frames->len - offset};
-
-    if (uv_write(&write->request, stream_of(channel), &rest, 1, on_written)
-        != 0) {
+    if (write == NULL
+        || uv_write(&write->request, stream_of(channel), &all, 1, on_written)
+               != 0)
+    {
         free(write);
         return false;
     }
@@ -252,21 +249,6 @@ queue_write(mce_channel_t *channel, mce_buf_t *frames, size_t offset)
     frames->data = NULL;
 
     return true;
-}
-
-static bool
-send_bytes(mce_channel_t *channel, mce_buf_t *frames)
-{
-    uv_buf_t all = {.base = frames->data, .len = frames->len};
-    int sent = uv_try_write(stream_of(channel), &all, 1);
-
-    if (sent == UV_EAGAIN) {
-        sent = 0;
-    }
-
-    return sent >= 0
-           && ((size_t) sent == frames->len
-               || queue_write(channel, frames, (size_t) sent));
 }
 
 void

@@ -253,10 +253,7 @@ mce_generation_release(mce_generation_t *generation)
         mce_config_free(&generation->config);
     }
 
-    if (generation->view != NULL) {
-        mce_view_release(generation->view);
-    }
-
+    mce_view_release(generation->view);
     mce_arena_free(&generation->arena);
     free(generation);
 }
