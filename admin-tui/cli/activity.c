@@ -119,7 +119,6 @@ fetch_page(mce_buf_t *rows, mce_client_t *client, const mce_invocation_t *call,
                                           "text"};
     mce_auto_buf mce_buf_t request = mce_request_begin("audit.list");
     mce_json_t page;
-    mce_json_t row;
 
     for (size_t i = 0; i < MCE_COUNT(filters); i++) {
         mce_remote_put_option(&request, filters[i], call, filters[i]);
@@ -142,9 +141,8 @@ fetch_page(mce_buf_t *rows, mce_client_t *client, const mce_invocation_t *call,
         cursor->rows_left = 0;
     }
 
-    for (mce_json_iter_t iter = mce_json_iter(page);
-         mce_json_next(&iter, NULL, &row); cursor->rows_left--)
-    {
+    mce_json_each (row, page) {
+        cursor->rows_left--;
         mce_json_put_raw(rows, NULL, row.raw);
         cursor->before_seq = mce_json_int(mce_json_get(row, "seq"), 1);
     }

@@ -133,12 +133,10 @@ fail(mce_bridge_t *bridge, mce_json_t request, int64_t code, const char *why)
 static bool
 is_answer(mce_json_t message, mce_json_t request)
 {
-    mce_json_iter_t iter = mce_json_iter(message);
-
     if (mce_json_type(message) == MCE_JSON_ARRAY) {
         return mce_json_type(request) == MCE_JSON_ARRAY
-               && mce_json_next(&iter, NULL, &message)
-               && mce_json_is(mce_json_get(message, "jsonrpc"), "2.0");
+               && mce_json_is(mce_json_get(mce_json_first(message), "jsonrpc"),
+                              "2.0");
     }
 
     return mce_json_is(mce_json_get(message, "jsonrpc"), "2.0")

@@ -165,9 +165,9 @@ mce_remote_show(const mce_invocation_t *call, mce_buf_t *request,
 
     /* A list that was asked for one id stands for its one row. */
     if (mce_json_type(answer) == MCE_JSON_ARRAY) {
-        mce_json_iter_t iter = mce_json_iter(answer);
+        answer = mce_json_first(answer);
 
-        if (!mce_json_next(&iter, NULL, &answer)) {
+        if (mce_json_is_unset(answer)) {
             mce_err_set(&err, MCE_E_NOT_FOUND, "\"mce %s\" lists no %s",
                         call->command->name, call->operands[0]);
             return mce_command_fail(&err);

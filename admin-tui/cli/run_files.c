@@ -101,12 +101,11 @@ int
 mce_run_save_files(const mce_invocation_t *call, mce_json_t result,
                    mce_err_t *err)
 {
-    mce_json_iter_t files = mce_json_iter(mce_json_get(result, "files"));
     const char *folder = mce_option(call, "files");
 
     folder = folder != NULL ? folder : "mce-files";
 
-    for (mce_json_t file; mce_json_next(&files, NULL, &file);) {
+    mce_json_each (file, mce_json_get(result, "files")) {
         if (mkdir(folder, 0700) == -1 && errno != EEXIST) {
             return mce_fail_errno(err, "make the folder \"%s\" (--files)",
                                   folder);

@@ -173,15 +173,10 @@ fail_status(long status, mce_err_t *err)
 static int
 read_answer(mce_str_t body, mce_buf_t *answer, mce_err_t *err)
 {
-    mce_json_t reply = {0};
-    mce_json_t choice = {0};
-
-    if (mce_json_parse(body, &reply, err) == MCE_OK) {
-        mce_json_iter_t choices = mce_json_iter(mce_json_get(reply, "choices"));
-
-        mce_json_next(&choices, NULL, &choice);
-    }
-
+    mce_json_t reply;
+    mce_json_t choice = mce_json_parse(body, &reply, err) == MCE_OK
+                            ? mce_json_first(mce_json_get(reply, "choices"))
+                            : (mce_json_t){0};
     mce_json_t content =
         mce_json_get(mce_json_get(choice, "message"), "content");
 

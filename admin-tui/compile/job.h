@@ -6,9 +6,7 @@
 #include "base/json.h"
 #include "config/config.h"
 
-typedef struct mce_compile_job_s mce_compile_job_t;
-
-struct mce_compile_job_s {
+typedef struct mce_compile_job_s {
     const mce_paths_t *paths;
     const mce_config_t *config;
     const mce_server_t *server;
@@ -26,7 +24,7 @@ struct mce_compile_job_s {
     bool unchanged;
     bool serving; /* there is a good compile, if perhaps an older one */
     int64_t elapsed_ms;
-};
+} mce_compile_job_t;
 
 /* Jobs for different servers may run on different threads. */
 void mce_compile_job_run(mce_compile_job_t *job);

@@ -97,16 +97,6 @@ send_document(parent_t *parent, mce_str_t location, mce_err_t *err)
 }
 
 static int
-serve_load(parent_t *parent, mce_json_t request, mce_err_t *err)
-{
-    mce_auto_buf mce_buf_t location = MCE_BUF(MCE_PIPE_HEAD_MAX_BYTES);
-
-    mce_json_unescape(&location, mce_json_get(request, "location"));
-
-    return send_document(parent, mce_buf_str(&location), err);
-}
-
-static int
 send_task(parent_t *parent, mce_err_t *err)
 {
     const mce_compile_input_t *input = parent->input;
@@ -142,6 +132,8 @@ converse(parent_t *parent, mce_outputs_t *outputs, mce_err_t *err)
 
     for (size_t part = 0; part < MCE_OUTPUT_COUNT;) {
         mce_buf_t *blob = &outputs->parts[part];
+        mce_auto_arena mce_arena_t arena =
+            MCE_ARENA(4 * MCE_PIPE_HEAD_MAX_BYTES);
         mce_json_t head;
 
         blob->max_bytes =
@@ -155,7 +147,10 @@ converse(parent_t *parent, mce_outputs_t *outputs, mce_err_t *err)
         if (!mce_json_is(mce_json_get(head, "type"), "load")) {
             part++;
 
-        } else if (serve_load(parent, head, err) != MCE_OK) {
+        } else if (send_document(
+                       parent, mce_json_get_str(head, "location", &arena), err)
+                   != MCE_OK)
+        {
             return MCE_ERROR;
         }
     }

@@ -67,14 +67,8 @@ mce_panel_push(const mce_panel_t *panel, const mce_panel_ops_t *ops,
 static mce_json_t
 one_row(mce_json_t answer)
 {
-    mce_json_iter_t iter = mce_json_iter(answer);
-    mce_json_t row = {0};
-
-    if (mce_json_type(answer) != MCE_JSON_ARRAY) {
-        return answer;
-    }
-
-    return mce_json_next(&iter, NULL, &row) ? row : (mce_json_t){0};
+    return mce_json_type(answer) == MCE_JSON_ARRAY ? mce_json_first(answer)
+                                                   : answer;
 }
 
 static void

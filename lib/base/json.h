@@ -70,6 +70,8 @@ bool mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value);
          value##_once; value##_once = NULL)                                    \
         for (mce_json_t value; mce_json_next(&value##_iter, NULL, &(value));)
 
+/* Absent if it is empty. */
+mce_json_t mce_json_first(mce_json_t container);
 size_t mce_json_count(mce_json_t container);
 
 /* How deeply its arrays and objects nest. */

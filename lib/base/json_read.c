@@ -133,6 +133,16 @@ mce_json_next(mce_json_iter_t *iter, mce_json_t *key, mce_json_t *value)
     return value->raw.len > 0;
 }
 
+mce_json_t
+mce_json_first(mce_json_t container)
+{
+    mce_json_each (value, container) {
+        return value;
+    }
+
+    return (mce_json_t){0};
+}
+
 size_t
 mce_json_count(mce_json_t container)
 {

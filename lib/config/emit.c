@@ -58,11 +58,9 @@ emit_string(mce_buf_t *out, mce_json_t value, bool flow)
 }
 
 static bool
-has_items(mce_json_t value)
+has_items(mce_json_t container)
 {
-    mce_json_iter_t iter = mce_json_iter(value);
-
-    while (mce_json_next(&iter, NULL, &value)) {
+    mce_json_each (value, container) {
         if (!mce_json_is_unset(value)) {
             return true;
         }

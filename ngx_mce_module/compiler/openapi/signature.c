@@ -67,14 +67,11 @@ may_be_the_servers_token(const mce_param_t *param)
 static void
 apply_credentials(mce_unit_t *unit, mce_param_t *param)
 {
-    mce_json_iter_t iter = mce_json_iter(unit->input->credentials);
-    mce_json_t credential;
-
     if (param->in == MCE_IN_PATH || param->in == MCE_IN_BODY) {
         return;
     }
 
-    while (mce_json_next(&iter, NULL, &credential)) {
+    mce_json_each (credential, unit->input->credentials) {
         if (is_filled_by(param, credential, unit->arena)) {
             param->credential = true;
 

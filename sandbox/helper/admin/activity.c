@@ -238,8 +238,7 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
     mce_admin_request_t *request = data;
     mce_buf_t *out = &request->answer;
     mce_str_t id = mce_admin_text(request, "id");
-    mce_json_iter_t iter = mce_json_iter((mce_json_t){json});
-    mce_json_t row;
+    mce_json_t row = mce_json_first((mce_json_t){json});
     mce_err_t err;
 
     if (failure != NULL || request->owner == NULL) {
@@ -247,7 +246,7 @@ on_execution(void *data, mce_str_t json, const mce_err_t *failure)
         return;
     }
 
-    if (!mce_json_next(&iter, NULL, &row)) {
+    if (mce_json_is_unset(row)) {
         mce_err_set(&err, MCE_E_NOT_FOUND, "the audit trail has no entry %s",
                     id.data);
         mce_admin_finish(request, &err);
