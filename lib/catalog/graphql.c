@@ -16,7 +16,8 @@ name_length(mce_str_t text)
     size_t len = 0;
 
     while (len < text.len
-           && (mce_is_alnum(text.data[len]) || text.data[len] == '_')) {
+           && (mce_is_alnum(text.data[len]) || text.data[len] == '_'))
+    {
         len++;
     }
 
@@ -290,8 +291,8 @@ mce_graphql_type(mce_graphql_lexer_t *lexer, mce_buf_t *out)
 static void
 unquote_block(mce_buf_t *out, mce_str_t inside)
 {
-    mce_str_t rest = mce_str_slice(inside, mce_str_find_char(inside, '\n'),
-                                   inside.len);
+    mce_str_t rest =
+        mce_str_slice(inside, mce_str_find_char(inside, '\n'), inside.len);
     size_t indent = SIZE_MAX;
     mce_str_t line;
 

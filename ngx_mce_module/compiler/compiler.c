@@ -1,6 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "compiler/core/prose.h"
+#include "compiler/graphql/fields.h"
 #include "compiler/mcp/tools.h"
 #include "compiler/openapi/unit.h"
 
@@ -122,7 +123,7 @@ check_something_compiled(mce_unit_t *unit, mce_err_t *err)
 }
 
 static int
-compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
+read_openapi(mce_unit_t *unit, mce_err_t *err)
 {
     unit->root = mce_documents_open(&unit->documents);
 
@@ -135,9 +136,22 @@ compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
     read_info(unit);
 
     if (mce_operations_compile(unit, err) != MCE_OK || unit->documents.failed
-        || mce_arena_check(unit->arena, "the description", err) != MCE_OK
-        || check_something_compiled(unit, err) != MCE_OK)
+        || mce_arena_check(unit->arena, "the description", err) != MCE_OK)
     {
+        return MCE_ERROR;
+    }
+
+    return check_something_compiled(unit, err);
+}
+
+/* Fills in the unit's operations and types. */
+typedef int (*read_pt)(mce_unit_t *unit, mce_err_t *err);
+
+static int
+compile_unit(mce_unit_t *unit, read_pt read, mce_compile_output_t *output,
+             mce_err_t *err)
+{
+    if (read(unit, err) != MCE_OK) {
         return MCE_ERROR;
     }
 
@@ -156,8 +170,8 @@ compile_unit(mce_unit_t *unit, mce_compile_output_t *output, mce_err_t *err)
 }
 
 static int
-compile_openapi(const mce_compile_input_t *input, mce_compile_output_t *output,
-                mce_err_t *err)
+compile(const mce_compile_input_t *input, read_pt read,
+        mce_compile_output_t *output, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(ARENA_MAX_BYTES);
     mce_err_t fault;
@@ -169,7 +183,7 @@ compile_openapi(const mce_compile_input_t *input, mce_compile_output_t *output,
         .scratch = MCE_BUF(MCE_DESCRIPTION_MAX_BYTES),
     };
 
-    int status = compile_unit(&unit, output, err);
+    int status = compile_unit(&unit, read, output, err);
 
     mce_buf_free(&unit.repaired);
     mce_buf_free(&unit.scratch);
@@ -185,10 +199,12 @@ compile_openapi(const mce_compile_input_t *input, mce_compile_output_t *output,
 
 static const struct {
     mce_kind_t kind;
-    mce_lower_pt lower; /* NULL for OpenAPI itself */
+    read_pt read;
+    mce_lower_pt lower; /* if it is to be rewritten as OpenAPI first */
 } kinds[] = {
-    {MCE_KIND_OPENAPI, NULL},
-    {MCE_KIND_MCP, mce_tools_lower},
+    {MCE_KIND_OPENAPI, read_openapi, NULL},
+    {MCE_KIND_MCP, read_openapi, mce_tools_lower},
+    {MCE_KIND_GRAPHQL, mce_graphql_compile, NULL},
 };
 
 typedef struct {
@@ -233,10 +249,14 @@ mce_compile(const mce_compile_input_t *input, mce_compile_output_t *output,
 
         /* Arguments go in the body, so none of them is a credential's place. */
         lowered.credentials = (mce_json_t){0};
-        lowered.load = load_lowered;
-        lowered.load_data = &lowering;
 
-        return compile_openapi(lowering.lower ? &lowered : input, output, err);
+        if (lowering.lower != NULL) {
+            lowered.load = load_lowered;
+            lowered.load_data = &lowering;
+        }
+
+        return compile(input->kind == MCE_KIND_OPENAPI ? input : &lowered,
+                       kinds[i].read, output, err);
     }
 
     return mce_fail(err, MCE_E_VALIDATION,

@@ -13,7 +13,7 @@
 
 /* clang-format off */
 const mce_module_t mce_modules[] = {
-    {"mce", true, .only = "BytesIO StringIO ToolError attach download load_result paginate parallel",
+    {"mce", true, .only = "BytesIO GraphQLError StringIO ToolError attach download load_result paginate parallel",
      .withheld = "Api"},
     {"httpx", true,
      .holds = "_api _auth _client _config _content _decoders _exceptions _main "

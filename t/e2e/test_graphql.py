@@ -100,12 +100,24 @@ def test_an_agent_is_shown_types_and_arguments(stack):
     ("call", "expected"),
     [
         ("issue(999)", None),
-        ("issue(1, 'title author { login }')", {"title": "issue 1", "author": {"login": "ada"}}),
-        ("issue(1, '{ t: title, __typename } # }')", {"t": "issue 1", "__typename": "Issue"}),
+        (
+            "issue(1, 'title author { login }')",
+            {"title": "issue 1", "author": {"login": "ada"}},
+        ),
+        (
+            "issue(1, '{ t: title, __typename } # }')",
+            {"t": "issue 1", "__typename": "Issue"},
+        ),
         ("issue(1, 'author')", {"author": {"__typename": "User", "login": "ada"}}),
-        (r"""issue(1, r'excerpt(length: 2, end: "}\u0022\\")')""", {"excerpt": 'is}"\\'}),
+        (
+            r"""issue(1, r'excerpt(length: 2, end: "}\u0022\\")')""",
+            {"excerpt": 'is}"\\'},
+        ),
         ("""issue(1, 'excerpt(length: 1 end: ""\"a"b""\")')""", {"excerpt": 'ia"b'}),
-        ("search('... on User { login } ... on Bot { vendor }')", [{"login": "ada"}, {"vendor": "acme"}]),
+        (
+            "search('... on User { login } ... on Bot { vendor }')",
+            [{"login": "ada"}, {"vendor": "acme"}],
+        ),
         ("search()", [{"__typename": "User"}, {"__typename": "Bot"}]),
         ("project('a', select_='b')", {"name": "ab"}),
         ("issues(first=1, select='title')['edges']", [{"node": {"title": "issue 0"}}]),
@@ -172,7 +184,9 @@ def test_errors_raise_whatever_the_status(stack, api, status):
     expected = [None, status, "no"]
 
     assert run(stack, CATCH, "odd")["data"][1:] == expected
-    assert [(r.method, r.target) for r in api.requests] == [("POST", "/v1/graphql/?v=2")]
+    assert [(r.method, r.target) for r in api.requests] == [
+        ("POST", "/v1/graphql/?v=2")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +210,10 @@ def test_no_other_answer_passes_for_a_value(stack, api, reply, error):
         ("issues", 3),
         ("issues, first=100, select='title'", 2),
         ("issues, select='edges { node { title } }'", 3),
-        ("project, 'p', select='name issues(first: 30) { edges { node { title } } }'", 5),
+        (
+            "project, 'p', select='name issues(first: 30) { edges { node { title } } }'",
+            5,
+        ),
         ("project, 'p', select='issues'", 2),
         ("issue_list, offset_arg='offset'", 5),
     ],
@@ -333,4 +350,6 @@ def test_server_test_reads_no_schema(stack, tracker, api):
     assert tracker.requests == [{"query": "query { __typename }"}]
 
     api.on("*", {"errors": [{"message": "the key has expired"}]})
-    assert "the key has expired" in stack.mce("server", "test", "odd", check=False).stderr
+    assert (
+        "the key has expired" in stack.mce("server", "test", "odd", check=False).stderr
+    )

@@ -151,7 +151,9 @@ class Tracker:
         self.origin = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self.url = f"{self.origin}/graphql"
         self._server = uvicorn.Server(
-            uvicorn.Config(self._serve, interface="asgi3", lifespan="off", log_config=None)
+            uvicorn.Config(
+                self._serve, interface="asgi3", lifespan="off", log_config=None
+            )
         )
         self._thread = threading.Thread(target=self._server.run, args=([self._socket],))
         self._thread.start()

@@ -42,7 +42,9 @@ require_one_set(mce_str_t text)
         require((unsigned char) c >= ' ');
 
         if (c == '"') {
-            require(quoted || !mce_str_starts(mce_str_slice(text, i, text.len), "\"\"\""));
+            require(
+                quoted
+                || !mce_str_starts(mce_str_slice(text, i, text.len), "\"\"\""));
             quoted = !quoted;
 
         } else if (quoted) {
@@ -59,7 +61,8 @@ require_one_set(mce_str_t text)
 }
 
 static void
-check_function(const mce_catalog_t *catalog, const mce_op_t *op, mce_str_t select)
+check_function(const mce_catalog_t *catalog, const mce_op_t *op,
+               mce_str_t select)
 {
     mce_auto_buf mce_buf_t out = MCE_BUF(OUTPUT_MAX_BYTES);
     mce_param_t param;
@@ -71,15 +74,18 @@ check_function(const mce_catalog_t *catalog, const mce_op_t *op, mce_str_t selec
         require(mce_syntax_is_name(param.name));
     }
 
-    require(mce_render_docs(&out, catalog, op->name, true, DOCS_MAX_BYTES, &err) == MCE_OK);
+    require(mce_render_docs(&out, catalog, op->name, true, DOCS_MAX_BYTES, &err)
+            == MCE_OK);
     require(out.len <= DOCS_MAX_BYTES);
 
     for (int paged = 0; paged <= 1; paged++) {
-        mce_selection_t selection = {catalog, op->returns, select, paged, select};
+        mce_selection_t selection = {catalog, op->returns, select, paged,
+                                     select};
 
         mce_buf_truncate(&out, 0);
 
-        if (mce_selection_put(&out, &selection, &err) == MCE_OK && !out.failed) {
+        if (mce_selection_put(&out, &selection, &err) == MCE_OK && !out.failed)
+        {
             require_one_set(mce_buf_str(&out));
         }
     }
@@ -96,7 +102,8 @@ check_answer(mce_str_t text)
     mce_buf_append(&response.body, text);
 
     if (mce_graphql_decode(&response, &decoded, &err) == MCE_OK) {
-        require(mce_json_parse(mce_buf_str(&response.body), &value, &err) == MCE_OK);
+        require(mce_json_parse(mce_buf_str(&response.body), &value, &err)
+                == MCE_OK);
     }
 
     mce_buf_free(&response.body);
@@ -123,9 +130,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_answer(schema);
 
     if (mce_compile(&input, &output, &err) == MCE_OK) {
-        require(mce_catalog_open(&catalog, mce_buf_str(&output.catalog), &err) == MCE_OK);
+        require(mce_catalog_open(&catalog, mce_buf_str(&output.catalog), &err)
+                == MCE_OK);
         mce_python_file(&python, &catalog);
-        require(python.failed || mce_utf8_find_invalid(mce_buf_str(&python)) == MCE_NOT_FOUND);
+        require(python.failed
+                || mce_utf8_find_invalid(mce_buf_str(&python))
+                       == MCE_NOT_FOUND);
 
         for (size_t i = 0; mce_catalog_op(&catalog, i, &op); i++) {
             check_function(&catalog, &op, select);

@@ -42,7 +42,8 @@ make_node(mce_unit_t *unit, mce_str_t name)
 {
     mce_node_store_t store = {.arena = unit->arena};
     mce_node_t *node = mce_node_new(&store, MCE_NODE_MAP, 0);
-    mce_entry_t id = {MCE_STR("operationId"), mce_node_new(&store, MCE_NODE_STRING, 0)};
+    mce_entry_t id = {MCE_STR("operationId"),
+                      mce_node_new(&store, MCE_NODE_STRING, 0)};
 
     if (node == NULL || id.value == NULL) {
         return NULL;
@@ -58,11 +59,14 @@ add_operations(mce_unit_t *unit, mce_graphql_fields_t fields, bool write)
 {
     for (size_t i = 0; i < fields.count; i++) {
         mce_str_t name = fields.items[i].name;
-        mce_str_t path = mce_arena_printf(unit->arena, "/%.*s", MCE_STR_ARG(name));
+        mce_str_t path =
+            mce_arena_printf(unit->arena, "/%.*s", MCE_STR_ARG(name));
 
         mce_arena_push(unit->arena, unit->operations, unit->operation_count,
                        (mce_operation_t){
-                           .op = {.method = mce_str(write ? "POST" : "GET"), .path = path, .write = write},
+                           .op = {.method = mce_str(write ? "POST" : "GET"),
+                                  .path = path,
+                                  .write = write},
                            .route = path,
                            .node = make_node(unit, name),
                            .withheld = write && unit->input->read_only,
@@ -95,7 +99,8 @@ compile_arguments(mce_unit_t *unit, const mce_graphql_schema_t *schema,
 {
     mce_operation_t *operation = unit->current;
     size_t count = field->arguments.count;
-    mce_param_t *params = mce_arena_array(unit->arena, count + 1, sizeof(*params));
+    mce_param_t *params =
+        mce_arena_array(unit->arena, count + 1, sizeof(*params));
 
     if (params == NULL) {
         return;
@@ -122,7 +127,8 @@ compile_arguments(mce_unit_t *unit, const mce_graphql_schema_t *schema,
     mce_signature_compile(unit);
 
     /* The sorted copy has no space for one more. */
-    operation->params = memmove(params, operation->params, count * sizeof(*params));
+    operation->params =
+        memmove(params, operation->params, count * sizeof(*params));
 
     if (mce_graphql_named(schema, field->type)->kind >= MCE_GRAPHQL_OBJECT) {
         add_select(operation);
@@ -137,7 +143,9 @@ compile_field(mce_unit_t *unit, const mce_graphql_schema_t *schema,
     mce_str_t text = mce_str_trim(field->description);
 
     if (mce_graphql_leads_to_root(schema, field)) {
-        mce_unit_skip(unit, "it returns the root of the schema, whose fields are functions already");
+        mce_unit_skip(
+            unit,
+            "it returns the root of the schema, whose fields are functions already");
         return;
     }
 
@@ -151,32 +159,42 @@ compile_field(mce_unit_t *unit, const mce_graphql_schema_t *schema,
     op->returns = mce_graphql_member(unit, schema, field).type;
     op->deprecated = field->deprecated;
     op->description = mce_prose_clean(unit->arena, text, MCE_DETAILS_MAX_BYTES);
-    op->summary = mce_prose_line(unit->arena,
-                                 mce_str_slice(text, 0, mce_str_find(text, MCE_STR("\n\n"))),
-                                 MCE_SUMMARY_MAX_BYTES);
+    op->summary = mce_prose_line(
+        unit->arena,
+        mce_str_slice(text, 0, mce_str_find(text, MCE_STR("\n\n"))),
+        MCE_SUMMARY_MAX_BYTES);
     unit->undamaged_count++;
 }
 
 static int
 compile_schema(mce_unit_t *unit, mce_graphql_schema_t *schema, mce_err_t *err)
 {
-    const mce_graphql_type_t *query = mce_graphql_named(schema, schema->roots[MCE_GRAPHQL_QUERY]);
-    const mce_graphql_type_t *mutation = mce_graphql_named(schema, schema->roots[MCE_GRAPHQL_MUTATION]);
+    const mce_graphql_type_t *query =
+        mce_graphql_named(schema, schema->roots[MCE_GRAPHQL_QUERY]);
+    const mce_graphql_type_t *mutation =
+        mce_graphql_named(schema, schema->roots[MCE_GRAPHQL_MUTATION]);
 
     if (query == NULL || query->kind != MCE_GRAPHQL_OBJECT) {
-        return mce_fail(err, MCE_E_VALIDATION, "the schema has no type Query; is it whole?");
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the schema has no type Query; is it whole?");
     }
 
     if (schema->roots[MCE_GRAPHQL_MUTATION].len > 0
-        && (mutation == NULL || mutation == query || mutation->kind != MCE_GRAPHQL_OBJECT)) {
-        return mce_fail(err, MCE_E_VALIDATION, "the schema's mutations have no type of their own");
+        && (mutation == NULL || mutation == query
+            || mutation->kind != MCE_GRAPHQL_OBJECT))
+    {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "the schema's mutations have no type of their own");
     }
 
     mce_graphql_fields_t reads = query->fields;
-    mce_graphql_fields_t writes = mutation ? mutation->fields : (mce_graphql_fields_t){0};
+    mce_graphql_fields_t writes =
+        mutation ? mutation->fields : (mce_graphql_fields_t){0};
 
     if (reads.count + writes.count > MAX_FIELDS) {
-        return mce_fail(err, MCE_E_LIMIT, "Query and Mutation may have at most %d fields", MAX_FIELDS);
+        return mce_fail(err, MCE_E_LIMIT,
+                        "Query and Mutation may have at most %d fields",
+                        MAX_FIELDS);
     }
 
     add_operations(unit, reads, false);
@@ -190,14 +208,17 @@ compile_schema(mce_unit_t *unit, mce_graphql_schema_t *schema, mce_err_t *err)
 
     for (size_t i = 0; i < reads.count + writes.count; i++) {
         unit->current = &unit->operations[i];
-        compile_field(unit, schema, i < reads.count ? &reads.items[i] : &writes.items[i - reads.count]);
+        compile_field(unit, schema,
+                      i < reads.count ? &reads.items[i]
+                                      : &writes.items[i - reads.count]);
     }
 
     unit->current = NULL;
 
     return unit->undamaged_count > 0
                ? MCE_OK
-               : mce_fail(err, MCE_E_VALIDATION, "no field of Query or Mutation can be compiled");
+               : mce_fail(err, MCE_E_VALIDATION,
+                          "no field of Query or Mutation can be compiled");
 }
 
 int
@@ -216,7 +237,8 @@ mce_graphql_compile(mce_unit_t *unit, mce_err_t *err)
 
     unit->info = (mce_catalog_info_t){
         .module = input->module,
-        .description = mce_prose_clean(unit->arena, schema.description, MCE_DETAILS_MAX_BYTES),
+        .description = mce_prose_clean(unit->arena, schema.description,
+                                       MCE_DETAILS_MAX_BYTES),
         .read_only = input->read_only,
     };
 

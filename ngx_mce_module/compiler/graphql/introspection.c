@@ -17,8 +17,12 @@ static const struct {
     const char *name;
     const char *fields;
 } kinds[MCE_GRAPHQL_KIND_COUNT] = {
-    {"SCALAR", "fields"}, {"ENUM", "enumValues"},  {"INPUT_OBJECT", "inputFields"},
-    {"OBJECT", "fields"}, {"INTERFACE", "fields"}, {"UNION", "fields"},
+    {"SCALAR", "fields"},
+    {"ENUM", "enumValues"},
+    {"INPUT_OBJECT", "inputFields"},
+    {"OBJECT", "fields"},
+    {"INTERFACE", "fields"},
+    {"UNION", "fields"},
 };
 
 static const char *const root_keys[MCE_GRAPHQL_ROOT_COUNT] = {
@@ -74,7 +78,8 @@ read_fields(reader_t *r, const mce_node_t *list, bool typed)
     mce_graphql_fields_t fields = {0};
 
     if (mce_node_is(list, MCE_NODE_LIST) && list->count > 0) {
-        fields.items = mce_arena_array(arena, list->count, sizeof(*fields.items));
+        fields.items =
+            mce_arena_array(arena, list->count, sizeof(*fields.items));
     }
 
     for (const mce_entry_t *item = mce_node_items(list);
@@ -83,7 +88,8 @@ read_fields(reader_t *r, const mce_node_t *list, bool typed)
         const mce_node_t *node = item->value;
 
         mce_buf_truncate(&type, 0);
-        require(r, !typed || put_type(&type, mce_node_get(node, "type"), 0), node);
+        require(r, !typed || put_type(&type, mce_node_get(node, "type"), 0),
+                node);
 
         fields.items[fields.count++] = (mce_graphql_field_t){
             .name = read_name(r, node),
@@ -91,7 +97,8 @@ read_fields(reader_t *r, const mce_node_t *list, bool typed)
             .type = mce_arena_copy(arena, mce_buf_str(&type)),
             .fallback = text_of(node, "defaultValue"),
             .arguments = read_fields(r, mce_node_get(node, "args"), true),
-            .deprecated = mce_node_flag(mce_node_get(node, "isDeprecated"), false),
+            .deprecated =
+                mce_node_flag(mce_node_get(node, "isDeprecated"), false),
         };
     }
 
@@ -101,16 +108,19 @@ read_fields(reader_t *r, const mce_node_t *list, bool typed)
 static void
 read_type(reader_t *r, const mce_node_t *node)
 {
-    mce_graphql_type_t *type = mce_graphql_mention(r->schema, read_name(r, node));
+    mce_graphql_type_t *type =
+        mce_graphql_mention(r->schema, read_name(r, node));
 
     for (size_t kind = 0; type != NULL && kind < MCE_COUNT(kinds); kind++) {
         if (mce_str_is(text_of(node, "kind"), kinds[kind].name)) {
             type->defined = true;
             type->kind = (mce_graphql_kind_t) kind;
             type->description = text_of(node, "description");
-            type->fields = read_fields(r, mce_node_find(node, mce_str(kinds[kind].fields)),
-                                       kind != MCE_GRAPHQL_ENUM);
-            type->possible = read_fields(r, mce_node_get(node, "possibleTypes"), false);
+            type->fields =
+                read_fields(r, mce_node_find(node, mce_str(kinds[kind].fields)),
+                            kind != MCE_GRAPHQL_ENUM);
+            type->possible =
+                read_fields(r, mce_node_get(node, "possibleTypes"), false);
         }
     }
 }
@@ -118,8 +128,10 @@ read_type(reader_t *r, const mce_node_t *node)
 static int
 explain_absence(mce_arena_t *arena, const mce_node_t *root, mce_err_t *err)
 {
-    const mce_node_t *error = mce_node_items(mce_node_get(root, "errors"))->value;
-    mce_str_t message = mce_prose_line(arena, text_of(error, "message"), MESSAGE_MAX_BYTES);
+    const mce_node_t *error =
+        mce_node_items(mce_node_get(root, "errors"))->value;
+    mce_str_t message =
+        mce_prose_line(arena, text_of(error, "message"), MESSAGE_MAX_BYTES);
 
     if (error == NULL) {
         return mce_fail(err, MCE_E_VALIDATION,

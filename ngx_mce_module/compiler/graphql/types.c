@@ -8,8 +8,9 @@ static const struct {
     const char *name;
     mce_type_kind_t kind;
 } scalars[] = {
-    {"String", MCE_TYPE_STR},  {"ID", MCE_TYPE_STR},       {"Int", MCE_TYPE_INT},
-    {"Float", MCE_TYPE_FLOAT}, {"Boolean", MCE_TYPE_BOOL},
+    {"String", MCE_TYPE_STR},   {"ID", MCE_TYPE_STR},
+    {"Int", MCE_TYPE_INT},      {"Float", MCE_TYPE_FLOAT},
+    {"Boolean", MCE_TYPE_BOOL},
 };
 
 static mce_str_t
@@ -119,12 +120,14 @@ mce_graphql_member(mce_unit_t *unit, const mce_graphql_schema_t *schema,
 
     if (field->fallback.len > 0) {
         begin_fact(facts, "default ");
-        mce_buf_append(facts, mce_prose_line(unit->arena, field->fallback, FACTS_MAX_BYTES));
+        mce_buf_append(facts, mce_prose_line(unit->arena, field->fallback,
+                                             FACTS_MAX_BYTES));
     }
 
     return (mce_member_t){
         .name = field->name,
-        .description = mce_prose_clean(unit->arena, field->description, MCE_ITEM_TEXT_MAX_BYTES),
+        .description = mce_prose_clean(unit->arena, field->description,
+                                       MCE_ITEM_TEXT_MAX_BYTES),
         .facts = mce_unit_take(unit),
         .type = type_id(unit, field->type, named->id),
         .required = is_required(field),
@@ -134,14 +137,17 @@ mce_graphql_member(mce_unit_t *unit, const mce_graphql_schema_t *schema,
 static uint32_t
 add_literal(mce_unit_t *unit, mce_graphql_fields_t names, mce_origin_t origin)
 {
-    mce_member_t *values = mce_arena_array(unit->arena, names.count + 1, sizeof(*values));
+    mce_member_t *values =
+        mce_arena_array(unit->arena, names.count + 1, sizeof(*values));
 
-    if (values == NULL || names.count == 0 || names.count > MCE_TYPE_MAX_MEMBERS) {
+    if (values == NULL || names.count == 0
+        || names.count > MCE_TYPE_MAX_MEMBERS) {
         return MCE_TYPE_STR;
     }
 
     for (size_t i = 0; i < names.count; i++) {
-        values[i] = (mce_member_t){.name = names.items[i].name, .type = MCE_TYPE_STR};
+        values[i] =
+            (mce_member_t){.name = names.items[i].name, .type = MCE_TYPE_STR};
     }
 
     return mce_types_literal(unit, values, names.count, origin);
@@ -163,18 +169,22 @@ declare(mce_unit_t *unit, mce_graphql_type_t *type)
 
     draft->named = true;
     draft->width = 0;
-    draft->type.name = mce_arena_printf(unit->arena, "%s%.*s", mce_graphql_type_prefix(type->name),
+    draft->type.name = mce_arena_printf(unit->arena, "%s%.*s",
+                                        mce_graphql_type_prefix(type->name),
                                         MCE_STR_ARG(type->name));
-    draft->type.description = mce_prose_clean(unit->arena, type->description, MCE_ITEM_TEXT_MAX_BYTES);
+    draft->type.description = mce_prose_clean(unit->arena, type->description,
+                                              MCE_ITEM_TEXT_MAX_BYTES);
 
     mce_table_add(&unit->names, unit->arena, draft->type.name, type->id);
     mce_unit_add_symbol(unit, draft->type.name, MCE_SYMBOL_TYPE, type->id);
 }
 
 static void
-fill(mce_unit_t *unit, const mce_graphql_schema_t *schema, const mce_graphql_type_t *type)
+fill(mce_unit_t *unit, const mce_graphql_schema_t *schema,
+     const mce_graphql_type_t *type)
 {
-    mce_member_t *members = mce_arena_array(unit->arena, type->fields.count + 1, sizeof(*members));
+    mce_member_t *members =
+        mce_arena_array(unit->arena, type->fields.count + 1, sizeof(*members));
     mce_draft_t *draft = unit->types[type->id];
     size_t count = 0;
 
@@ -185,15 +195,18 @@ fill(mce_unit_t *unit, const mce_graphql_schema_t *schema, const mce_graphql_typ
     if (type->kind >= MCE_GRAPHQL_INTERFACE) {
         members[count++] = (mce_member_t){
             .name = MCE_STR("__typename"),
-            .description = MCE_STR("Select its fields with: ... on Name { fields }"),
+            .description =
+                MCE_STR("Select its fields with: ... on Name { fields }"),
             .type = add_literal(unit, type->possible,
-                                (mce_origin_t){.parent = type->id, .word = MCE_STR("Typename")}),
+                                (mce_origin_t){.parent = type->id,
+                                               .word = MCE_STR("Typename")}),
         };
     }
 
     for (size_t i = 0; i < type->fields.count; i++) {
         if (!mce_graphql_leads_to_root(schema, &type->fields.items[i])) {
-            members[count] = mce_graphql_member(unit, schema, &type->fields.items[i]);
+            members[count] =
+                mce_graphql_member(unit, schema, &type->fields.items[i]);
 
             /* A reply has only what was selected. */
             members[count++].required &= type->kind == MCE_GRAPHQL_INPUT;
@@ -205,15 +218,17 @@ fill(mce_unit_t *unit, const mce_graphql_schema_t *schema, const mce_graphql_typ
 }
 
 static int
-check_fields(const mce_graphql_schema_t *schema, mce_graphql_fields_t fields, mce_err_t *err)
+check_fields(const mce_graphql_schema_t *schema, mce_graphql_fields_t fields,
+             mce_err_t *err)
 {
     for (size_t i = 0; i < fields.count; i++) {
         const mce_graphql_field_t *field = &fields.items[i];
 
         if (mce_graphql_named(schema, field->type) == NULL) {
-            return mce_fail(err, MCE_E_VALIDATION,
-                            "%.*s has the type %.*s, which is not defined; is the schema whole?",
-                            MCE_STR_ARG(field->name), MCE_STR_ARG(field->type));
+            return mce_fail(
+                err, MCE_E_VALIDATION,
+                "%.*s has the type %.*s, which is not defined; is the schema whole?",
+                MCE_STR_ARG(field->name), MCE_STR_ARG(field->type));
         }
 
         if (check_fields(schema, field->arguments, err) != MCE_OK) {
@@ -225,13 +240,15 @@ check_fields(const mce_graphql_schema_t *schema, mce_graphql_fields_t fields, mc
 }
 
 static int
-check(const mce_graphql_schema_t *schema, const mce_graphql_type_t *type, mce_err_t *err)
+check(const mce_graphql_schema_t *schema, const mce_graphql_type_t *type,
+      mce_err_t *err)
 {
     if (type->kind == MCE_GRAPHQL_ENUM) {
         return MCE_OK;
     }
 
-    if (type->fields.count >= MCE_TYPE_MAX_MEMBERS && !is_root(schema, type->name)) {
+    if (type->fields.count >= MCE_TYPE_MAX_MEMBERS
+        && !is_root(schema, type->name)) {
         return mce_fail(err, MCE_E_LIMIT, "a type may have at most %d fields",
                         MCE_TYPE_MAX_MEMBERS - 1);
     }
@@ -240,13 +257,16 @@ check(const mce_graphql_schema_t *schema, const mce_graphql_type_t *type, mce_er
 }
 
 int
-mce_graphql_add_types(mce_unit_t *unit, mce_graphql_schema_t *schema, mce_err_t *err)
+mce_graphql_add_types(mce_unit_t *unit, mce_graphql_schema_t *schema,
+                      mce_err_t *err)
 {
     for (size_t i = 0; i < MCE_COUNT(scalars); i++) {
-        mce_graphql_type_t *type = mce_graphql_mention(schema, mce_str(scalars[i].name));
+        mce_graphql_type_t *type =
+            mce_graphql_mention(schema, mce_str(scalars[i].name));
 
         if (type != NULL) {
-            *type = (mce_graphql_type_t){.name = type->name, .defined = true, .id = scalars[i].kind};
+            *type = (mce_graphql_type_t){
+                .name = type->name, .defined = true, .id = scalars[i].kind};
         }
     }
 
@@ -265,7 +285,9 @@ mce_graphql_add_types(mce_unit_t *unit, mce_graphql_schema_t *schema, mce_err_t 
     }
 
     for (size_t i = 0; i < schema->type_count && !unit->arena->failed; i++) {
-        if (schema->types[i]->id > MCE_TYPE_BYTES && schema->types[i]->kind != MCE_GRAPHQL_ENUM) {
+        if (schema->types[i]->id > MCE_TYPE_BYTES
+            && schema->types[i]->kind != MCE_GRAPHQL_ENUM)
+        {
             fill(unit, schema, schema->types[i]);
         }
     }

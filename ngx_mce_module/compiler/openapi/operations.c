@@ -67,8 +67,8 @@ add_operation(mce_unit_t *unit, const mce_operation_t *place, mce_str_t method,
 }
 
 /* The helper decides which of these are reads; they need only be compiled. */
-static void
-release_reads(mce_unit_t *unit)
+void
+mce_operations_release_reads(mce_unit_t *unit)
 {
     for (size_t i = 0; i < unit->operation_count; i++) {
         mce_operation_t *operation = &unit->operations[i];
@@ -309,7 +309,7 @@ mce_operations_compile(mce_unit_t *unit, mce_err_t *err)
     }
 
     mce_functions_name(unit);
-    release_reads(unit);
+    mce_operations_release_reads(unit);
 
     unit->gathered = mce_arena_array(unit->arena, MCE_OP_MAX_PARAMS,
                                      sizeof(*unit->gathered));

@@ -121,6 +121,9 @@ mce_str_t mce_unit_claim(mce_unit_t *unit, mce_table_t *taken, mce_str_t name,
 /* operations.c: finds them all, names them, then compiles each. */
 int mce_operations_compile(mce_unit_t *unit, mce_err_t *err);
 
+/* No longer withholds those that "reads" lists.  They must have names. */
+void mce_operations_release_reads(mce_unit_t *unit);
+
 /* The origin of a type in the current operation: "ListPets" and "word". */
 mce_origin_t mce_operation_origin(mce_unit_t *unit, mce_str_t word);
 

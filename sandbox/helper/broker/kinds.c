@@ -1,5 +1,6 @@
 #include "helper/broker/kinds.h"
 
+#include "helper/broker/graphql/field.h"
 #include "helper/broker/mcp/tool.h"
 
 static int
@@ -15,6 +16,7 @@ static const mce_kind_ops_t openapi = {.compose = mce_compose,
 static const mce_kind_ops_t *const kinds[MCE_KIND_COUNT] = {
     [MCE_KIND_OPENAPI] = &openapi,
     [MCE_KIND_MCP] = &mce_mcp_ops,
+    [MCE_KIND_GRAPHQL] = &mce_graphql_ops,
 };
 
 const mce_kind_ops_t *

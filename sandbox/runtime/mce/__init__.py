@@ -11,11 +11,12 @@ from mce._api import Api, load_result
 from mce._files import attach, download
 from mce._paginate import paginate
 from mce._parallel import parallel
-from mce._reply import ToolError
+from mce._reply import GraphQLError, ToolError
 
 __all__ = [
     "Api",
     "BytesIO",
+    "GraphQLError",
     "StringIO",
     "ToolError",
     "attach",

@@ -21,7 +21,9 @@ def _find(value: Any) -> dict[str, Any] | None:
     if type(value) is not dict:
         return None
 
-    return value if PAGE in value else next(filter(None, map(_find, value.values())), None)
+    return (
+        value if PAGE in value else next(filter(None, map(_find, value.values())), None)
+    )
 
 
 def _items(connection: dict[str, Any]) -> list[Any] | None:
@@ -43,7 +45,9 @@ def pages(operation: Operation, start: Arguments, partial: bool) -> Iterator[lis
     cursors: set[str] = set()
 
     if not operation.reads or "last" in start:
-        raise TypeError(f'{name} walks only a query, and forward: use "first", not "last"')
+        raise TypeError(
+            f'{name} walks only a query, and forward: use "first", not "last"'
+        )
 
     # Many servers refuse a connection that is given no size.
     if "first" in operation.names and "after" in operation.names:
@@ -58,7 +62,9 @@ def pages(operation: Operation, start: Arguments, partial: bool) -> Iterator[lis
             raise RuntimeError(f"{name} got no connection, but {str(value)[:200]}")
 
         if (items := _items(connection)) is None:
-            raise ValueError(f'{name} needs "nodes" or "edges" in select, with no alias')
+            raise ValueError(
+                f'{name} needs "nodes" or "edges" in select, with no alias'
+            )
 
         info = connection[PAGE]
 

@@ -10,9 +10,8 @@ MAX_LINE_CHARS = 160
 MAX_CALLERS = 6
 
 _PACKAGES = ("httpx", "orjson", "pydantic")
-_OWN_NAMES = (
-    "BytesIO StringIO ToolError attach download load_result paginate parallel".split()
-)
+_OWN_NAMES = """BytesIO GraphQLError StringIO ToolError attach download load_result
+paginate parallel""".split()
 _OF_RESPONSES = (
     "content",
     "headers",

@@ -10,10 +10,23 @@ from mce._writes import listings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
     from typing import Any
 
     from mce._api import Arguments, Operation
+
+
+def _pages(
+    operation: Operation, arguments: Arguments, options: Mapping[str, Any]
+) -> Iterator[list[Any]]:
+    is_graphql = operation.wire_names.get("select") == "$select"
+
+    if is_graphql and options.keys() <= {"allow_partial"}:
+        from mce._connection import pages
+
+        return pages(operation, arguments, bool(options.get("allow_partial")))
+
+    return Walk(operation, arguments, options).pages()
 
 
 class Listing:
@@ -25,7 +38,7 @@ class Listing:
         self.server = operation.server
         self.used_up = False
         self._name = operation.__name__
-        self._pages = Walk(operation, arguments, options).pages()
+        self._pages = _pages(operation, arguments, options)
         self._waiting: list[list[Any]] = []  # pages, each with its last item first
         self._count = 0
         self._error: BaseException | None = None

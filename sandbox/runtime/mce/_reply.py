@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ERROR_BODY_BYTES = 2048
 QUOTED_BYTES = 200
+MAX_SHOWN_ERRORS = 5
 
 _FAULTS = {
     "denied": PermissionError,
@@ -39,6 +40,34 @@ class ToolError(Exception):
     """A tool of an MCP server has failed.  The message is the server's."""
 
     __module__ = "mce"
+
+
+class GraphQLError(Exception):
+    """A GraphQL reply has `errors`.  `data` is as much of the value as came."""
+
+    __module__ = "mce"
+    errors: list[Any]
+    data: Any
+    status_code: int
+
+
+def _graphql_error(function: str, status: int, body: Any) -> GraphQLError:
+    errors = body["errors"] if type(body["errors"]) is list else [body["errors"]]
+    messages = []
+
+    for each in errors[:MAX_SHOWN_ERRORS]:
+        facts = each if type(each) is dict else {}
+        path = facts.get("path")
+        place = f" (at {'.'.join(map(str, path))})" if type(path) is list else ""
+        messages.append(f"{facts.get('message', each)}{place}")
+
+    if len(errors) > MAX_SHOWN_ERRORS:
+        messages.append(f"and {len(errors) - MAX_SHOWN_ERRORS} more")
+
+    error = GraphQLError(f"{function}: {'; '.join(messages)}")
+    error.errors, error.data, error.status_code = errors, body["data"], status
+
+    return error
 
 
 def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
@@ -123,6 +152,9 @@ class Reply:
     def check(self, function: str) -> None:
         if self.raises == "ToolError":
             raise ToolError(f"{function}: {self.body.decode('utf-8', 'replace')}")
+
+        if self.raises == "GraphQLError":
+            raise _graphql_error(function, self.status, self._take_json())
 
         if 200 <= self.status < 300:
             return

@@ -12,7 +12,8 @@ read_answer(const mce_http_response_t *response)
     mce_json_t whole;
     mce_err_t ignored;
 
-    if (mce_json_parse(mce_buf_str(&response->body), &whole, &ignored) != MCE_OK) {
+    if (mce_json_parse(mce_buf_str(&response->body), &whole, &ignored)
+        != MCE_OK) {
         return answer;
     }
 
@@ -20,7 +21,8 @@ read_answer(const mce_http_response_t *response)
     mce_json_iter_t fields = mce_json_iter(mce_json_get(whole, "data"));
 
     if (mce_json_type(errors) == MCE_JSON_ARRAY ? mce_json_count(errors) > 0
-                                                : !mce_json_is_unset(errors)) {
+                                                : !mce_json_is_unset(errors))
+    {
         answer.errors = errors;
     }
 
@@ -45,13 +47,15 @@ replace_body(mce_http_response_t *response, mce_str_t text)
 }
 
 int
-mce_graphql_decode(mce_http_response_t *response, mce_decoded_t *decoded, mce_err_t *err)
+mce_graphql_decode(mce_http_response_t *response, mce_decoded_t *decoded,
+                   mce_err_t *err)
 {
     answer_t answer = read_answer(response);
     mce_buf_t *body = &response->body;
 
     if (answer.errors.raw.len > 0) {
-        mce_auto_buf mce_buf_t both = MCE_BUF(body->len + sizeof(",\"data\":null"));
+        mce_auto_buf mce_buf_t both =
+            MCE_BUF(body->len + sizeof(",\"data\":null"));
 
         /* The field ran, so the journal must not take a write for refused. */
         if (response->status / 100 == 4 && answer.value.raw.len > 0) {
@@ -74,10 +78,11 @@ mce_graphql_decode(mce_http_response_t *response, mce_decoded_t *decoded, mce_er
     }
 
     if (answer.value.raw.len == 0) {
-        return mce_fail(err, MCE_E_EXECUTION,
-                        "the server answered %d, but not with the JSON of a "
-                        "GraphQL response; its operator should check graphql_url",
-                        response->status);
+        return mce_fail(
+            err, MCE_E_EXECUTION,
+            "the server answered %d, but not with the JSON of a "
+            "GraphQL response; its operator should check graphql_url",
+            response->status);
     }
 
     size_t start = (size_t) (answer.value.raw.data - body->data);
@@ -92,7 +97,8 @@ mce_graphql_decode(mce_http_response_t *response, mce_decoded_t *decoded, mce_er
 void
 mce_graphql_decode_test(mce_http_response_t *response, mce_str_t success)
 {
-    mce_auto_buf mce_buf_t text = MCE_BUF(response->body.len + MCE_ERR_MAX_BYTES);
+    mce_auto_buf mce_buf_t text =
+        MCE_BUF(response->body.len + MCE_ERR_MAX_BYTES);
     answer_t answer = read_answer(response);
 
     if (answer.errors.raw.len == 0 && answer.value.raw.len > 0) {

@@ -58,7 +58,8 @@ put_field(mce_buf_t *out, const mce_composition_t *source)
         mce_graphql_lexer_t type = mce_graphql_lex(param->media_type, &ignored);
 
         mce_buf_printf(&arguments, "%s%.*s: $%.*s", lead,
-                       MCE_STR_ARG(param->wire_name), MCE_STR_ARG(param->wire_name));
+                       MCE_STR_ARG(param->wire_name),
+                       MCE_STR_ARG(param->wire_name));
         mce_buf_printf(out, "%s$%.*s: ", lead, MCE_STR_ARG(param->wire_name));
         mce_graphql_type(&type, out);
         sound &= !type.failed && mce_graphql_is_name(param->wire_name);
@@ -75,8 +76,8 @@ put_field(mce_buf_t *out, const mce_composition_t *source)
 
 /* For paginate(), a frame's "query" is the cursor: empty for the first page. */
 static int
-put_document(mce_buf_t *out, const mce_composition_t *source, mce_arena_t *arena,
-             mce_err_t *err)
+put_document(mce_buf_t *out, const mce_composition_t *source,
+             mce_arena_t *arena, mce_err_t *err)
 {
     mce_selection_t selection = {
         .catalog = source->catalog,
@@ -93,15 +94,17 @@ put_document(mce_buf_t *out, const mce_composition_t *source, mce_arena_t *arena
         }
 
         if (mce_json_type(value) != MCE_JSON_STRING) {
-            return mce_fail(err, MCE_E_VALIDATION,
-                            "select must be a string, such as \"id author { name }\"");
+            return mce_fail(
+                err, MCE_E_VALIDATION,
+                "select must be a string, such as \"id author { name }\"");
         }
 
         selection.text = mce_json_str(value, arena);
     }
 
     if (!put_field(out, source)) {
-        return mce_fail(err, MCE_E_INTERNAL, "its compile is damaged; run \"mce compile\"");
+        return mce_fail(err, MCE_E_INTERNAL,
+                        "its compile is damaged; run \"mce compile\"");
     }
 
     if (mce_selection_put(out, &selection, err) != MCE_OK) {
@@ -158,8 +161,9 @@ static void
 describe(mce_http_request_t *request, mce_str_t cursor)
 {
     request->method = MCE_STR("POST");
-    mce_buf_puts(&request->body,
-                 cursor.len == 0 ? FIRST_PAGE : "{\"query\":\"" INTROSPECTION "\"}");
+    mce_buf_puts(&request->body, cursor.len == 0 ? FIRST_PAGE
+                                                 : "{\"query\":\"" INTROSPECTION
+                                                   "\"}");
 }
 
 static void
@@ -167,29 +171,40 @@ add_default(mce_http_request_t *request, const char *name, const char *value,
             mce_arena_t *arena)
 {
     if (mce_headers_find(&request->headers, mce_str(name)) == NULL) {
-        mce_headers_add(&request->headers, mce_str(name), mce_str(value), arena);
+        mce_headers_add(&request->headers, mce_str(name), mce_str(value),
+                        arena);
     }
 }
 
 static int
 send_call(mce_delivery_t *delivery, mce_err_t *err)
 {
-    mce_http_request_t *request = mce_arena_alloc(delivery->arena, sizeof(*request));
+    mce_http_request_t *request =
+        mce_arena_alloc(delivery->arena, sizeof(*request));
 
     if (request != NULL) {
         *request = *delivery->request;
         request->method = MCE_STR("POST");
         request->url = delivery->endpoint;
-        add_default(request, "Content-Type", "application/json", delivery->arena);
-        add_default(request, "Accept", "application/graphql-response+json, application/json",
+        add_default(request, "Content-Type", "application/json",
+                    delivery->arena);
+        add_default(request, "Accept",
+                    "application/graphql-response+json, application/json",
                     delivery->arena);
     }
 
-    if (mce_arena_check(delivery->arena, "the request", err) != MCE_OK) {
+    if (mce_arena_check(delivery->arena, "the request", err) != MCE_OK
+        || mce_exchange_start(delivery->exchange, request, &delivery->options,
+                              err)
+               != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
-    return mce_exchange_start(delivery->exchange, request, &delivery->options, err);
+    /* Though it is a POST, a query may be sent again if its connection dies. */
+    delivery->exchange->write = delivery->writes;
+
+    return MCE_OK;
 }
 
 static int

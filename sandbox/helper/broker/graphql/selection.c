@@ -58,8 +58,9 @@ descend(const checker_t *c, place_t *place, mce_str_t name)
 {
     mce_member_t member;
 
-    for (size_t i = 0; is_object(*place)
-                       && mce_catalog_member(c->catalog, &place->type, i, &member);
+    for (size_t i = 0;
+         is_object(*place)
+         && mce_catalog_member(c->catalog, &place->type, i, &member);
          i++)
     {
         if (mce_str_eq(member.name, name)) {
@@ -93,7 +94,8 @@ as_connection(const checker_t *c, place_t place)
         return (connection_t){" nodes", "", place};
     }
 
-    if (descend(c, &place, MCE_STR("edges")) && descend(c, &place, MCE_STR("node"))) {
+    if (descend(c, &place, MCE_STR("edges"))
+        && descend(c, &place, MCE_STR("node"))) {
         return (connection_t){" edges { node", " }", place};
     }
 
@@ -113,7 +115,8 @@ put_scalars(checker_t *c, place_t place)
     size_t start = c->out->len;
     mce_member_t member;
 
-    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member);
+         i++) {
         if (!is_object(enter(c, place, member.type))
             && mce_graphql_is_name(member.name)
             && !mce_str_starts(member.facts, MCE_GRAPHQL_NEEDS)
@@ -124,8 +127,10 @@ put_scalars(checker_t *c, place_t place)
         }
     }
 
-    mce_buf_puts(c->out, c->out->len == start && as_connection(c, place).opening == NULL
-                             ? " __typename" : "");
+    mce_buf_puts(c->out,
+                 c->out->len == start && as_connection(c, place).opening == NULL
+                     ? " __typename"
+                     : "");
 }
 
 static void
@@ -158,7 +163,8 @@ refuse_field(checker_t *c, place_t place, mce_str_t name)
     mce_nearest_t nearest = {.wanted = name};
     mce_member_t member;
 
-    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member);
+         i++) {
         mce_nearest_offer(&nearest, member.name);
 
         if (names.len < NAMES_MAX_BYTES) {
@@ -179,12 +185,14 @@ static bool
 starts_paging(checker_t *c, place_t place)
 {
     if (!c->selection->paged || place.repeats
-        || as_connection(c, place).opening == NULL) {
+        || as_connection(c, place).opening == NULL)
+    {
         return false;
     }
 
     if (c->paged_count++ > 0) {
-        mce_graphql_fail(&c->lexer, "paginate() walks one connection, and this has several");
+        mce_graphql_fail(
+            &c->lexer, "paginate() walks one connection, and this has several");
     }
 
     return true;
@@ -202,12 +210,15 @@ put_arguments(checker_t *c, bool paged)
         mce_str_t name = mce_graphql_name(lexer);
 
         if (paged && (mce_str_is(name, "after") || mce_str_is(name, "last"))) {
-            mce_graphql_fail(lexer, "paginate() goes forward from the start; leave out \"%.*s\"",
-                             MCE_STR_ARG(name));
+            mce_graphql_fail(
+                lexer,
+                "paginate() goes forward from the start; leave out \"%.*s\"",
+                MCE_STR_ARG(name));
         }
 
         mce_graphql_expect(lexer, ":");
-        mce_buf_printf(c->out, "%s%.*s: ", count++ > 0 ? ", " : "(", MCE_STR_ARG(name));
+        mce_buf_printf(c->out, "%s%.*s: ", count++ > 0 ? ", " : "(",
+                       MCE_STR_ARG(name));
         mce_graphql_value(lexer, c->out);
     }
 
@@ -257,7 +268,8 @@ put_field(checker_t *c, place_t place)
         mce_buf_puts(c->out, " }");
 
     } else if (mce_str_is(lexer->token, "{")) {
-        mce_graphql_fail(lexer, "\"%.*s\" is a scalar, and has no fields", MCE_STR_ARG(name));
+        mce_graphql_fail(lexer, "\"%.*s\" is a scalar, and has no fields",
+                         MCE_STR_ARG(name));
     }
 }
 
@@ -268,7 +280,8 @@ refuse_type(checker_t *c, place_t place, mce_str_t name)
     mce_member_t member;
 
     if (descend(c, &place, MCE_STR("__typename"))) {
-        for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+        for (size_t i = 0;
+             mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
             mce_nearest_offer(&nearest, member.name);
         }
     }
@@ -284,15 +297,19 @@ put_fragment(checker_t *c, place_t place)
     mce_symbol_t symbol;
 
     if (!mce_graphql_accept(&c->lexer, "on")) {
-        mce_graphql_fail(&c->lexer, "a fragment must be written in place: ... on Type { fields }");
+        mce_graphql_fail(
+            &c->lexer,
+            "a fragment must be written in place: ... on Type { fields }");
     }
 
     mce_str_t name = mce_graphql_name(&c->lexer);
 
-    mce_buf_printf(&known, "%s%.*s", mce_graphql_type_prefix(name), MCE_STR_ARG(name));
+    mce_buf_printf(&known, "%s%.*s", mce_graphql_type_prefix(name),
+                   MCE_STR_ARG(name));
 
     if (!mce_catalog_find_symbol(c->catalog, mce_buf_str(&known), &symbol)
-        || symbol.kind != MCE_SYMBOL_TYPE || !is_object(enter(c, place, symbol.target)))
+        || symbol.kind != MCE_SYMBOL_TYPE
+        || !is_object(enter(c, place, symbol.target)))
     {
         refuse_type(c, place, name);
         return;
@@ -392,7 +409,8 @@ mce_selection_put(mce_buf_t *out, const mce_selection_t *selection,
     }
 
     if (is_object(place)) {
-        mce_buf_puts(out, starts_paging(&c, place) ? " { mcePage:" PAGE_INFO : " {");
+        mce_buf_puts(out,
+                     starts_paging(&c, place) ? " { mcePage:" PAGE_INFO : " {");
 
         if (c.lexer.kind == MCE_GRAPHQL_END) {
             put_default(&c, place);
