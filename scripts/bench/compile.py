@@ -3,8 +3,9 @@ Times "mce compile" against the bare load of the same files.
 
     scripts/bench/compile.py [--rounds N] [FOLDER]
 
-FOLDER holds descriptions and their INDEX.tsv. Without one, only the growth with
-the number of operations is measured. Run "make build/mce tools" first. The exit
+FOLDER holds descriptions and their INDEX.tsv. Without one, only made-up ones
+are measured: the growth with the number of operations, and GraphQL.
+Run "make build/mce tools" first. The exit
 status is 1 if a target is missed.
 """
 
@@ -20,10 +21,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import graphql
+
 BUILD = Path(__file__).resolve().parents[2] / "build"
 SLACK_MS = 100
 MAX_MEMORY_MB = 256
 MAX_GROWTH = 12
+MAX_GRAPHQL_RATIO = 10
 
 
 @dataclass
@@ -47,13 +51,17 @@ def run(command: Sequence[object]) -> Cost:
 
 
 def compile_once(path: Path, ref_root: Path, operations: int) -> Cost:
-    """In a new folder, since an unchanged description is not compiled again."""
     server = {
-        "name": "api",
         "swagger_url": str(path),
         "ref_root": str(ref_root),
         "base_url": "http://127.0.0.1:1",
     }
+    return compile_server(server, path, operations)
+
+
+def compile_server(server: dict[str, str], path: Path, operations: int) -> Cost:
+    """In a new folder, since an unchanged description is not compiled again."""
+    server = {"name": "api", **server}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "swaggers.yaml").write_text(json.dumps({"servers": [server]}))
         cost = run([BUILD / "mce", "compile", "--dir", folder])
@@ -141,6 +149,71 @@ def measure_growth(rounds: int) -> bool:
     return large.ms <= MAX_GROWTH * small.ms
 
 
+def made_up_schema(count: int) -> str:
+    """As in GitHub's: six types for each thing, which refer to each other."""
+    text = "Says what this is, in about as many words as a public schema would use."
+    paging = " ".join(
+        f'"{text}" {argument}'
+        for argument in ("first: Int", "last: Int", "after: String", "before: String")
+    )
+    parts = [
+        "interface Node { id: ID! } type Query { node(id: ID!): Node }",
+        "type PageInfo { hasNextPage: Boolean! endCursor: String } type Mutation",
+    ]
+    for n in range(count):
+        scalars = " ".join(f'"{text}" detail{n}x{k}: String' for k in range(8))
+        lists = " ".join(
+            f'"{text}" related{k}({paging}): Thing{(n * 7 + k) % count}Connection!'
+            for k in range(4)
+        )
+        parts.append(f"""
+            "{text}" type Thing{n} implements Node {{
+                id: ID! state: Thing{n}State! {scalars} {lists} }}
+            enum Thing{n}State {{ OPEN CLOSED MERGED }}
+            type Thing{n}Edge {{ cursor: String! node: Thing{n} }}
+            type Thing{n}Connection {{ totalCount: Int! pageInfo: PageInfo!
+                nodes: [Thing{n}] edges: [Thing{n}Edge] }}
+            input Thing{n}Input {{ id: ID! {scalars} }}
+            type Thing{n}Payload {{ clientMutationId: String thing: Thing{n} }}
+            extend type Query {{ "{text}" things{n}({paging}): Thing{n}Connection! }}
+            extend type Mutation {{
+                "{text}" updateThing{n}(input: Thing{n}Input!): Thing{n}Payload }}
+        """)
+    return "\n".join(parts)
+
+
+def measure_graphql(rounds: int) -> bool:
+    """Both forms are held against cJSON's load of the introspection."""
+    count = 250
+    sdl = made_up_schema(count)
+    costs: dict[str, list[Cost]] = {"schema.json": [], "schema.graphql": []}
+    loads = []
+    with tempfile.TemporaryDirectory() as name:
+        answer = graphql.introspection_from_schema(graphql.build_schema(sdl))
+        Path(name, "schema.json").write_text(json.dumps(answer))
+        Path(name, "schema.graphql").write_text(sdl)
+        for _ in range(rounds):
+            loads.append(run([BUILD / "tools/bare_load", Path(name, "schema.json")]))
+            for file, found in costs.items():
+                path = Path(name, file)
+                server = {
+                    "graphql_url": "http://127.0.0.1:1",
+                    "graphql_schema": str(path),
+                }
+                found.append(compile_server(server, path, 2 * count + 1))
+
+    load = median(loads)
+    print(f"\n| GraphQL, {6 * count:,} types | Load, ms | Compile, ms | Ratio | MB |")
+    print("|---|--:|--:|--:|--:|")
+    for file, found in costs.items():
+        cost = median(found)
+        print(
+            f"| {file} | {load.ms:.0f} | {cost.ms:.0f} | {cost.ms / load.ms:.1f} "
+            f"| {cost.memory_mb:.0f} |"
+        )
+    return all(median(c).ms < MAX_GRAPHQL_RATIO * load.ms for c in costs.values())
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -148,6 +221,7 @@ def main() -> int:
     args = parser.parse_args()
 
     passed = args.folder is None or measure_corpus(args.folder.resolve(), args.rounds)
+    passed &= measure_graphql(args.rounds)
     return 0 if measure_growth(args.rounds) and passed else 1
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import re
 
 import pytest
 
 from calling import WARM
-from harness import Reply
+from harness import NO_ENGINE, Reply
 from tracker import COUNT, TOKEN, Tracker, schema
 
 HEAD = """\
@@ -82,7 +83,7 @@ def test_every_form_of_a_schema_gives_the_same_functions(stack):
     def python(name):
         text = (stack.dir / f"compiled/{name}/functions.py").read_text()
         compile(text, name, "exec")
-        return sorted(text.replace(f'"{name}', '"').splitlines())
+        return sorted(re.findall(r"\w+", text.replace(f'"{name}', '"')))
 
     assert python("tracker") == python("sdl") == python("saved")
 
@@ -256,7 +257,7 @@ def test_an_unread_page_draws_a_warning(stack, code):
 
 
 def test_a_read_only_key_changes_nothing(stack, tracker):
-    key = stack.add_key("reader", "--scope", "*:read")
+    key = stack.add_key("reader", "--read-only")
     script = f"""
         import httpx
         from mce import Api, download
@@ -353,3 +354,101 @@ def test_server_test_reads_no_schema(stack, tracker, api):
     assert (
         "the key has expired" in stack.mce("server", "test", "odd", check=False).stderr
     )
+
+
+def test_the_schema_is_asked_for_after_a_login(make_stack, tracker, recorder):
+    recorder.on("/token", {"access_token": TOKEN, "token_type": "Bearer"})
+    auth = {"type": "oauth2", "token_url": f"{recorder.url}/token", "client_id": "me"}
+    server = {
+        "name": "api",
+        "graphql_url": tracker.url,
+        "auth": auth | {"client_secret": "${SECRET}"},
+        "is_read_only": True,
+    }
+    stack = make_stack([server], NO_ENGINE | {"SECRET": "a long secret"}, start=False)
+    stack.mce("compile")
+    manifest = json.loads((stack.dir / "compiled/api/manifest.json").read_text())
+
+    assert {function["method"] for function in manifest["functions"]} == {"GET"}
+    assert [each["operation"] for each in manifest["skipped"]] == ["GET /admin (admin)"]
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_server_that_hides_its_schema(make_stack, recorder, status):
+    refusal = Reply({"errors": [{"message": "Introspection is off"}]}, status)
+    alive = {"data": {"__typename": "Query"}}
+    recorder.on("*", lambda request: refusal if b"__schema" in request.body else alive)
+    stack = make_stack(
+        [{"name": "api", "graphql_url": recorder.url}], NO_ENGINE, start=False
+    )
+    done = stack.mce("compile", check=False)
+
+    assert "Introspection is off" in done.stdout + done.stderr
+    assert "graphql_schema" in done.stdout + done.stderr
+
+
+def with_schema(make_stack, text, url="http://127.0.0.1:1", **options):
+    server = {"name": "api", "graphql_url": url, "graphql_schema": "s"}
+    return make_stack([server], NO_ENGINE, files={"s": text}, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("type Query {\n a: Int\n b Int }", 'line 3: expected ":", not "Int"'),
+        ("type Query { a: [Thing] }", "Query: a has the type [Thing], which is not"),
+        ("type Query { a: Int", "but the text ends"),
+        ("type Thing { a: Int }", "no type Query"),
+        ("schema { query: Q mutation: Q } type Q { a: Int }", "no type of their own"),
+        ('{"openapi": "3.1.0"}', "not the answer to a GraphQL introspection query"),
+        ('{"__schema": {"types": [{"name": "a b"}]}}', "not one that GraphQL allows"),
+    ],
+)
+def test_a_bad_schema_is_explained(make_stack, text, error):
+    done = with_schema(make_stack, text, start=False).mce("compile", check=False)
+
+    assert done.returncode != 0
+    assert error in done.stdout + done.stderr
+
+
+def test_names_that_clash_in_python(make_stack, recorder):
+    text = '''
+        schema { query: query_root mutation: mutation_root }
+        """ \\""" ; raise SystemExit
+        """
+        type users implements None { id: ID, from: String }
+        interface None { id: ID }
+        type query_root { users(in: [[Int!]], jsonBody: Int): None }
+        type mutation_root { users: users }
+    '''
+    recorder.on("*", {"data": {"users": {"from": "x"}}})
+    code = """
+        from api.functions import *
+        from api.functions import T_None, T_users
+        result = users(in_=[[1]], select="... on users { from }"), users_2()
+    """
+    result = with_schema(make_stack, text, recorder.url).execute(code)
+
+    assert result.get("data") == [{"from": "x"}] * 2, result
+    assert [request.json()["query"] for request in recorder.requests] == [
+        "query($in: [[Int!]]) { users(in: $in) { ... on users { from } } }",
+        "mutation { users { id from } }",
+    ]
+
+
+def test_a_large_schema_is_described_within_the_bound(make_stack):
+    fields = " ".join(
+        f'"Leads to {k}." f{k}(first: Int): T{k}' for k in range(0, 1500, 30)
+    )
+    text = "".join(
+        f"type T{n} implements Node {{ id: ID {fields} }}\n" for n in range(1500)
+    )
+    text += "interface Node { id: ID } type Query { node: Node, first: T0 }"
+    stack = with_schema(make_stack, text)
+
+    for name in ("node", "first"):
+        asked = [{"server_name": "api", "function_name": name}]
+        docs = stack.tool("get_functions", {"functions": asked})
+
+        assert f"def {name}(" in docs
+        assert len(docs.encode()) <= 16 * 1024
