@@ -326,10 +326,10 @@ main(int argc, char **argv)
         &mce_command_doctor,  &mce_command_compile, &mce_command_clean,
         &mce_console_command, &mce_status_command,
     };
-    const mce_command_t *groups[] = {mce_server_commands, mce_secret_commands,
-                                     mce_key_commands,    mce_person_commands,
-                                     mce_run_commands,    mce_activity_commands,
-                                     mce_script_commands};
+    const mce_command_t *groups[] = {
+        mce_server_commands,   mce_secret_commands,     mce_key_commands,
+        mce_person_commands,   mce_connection_commands, mce_run_commands,
+        mce_activity_commands, mce_script_commands};
     size_t count = 0;
 
     if (argc == 0 || !open_standard_descriptors() || sodium_init() == -1) {

@@ -141,7 +141,7 @@ Authorization:
 --- error_code: 401
 --- response_headers
 Access-Control-Allow-Origin: http://localhost:6274
-Access-Control-Expose-Headers: WWW-Authenticate
+Access-Control-Expose-Headers: WWW-Authenticate, Mcp-Session-Id
 Vary: Origin
 
 === a preflight needs no key

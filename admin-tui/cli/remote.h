@@ -66,6 +66,9 @@ void mce_print_prepare(void);
 int mce_run_save_files(const mce_invocation_t *call, mce_json_t result,
                        mce_err_t *err);
 
+/* From standard input; a terminal does not show it. */
+int mce_secret_read(mce_buf_t *value, mce_err_t *err);
+
 /* The commands.  A table of several ends with a zeroed one. */
 extern const mce_command_t mce_console_command;
 extern const mce_command_t mce_status_command;
@@ -73,6 +76,7 @@ extern const mce_command_t mce_server_commands[];
 extern const mce_command_t mce_secret_commands[];
 extern const mce_command_t mce_key_commands[];
 extern const mce_command_t mce_person_commands[];
+extern const mce_command_t mce_connection_commands[];
 extern const mce_command_t mce_run_commands[];
 extern const mce_command_t mce_activity_commands[];
 extern const mce_command_t mce_script_commands[];

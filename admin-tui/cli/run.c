@@ -43,6 +43,7 @@ begin_guarded(mce_buf_t *request, const mce_invocation_t *call, mce_str_t code,
               mce_err_t *err)
 {
     mce_view_t *view = mce_view_open(&call->paths, err);
+    mce_auto_buf mce_buf_t servers = MCE_BUF(MCE_GUARD_SERVERS_MAX_BYTES);
     mce_err_t refusal;
 
     if (view == NULL) {
@@ -50,11 +51,12 @@ begin_guarded(mce_buf_t *request, const mce_invocation_t *call, mce_str_t code,
     }
 
     bool passed = mce_guard_check(code, view, MCE_STR(MCE_FULL_SCOPE),
-                                  GUARD_BUDGET_MS, &refusal)
+                                  GUARD_BUDGET_MS, &servers, &refusal)
                   == MCE_OK;
 
     mce_view_release(view);
     *request = mce_request_begin(passed ? "run" : "run.refused");
+    mce_json_put_str(request, "imports", mce_buf_str(&servers));
 
     if (!passed) {
         mce_json_put_text(request, "error_type", mce_code_name(refusal.code));

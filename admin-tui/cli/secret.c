@@ -53,8 +53,8 @@ read_hidden(mce_buf_t *value, const struct termios *saved, mce_err_t *err)
                      : mce_fail(err, MCE_E_VALIDATION, "nothing was set");
 }
 
-static int
-read_value(mce_buf_t *value, mce_err_t *err)
+int
+mce_secret_read(mce_buf_t *value, mce_err_t *err)
 {
     struct termios terminal;
 
@@ -90,7 +90,7 @@ run_set(const mce_invocation_t *call)
                                  "users can read a command's arguments");
     }
 
-    if (read_value(&value, &err) != MCE_OK) {
+    if (mce_secret_read(&value, &err) != MCE_OK) {
         return mce_command_fail(&err);
     }
 

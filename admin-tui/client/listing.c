@@ -51,7 +51,8 @@ mce_value_tone(mce_json_t word)
         {MCE_TONE_ACCENT, {"running", "linting", "compiling", "read-only"}},
         {MCE_TONE_WARNING,
          {"waiting", "queued", "stale", "ask", "confirm", "approval", "busy",
-          "POST", "PUT", "PATCH", "PLAN", "unsettled", "unsupported"}},
+          "POST", "PUT", "PATCH", "PLAN", "unsettled", "connect",
+          "unsupported"}},
         {MCE_TONE_DIM, {"none", "pending", "revoked", "expired", "cancelled"}},
         {MCE_TONE_PLAIN, {"allow", "deny", "done", "OPTIONS", "QUERY", ""}},
     };
@@ -352,9 +353,21 @@ const mce_listing_t mce_person_listing = {
     {"NAME",        "name",          strong,   20, 0, false},
     {"STATE",       "state",         state,     0, 0, false},
     {"SCOPE",       "scope",         plain,    16, 0, false},
+    {"CONNECTED",   "connections",   plain,    10, 0, false},
     {"LAST SEEN",   "seen_ms",       ago,       0, 0, true},
     {"ID",          "id",            dim,       0, 1, false},
     {"SUBJECT",     "subject",       dim,      12, 2, false},
+}};
+
+const mce_listing_t mce_connection_listing = {
+    .id_key = "connected_ms",
+    .empty = "Nobody has a credential of their own.",
+    .first = "latest",
+    .columns = {
+    {"NAME",        "name",          strong,   20, 0, false},
+    {"SERVER",      "server",        plain,    12, 0, false},
+    {"CONNECTED",   "connected_ms",  ago,       0, 0, true},
+    {"ID",          "caller_id",     dim,       0, 1, false},
 }};
 
 const mce_listing_t mce_execution_listing = {

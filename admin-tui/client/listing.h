@@ -33,6 +33,7 @@ extern const mce_listing_t mce_function_listing;
 extern const mce_listing_t mce_secret_listing;
 extern const mce_listing_t mce_key_listing;
 extern const mce_listing_t mce_person_listing;
+extern const mce_listing_t mce_connection_listing;
 extern const mce_listing_t mce_execution_listing;
 extern const mce_listing_t mce_approval_listing;
 extern const mce_listing_t mce_audit_listing;

@@ -17,6 +17,7 @@ static const char *const code_names[] = {
     [MCE_E_EXECUTION] = "execution",
     [MCE_E_APPROVAL] = "approval",
     [MCE_E_UNSETTLED] = "unsettled",
+    [MCE_E_CONNECT] = "connect",
     [MCE_E_CANCELLED] = "cancelled",
     [MCE_E_CACHE_MISS] = "cache_miss",
     [MCE_E_VALIDATION] = "validation",

@@ -4,6 +4,7 @@
 
 #include "base/encode.h"
 #include "config/loader.h"
+#include "net/url.h"
 
 #define FORM_TYPE "application/x-www-form-urlencoded"
 
@@ -27,6 +28,7 @@ typedef struct {
     const char *optional;
     finish_pt finish; /* or NULL */
     bool logs_in;
+    bool personal;
     const char *grant_type; /* for OAuth */
 } type_t;
 
@@ -59,6 +61,9 @@ static const field_t fields[] = {
                                                           "application/json" },
     { "cookie_name",    AT(cookie_name),    mce_value_as_line, 0, "" },
     { "token_field",    AT(token_field),    mce_value_as_line, 0, "" },
+    { "authorize_url",  AT(authorize_url),  mce_value_as_url, 0, "" },
+    { "scheme",         AT(scheme),         mce_value_as_line, 0, "" },
+    { "help",           AT(help),           mce_value_as_line, 0, "" },
 };
 /* clang-format on */
 
@@ -272,6 +277,78 @@ finish_session(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
                           : MCE_OK;
 }
 
+static bool
+is_private(mce_loader_t *l, const char *text)
+{
+    mce_url_t url;
+
+    return mce_url_parse(&url, mce_str(text), l->arena, l->err) == MCE_OK
+           && mce_url_is_private(&url);
+}
+
+static int
+finish_personal_oauth2(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    /* A token whose life is not stated serves until it is refused. */
+    auth->expires_seconds = INT32_MAX;
+
+    if (l->server->fault[0] == '\0'
+        && !(is_private(l, auth->authorize_url)
+             && is_private(l, auth->login_url)))
+    {
+        return mce_field_fail(
+            l, map,
+            "authorize_url and token_url must be https:// URLs; only loopback may use http://");
+    }
+
+    return MCE_OK;
+}
+
+static int
+finish_personal_token(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    mce_str_t scheme = mce_str(auth->scheme);
+
+    /* These two log in a whole connection, which other people's calls share. */
+    if (mce_str_is_nocase(scheme, "NTLM")
+        || mce_str_is_nocase(scheme, "Negotiate")) {
+        return mce_field_fail(l, map, "the scheme %s cannot be personal",
+                              auth->scheme);
+    }
+
+    if (mce_tree_get(map, "scheme") == NULL && strcmp(auth->in, "header") == 0
+        && mce_str_is_nocase(mce_str(auth->name), "Authorization"))
+    {
+        auth->scheme = "Bearer";
+    }
+
+    return finish_api_key(l, auth, map);
+}
+
+static int
+finish_token_exchange(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
+{
+    auth->exchanges = true;
+    auth->expires_seconds = 300;
+
+    if ((mce_tree_get(map, "client_id") == NULL)
+        != (mce_tree_get(map, "client_secret") == NULL))
+    {
+        return mce_field_fail(
+            l, map, "give both client_id and client_secret, or neither");
+    }
+
+    if (l->server->fault[0] == '\0' && auth->audience[0] == '\0'
+        && auth->resource[0] == '\0' && auth->scope[0] == '\0')
+    {
+        return mce_field_fail(
+            l, map,
+            "auth of type token_exchange needs an audience, a resource or a scope");
+    }
+
+    return MCE_OK;
+}
+
 /* clang-format off */
 static const type_t types[] = {
     { "static",   "value",             "",   .finish = finish_static },
@@ -288,6 +365,16 @@ static const type_t types[] = {
                   "username_field password_field content_type cookie_name "
                   "token_field expires_seconds",
                   .finish = finish_session, .logs_in = true },
+    { "personal_oauth2", "authorize_url token_url client_id client_secret",
+                  "scope audience resource", .finish = finish_personal_oauth2,
+                  .logs_in = true, .personal = true,
+                  .grant_type = "refresh_token" },
+    { "personal_token", "", "in name scheme help",
+                  .finish = finish_personal_token, .personal = true },
+    { "token_exchange", "", "audience resource scope client_id client_secret",
+                  .finish = finish_token_exchange,
+                  .logs_in = true, .personal = true, .grant_type =
+                  "urn:ietf:params:oauth:grant-type:token-exchange" },
 };
 /* clang-format on */
 
@@ -331,7 +418,8 @@ read_typed(mce_loader_t *l, const mce_tree_t *map)
 
     mce_str_t required = mce_str(type->required);
     const char *keys =
-        mce_arena_printf(l->arena, "type %s %s", type->required, type->optional)
+        mce_arena_printf(l->arena, "type %s%s%s", type->required,
+                         required.len > 0 ? " " : "", type->optional)
             .data;
 
     if (mce_field_check_keys(l, map, "this type of auth", keys,
@@ -356,6 +444,7 @@ read_typed(mce_loader_t *l, const mce_tree_t *map)
 
     auth->type = type->name;
     auth->logs_in = type->logs_in;
+    auth->personal = type->personal;
     auth->grant_type = type->grant_type;
 
     if (type->grant_type != NULL) {

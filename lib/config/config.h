@@ -42,6 +42,13 @@ typedef struct {
     const char *cookie_name;
     const char *token_field; /* "" if the login gives a cookie instead */
     int64_t expires_seconds;
+
+    /* Whether each caller has a credential of their own, and how it is got. */
+    bool personal;
+    bool exchanges; /* for the person's token, at the identity provider */
+    const char *authorize_url;
+    const char *scheme; /* in front of a pasted token */
+    const char *help;   /* where people find one */
 } mce_auth_t;
 
 typedef enum {

@@ -68,12 +68,13 @@ check(mce_script_t *script, int64_t budget_ms)
 
 int
 mce_guard_check(mce_str_t code, const mce_view_t *view, mce_str_t scope,
-                int64_t budget_ms, mce_err_t *err)
+                int64_t budget_ms, mce_buf_t *servers, mce_err_t *err)
 {
     mce_auto_arena mce_arena_t arena = MCE_ARENA(MEMORY_BYTES(code.len));
     mce_script_t script = {.code = code,
                            .view = view,
                            .scope = scope,
+                           .servers = servers,
                            .arena = &arena,
                            .err = err};
 

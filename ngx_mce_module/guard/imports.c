@@ -95,6 +95,24 @@ fail_no_server(mce_script_t *script, const mce_ast_t *name)
 }
 
 static void
+list_server(const mce_script_t *script, const mce_compiled_server_t *server)
+{
+    if (script->servers == NULL || server == NULL) {
+        return;
+    }
+
+    mce_str_t listed = mce_buf_str(script->servers);
+
+    for (mce_str_t name; mce_str_next(&listed, ',', &name);) {
+        if (mce_str_eq(name, server->module)) {
+            return;
+        }
+    }
+
+    mce_buf_printf(script->servers, "%.*s,", MCE_STR_ARG(server->module));
+}
+
+static void
 list_import(const mce_script_t *script, const mce_compiled_server_t *server,
             const mce_ast_t *function)
 {
@@ -285,6 +303,7 @@ follow_path(mce_script_t *script, mce_ast_t *path)
 
     if (functions || top->meaning.module == NULL) {
         list_import(script, top->meaning.server, NULL);
+        list_server(script, top->meaning.server);
     }
 
     if (functions && top->meaning.server == NULL

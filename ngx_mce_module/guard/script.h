@@ -143,6 +143,7 @@ typedef struct {
 
     /* If set, functions are listed here and not looked up; see guard.h. */
     mce_buf_t *imports;
+    mce_buf_t *servers; /* likewise, if set */
 } mce_script_t;
 
 /* script.c.  The two macros have the value MCE_ERROR; "at" is in the code. */

@@ -25,8 +25,9 @@ struct ngx_http_mce_check_s {
 
     mce_toolset_t      *toolset;
     const mce_view_t   *view;
-    mce_str_t           scope; /* the view's */
+    mce_str_t           scope; /* it follows the code */
 
+    mce_buf_t           servers;
     int                 rc;
     mce_err_t           err;
     char                code[];
@@ -44,7 +45,7 @@ static void  ngx_http_mce_guard_free(ngx_http_mce_check_t *check);
 ngx_int_t
 ngx_http_mce_guard_submit(ngx_http_request_t *r, mce_err_t *err)
 {
-    mce_str_t                 code;
+    mce_str_t                 code, scope;
     ngx_http_mce_ctx_t       *ctx;
     ngx_http_mce_check_t     *check;
     ngx_http_mce_loc_conf_t  *mlcf;
@@ -56,8 +57,10 @@ ngx_http_mce_guard_submit(ngx_http_request_t *r, mce_err_t *err)
 
     code = ctx->exchange.job.code;
 
-    check =
-        ngx_calloc(sizeof(ngx_http_mce_check_t) + code.len, r->connection->log);
+    scope = ctx->caller.scope;
+
+    check = ngx_calloc(sizeof(ngx_http_mce_check_t) + code.len + scope.len,
+                       r->connection->log);
     if (check == NULL) {
         mce_err_set(err, MCE_E_INTERNAL, "out of memory");
         return NGX_ERROR;
@@ -75,13 +78,15 @@ ngx_http_mce_guard_submit(ngx_http_request_t *r, mce_err_t *err)
     }
 
     ngx_memcpy(check->code, code.data, code.len);
+    ngx_memcpy(check->code + code.len, scope.data, scope.len);
 
     check->thread_pool = mlcf->thread_pool;
     check->backlog = &mmcf->backlog;
     check->request = r;
+    check->servers = MCE_BUF(MCE_GUARD_SERVERS_MAX_BYTES);
     check->toolset = mce_toolset_retain(ctx->toolset);
     check->view = mce_toolset_view(ctx->toolset);
-    check->scope = ctx->caller.scope;
+    check->scope = (mce_str_t){check->code + code.len, scope.len};
 
     check->task.ctx = check;
     check->task.handler = ngx_http_mce_guard_thread;
@@ -183,7 +188,8 @@ ngx_http_mce_guard_check(ngx_http_mce_check_t *check)
     mce_str_t code = {check->code, check->entry.code_bytes};
 
     check->rc = mce_guard_check(code, check->view, check->scope,
-                                NGX_HTTP_MCE_GUARD_BUDGET, &check->err);
+                                NGX_HTTP_MCE_GUARD_BUDGET, &check->servers,
+                                &check->err);
 }
 
 
@@ -204,6 +210,8 @@ ngx_http_mce_guard_done(ngx_event_t *ev)
         c = r->connection;
         ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
         ctx->check = NULL;
+        ctx->exchange.job.imports = mce_arena_copy(
+            ctx->exchange.job.arena, mce_buf_str(&check->servers));
 
         ngx_http_set_log_request(c->log, r);
         ngx_http_mce_guarded(r, check->rc == MCE_OK ? NULL : &check->err);
@@ -220,5 +228,6 @@ ngx_http_mce_guard_free(ngx_http_mce_check_t *check)
 {
     mce_backlog_remove(check->backlog, &check->entry);
     mce_toolset_release(check->toolset);
+    mce_buf_free(&check->servers);
     ngx_free(check);
 }

@@ -56,7 +56,7 @@ ngx_http_mce_add_cors(ngx_http_request_t *r)
                                 ctx->headers.origin)
             != NGX_OK
         || ngx_http_mce_add_header(r, "Access-Control-Expose-Headers",
-                                   MCE_STR("WWW-Authenticate"))
+                                   MCE_STR("WWW-Authenticate, Mcp-Session-Id"))
                != NGX_OK)
     {
         return NGX_ERROR;
@@ -110,7 +110,16 @@ ngx_int_t
 ngx_http_mce_send_header(ngx_http_request_t *r, ngx_uint_t status,
                          const char *type, off_t length)
 {
-    if (ngx_http_mce_add_cors(r) != NGX_OK) {
+    mce_str_t           session;
+    ngx_http_mce_ctx_t *ctx;
+
+    ctx = ngx_http_get_module_ctx(r, ngx_http_mce_module);
+    session = mce_str(ctx ? ctx->exchange.session : NULL);
+
+    if (ngx_http_mce_add_cors(r) != NGX_OK
+        || (session.len
+            && ngx_http_mce_add_header(r, "Mcp-Session-Id", session) != NGX_OK))
+    {
         return NGX_ERROR;
     }
 

@@ -1,6 +1,7 @@
 #include "mcp/exchange.h"
 
 #include "base/utf8.h"
+#include "mcp/elicit.h"
 #include "mcp/methods.h"
 
 #define MAX_ARENA_BYTES       (4 * MCE_MCP_MAX_BODY_BYTES)
@@ -195,7 +196,9 @@ mce_mcp_next(mce_mcp_t *x)
     }
 
     if (x->job.step == MCE_JOB_DONE) {
-        if (!mce_files_put_reply(x) && !mce_tasks_put_reply(x)) {
+        if (!mce_files_put_reply(x) && !mce_tasks_put_reply(x)
+            && !mce_elicit_put_reply(x))
+        {
             mce_tools_put_result(x);
         }
 

@@ -13,6 +13,7 @@ static const struct {
      offsetof(mce_mcp_headers_t, version)},
     {MCE_STR_INIT("mcp-method"), offsetof(mce_mcp_headers_t, method)},
     {MCE_STR_INIT("mcp-name"), offsetof(mce_mcp_headers_t, name)},
+    {MCE_STR_INIT("mcp-session-id"), offsetof(mce_mcp_headers_t, session)},
     {MCE_STR_INIT("traceparent"), offsetof(mce_mcp_headers_t, traceparent)},
 };
 

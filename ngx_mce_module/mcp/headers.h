@@ -16,6 +16,7 @@ typedef struct {
     mce_str_t version; /* MCP-Protocol-Version */
     mce_str_t method;  /* Mcp-Method */
     mce_str_t name;    /* Mcp-Name */
+    mce_str_t session; /* Mcp-Session-Id */
     mce_str_t traceparent;
     bool accepts_json;
     bool accepts_stream; /* named outright: a wildcard proves nothing */

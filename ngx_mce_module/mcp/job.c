@@ -101,6 +101,7 @@ mce_job_write(mce_job_t *job, mce_buf_t *out, mce_err_t *err)
         mce_json_put_bool(out, "dry_run", job->dry_run);
         put_text_if_any(out, "resume", job->resume);
         put_json_if_any(out, "settle", job->settle);
+        put_text_if_any(out, "imports", job->imports);
         put_text_if_any(out, "save_as", job->save_as);
         put_text_if_any(out, "endpoint", job->endpoint);
         break;

@@ -55,6 +55,7 @@ typedef struct {
     mce_str_t endpoint;
 
     mce_str_t code;
+    mce_str_t imports; /* the servers that the guard saw */
     mce_str_t description;
     mce_str_t cache_id;
     mce_json_t params;

@@ -1,5 +1,6 @@
 #include "mcp/methods.h"
 
+#include "mcp/elicit.h"
 #include "mcp/guidance.h"
 
 /* Short, so that a client's cache does not hold up a change. */
@@ -51,6 +52,7 @@ initialize(mce_mcp_t *x, mce_rpc_fault_t *fault)
         version = MCE_STR(MCE_MCP_NEWEST_LEGACY);
     }
 
+    mce_elicit_note_client(x, version);
     mce_json_put_str(&x->reply, "protocolVersion", version);
     mce_rpc_put_server_info(&x->reply, "serverInfo");
     put_greeting(x);

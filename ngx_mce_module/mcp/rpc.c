@@ -63,6 +63,8 @@ read_params(mce_rpc_t *rpc, mce_json_t params)
         {MCE_STR_INIT("arguments"), &rpc->arguments},
         {MCE_STR_INIT("uri"), &rpc->uri},
         {MCE_STR_INIT("taskId"), &rpc->task_id},
+        {MCE_STR_INIT("capabilities"), &rpc->legacy_capabilities},
+        {MCE_STR_INIT("inputResponses"), &rpc->responses},
         {MCE_STR_INIT("cursor"), &rpc->cursor},
         {MCE_STR_INIT("notifications"), &rpc->notifications},
         {MCE_STR_INIT("protocolVersion"), &rpc->legacy_version},
@@ -307,7 +309,9 @@ mce_rpc_end_result(mce_buf_t *out, const mce_rpc_t *rpc)
 {
     if (rpc->modern) {
         mce_json_put_text(out, "resultType",
-                          rpc->becomes_task ? "task" : "complete");
+                          rpc->becomes_task  ? "task"
+                          : rpc->needs_input ? "input_required"
+                                             : "complete");
         mce_json_begin_object(out, "_meta");
         mce_rpc_put_server_info(out, MCE_MCP_META "serverInfo");
 
@@ -331,13 +335,20 @@ mce_rpc_begin_notice(mce_buf_t *out, const char *method)
 }
 
 void
-mce_rpc_put_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
-                  const char *message)
+mce_rpc_begin_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
+                    const char *message)
 {
     begin_message(out, rpc->id);
     mce_json_begin_object(out, "error");
     mce_json_put_int(out, "code", code);
     mce_json_put_text(out, "message", message);
+}
+
+void
+mce_rpc_put_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
+                  const char *message)
+{
+    mce_rpc_begin_error(out, rpc, code, message);
 
     if (code == MCE_RPC_UNSUPPORTED_VERSION) {
         mce_json_begin_object(out, "data");

@@ -27,6 +27,7 @@ typedef enum {
     MCE_RPC_METHOD_NOT_FOUND = -32601,
     MCE_RPC_INVALID_PARAMS = -32602,
     MCE_RPC_INTERNAL_ERROR = -32603,
+    MCE_RPC_URL_REQUIRED = -32042, /* legacy only */
     MCE_RPC_UNSUPPORTED_VERSION = -32022,
     MCE_RPC_MISSING_CAPABILITY = -32021,
     MCE_RPC_HEADER_MISMATCH = -32020,
@@ -39,6 +40,7 @@ typedef struct {
     mce_json_t method;
     bool wants_reply; /* false for a notification or a response */
     bool modern;
+    bool needs_input;  /* its result asks the client for something */
     bool becomes_task; /* its result is a task, which the client then polls */
 
     /* Of params. */
@@ -49,6 +51,8 @@ typedef struct {
     mce_json_t cursor;
     mce_json_t notifications;
     mce_json_t legacy_version;
+    mce_json_t legacy_capabilities;
+    mce_json_t responses;
 
     /* Of params._meta. */
     mce_json_t version;
@@ -87,5 +91,9 @@ void mce_rpc_begin_notice(mce_buf_t *out, const char *method);
 void mce_rpc_put_server_info(mce_buf_t *out, const char *key);
 void mce_rpc_put_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
                        const char *message);
+
+/* The same, left open for "data"; two mce_json_end_object() close it. */
+void mce_rpc_begin_error(mce_buf_t *out, const mce_rpc_t *rpc, int code,
+                         const char *message);
 
 #endif /* MCE_RPC_H */

@@ -31,6 +31,7 @@ typedef struct {
 
     int status;
     mce_buf_t reply;  /* JSON: a message, or an array of them; empty for 202 */
+    char session[48]; /* for the header Mcp-Session-Id, or "" */
     bool must_stream; /* it goes as events, even though it is ready */
 
     /* For logs, of the latest message.  The first two are a client's text. */

@@ -122,6 +122,11 @@ close_parts(service_t *service)
         mce_brokers_stop(service->brokers, on_part_stopped, service);
     }
 
+    if (service->vault != NULL) {
+        service->awaited++;
+        mce_vault_stop(service->vault, on_part_stopped, service);
+    }
+
     if (service->backend != NULL) {
         service->awaited++;
         mce_backend_close(service->backend, on_part_stopped, service);
@@ -227,8 +232,9 @@ open_executions(service_t *s, mce_err_t *err)
                             warm ? MCE_SANDBOX_WARM : MCE_SANDBOX_COLD);
     s->lint_pool = mce_pool_open(context, s->backend, MCE_SANDBOX_LINT);
     s->metrics = mce_metrics_open();
-    s->executions = mce_executions_open(&(mce_execution_parts_t){
-        context, s->store, s->brokers, s->pool, s->lint_pool, s->metrics});
+    s->executions = mce_executions_open(
+        &(mce_execution_parts_t){context, s->store, s->vault, s->brokers,
+                                 s->pool, s->lint_pool, s->metrics});
 
     s->provider = mce_provider_open(context, s->http, s->watch);
 
@@ -254,7 +260,7 @@ open_parts(service_t *s, mce_err_t *err)
     if ((s->watch = mce_watch_open(context, err)) == NULL
         || (whole && (s->store = mce_store_open(context, err)) == NULL)
         || (s->http = mce_http_open(context->loop, err)) == NULL
-        || (s->vault = mce_vault_open(context, s->http, err)) == NULL
+        || (s->vault = mce_vault_open(context, s->store, s->http, err)) == NULL
         || (s->brokers =
                 mce_brokers_open(context, s->store, s->vault, s->http, err))
                == NULL

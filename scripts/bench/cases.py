@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import json
 import multiprocessing
+import secrets
+import sqlite3
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +17,8 @@ from typing import Any
 import floors
 from contenders import Mce, Peer, mce_stack, running, small_api, start_peer
 from harness import BUILD, SHARED, Stack, docker, wait_for
+from harness.provider import AUDIENCE, Provider
+from harness.visitor import Visitor
 from measure import (
     Action,
     Client,
@@ -138,6 +142,68 @@ def callers(api: str) -> Iterator[Row]:
 
     many, one = (Figure(statistics.median(t), "ms") for t in zip(*rounds, strict=True))
     yield Row("Warm, 100 callers in turn", many, "one caller", one, 1.5)
+
+
+# Each of the 100 people and their connections, 99 times more under other ids.
+MORE_PEOPLE = """
+CREATE TEMP TABLE copies AS
+  WITH RECURSIVE c(n) AS (SELECT 1 UNION SELECT n + 1 FROM c WHERE n < 99) SELECT n FROM c;
+INSERT INTO people SELECT id || n, issuer, subject || n, name, scope, seen_ms FROM people, copies;
+INSERT INTO connections SELECT caller_id || n, server, name, target, connected_ms, key_version, sealed
+  FROM connections, copies;
+"""
+
+
+def connect_people(stack: Stack, provider: Provider) -> list[str]:
+    """Gives the tokens of 100 people, among 10,000 who have a connection."""
+    access = "\naccess: [{claim: groups, value: staff, scope: api}]"
+    stack.set_env(
+        **provider.settings()
+        | {"MCE_PUBLIC_URL": stack.url, "MCE_OIDC_AUDIENCE": AUDIENCE}
+    )
+    stack.write("swaggers.yaml", (stack.dir / "swaggers.yaml").read_text() + access)
+    visitors = [Visitor(stack, provider, f"person{n}") for n in range(100)]
+    wait_for(lambda: stack.post({}, visitors[0].token).status_code == 400, "sign-in")
+
+    for visitor in visitors:
+        stack.execute("import api.functions", visitor.token)
+        visitor.press("save api", secret=secrets.token_hex()).raise_for_status()
+        time.sleep(0.1)  # a worker serves 50 pages a second
+
+    stack.stop_helper()
+    with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db:
+        db.executescript(MORE_PEOPLE)
+    stack.start_helper()
+
+    return [
+        provider.token(visitor.name, exp=int(time.time()) + 3600)
+        for visitor in visitors
+    ]
+
+
+def people(api: str) -> Iterator[Row]:
+    personal = server(api) | {"auth": {"type": "personal_token"}, "auth_header": ""}
+
+    with (
+        contextlib.closing(Provider()) as provider,
+        mce_stack([personal]) as stack,
+        mce_stack([server(api)]) as plain,
+    ):
+        many, one = Mce(stack), Mce(plain)
+        tokens = itertools.cycle(connect_people(stack, provider))
+
+        def take_turn() -> None:
+            many.client.authorization = f"Authorization: Bearer {next(tokens)}\r\n"
+            many.calls(1)
+
+        def settle() -> None:
+            many.settle()
+            one.settle()
+
+        many.client, one.client = many.connect(), one.connect()
+        ours, theirs = in_turns(100, settle, take_turn, partial(one.calls, 1))
+
+    yield Row("Cold, 100 of 10,000 people in turn", ours, "one key", theirs, 1.2)
 
 
 def bursts(api: str) -> Iterator[Row]:
@@ -380,6 +446,7 @@ CASES: dict[str, Callable[[str], Iterator[Row]]] = {
         latency,
         warm,
         callers,
+        people,
         cold,
         bursts,
         writes,

@@ -32,7 +32,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t count;
     mce_err_t err;
 
-    if (mce_guard_check(code, &view, query.scope, 200, &err) != MCE_OK
+    if (mce_guard_check(code, &view, query.scope, 200, NULL, &err) != MCE_OK
         && (err.code == MCE_E_INTERNAL
             || mce_utf8_find_invalid(mce_str(err.message)) != MCE_NOT_FOUND))
     {

@@ -36,7 +36,7 @@ check(mce_json_t script)
 
     int64_t start = cpu_microseconds();
     bool ok = mce_guard_check(mce_buf_str(&code), &view, MCE_STR("*:write"),
-                              BUDGET_MS, &err)
+                              BUDGET_MS, NULL, &err)
               == MCE_OK;
     int64_t spent = cpu_microseconds() - start;
 

@@ -60,7 +60,8 @@ expect_within(mce_str_t code, const char *scope, int64_t budget_ms,
     mce_auto_buf mce_buf_t pattern = MCE_BUF(MCE_ERR_MAX_BYTES);
     mce_err_t err;
 
-    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, &err) == MCE_OK)
+    if (mce_guard_check(code, &view, mce_str(scope), budget_ms, NULL, &err)
+        == MCE_OK)
     {
         mce_buf_puts(&found, PASSES);
 

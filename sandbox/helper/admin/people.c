@@ -18,8 +18,8 @@ readable(mce_str_t scope)
 static void
 on_people(void *data, mce_str_t json, const mce_err_t *failure)
 {
-    static const char *const copied[] = {"id", "name", "issuer", "subject",
-                                         "seen_ms"};
+    static const char *const copied[] = {"id",      "name",    "issuer",
+                                         "subject", "seen_ms", "connections"};
     mce_admin_request_t *request = data;
     mce_json_iter_t rows = mce_json_iter((mce_json_t){json});
     mce_buf_t *out = &request->answer;

@@ -46,6 +46,10 @@ static const operation_t operations[] = {
     {"person.list", mce_admin_person_list, NULL, false},
     {"person.block", mce_admin_person_block, "name", false},
     {"person.unblock", mce_admin_person_block, "name", false},
+    {"connection.list", mce_admin_connection_list, NULL, false},
+    {"connection.set", mce_admin_connection_set, "server", true},
+    {"connection.remove", mce_admin_connection_remove, "server", false},
+    {"connection.rotate", mce_admin_connection_rotate, NULL, false},
     {"signin.check", mce_admin_signin_check, NULL, true},
 
     {"execution.list", mce_admin_execution_list, NULL, false},

@@ -92,6 +92,12 @@ mce_admin_operation_t mce_admin_person_list;
 mce_admin_operation_t mce_admin_person_block;
 mce_admin_operation_t mce_admin_signin_check;
 
+/* connections.c */
+mce_admin_operation_t mce_admin_connection_list;
+mce_admin_operation_t mce_admin_connection_set;
+mce_admin_operation_t mce_admin_connection_remove;
+mce_admin_operation_t mce_admin_connection_rotate;
+
 /* activity.c */
 mce_admin_operation_t mce_admin_status;
 mce_admin_operation_t mce_admin_execution_list;
@@ -109,6 +115,7 @@ mce_admin_operation_t mce_admin_key_list;
 mce_admin_operation_t mce_admin_key_change;
 
 /* run.c */
+mce_caller_t mce_admin_caller(const mce_peer_t *peer);
 mce_admin_operation_t mce_admin_run;
 mce_admin_operation_t mce_admin_run_file;
 

@@ -6,8 +6,8 @@
 #include "helper/admin/request.h"
 #include "state/keys.h"
 
-static mce_caller_t
-caller_of(const mce_peer_t *peer)
+mce_caller_t
+mce_admin_caller(const mce_peer_t *peer)
 {
     mce_caller_t caller = {.scope = MCE_STR_INIT(MCE_FULL_SCOPE)};
 
@@ -61,7 +61,8 @@ mce_admin_run(mce_admin_request_t *request, mce_err_t *err)
                 mce_admin_text(request, "error").data);
 
     mce_execution_request_t script = {
-        .caller = caller_of(&request->peer),
+        .caller = mce_admin_caller(&request->peer),
+        .imports = mce_admin_text(request, "imports"),
         .description = mce_admin_text(request, "description"),
         .code =
             refused ? mce_utf8_head(request->blob, max_bytes) : request->blob,
@@ -104,7 +105,7 @@ on_part(void *data, const mce_row_t *file, const mce_err_t *failure)
 int
 mce_admin_run_file(mce_admin_request_t *request, mce_err_t *err)
 {
-    mce_caller_t caller = caller_of(&request->peer);
+    mce_caller_t caller = mce_admin_caller(&request->peer);
 
     return mce_store_get_file(request->parts->store, MCE_STR_EMPTY, caller.id,
                               mce_admin_text(request, "result_id"),

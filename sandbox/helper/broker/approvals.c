@@ -28,7 +28,7 @@ mce_approvals_describe(mce_buf_t *url, mce_buf_t *headers,
                        const mce_broker_t *broker,
                        const mce_http_request_t *request, mce_err_t *err)
 {
-    const mce_scrubber_t *scrubber = mce_vault_scrubber(broker->brokers->vault);
+    const mce_scrubber_t *scrubber = mce_broker_scrubber(broker);
     mce_auto_buf mce_buf_t raw_url = MCE_BUF(MAX_HEAD_BYTES);
     mce_auto_buf mce_buf_t raw_headers = MCE_BUF(MAX_HEAD_BYTES);
 

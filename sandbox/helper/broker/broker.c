@@ -46,6 +46,7 @@ mce_broker_open(mce_brokers_t *brokers, const mce_broker_options_t *options,
         .data = data,
         .arena = MCE_ARENA(MAX_ARENA_BYTES),
         .caller = *options->caller,
+        .wallet = mce_wallet_retain(options->wallet),
         .run = options->run,
         .timeout_seconds = MCE_MAX(options->timeout_seconds,
                                    settings->execution_timeout_seconds),
@@ -158,6 +159,20 @@ mce_broker_has_unknown_write(const mce_broker_t *broker)
     return mce_ledger_has_unknown_write(&broker->ledger);
 }
 
+void
+mce_broker_put_refused(mce_buf_t *out, const mce_broker_t *broker)
+{
+    const mce_server_t *server = broker->refused_by;
+    mce_err_t how;
+
+    if (server != NULL) {
+        mce_wallet_explain(broker->wallet, mce_str(server->module), &how);
+        mce_buf_printf(out,
+                       "%s answered 401. If the credential has expired, %s\n",
+                       server->module, how.message);
+    }
+}
+
 bool
 mce_broker_has_writes(const mce_broker_t *broker)
 {
@@ -237,6 +252,7 @@ mce_broker_reap(mce_broker_t *broker)
 
     LIST_REMOVE(broker, link);
     mce_share_leave(broker->share);
+    mce_wallet_release(broker->wallet);
     mce_generation_release(broker->generation);
     mce_buf_free(&broker->router.links);
     mce_buf_free(&broker->plan);

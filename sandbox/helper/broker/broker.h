@@ -9,12 +9,13 @@
 #include "base/frame.h"
 #include "helper/broker/handler.h"
 #include "helper/store/store.h"
-#include "helper/vault/vault.h"
+#include "helper/vault/wallet.h"
 
 /* All of it is copied or retained. */
 typedef struct {
     mce_generation_t *generation;
     const mce_caller_t *caller;
+    mce_wallet_t *wallet; /* loaded; NULL if no server has personal auth */
     mce_run_t run;
     mce_str_t traceparent;
     int64_t timeout_seconds; /* the script's clock */
@@ -52,6 +53,9 @@ void mce_broker_put_calls(mce_buf_t *out, const char *key,
 
 /* Whether a write was sent and has no answer. */
 bool mce_broker_has_unknown_write(const mce_broker_t *broker);
+
+/* Advice, if a server has refused the caller's own credential. */
+void mce_broker_put_refused(mce_buf_t *out, const mce_broker_t *broker);
 
 /* Whether its journal has any write, of this run or of an earlier one. */
 bool mce_broker_has_writes(const mce_broker_t *broker);

@@ -155,7 +155,7 @@ mce_call_fail(mce_call_t *call, const mce_fault_t *fault)
         }
     }
 
-    mce_scrub_append(&message, mce_vault_scrubber(call->broker->brokers->vault),
+    mce_scrub_append(&message, mce_broker_scrubber(call->broker),
                      mce_buf_str(&text));
 
     size_t start = mce_frame_begin(&frame, "fault");
@@ -192,7 +192,7 @@ on_scrubbed(mce_call_t *call, const mce_fault_t *fault)
         MCE_BUF(call->clean_body.len + 16 * MCE_RESPONSE_HEADERS_MAX_BYTES);
 
     mce_reply_put(&frame, call->id, &call->route, &call->exchange.response,
-                  call->clean_body, mce_vault_scrubber(broker->brokers->vault),
+                  call->clean_body, mce_broker_scrubber(broker),
                   &broker->router.links);
 
     if (mce_buf_check(&frame, "the response", &call->fault.err) != MCE_OK) {
@@ -241,6 +241,15 @@ mce_call_reply_absent(mce_call_t *call, int64_t write_number)
 void
 mce_call_reply(mce_call_t *call)
 {
+    const mce_server_t *server = call->route.server;
+
+    if (call->exchange.response.status == 401 && !call->route.plain
+        && call->broker->wallet != NULL && server->auth.personal
+        && !server->auth.exchanges)
+    {
+        call->broker->refused_by = server;
+    }
+
     /* A write's reply is wanted for the journal, even if its script has gone.
      */
     call->storing = call->journal_number > 0;

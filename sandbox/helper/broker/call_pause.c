@@ -62,6 +62,9 @@ make_key(char key[MCE_HASH_TEXT_SIZE], const mce_call_t *call)
                        server->cookie, server->client_cert,
                        MCE_STR_ARG(call->route.base.userinfo));
 
+        mce_buf_printf(&text, "\n%s",
+                       auth->personal ? call->broker->caller.id : "");
+
         for (size_t i = 0; i < server->extra_header_count; i++) {
             if (mce_secrets_in_header(&server->extra_headers[i])) {
                 mce_buf_printf(&text, "\n%s", server->extra_headers[i].value);

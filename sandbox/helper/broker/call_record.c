@@ -15,13 +15,12 @@ static mce_str_t
 clean_url(mce_buf_t *out, const mce_call_t *call, size_t max_bytes)
 {
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_URL_BYTES);
-    mce_vault_t *vault = call->broker->brokers->vault;
 
     if (call->route.request.url.host.len > 0) {
         mce_url_put(&url, &call->route.request.url);
     }
 
-    mce_scrub_append(out, mce_vault_scrubber(vault), mce_buf_str(&url));
+    mce_scrub_append(out, mce_broker_scrubber(call->broker), mce_buf_str(&url));
 
     return mce_utf8_head(mce_buf_str(out), max_bytes);
 }

@@ -55,18 +55,17 @@ mce_call_await_turn(mce_call_t *call, void (*turn)(mce_call_t *call))
 static bool
 scrub_step(mce_call_t *call)
 {
-    return mce_scrub_step(mce_vault_scrubber(call->broker->brokers->vault),
-                          &call->scrubbing, STEP_BYTES);
+    return mce_scrub_step(mce_broker_scrubber(call->broker), &call->scrubbing,
+                          STEP_BYTES);
 }
 
 static void
 take_turn(mce_call_t *call)
 {
-    mce_brokers_t *brokers = call->broker->brokers;
     mce_scrubbing_t *scrubbing = &call->scrubbing;
 
     if (mce_call_work(call, scrub_step)) {
-        bool made = mce_scrub_end(mce_vault_scrubber(brokers->vault), scrubbing,
+        bool made = mce_scrub_end(mce_broker_scrubber(call->broker), scrubbing,
                                   &call->clean_body);
 
         if (!made) {

@@ -22,7 +22,7 @@ renews_token(mce_call_t *call)
     }
 
     if (call->exchange.response.status != 401) {
-        mce_vault_confirm(vault, server, route->function,
+        mce_vault_confirm(vault, server, &call->ticket, route->function,
                           route->request.url.path);
         return false;
     }
@@ -317,6 +317,10 @@ on_token(void *data, mce_str_t token, const mce_fault_t *failure)
     (void) uv_timer_stop(&call->timer);
     fault.kind = NULL;
 
+    if (failure != NULL && failure->err.code == MCE_E_CONNECT) {
+        call->broker->handler.abort(call->broker->data, &failure->err);
+    }
+
     if (failure != NULL
         || make_signed_request(call, token, &fault.err) != MCE_OK) {
         mce_call_refuse(call, failure ? failure : &fault);
@@ -404,11 +408,14 @@ mce_call_send(mce_call_t *call)
         mce_err_set(&fault.err, MCE_E_DENIED, "%s", server->fault);
         mce_call_refuse(call, &fault);
 
-    } else if (!call->route.plain && server->auth.logs_in) {
+    } else if (!call->route.plain
+               && (server->auth.logs_in || server->auth.personal))
+    {
         mce_call_schedule(call, on_token_late,
                           call->deadline_ms - mce_clock_steady_ms());
         call->ticket.ready = on_token;
         call->ticket.data = call;
+        call->ticket.wallet = call->broker->wallet;
         mce_vault_request(vault, call->signer, server, &call->ticket);
 
     } else {

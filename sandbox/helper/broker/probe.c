@@ -250,6 +250,13 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
                         MCE_STR_ARG(name));
     }
 
+    if (server->auth.personal) {
+        return mce_fail(
+            err, MCE_E_CONNECT,
+            "each caller has a credential of their own for it; to try it, give yourself one with \"mce connection set %s\", and use \"mce run\"",
+            server->module);
+    }
+
     if (brokers->stopped != NULL) {
         return mce_fail(err, MCE_E_UNAVAILABLE, "the helper is stopping");
     }

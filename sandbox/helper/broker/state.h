@@ -9,7 +9,7 @@
 #include "wire/ledger.h"
 #include "helper/broker/route.h"
 #include "helper/store/store.h"
-#include "helper/vault/vault.h"
+#include "helper/vault/wallet.h"
 
 /* The calls to one server. */
 typedef struct {
@@ -50,6 +50,8 @@ struct mce_broker_s {
 
     mce_arena_t arena;
     mce_caller_t caller;
+    mce_wallet_t *wallet;
+    const mce_server_t *refused_by; /* with a 401, despite the wallet */
     mce_run_t run; /* its id is "" for a probe, which is not audited */
     mce_str_t traceparent;
     int64_t timeout_seconds;
@@ -84,6 +86,12 @@ struct mce_broker_s {
     bool warned_of_memory;
     bool closed;
 };
+
+static inline const mce_scrubber_t *
+mce_broker_scrubber(const mce_broker_t *broker)
+{
+    return mce_wallet_scrubber(broker->brokers->vault, broker->wallet);
+}
 
 /* Frees a broker that has closed, once its last call has gone. */
 void mce_broker_reap(mce_broker_t *broker);

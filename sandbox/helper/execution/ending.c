@@ -14,6 +14,7 @@ on_closed(uv_handle_t *handle)
     mce_execution_t *execution = handle->data;
 
     mce_result_close(execution->result);
+    mce_wallet_release(execution->wallet);
     mce_buf_free(&execution->value);
     mce_buf_free(&execution->servers);
     mce_buf_free(&execution->calls);
@@ -201,6 +202,7 @@ mce_execution_close_broker(mce_execution_t *execution)
         execution->call_count = mce_broker_call_count(broker);
         execution->wrote = mce_broker_has_writes(broker);
         note_doubts(execution);
+        mce_broker_put_refused(&execution->advice, broker);
         note_plan(execution);
         execution->time_ms = mce_clock_steady_ms() - execution->began_ms;
         execution->broker = NULL;
@@ -219,6 +221,7 @@ end(mce_execution_t *execution, bool clean)
 
     uv_timer_stop(&execution->timer);
     mce_execution_close_broker(execution);
+    mce_connect_note_link(execution);
     mce_result_leave_space(execution->result, execution->file_bytes);
 
     if (execution->files.len > 0) {

@@ -230,6 +230,7 @@ begin(mce_execution_t *execution, mce_stage_t stage, mce_err_t *err)
     mce_broker_options_t options = {
         .generation = execution->generation,
         .caller = &execution->request.caller,
+        .wallet = execution->wallet,
         .run = execution->run,
         .traceparent = execution->request.traceparent,
         .timeout_seconds = mce_execution_timeout(execution),
@@ -500,7 +501,7 @@ mce_execution_start(mce_executions_t *executions,
         mce_execution_launch(execution);
 
     } else {
-        mce_resume_look_up(execution);
+        mce_connect_look_up(execution, request->token);
     }
 
     return MCE_OK;

@@ -19,6 +19,8 @@ typedef struct mce_execution_s mce_execution_t;
 /* All of it is copied.  With "function" set it is one call, and no script. */
 typedef struct {
     mce_caller_t caller;
+    mce_str_t token;   /* that the caller came with; for token exchange alone */
+    mce_str_t imports; /* the servers that the guard saw, with commas */
     mce_str_t description;
     mce_str_t traceparent;
     mce_str_t endpoint; /* the URL that the request came to, if that is known */
@@ -83,6 +85,7 @@ typedef struct mce_watcher_s {
 typedef struct {
     mce_context_t *context;
     mce_store_t *store;
+    mce_vault_t *vault;
     mce_brokers_t *brokers;
     mce_pool_t *pool;
     mce_pool_t *lint_pool;

@@ -57,6 +57,7 @@ struct mce_execution_s {
     mce_err_t ending;
 
     mce_lease_t lease;
+    mce_wallet_t *wallet;
     mce_broker_t *broker;
     mce_result_t *result;
     mce_buf_t value;   /* the parts of a long one that have come */
@@ -166,6 +167,14 @@ void mce_watchers_review(mce_execution_t *execution);
 /* The result object of one that goes on.  Gives its verdict. */
 const char *mce_execution_write_state(mce_buf_t *out,
                                       const mce_execution_t *execution);
+
+/* connect.c */
+
+/* Refuses it if its caller lacks a connection, and else goes on as below. */
+void mce_connect_look_up(mce_execution_t *execution, mce_str_t token);
+
+/* Adds "connect_url", if a client may simply repeat the call afterwards. */
+void mce_connect_note_link(mce_execution_t *execution);
 
 /* resume.c */
 

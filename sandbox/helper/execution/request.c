@@ -66,6 +66,7 @@ mce_request_copy(mce_execution_t *execution,
 
     execution->request = (mce_execution_request_t){
         .caller = request->caller,
+        .imports = copy_head(arena, request->imports, MAX_DESCRIPTION_BYTES),
         .whole_value = request->whole_value,
         .timeout_seconds = request->timeout_seconds,
         .background = request->background,

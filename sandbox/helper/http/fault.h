@@ -19,6 +19,7 @@ mce_fault_kind(const mce_fault_t *fault)
 
     switch (fault->err.code) {
     case MCE_E_DENIED:
+    case MCE_E_CONNECT:
         return "denied";
     case MCE_E_VALIDATION:
         return "invalid";

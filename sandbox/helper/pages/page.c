@@ -14,6 +14,7 @@ typedef struct {
 
 static const route_t routes[] = {
     {"confirm", mce_confirm_page},
+    {"connect", mce_connect_page},
 };
 
 mce_page_t *
@@ -57,10 +58,10 @@ serve_route(mce_page_t *page, mce_json_t name)
     mce_page_say(page, 404, "No such page", "Check the link.");
 }
 
-static bool
-has_session_token(mce_page_t *page)
+bool
+mce_page_has_token(mce_page_t *page, mce_json_t fields)
 {
-    mce_str_t given = mce_page_text(page, page->form, "token");
+    mce_str_t given = mce_page_text(page, fields, "token");
 
     return given.len == page->token.len
            && sodium_memcmp(given.data, page->token.data, given.len) == 0;
@@ -88,7 +89,8 @@ mce_page_serve(mce_page_t *page)
     } else if (!signed_in && !posted && !returned) {
         mce_login_page(page);
 
-    } else if (!signed_in || (posted && !has_session_token(page))) {
+    } else if (!signed_in || (posted && !mce_page_has_token(page, page->form)))
+    {
         mce_page_say(
             page, 403, "Please start again",
             "Your session has ended, and nothing was changed. Open the link again.");
@@ -179,6 +181,7 @@ mce_page_finish(mce_page_t *page, int status, const char *title)
     }
 
     mce_provider_end(&page->request);
+    mce_wallet_release(page->wallet);
     mce_buf_free(&page->members);
     mce_buf_free(&page->blocks);
     mce_arena_free(&page->arena);

@@ -36,6 +36,12 @@ typedef struct {
     mce_json_t flow;     /* what was sealed before a visit to a provider */
     mce_provider_request_t request;
 
+    /* For the page of connections. */
+    mce_wallet_t *wallet;
+    mce_str_t scope;    /* the person's last known */
+    const char *action; /* for the audit trail, as is the next */
+    mce_str_t subject;
+
     mce_buf_t members; /* of the answer's head */
     mce_buf_t blocks;
 
@@ -73,6 +79,9 @@ void mce_page_add_form(mce_page_t *page, const char *const *buttons,
 
 mce_str_t mce_page_text(mce_page_t *page, mce_json_t object, const char *name);
 
+/* Whether a form or a query has the session's token. */
+bool mce_page_has_token(mce_page_t *page, mce_json_t fields);
+
 /* session.c */
 
 /* Sets "person" and "token" from the session's cookie; false if there is none.
@@ -97,6 +106,9 @@ void mce_session_begin(mce_page_t *page);
 /* login.c */
 void mce_login_page(mce_page_t *page);
 void mce_login_return(mce_page_t *page);
+
+/* connect.c */
+void mce_connect_page(mce_page_t *page);
 
 /* confirm.c */
 void mce_confirm_page(mce_page_t *page);

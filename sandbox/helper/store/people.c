@@ -36,3 +36,13 @@ mce_person_find(mce_store_t *store, mce_str_t who, mce_stored_pt done,
 
     return mce_store_submit(store, &job, MCE_ROW(MCE_TEXT("who", who)), err);
 }
+
+int
+mce_person_get(mce_store_t *store, const char *id, mce_stored_pt done,
+               void *data, mce_err_t *err)
+{
+    mce_store_job_t job = {.op = MCE_OP_PERSON_GET, .done = done, .data = data};
+
+    return mce_store_submit(store, &job, MCE_ROW(MCE_TEXT("id", mce_str(id))),
+                            err);
+}

@@ -248,6 +248,10 @@ size_t mce_approval_pending_count(const mce_store_t *store);
 void mce_person_note(mce_store_t *store, const mce_caller_t *person,
                      mce_str_t issuer, mce_str_t subject);
 
+/* Gives the last known "scope"; no row for a stranger. */
+int mce_person_get(mce_store_t *store, const char *id, mce_stored_pt done,
+                   void *data, mce_err_t *err);
+
 /*
  * By id, name or subject.  Gives "id", "name" and the last known "scope", and
  * the "count" of those who fit.
@@ -283,9 +287,14 @@ typedef enum {
      */
     MCE_QUERY_SCRIPTS,
 
-    /* [{"id", "name", "issuer", "subject", "scope", "seen_ms"}], latest first
+    /*
+     * [{"id", "name", "issuer", "subject", "scope", "seen_ms", "connections"}],
+     * latest first.
      */
     MCE_QUERY_PEOPLE,
+
+    /* [{"caller_id", "name", "server", "connected_ms", "key_version"}] */
+    MCE_QUERY_CONNECTIONS,
 
     /* [{"caller_id", "used_ms"}] */
     MCE_QUERY_KEY_USE

@@ -174,7 +174,7 @@ set_header(mce_http_headers_t *headers, const char *name, mce_str_t value,
 /* There may be only one Cookie header, and the operator's cookies win. */
 static void
 apply_cookies(mce_http_headers_t *headers, const mce_server_t *server,
-              mce_str_t token, mce_arena_t *arena)
+              mce_str_t token, mce_str_t key, mce_arena_t *arena)
 {
     mce_auto_buf mce_buf_t cookies = MCE_BUF_SECRET(MAX_VALUE_BYTES);
 
@@ -183,8 +183,7 @@ apply_cookies(mce_http_headers_t *headers, const mce_server_t *server,
     }
 
     if (has_key_in(server, "cookie")) {
-        mce_buf_printf(&cookies, "%s=%s", server->auth.name,
-                       server->auth.value);
+        mce_buf_printf(&cookies, "%s=%s", server->auth.name, key.data);
     }
 
     append_item(&cookies, "; ", mce_str(server->cookie));
@@ -212,7 +211,8 @@ apply_cookies(mce_http_headers_t *headers, const mce_server_t *server,
 }
 
 static void
-apply_query_key(mce_url_t *url, const mce_auth_t *auth, mce_arena_t *arena)
+apply_query_key(mce_url_t *url, const mce_auth_t *auth, mce_str_t key,
+                mce_arena_t *arena)
 {
     mce_auto_buf mce_buf_t query = MCE_BUF_SECRET(2 * MCE_URL_MAX_BYTES);
 
@@ -220,8 +220,31 @@ apply_query_key(mce_url_t *url, const mce_auth_t *auth, mce_arena_t *arena)
     mce_buf_puts(&query, query.len > 0 ? "&" : "");
     mce_percent_encode(&query, mce_str(auth->name), "");
     mce_buf_putc(&query, '=');
-    mce_percent_encode(&query, mce_str(auth->value), "");
+    mce_percent_encode(&query, key, "");
     url->query = keep(&query, arena);
+}
+
+/* What goes in the place that "in" and "name" give.  It ends with a NUL. */
+static mce_str_t
+make_key(const mce_auth_t *auth, mce_str_t token, mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t key = MCE_BUF_SECRET(MAX_VALUE_BYTES);
+
+    if (!auth->personal || auth->logs_in) {
+        return mce_str(auth->value);
+    }
+
+    mce_buf_printf(&key, "%s%s", auth->scheme,
+                   auth->scheme[0] != '\0' ? " " : "");
+
+    if (mce_str_is_nocase(mce_str(auth->scheme), "Basic")) {
+        mce_base64_encode(&key, token);
+
+    } else {
+        mce_buf_append(&key, token);
+    }
+
+    return keep(&key, arena);
 }
 
 int
@@ -229,6 +252,7 @@ mce_credentials_apply(mce_http_request_t *request, const mce_server_t *server,
                       mce_str_t token, mce_arena_t *arena, mce_err_t *err)
 {
     mce_http_headers_t *headers = &request->headers;
+    mce_str_t key = make_key(&server->auth, token, arena);
 
     for (size_t i = 0; i < server->extra_header_count; i++) {
         const mce_header_t *extra = &server->extra_headers[i];
@@ -256,16 +280,15 @@ mce_credentials_apply(mce_http_request_t *request, const mce_server_t *server,
                    arena);
     }
 
-    if (has_key_in(server, "header") && server->auth.value[0] != '\0') {
-        set_header(headers, server->auth.name, mce_str(server->auth.value),
-                   arena);
+    if (has_key_in(server, "header") && key.len > 0) {
+        set_header(headers, server->auth.name, key, arena);
     }
 
     if (has_key_in(server, "query")) {
-        apply_query_key(&request->url, &server->auth, arena);
+        apply_query_key(&request->url, &server->auth, key, arena);
     }
 
-    apply_cookies(headers, server, token, arena);
+    apply_cookies(headers, server, token, key, arena);
 
     for (size_t i = 0; i < headers->count; i++) {
         if (!mce_str_is_token(headers->items[i].name)

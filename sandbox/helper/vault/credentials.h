@@ -16,8 +16,8 @@ void mce_credentials_strip(const mce_server_t *server, mce_url_t *url,
 
 /*
  * Adds credentials and extra_headers to a request with a header list of its
- * own.  "token" is a bearer token, or a session's cookies.  The arena should
- * be a secret one; nothing is borrowed from the server.
+ * own.  "token" is a login's token or cookies, or a pasted token.  The arena
+ * should be a secret one; nothing is borrowed from the server.
  */
 int mce_credentials_apply(mce_http_request_t *request,
                           const mce_server_t *server, mce_str_t token,

@@ -38,10 +38,16 @@ static void
 compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
               mce_arena_t *arena)
 {
-    put_field(&request->body, "grant_type", auth->grant_type);
+    if (request->body.len == 0) {
+        put_field(&request->body, "grant_type", auth->grant_type);
+    }
 
-    put_optional(&request->body, "scope", auth->scope);
-    put_optional(&request->body, "audience", auth->audience);
+    /* Otherwise these were asked for when the person consented. */
+    if (auth->authorize_url[0] == '\0') {
+        put_optional(&request->body, "scope", auth->scope);
+        put_optional(&request->body, "audience", auth->audience);
+    }
+
     put_optional(&request->body, "resource", auth->resource); /* RFC 8707 */
 
     if (!basic) {
@@ -77,7 +83,8 @@ compose_session(mce_buf_t *body, const mce_auth_t *auth)
 
 int
 mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
-                  bool basic, mce_arena_t *arena, mce_err_t *err)
+                  mce_str_t grant, bool basic, mce_arena_t *arena,
+                  mce_err_t *err)
 {
     *request = (mce_http_request_t){
         .method = MCE_STR("POST"),
@@ -85,6 +92,7 @@ mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
     };
 
     if (auth->grant_type != NULL) {
+        mce_buf_append(&request->body, grant);
         compose_oauth(request, auth, basic, arena);
 
     } else {
@@ -160,6 +168,16 @@ bool
 mce_login_rejects_client(const mce_http_response_t *response)
 {
     return response->status >= 400 && !is_passing_fault(response->status);
+}
+
+bool
+mce_login_rejects_grant(const mce_http_response_t *response)
+{
+    mce_auto_buf mce_buf_t form = MCE_BUF_SECRET(MAX_FORM_BYTES);
+
+    return !is_passing_fault(response->status)
+           && mce_json_is(mce_json_get(parse_body(response, &form), "error"),
+                          "invalid_grant");
 }
 
 void
@@ -275,11 +293,13 @@ mce_login_read(mce_login_token_t *token, const mce_auth_t *auth,
     }
 
     token->lifetime_ms = read_lifetime_ms(auth, body, arena);
+    token->refresh = mce_json_str(mce_json_get(body, "refresh_token"), arena);
     token->value =
         by_cookie ? read_cookies(&response->headers, auth->cookie_name, arena)
                   : mce_json_str(mce_json_follow(body, mce_str(field)), arena);
 
     if (token->value.len == 0 || token->value.len > MAX_TOKEN_BYTES
+        || token->refresh.len > MAX_TOKEN_BYTES
         || !mce_header_is_value(token->value))
     {
         if (known_error(body) != NULL) {

@@ -9,19 +9,25 @@
 #define MCE_LOGIN_MAX_BYTES (1 << 20) /* of either body */
 
 typedef struct {
-    mce_str_t value; /* a bearer token, or a session's cookies */
+    mce_str_t value;   /* a bearer token, or a session's cookies */
+    mce_str_t refresh; /* may be empty */
     int64_t lifetime_ms;
 } mce_login_token_t;
 
 /*
  * With "basic", an OAuth client names itself in a header, not in the body.
+ * A "grant" is the start of its form, in place of the bare grant_type.
  * The caller frees the request's body, even on failure.
  */
 int mce_login_compose(mce_http_request_t *request, const mce_auth_t *auth,
-                      bool basic, mce_arena_t *arena, mce_err_t *err);
+                      mce_str_t grant, bool basic, mce_arena_t *arena,
+                      mce_err_t *err);
 
 /* Whether an OAuth server may want the client to name itself the other way. */
 bool mce_login_rejects_client(const mce_http_response_t *response);
+
+/* Whether it says that the code or the refresh token is of no more use. */
+bool mce_login_rejects_grant(const mce_http_response_t *response);
 
 /* The provider's "error_description", for the log.  It is yet to be scrubbed.
  */

@@ -48,6 +48,7 @@ typedef struct {
 struct mce_scrubber_s {
     secret_t *secrets; /* the latest learnt first */
     secret_t *named;
+    const mce_scrubber_t *shared; /* or NULL */
     bool failed;
     pattern_t *lists[0x80 + 1];
 
@@ -238,6 +239,12 @@ mce_scrubber_t *
 mce_scrubber_open(void)
 {
     return calloc(1, sizeof(mce_scrubber_t));
+}
+
+void
+mce_scrubber_extend(mce_scrubber_t *scrubber, const mce_scrubber_t *shared)
+{
+    scrubber->shared = shared;
 }
 
 void
@@ -591,30 +598,50 @@ match_named(const secret_t *secret, mce_str_t text, size_t at)
     return (span_t){0};
 }
 
+static void
+widen(span_t *span, span_t other)
+{
+    if (other.end > 0) {
+        span->start =
+            span->end > 0 ? MCE_MIN(span->start, other.start) : other.start;
+        span->end = MCE_MAX(span->end, other.end);
+    }
+}
+
+static span_t
+span_at(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
+{
+    span_t span = {0};
+
+    for (; scrubber != NULL; scrubber = scrubber->shared) {
+        widen(&span, (span_t){at, longest_match(scrubber, text, at)});
+
+        for (const secret_t *secret = scrubber->named; secret != NULL;
+             secret = secret->next_named)
+        {
+            widen(&span, match_named(secret, text, at));
+        }
+    }
+
+    return span;
+}
+
 /* The next secret that starts, or whose name does, from "*at" up to "stop". */
 static span_t
 next_span(const mce_scrubber_t *scrubber, mce_str_t text, size_t *from,
           size_t stop)
 {
     const unsigned char *data = (const unsigned char *) text.data;
+    const mce_scrubber_t *shared = scrubber->shared;
 
     for (size_t at = *from; at < stop && at + 1 < text.len; at++) {
-        if (!scrubber->may_start[data[at]][data[at + 1]]) {
+        if (!scrubber->may_start[data[at]][data[at + 1]]
+            && (shared == NULL || !shared->may_start[data[at]][data[at + 1]]))
+        {
             continue;
         }
 
-        span_t span = {at, longest_match(scrubber, text, at)};
-
-        for (const secret_t *secret = scrubber->named; secret != NULL;
-             secret = secret->next_named)
-        {
-            span_t named = match_named(secret, text, at);
-
-            if (named.end > span.end) {
-                span.start = span.end > 0 ? span.start : named.start;
-                span.end = named.end;
-            }
-        }
+        span_t span = span_at(scrubber, text, at);
 
         if (span.end > 0) {
             *from = at;
@@ -644,7 +671,9 @@ mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
     mce_str_t text = masker->text;
     size_t stop = scrubbing->at + MCE_MIN(bytes, text.len - scrubbing->at);
 
-    if (scrubber->secrets == NULL) {
+    if (scrubber->secrets == NULL
+        && (scrubber->shared == NULL || scrubber->shared->secrets == NULL))
+    {
         return true;
     }
 
@@ -670,7 +699,9 @@ mce_scrub_end(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
 {
     *clean = mce_mask_end(&scrubbing->masker);
 
-    if (scrubbing->masker.copy.failed || scrubber->failed) {
+    if (scrubbing->masker.copy.failed || scrubber->failed
+        || (scrubber->shared != NULL && scrubber->shared->failed))
+    {
         *clean = MCE_STR_EMPTY;
         return false;
     }

@@ -21,6 +21,10 @@ typedef struct mce_scrubber_s mce_scrubber_t;
 mce_scrubber_t *mce_scrubber_open(void);
 void mce_scrubber_close(mce_scrubber_t *scrubber);
 
+/* It also masks all that "shared" knows at the time, which must outlive it. */
+void mce_scrubber_extend(mce_scrubber_t *scrubber,
+                         const mce_scrubber_t *shared);
+
 /* Keeps a copy.  If it cannot, mce_scrub() fails from then on. */
 void mce_scrubber_learn(mce_scrubber_t *scrubber, mce_str_t secret);
 

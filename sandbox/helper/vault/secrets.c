@@ -266,6 +266,8 @@ mce_secrets_learn_config(mce_scrubber_t *scrubber, const mce_config_t *config)
         learn_server(scrubber, &config->servers[i]);
     }
 
+    learn(scrubber, MCE_STR("client_secret"),
+          mce_str(config->settings.oidc_client_secret));
     learn_proxy(scrubber, config->http_proxy);
     learn_proxy(scrubber, config->https_proxy);
 }

@@ -1,74 +1,16 @@
-#include "helper/vault/vault.h"
+#include "helper/vault/account.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "helper/base/log.h"
-#include "helper/http/address.h"
-#include "helper/http/exchange.h"
-#include "helper/vault/login.h"
 #include "helper/vault/secrets.h"
 
-#define MAX_DESCRIPTION_BYTES (64 << 10)
-
-#define MAX_EARLY_MS 60000 /* how long before its expiry a token is renewed */
-
-/* After a failed login, so that a looping script cannot lock the account. */
-#define PAUSE_SECONDS     2
-#define MAX_PAUSE_SECONDS 3600 /* whatever the provider's Retry-After says */
-
-/* How many renewals may fail to end a 401, and in how long. */
-#define MAX_FUTILE              8
+/* How many renewals may fail to end one function's 401, and in how long. */
 #define MAX_FUTILE_PER_FUNCTION 3
 #define FUTILE_MS               30000
-
-typedef struct account_s account_t;
-
-/* A renewal after a 401, until the new token is seen to have helped. */
-typedef struct {
-    uint64_t function; /* a hash, as is the next */
-    uint64_t path;
-    int64_t until_ms;
-} renewal_t;
-
-/* One way to log in.  A changed credential makes a new account. */
-struct account_s {
-    LIST_ENTRY(account_s) link;
-    mce_vault_t *vault;
-    mce_generation_t *generation; /* it owns "server" */
-    const mce_server_t *server;
-
-    mce_buf_t token;
-    uint64_t serial;
-    int64_t renew_ms; /* on the steady clock, as are the next two */
-    int64_t expires_ms;
-    int64_t paused_until_ms;
-    mce_fault_t fault; /* of the latest login */
-    renewal_t renewals[MAX_FUTILE];
-
-    bool busy; /* logging in, or telling those who waited */
-    bool basic;
-    bool tried_both;
-    mce_err_t first_refusal;
-    mce_buf_t request_body;
-    mce_exchange_t exchange;
-    LIST_HEAD(, mce_token_ticket_s) tickets;
-};
-
-struct mce_vault_s {
-    mce_context_t *context;
-    mce_http_t *http;
-    mce_generation_t *generation; /* the one that the scrubber has learnt */
-    mce_scrubber_t *scrubber;
-    mce_scrubber_t *masks;
-    uint64_t last_serial;
-    LIST_HEAD(, account_s) accounts;
-};
-
-static void start_login(account_t *account);
 
 static bool
 same_login(const mce_server_t *a, const mce_server_t *b)
@@ -82,10 +24,10 @@ same_login(const mce_server_t *a, const mce_server_t *b)
 #undef SAME
 }
 
-static account_t *
+static mce_account_t *
 find_account(const mce_vault_t *vault, const mce_server_t *server)
 {
-    account_t *account = LIST_FIRST(&vault->accounts);
+    mce_account_t *account = LIST_FIRST(&vault->accounts);
 
     while (account != NULL && !same_login(account->server, server)) {
         account = LIST_NEXT(account, link);
@@ -94,11 +36,11 @@ find_account(const mce_vault_t *vault, const mce_server_t *server)
     return account;
 }
 
-static account_t *
+static mce_account_t *
 add_account(mce_vault_t *vault, mce_generation_t *generation,
             const mce_server_t *server)
 {
-    account_t *account = calloc(1, sizeof(*account));
+    mce_account_t *account = calloc(1, sizeof(*account));
 
     if (account != NULL) {
         account->vault = vault;
@@ -112,23 +54,20 @@ add_account(mce_vault_t *vault, mce_generation_t *generation,
 }
 
 static void
-free_account(account_t *account)
+free_account(mce_account_t *account)
 {
     LIST_REMOVE(account, link);
-    mce_exchange_end(&account->exchange);
-    mce_buf_free(&account->request_body);
-    mce_buf_free(&account->token);
-    mce_generation_release(account->generation);
+    mce_account_end(account);
     free(account);
 }
 
-static void
-learn_secrets(mce_vault_t *vault)
+void
+mce_vault_learn(mce_vault_t *vault)
 {
     mce_scrubber_retire(vault->scrubber, mce_clock_steady_ms());
     mce_secrets_learn_config(vault->scrubber, &vault->generation->config);
 
-    for (const account_t *account = LIST_FIRST(&vault->accounts);
+    for (const mce_account_t *account = LIST_FIRST(&vault->accounts);
          account != NULL; account = LIST_NEXT(account, link))
     {
         mce_secrets_learn_value(vault->scrubber, "Bearer",
@@ -149,7 +88,7 @@ follow_generation(mce_vault_t *vault)
     mce_generation_release(vault->generation);
     vault->generation = mce_generation_retain(current);
 
-    for (account_t *next, *account = LIST_FIRST(&vault->accounts);
+    for (mce_account_t *next, *account = LIST_FIRST(&vault->accounts);
          account != NULL; account = next)
     {
         const mce_server_t *server =
@@ -168,11 +107,12 @@ follow_generation(mce_vault_t *vault)
         }
     }
 
-    learn_secrets(vault);
+    mce_vault_learn(vault);
 }
 
 mce_vault_t *
-mce_vault_open(mce_context_t *context, mce_http_t *http, mce_err_t *err)
+mce_vault_open(mce_context_t *context, mce_store_t *store, mce_http_t *http,
+               mce_err_t *err)
 {
     mce_vault_t *vault = calloc(1, sizeof(*vault));
     mce_scrubber_t *scrubber = vault ? mce_scrubber_open() : NULL;
@@ -186,11 +126,13 @@ mce_vault_open(mce_context_t *context, mce_http_t *http, mce_err_t *err)
     }
 
     vault->context = context;
+    vault->store = store;
     vault->http = http;
+    TAILQ_INIT(&vault->wallets.idle);
     vault->scrubber = scrubber;
     vault->masks = masks;
     vault->generation = mce_generation_retain(context->generation);
-    learn_secrets(vault);
+    mce_vault_learn(vault);
 
     return vault;
 }
@@ -206,6 +148,8 @@ mce_vault_close(mce_vault_t *vault)
         free_account(LIST_FIRST(&vault->accounts));
     }
 
+    mce_wallets_free(vault);
+    mce_keyring_forget(&vault->keyring);
     mce_scrubber_close(vault->scrubber);
     mce_scrubber_close(vault->masks);
     mce_generation_release(vault->generation);
@@ -238,195 +182,18 @@ mce_vault_warn(mce_vault_t *vault, const char *execution_id, mce_str_t subject,
             MCE_STR_ARG(mce_utf8_head(mce_buf_str(&clean), MCE_ERR_MAX_BYTES)));
 }
 
-/* When renewing fails, the old token serves for as long as it is good. */
-static void
-answer(account_t *account, mce_token_ticket_t *ticket, bool renewed)
-{
-    if (renewed || mce_clock_steady_ms() < account->expires_ms) {
-        ticket->serial = account->serial;
-        ticket->ready(ticket->data, mce_buf_str(&account->token), NULL);
-
-    } else {
-        ticket->ready(ticket->data, MCE_STR_EMPTY, &account->fault);
-    }
-}
-
-static void
-log_failure(account_t *account)
-{
-    mce_auto_buf mce_buf_t detail = MCE_BUF_SECRET(MAX_DESCRIPTION_BYTES);
-    mce_fault_t fault = account->fault;
-
-    mce_err_prefix(&fault.err, "log in to the server \"%s\"",
-                   account->server->module);
-    mce_buf_puts(&detail, account->exchange.detail);
-    mce_login_put_description(&detail, &account->server->auth,
-                              &account->exchange.response);
-    mce_vault_warn(account->vault, NULL, MCE_STR("vault"), &fault,
-                   mce_buf_str(&detail).data);
-}
-
-/* Words the fault for scripts, and puts off the next attempt. */
-static void
-note_failure(account_t *account)
-{
-    int64_t seconds =
-        MCE_MIN(MCE_MAX(account->exchange.retry_after_seconds, PAUSE_SECONDS),
-                MAX_PAUSE_SECONDS);
-    mce_err_t *err = &account->fault.err;
-    mce_err_t cause = *err;
-
-    log_failure(account);
-    account->paused_until_ms = mce_clock_steady_ms() + seconds * 1000;
-
-    if (cause.code == MCE_E_UNAVAILABLE && account->fault.kind == NULL) {
-        account->fault.kind = "connect";
-        mce_err_set(err, cause.code, "%s; try again in %" PRId64 " seconds",
-                    cause.message, seconds);
-
-    } else if (cause.code == MCE_E_DENIED) {
-        bool differ =
-            account->tried_both
-            && strcmp(account->first_refusal.message, cause.message) != 0;
-
-        mce_err_set(err, cause.code,
-                    "%s%s%s; its operator must check the server's auth",
-                    differ ? account->first_refusal.message : "",
-                    differ ? ", and with the client named the other way " : "",
-                    cause.message);
-    }
-
-    mce_err_prefix(err, "log in to the server \"%s\"", account->server->module);
-}
-
-static void
-end_login(account_t *account, bool renewed)
-{
-    if (!renewed) {
-        note_failure(account);
-    }
-
-    mce_exchange_end(&account->exchange);
-    mce_buf_free(&account->request_body);
-
-    while (!LIST_EMPTY(&account->tickets)) {
-        mce_token_ticket_t *ticket = LIST_FIRST(&account->tickets);
-
-        mce_vault_withdraw(ticket);
-        answer(account, ticket, renewed);
-    }
-
-    account->busy = false;
-}
-
-static int
-keep_token(account_t *account, mce_err_t *err)
-{
-    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(MCE_LOGIN_MAX_BYTES);
-    mce_login_token_t token;
-
-    if (mce_login_read(&token, &account->server->auth,
-                       &account->exchange.response, &arena, err)
-        != MCE_OK)
-    {
-        return MCE_ERROR;
-    }
-
-    mce_buf_free(&account->token);
-    mce_buf_append(&account->token, token.value);
-
-    if (account->token.failed) {
-        account->expires_ms = 0;
-        return mce_fail_memory(err);
-    }
-
-    account->serial = ++account->vault->last_serial;
-    account->expires_ms = mce_clock_steady_ms() + token.lifetime_ms;
-    account->renew_ms =
-        account->expires_ms - MCE_MIN(token.lifetime_ms / 4, MAX_EARLY_MS);
-
-    learn_secrets(account->vault);
-    mce_announce(account->vault->context, MCE_TOPIC_SERVERS);
-
-    return MCE_OK;
-}
-
-static void
-on_login_done(void *data, const mce_fault_t *fault)
-{
-    account_t *account = data;
-
-    if (fault != NULL) {
-        account->fault = *fault;
-        end_login(account, false);
-        return;
-    }
-
-    bool renewed = keep_token(account, &account->fault.err) == MCE_OK;
-
-    if (account->server->auth.grant_type != NULL
-        && mce_login_rejects_client(&account->exchange.response))
-    {
-        account->basic = !account->basic;
-
-        if (!account->tried_both) {
-            account->tried_both = true;
-            account->first_refusal = account->fault.err;
-            log_failure(account);
-            start_login(account);
-            return;
-        }
-    }
-
-    end_login(account, renewed);
-}
-
-static void
-start_login(account_t *account)
-{
-    mce_auto_arena mce_arena_t arena = MCE_ARENA_SECRET(MCE_LOGIN_MAX_BYTES);
-    const mce_config_t *config = &account->generation->config;
-    mce_err_t *err = &account->fault.err;
-    mce_http_request_t request;
-    mce_exchange_options_t options = {
-        .http = account->vault->http,
-        .server = account->server,
-        .config = config,
-        .system_roots = true,
-        .secret = true,
-        .timeout_ms = config->settings.call_timeout_seconds * 1000,
-        .max_response_bytes = MCE_LOGIN_MAX_BYTES,
-        .done = on_login_done,
-        .data = account,
-    };
-
-    mce_exchange_end(&account->exchange);
-    mce_buf_free(&account->request_body);
-    account->fault.kind = NULL;
-
-    int rc = mce_login_compose(&request, &account->server->auth, account->basic,
-                               &arena, err);
-
-    account->request_body = request.body;
-
-    if (rc != MCE_OK
-        || mce_address_check_host(&config->settings, &request.url, err)
-               != MCE_OK
-        || mce_exchange_start(&account->exchange, &request, &options, err)
-               != MCE_OK)
-    {
-        end_login(account, false);
-    }
-}
-
 void
 mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
                   const mce_server_t *server, mce_token_ticket_t *ticket)
 {
     follow_generation(vault);
 
-    account_t *account = find_account(vault, server);
-    int64_t now_ms = mce_clock_steady_ms();
+    if (server->auth.personal) {
+        mce_wallet_request(ticket->wallet, generation, server, ticket);
+        return;
+    }
+
+    mce_account_t *account = find_account(vault, server);
 
     if (account == NULL) {
         account = add_account(vault, generation, server);
@@ -440,19 +207,18 @@ mce_vault_request(mce_vault_t *vault, mce_generation_t *generation,
         return;
     }
 
-    if (now_ms < account->renew_ms || now_ms < account->paused_until_ms) {
-        answer(account, ticket, false);
-        return;
+    if (mce_account_await(account, ticket)) {
+        mce_account_log_in(account);
     }
+}
 
-    LIST_INSERT_HEAD(&account->tickets, ticket, link);
-    ticket->waiting = true;
-
-    if (!account->busy) {
-        account->busy = true;
-        account->tried_both = false;
-        start_login(account);
-    }
+static mce_account_t *
+account_of(const mce_vault_t *vault, const mce_server_t *server,
+           const mce_token_ticket_t *ticket)
+{
+    return server->auth.personal
+               ? mce_wallet_find(ticket->wallet, server->module)
+               : find_account(vault, server);
 }
 
 bool
@@ -460,7 +226,12 @@ mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
                  const mce_token_ticket_t *ticket, mce_str_t function,
                  mce_str_t path)
 {
-    account_t *account = find_account(vault, server);
+    mce_account_t *account = account_of(vault, server, ticket);
+
+    if (account != NULL && account->connected_ms > 0
+        && account->refresh.len == 0) {
+        return false;
+    }
 
     /* Of many calls that are refused one token, only the first renews it. */
     if (account == NULL || ticket->serial != account->serial
@@ -470,13 +241,13 @@ mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
     }
 
     int64_t now_ms = mce_clock_steady_ms();
-    renewal_t renewal = {mce_str_hash(function), mce_str_hash(path),
-                         now_ms + FUTILE_MS};
-    renewal_t *unused = NULL;
+    mce_renewal_t renewal = {mce_str_hash(function), mce_str_hash(path),
+                             now_ms + FUTILE_MS};
+    mce_renewal_t *unused = NULL;
     size_t of_function = 0;
 
-    for (size_t i = 0; i < MAX_FUTILE; i++) {
-        renewal_t *earlier = &account->renewals[i];
+    for (size_t i = 0; i < MCE_MAX_FUTILE; i++) {
+        mce_renewal_t *earlier = &account->renewals[i];
 
         if (now_ms >= earlier->until_ms) {
             unused = earlier;
@@ -499,12 +270,13 @@ mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
 
 void
 mce_vault_confirm(mce_vault_t *vault, const mce_server_t *server,
-                  mce_str_t function, mce_str_t path)
+                  const mce_token_ticket_t *ticket, mce_str_t function,
+                  mce_str_t path)
 {
-    account_t *account = find_account(vault, server);
+    mce_account_t *account = account_of(vault, server, ticket);
 
-    for (size_t i = 0; account != NULL && i < MAX_FUTILE; i++) {
-        renewal_t *renewal = &account->renewals[i];
+    for (size_t i = 0; account != NULL && i < MCE_MAX_FUTILE; i++) {
+        mce_renewal_t *renewal = &account->renewals[i];
 
         if (renewal->function == mce_str_hash(function)
             && renewal->path == mce_str_hash(path))
@@ -526,7 +298,7 @@ mce_vault_withdraw(mce_token_ticket_t *ticket)
 int64_t
 mce_vault_expires_ms(mce_vault_t *vault, const mce_server_t *server)
 {
-    const account_t *account = find_account(vault, server);
+    const mce_account_t *account = find_account(vault, server);
 
     if (account == NULL || account->expires_ms == 0) {
         return mce_jwt_expires_ms(mce_str(server->auth.value));

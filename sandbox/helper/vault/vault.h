@@ -8,24 +8,32 @@
 #include "helper/base/context.h"
 #include "helper/http/fault.h"
 #include "helper/http/http.h"
+#include "helper/store/store.h"
 #include "helper/vault/scrub.h"
 
 typedef struct mce_vault_s mce_vault_t;
+typedef struct mce_wallet_s mce_wallet_t;
 typedef struct mce_token_ticket_s mce_token_ticket_t;
 
-/* One call's use of a token.  Set "ready" and "data", and zero the rest. */
+/* One call's use of a token.  Set the first three members, and zero the rest.
+ */
 struct mce_token_ticket_s {
     /* "token" is valid during the call; it is empty with a "fault". */
     void (*ready)(void *data, mce_str_t token, const mce_fault_t *fault);
     void *data;
+    mce_wallet_t *wallet; /* the caller's, loaded; or NULL */
 
     uint64_t serial; /* of the token last given */
     bool waiting;
     LIST_ENTRY(mce_token_ticket_s) link;
 };
 
-mce_vault_t *mce_vault_open(mce_context_t *context, mce_http_t *http,
-                            mce_err_t *err);
+mce_vault_t *mce_vault_open(mce_context_t *context, mce_store_t *store,
+                            mce_http_t *http, mce_err_t *err);
+
+/* Calls "stopped" once no wallet is in use, so that no new token is lost. */
+void mce_vault_stop(mce_vault_t *vault, void (*stopped)(void *data),
+                    void *data);
 
 /* No ticket may be waiting. */
 void mce_vault_close(mce_vault_t *vault);
@@ -58,10 +66,18 @@ bool mce_vault_reject(mce_vault_t *vault, const mce_server_t *server,
 
 /* A token was accepted for such a call. */
 void mce_vault_confirm(mce_vault_t *vault, const mce_server_t *server,
-                       mce_str_t function, mce_str_t path);
+                       const mce_token_ticket_t *ticket, mce_str_t function,
+                       mce_str_t path);
 
 /* When the server's token expires, since the epoch; 0 if unknown. */
 int64_t mce_vault_expires_ms(mce_vault_t *vault, const mce_server_t *server);
+
+/*
+ * The server's auth, with the endpoints and the client that are discovered, not
+ * configured.  Logins and pages take them from here alone.
+ */
+mce_auth_t mce_auth_complete(const mce_generation_t *generation,
+                             const mce_server_t *server, mce_arena_t *arena);
 
 /* "ready" will not be called.  The ticket need not be waiting. */
 void mce_vault_withdraw(mce_token_ticket_t *ticket);

@@ -108,6 +108,7 @@ start(message_t *message, mce_err_t *err)
     }
 
     request->caller = connection->caller;
+    request->token = connection->token;
     request->cache_id = mce_str(connection->cache_id);
 
     connection->refused = request->refusal != NULL;
@@ -136,6 +137,7 @@ handle_execute(message_t *message, mce_err_t *err)
     request->settle = mce_json_get(head, "settle");
 
     if (read_text(message, "resume", &request->resume, err) != MCE_OK
+        || read_text(message, "imports", &request->imports, err) != MCE_OK
         || read_text(message, "save_as", &request->save_as, err) != MCE_OK)
     {
         return MCE_ERROR;

@@ -12,6 +12,7 @@ import httpx
 from harness.system import ROOT, free_port, stop, wait_for
 
 PROGRAM = ROOT / ".deps/gitea/bin/gitea"
+PASSWORD = "a-password-for-tests"
 
 CONFIG = """
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
@@ -88,7 +89,7 @@ class Gitea:
     def add_user(self, name: str) -> str:
         """Gives a token with every scope."""
         self._run(
-            *("admin", "user", "create", "--username", name, "--random-password"),
+            *("admin", "user", "create", "--username", name, "--password", PASSWORD),
             *("--email", f"{name}@example.com", "--must-change-password=false"),
         )
         output = self._run(

@@ -66,6 +66,8 @@ class Provider(Recorder):
 
     def _redeem(self, request: Request) -> Any:
         form = parse_qs(request.body.decode())
+        if "subject_token" in form:
+            return self.exchange(form)
         subject, query = self._codes.pop(form["code"][0], ("", {}))
         proof = base64url_encode(
             hashlib.sha256(form["code_verifier"][0].encode()).digest()
@@ -74,6 +76,14 @@ class Provider(Recorder):
             return Reply({"error": "invalid_grant"}, 400)
         claims = {"aud": "pages", "nonce": query["nonce"][0]} | self.id_claims
         return {"id_token": self.token(subject, **claims)}
+
+    def exchange(self, form: dict[str, list[str]]) -> Any:
+        """RFC 8693."""
+        claims = jwt.decode(
+            form["subject_token"][0], options={"verify_signature": False}
+        )
+        token = f"exchanged-{claims['sub']}-for-{form['audience'][0]}"
+        return {"access_token": token, "expires_in": 600}
 
     def settings(self) -> dict[str, str]:
         return {

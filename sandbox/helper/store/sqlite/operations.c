@@ -56,6 +56,16 @@
     "  FROM excesses WHERE own > 0 OR general > 0"                             \
     "  ORDER BY own > 0 DESC, bytes DESC LIMIT 1) "
 
+#define CONNECTIONS(where)                                                     \
+    "SELECT json_group_array(json_object('caller_id', caller_id,"              \
+    " 'server', server, 'target', target, 'connected_ms', connected_ms,"       \
+    " 'key_version', key_version, 'sealed', sealed)) AS list"                  \
+    " FROM (SELECT * FROM connections WHERE " where ")"
+
+#define THE_CONNECTION                                                         \
+    " WHERE caller_id = :caller_id AND server = :server"                       \
+    " AND :connected_ms IN (0, connected_ms)"
+
 const mce_sqlite_steps_t mce_sqlite_operations[MCE_OP_COUNT] = {
 
     /* What was running when the last helper died. */
@@ -181,6 +191,32 @@ const mce_sqlite_steps_t mce_sqlite_operations[MCE_OP_COUNT] = {
         "SELECT id, name, scope, count(*) AS count FROM people"
         " WHERE :who IN (id, name, subject) OR name = 'person:' || :who"
         " HAVING count(*) > 0"},
+
+    [MCE_OP_PERSON_GET] = {"SELECT scope FROM people WHERE id = :id"},
+
+    [MCE_OP_CONNECTION_LOAD] = {CONNECTIONS("caller_id = :caller_id")},
+
+    [MCE_OP_CONNECTION_FIND] = {
+        "SELECT caller_id, name, count(*) AS count FROM connections"
+        " WHERE server = :server AND :who IN (caller_id, name)"
+        " HAVING count(*) > 0"},
+
+    [MCE_OP_CONNECTION_PUT] = {
+        "REPLACE INTO connections VALUES (:caller_id, :server, :name, :target,"
+        " :connected_ms, :key_version, :sealed)"},
+
+    [MCE_OP_CONNECTION_RENEW] = {
+        "UPDATE connections SET key_version = :key_version, sealed = :sealed"
+        THE_CONNECTION},
+
+    [MCE_OP_CONNECTION_DROP] = {"DELETE FROM connections" THE_CONNECTION},
+
+    [MCE_OP_CONNECTION_RESEAL] = {
+        "UPDATE connections SET key_version = :key_version, sealed = value ->> 2"
+        " FROM json_each(:list) WHERE caller_id = value ->> 0"
+        " AND server = value ->> 1 AND +key_version < :key_version",
+
+        CONNECTIONS("key_version < :key_version LIMIT 100")},
 
     [MCE_OP_PART_PUT] = {
         "INSERT INTO result_parts (id, number, part) SELECT id, :number, :part"

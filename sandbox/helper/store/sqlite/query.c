@@ -48,10 +48,19 @@ static const struct {
                           " || char(10) || code"),
          " AND :id IN (id, name)", "name = '', used_ms DESC"},
 
-    [MCE_QUERY_PEOPLE] = {"id, name, issuer, subject, scope, seen_ms", "",
-                          "people WHERE " MENTIONS(
-                              "id || char(10) || name || char(10) || subject"),
-                          " AND id = :id", "seen_ms DESC"},
+    [MCE_QUERY_PEOPLE] =
+        {"id, name, issuer, subject, scope, seen_ms,"
+         " (SELECT group_concat(server, ', ') FROM connections WHERE caller_id = id) AS connections",
+         "",
+         "people WHERE " MENTIONS(
+             "id || char(10) || name || char(10) || subject"),
+         " AND id = :id", "seen_ms DESC"},
+
+    [MCE_QUERY_CONNECTIONS] =
+        {"caller_id, name, server, connected_ms, key_version", "",
+         "connections WHERE " MENTIONS(
+             "caller_id || char(10) || name || char(10) || server"),
+         " AND caller_id = :id", "connected_ms DESC"},
 
     [MCE_QUERY_KEY_USE] = {"caller_id, used_ms", "",
                            "key_use WHERE caller_id <> ''",

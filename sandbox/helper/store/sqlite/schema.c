@@ -152,6 +152,13 @@ static const char *const migrations[] = {
     " name TEXT NOT NULL, scope TEXT NOT NULL, seen_ms INTEGER NOT NULL)"
     " WITHOUT ROWID;"
 
+    "CREATE TABLE connections ("
+    " caller_id TEXT NOT NULL, server TEXT NOT NULL, name TEXT NOT NULL,"
+    " target TEXT NOT NULL, connected_ms INTEGER NOT NULL,"
+    " key_version INTEGER NOT NULL, sealed TEXT NOT NULL,"
+    " PRIMARY KEY (caller_id, server));"
+    "CREATE INDEX connections_by_key ON connections (key_version);"
+
     "CREATE TABLE run_owners ("
     " caller_id TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;"
     "CREATE TRIGGER run_grew AFTER UPDATE OF bytes ON runs BEGIN"
