@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/local.h"
+#include "compile/endpoint.h"
 #include "compile/job.h"
 #include "compile/scripts.h"
 #include "config/lock.h"
@@ -467,8 +468,18 @@ inspect(const mce_invocation_t *call, const char *location)
                              .dry_run = true,
                              .inspect = true};
 
-    mce_compile_job_run(&job);
-    mce_json_put_compact(&out, NULL, job.report);
+    bool likely = mce_endpoint_is_likely(location, call->arena);
+
+    if (!likely || !mce_endpoint_inspect(&out, location, &config, call->arena)) {
+        mce_compile_job_run(&job);
+
+        if (job.error == NULL) {
+            mce_json_put_compact(&out, NULL, job.report);
+
+        } else if (!likely && mce_endpoint_inspect(&out, location, &config, call->arena)) {
+            job.error = NULL;
+        }
+    }
 
     int rc = job.error != NULL
                  ? mce_fail(&err, MCE_E_VALIDATION, "%s", job.error)

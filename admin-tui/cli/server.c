@@ -91,6 +91,61 @@ save(const mce_invocation_t *call, mce_buf_t *request, mce_str_t name)
                : status;
 }
 
+/* The digest makes sure that no more is accepted than was printed. */
+static mce_exit_t
+accept_waiting(const mce_invocation_t *call, mce_str_t name)
+{
+    mce_auto_buf mce_buf_t show = mce_request_begin("server.show");
+    mce_auto_buf mce_buf_t request = mce_request_begin("server.accept");
+    mce_json_t server;
+    mce_err_t err;
+
+    mce_json_put_str(&show, "name", name);
+    mce_json_put_str(&request, "name", name);
+
+    if (mce_remote_call(call, &show, MCE_STR_EMPTY, &server, &err) != MCE_OK) {
+        return mce_command_fail(&err);
+    }
+
+    mce_exit_t status = mce_print_report(call, server, mce_report_waiting);
+
+    mce_json_put_raw(&request, "waiting_digest", mce_json_get(server, "waiting_digest").raw);
+
+    return status == MCE_EXIT_OK ? mce_remote_change(call, &request, MCE_STR_EMPTY) : status;
+}
+
+/* Such a server cannot describe itself until its secrets are set. */
+static mce_exit_t
+add_endpoint(const mce_invocation_t *call, mce_json_t proposal, const char *key, mce_str_t name)
+{
+    mce_auto_buf mce_buf_t request = mce_request_begin("server.add");
+    const char *auth = mce_option(call, "auth");
+    bool is_mcp = strcmp(key, "mcp_url") == 0;
+
+    if (mce_option(call, "base-url") != NULL) {
+        return mce_command_usage(call, "--base-url is only for OpenAPI");
+    }
+
+    mce_json_put_raw(&request, key, mce_json_get(proposal, key).raw);
+    put_form(&request, call, proposal);
+
+    if (auth ? strcmp(auth, "none") == 0 : mce_json_is(mce_json_get(proposal, "auth"), "none")) {
+        mce_exit_t status = save(call, &request, name);
+
+        return status == MCE_EXIT_OK && is_mcp ? accept_waiting(call, name) : status;
+    }
+
+    mce_json_put_str(&request, "name", name);
+
+    mce_exit_t status = mce_remote_change(call, &request, MCE_STR_EMPTY);
+
+    if (status == MCE_EXIT_OK) {
+        mce_say(stderr, "mce: it compiles once its credentials are set%s", is_mcp ? "; \"mce server accept\" then shows which tools only read" : "");
+    }
+
+    return status;
+}
+
 static mce_exit_t
 run_add(const mce_invocation_t *call)
 {
@@ -118,6 +173,12 @@ run_add(const mce_invocation_t *call)
     mce_json_t proposal = mce_json_get(answer, "form");
     mce_str_t base_url = mce_json_get_str(proposal, "base_url", call->arena);
 
+    mce_str_t chosen = name != NULL ? mce_str(name) : mce_json_get_str(proposal, "name", call->arena);
+
+    if (readable && mce_json_is_unset(mce_json_get(proposal, "swagger_url"))) {
+        return add_endpoint(call, proposal, mce_json_is_unset(mce_json_get(proposal, "mcp_url")) ? "graphql_url" : "mcp_url", chosen);
+    }
+
     if (readable && !mce_url_is_http(base_url.data)
         && mce_option(call, "base-url") == NULL)
     {
@@ -131,9 +192,7 @@ run_add(const mce_invocation_t *call)
     put_base_url(&request, call, base_url);
     put_form(&request, call, proposal);
 
-    return save(call, &request,
-                name != NULL ? mce_str(name)
-                             : mce_json_get_str(proposal, "name", call->arena));
+    return save(call, &request, chosen);
 }
 
 static mce_exit_t
@@ -181,29 +240,10 @@ run_edit(const mce_invocation_t *call)
     return save(call, &request, mce_str(call->operands[0]));
 }
 
-/* The digest makes sure that no more is accepted than was printed. */
 static mce_exit_t
 run_accept(const mce_invocation_t *call)
 {
-    mce_auto_buf mce_buf_t show =
-        mce_remote_request(call, "server.show", "name");
-    mce_auto_buf mce_buf_t request =
-        mce_remote_request(call, "server.accept", "name");
-    mce_json_t server;
-    mce_err_t err;
-
-    if (mce_remote_call(call, &show, MCE_STR_EMPTY, &server, &err) != MCE_OK) {
-        return mce_command_fail(&err);
-    }
-
-    mce_exit_t status = mce_print_report(call, server, mce_report_waiting);
-
-    mce_json_put_raw(&request, "waiting_digest",
-                     mce_json_get(server, "waiting_digest").raw);
-
-    return status == MCE_EXIT_OK
-               ? mce_remote_change(call, &request, MCE_STR_EMPTY)
-               : status;
+    return accept_waiting(call, mce_str(call->operands[0]));
 }
 
 static mce_exit_t
@@ -314,7 +354,7 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server add",
         .operands = MCE_LOCATION,
-        .summary = "add a server from its description, and compile it",
+        .summary = "add an OpenAPI description, MCP server or GraphQL API",
         .help =
             "The name, base URL and type of authentication come from the\n"
             "description, unless options give them. Each secret becomes a\n"
@@ -364,9 +404,10 @@ const mce_command_t mce_server_commands[] = {
     {
         .name = "server accept",
         .operands = "NAME",
-        .summary = "let \"reads\" and allowing rules take in new operations",
-        .help = "They stand for the operations that they first matched. This\n"
-                "prints and accepts those that have come to match since.\n"
+        .summary = "accept new operations, and an MCP server's changes",
+        .help = "\"reads\" and allowing rules stand for the operations that they\n"
+                "first matched, and an MCP server's tools are pinned. This\n"
+                "prints and accepts what is new or has changed since.\n"
                 "\"mce server show\" lists them without accepting.",
         .run = run_accept,
     },

@@ -9,58 +9,87 @@ typedef struct {
     mce_action_t asked_for; /* why "server.show" was last sent */
 } servers_t;
 
+/* clang-format off */
+#define NAME_INPUT \
+    {"name", "Name", MCE_INPUT_TEXT, "Scripts import NAME.functions.", NULL, \
+     NULL, NULL}
+
+#define POLICY_INPUTS \
+    {"is_read_only", "Read-only", MCE_INPUT_SWITCH, \
+     "If yes, only reads are compiled. Space changes it.", NULL, NULL, NULL}, \
+    {"writes", "Writes", MCE_INPUT_CHOICE, \
+     "With ask, each write waits in Approvals. Space changes it.", \
+     "allow confirm ask deny", "is_read_only", "no"}, \
+    {"auth", "Auth", MCE_INPUT_CHOICE, \
+     "jwt is any bearer token. Secrets are set next, in Credentials.", \
+     AUTH_TYPES, NULL, NULL}, \
+    {"auth_in", "  Sent in", MCE_INPUT_CHOICE, "Where the API expects its key.", \
+     "header query cookie", "auth", "api_key"}, \
+    {"auth_name", "  Named", MCE_INPUT_TEXT, "Such as X-API-Key.", NULL, "auth", \
+     "api_key"}, \
+    {"auth_url", "  URL", MCE_INPUT_TEXT, \
+     "The token URL, Keycloak's base URL, or the login URL.", NULL, "auth", \
+     "oauth2 keycloak session"}, \
+    {"auth_realm", "  Realm", MCE_INPUT_TEXT, "The client's realm.", NULL, \
+     "auth", "keycloak"}, \
+    {"auth_scope", "  Scope", MCE_INPUT_TEXT, "Optional; separated by blanks.", \
+     NULL, "auth", "oauth2 keycloak"}, \
+    {"auth_audience", "  Audience", MCE_INPUT_TEXT, "Optional; Auth0 needs it.", \
+     NULL, "auth", "oauth2 keycloak"}, \
+    {"reads", "Reads", MCE_INPUT_TEXT, \
+     "Optional; POST functions that only read, such as search_*, query.", NULL, \
+     NULL, NULL}, \
+    {"rate_limit", "Rate limit", MCE_INPUT_TEXT, \
+     "Optional; such as 10/s or 5000/h, for all callers together.", NULL, NULL, \
+     NULL}
+
+/* clang-format on */
+
 static const mce_input_t entry_inputs[] = {
-    {"name", "Name", MCE_INPUT_TEXT, "Scripts import NAME.functions.", NULL,
-     NULL, NULL},
+    NAME_INPUT,
     {"swagger_url", "Description", MCE_INPUT_LOCATION,
      "A path or URL: OpenAPI 3 or Swagger 2, in YAML or JSON.", NULL, NULL,
      NULL},
     {"base_url", "Base URL", MCE_INPUT_TEXT,
      "Where calls go. If empty, where the description says.", NULL, NULL, NULL},
-    {"is_read_only", "Read-only", MCE_INPUT_SWITCH,
-     "If yes, only reads are compiled. Space changes it.", NULL, NULL, NULL},
-    {"writes", "Writes", MCE_INPUT_CHOICE,
-     "With ask, each write waits in Approvals. Space changes it.",
-     "allow confirm ask deny", "is_read_only", "no"},
-    {"auth", "Auth", MCE_INPUT_CHOICE,
-     "jwt is any bearer token. Secrets are set next, in Credentials.",
-     AUTH_TYPES, NULL, NULL},
-    {"auth_in", "  Sent in", MCE_INPUT_CHOICE, "Where the API expects its key.",
-     "header query cookie", "auth", "api_key"},
-    {"auth_name", "  Named", MCE_INPUT_TEXT, "Such as X-API-Key.", NULL, "auth",
-     "api_key"},
-    {"auth_url", "  URL", MCE_INPUT_TEXT,
-     "The token URL, Keycloak's base URL, or the login URL.", NULL, "auth",
-     "oauth2 keycloak session"},
-    {"auth_realm", "  Realm", MCE_INPUT_TEXT, "The client's realm.", NULL,
-     "auth", "keycloak"},
-    {"auth_scope", "  Scope", MCE_INPUT_TEXT, "Optional; separated by blanks.",
-     NULL, "auth", "oauth2 keycloak"},
-    {"auth_audience", "  Audience", MCE_INPUT_TEXT, "Optional; Auth0 needs it.",
-     NULL, "auth", "oauth2 keycloak"},
-    {"reads", "Reads", MCE_INPUT_TEXT,
-     "Optional; POST functions that only read, such as search_*, query.", NULL,
-     NULL, NULL},
-    {"rate_limit", "Rate limit", MCE_INPUT_TEXT,
-     "Optional; such as 10/s or 5000/h, for all callers together.", NULL, NULL,
-     NULL},
+    POLICY_INPUTS,
     {0},
 };
 
-static const mce_form_spec_t add_form = {
-    .title = "Add a server",
-    .operation = "server.add",
-    .button = "Add",
-    .inputs = entry_inputs,
+static const mce_input_t mcp_inputs[] = {
+    NAME_INPUT,
+    {"mcp_url", "MCP URL", MCE_INPUT_TEXT, "Its Streamable HTTP endpoint.", NULL, NULL, NULL},
+    POLICY_INPUTS,
+    {0},
 };
 
-/* The name stays, since scripts and scopes rely on it. */
-static const mce_form_spec_t edit_form = {
-    .title = "Edit server",
-    .operation = "server.edit",
-    .button = "Save",
-    .inputs = entry_inputs + 1,
+static const mce_input_t graphql_inputs[] = {
+    NAME_INPUT,
+    {"graphql_url", "GraphQL URL", MCE_INPUT_TEXT, "Where queries go.", NULL, NULL, NULL},
+    POLICY_INPUTS,
+    {0},
 };
+
+/* In an edit the name stays, since scripts and scopes rely on it. */
+#define FORMS(list) {.title = "Add a server", .operation = "server.add", .button = "Add", .inputs = (list)}, {.title = "Edit server", .operation = "server.edit", .button = "Save", .inputs = (list) + 1}
+
+static const struct {
+    mce_form_spec_t add;
+    mce_form_spec_t edit;
+} forms[] = {{FORMS(entry_inputs)}, {FORMS(graphql_inputs)}, {FORMS(mcp_inputs)}};
+
+/* The forms whose second input has a value; else those for MCP. */
+static size_t
+find_forms(mce_json_t values)
+{
+    size_t i = 0;
+
+    while (i + 1 < MCE_COUNT(forms) && (mce_json_is_unset(mce_json_get(values, forms[i].edit.inputs->key)) || mce_json_is(mce_json_get(values, forms[i].edit.inputs->key), ""))) {
+        i++;
+    }
+
+    return i;
+}
 
 static const mce_form_spec_t remove_form = {
     .title = "Remove server",
@@ -72,8 +101,13 @@ static const mce_form_spec_t remove_form = {
 static mce_panel_t *
 propose(const mce_panel_t *first, mce_json_t answer)
 {
-    mce_panel_t *form = mce_form_open(&add_form, first->paths, (mce_json_t){0},
+    size_t kind = find_forms(mce_json_get(answer, "form"));
+    mce_panel_t *form = mce_form_open(&forms[kind].add, first->paths, (mce_json_t){0},
                                       mce_json_get(answer, "form"));
+
+    if (kind > 0) {
+        return form;
+    }
 
     mce_form_quote(form, MCE_TONE_STRONG, mce_json_get(answer, "title"));
     mce_form_say(form, MCE_TONE_PLAIN, " has ");
@@ -97,7 +131,7 @@ static const mce_form_spec_t inspect_form = {
     .inputs =
         (const mce_input_t[]){
             {"swagger_url", "Description", MCE_INPUT_LOCATION,
-             "The path or URL of its OpenAPI description.", NULL, NULL, NULL},
+             "An OpenAPI description's path or URL, or an MCP or GraphQL URL.", NULL, NULL, NULL},
             {0},
         },
     .next = propose,
@@ -132,7 +166,7 @@ confirm_waiting(const mce_panel_t *panel, mce_json_t server)
     mce_form_quote(form, MCE_TONE_STRONG,
                    mce_json_get(server, "waiting_count"));
     mce_form_say(form, MCE_TONE_PLAIN,
-                 " in all will count as reads, or be sent without asking. For "
+                 " in all will be served, count as reads, or go unasked. For "
                  "a list that scrolls, cancel and press i.");
 
     if (form != NULL) {
@@ -214,7 +248,7 @@ answered(mce_panel_t *panel, const mce_message_t *message)
         return confirm_waiting(panel, message->answer);
     }
 
-    mce_panel_t *form = mce_form_open(&edit_form, panel->paths, name, values);
+    mce_panel_t *form = mce_form_open(&forms[find_forms(values)].edit, panel->paths, name, values);
 
     mce_form_carry(form, "name", name);
     mce_form_carry(form, "digest", mce_json_get(message->answer, "digest"));

@@ -55,6 +55,8 @@ static const struct {
     mce_str_t fallback;
 } plain_keys[] = {
     {"swagger_url", MCE_STR_INIT("\"\"")},
+    {"mcp_url", MCE_STR_INIT("\"\"")},
+    {"graphql_url", MCE_STR_INIT("\"\"")},
     {"base_url", MCE_STR_INIT("\"\"")},
     {"ref_root", MCE_STR_INIT("\"\"")},
     {"is_read_only", MCE_STR_INIT("false")},
@@ -215,6 +217,8 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
     mce_auto_buf mce_buf_t name = MCE_BUF(NAME_MAX_BYTES);
     mce_str_t base_url = mce_json_get_str(report, "base_url", arena);
 
+    mce_json_t key = mce_json_get(report, "key");
+
     append_name(&name, mce_json_get_str(report, "title", arena));
 
     if (name.len == 0) {
@@ -222,7 +226,7 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
     }
 
     mce_json_put_str(out, "name", mce_buf_str(&name));
-    mce_json_put_str(out, "swagger_url", location);
+    mce_json_put_str(out, mce_json_is(key, "mcp_url") ? "mcp_url" : mce_json_is(key, "graphql_url") ? "graphql_url" : "swagger_url", location);
 
     /*
      * Copied into an entry, a description's "${NAME}" would expand to a secret.

@@ -89,6 +89,10 @@ static mce_str_t
 shown_base_url(const mce_server_t *server, mce_json_t entry,
                const mce_build_t *build, mce_arena_t *arena)
 {
+    if (server->kind != MCE_KIND_OPENAPI) {
+        return mce_json_get_str(entry, server->kind == MCE_KIND_MCP ? "mcp_url" : "graphql_url", arena);
+    }
+
     for (size_t i = 0; i < server->variable_count; i++) {
         mce_str_t name = mce_str(server->variables[i].name);
 
