@@ -470,13 +470,17 @@ inspect(const mce_invocation_t *call, const char *location)
 
     bool likely = mce_endpoint_is_likely(location, call->arena);
 
-    if (!likely || !mce_endpoint_inspect(&out, location, &config, call->arena)) {
+    if (!likely || !mce_endpoint_inspect(&out, location, &config, call->arena))
+    {
         mce_compile_job_run(&job);
 
         if (job.error == NULL) {
             mce_json_put_compact(&out, NULL, job.report);
 
-        } else if (!likely && mce_endpoint_inspect(&out, location, &config, call->arena)) {
+        } else if (!likely
+                   && mce_endpoint_inspect(&out, location, &config,
+                                           call->arena))
+        {
             job.error = NULL;
         }
     }

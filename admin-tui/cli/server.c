@@ -109,14 +109,18 @@ accept_waiting(const mce_invocation_t *call, mce_str_t name)
 
     mce_exit_t status = mce_print_report(call, server, mce_report_waiting);
 
-    mce_json_put_raw(&request, "waiting_digest", mce_json_get(server, "waiting_digest").raw);
+    mce_json_put_raw(&request, "waiting_digest",
+                     mce_json_get(server, "waiting_digest").raw);
 
-    return status == MCE_EXIT_OK ? mce_remote_change(call, &request, MCE_STR_EMPTY) : status;
+    return status == MCE_EXIT_OK
+               ? mce_remote_change(call, &request, MCE_STR_EMPTY)
+               : status;
 }
 
 /* Such a server cannot describe itself until its secrets are set. */
 static mce_exit_t
-add_endpoint(const mce_invocation_t *call, mce_json_t proposal, const char *key, mce_str_t name)
+add_endpoint(const mce_invocation_t *call, mce_json_t proposal, const char *key,
+             mce_str_t name)
 {
     mce_auto_buf mce_buf_t request = mce_request_begin("server.add");
     const char *auth = mce_option(call, "auth");
@@ -129,10 +133,13 @@ add_endpoint(const mce_invocation_t *call, mce_json_t proposal, const char *key,
     mce_json_put_raw(&request, key, mce_json_get(proposal, key).raw);
     put_form(&request, call, proposal);
 
-    if (auth ? strcmp(auth, "none") == 0 : mce_json_is(mce_json_get(proposal, "auth"), "none")) {
+    if (auth ? strcmp(auth, "none") == 0
+             : mce_json_is(mce_json_get(proposal, "auth"), "none"))
+    {
         mce_exit_t status = save(call, &request, name);
 
-        return status == MCE_EXIT_OK && is_mcp ? accept_waiting(call, name) : status;
+        return status == MCE_EXIT_OK && is_mcp ? accept_waiting(call, name)
+                                               : status;
     }
 
     mce_json_put_str(&request, "name", name);
@@ -140,7 +147,10 @@ add_endpoint(const mce_invocation_t *call, mce_json_t proposal, const char *key,
     mce_exit_t status = mce_remote_change(call, &request, MCE_STR_EMPTY);
 
     if (status == MCE_EXIT_OK) {
-        mce_say(stderr, "mce: it compiles once its credentials are set%s", is_mcp ? "; \"mce server accept\" then shows which tools only read" : "");
+        mce_say(stderr, "mce: it compiles once its credentials are set%s",
+                is_mcp
+                    ? "; \"mce server accept\" then shows which tools only read"
+                    : "");
     }
 
     return status;
@@ -173,10 +183,16 @@ run_add(const mce_invocation_t *call)
     mce_json_t proposal = mce_json_get(answer, "form");
     mce_str_t base_url = mce_json_get_str(proposal, "base_url", call->arena);
 
-    mce_str_t chosen = name != NULL ? mce_str(name) : mce_json_get_str(proposal, "name", call->arena);
+    mce_str_t chosen = name != NULL
+                           ? mce_str(name)
+                           : mce_json_get_str(proposal, "name", call->arena);
 
     if (readable && mce_json_is_unset(mce_json_get(proposal, "swagger_url"))) {
-        return add_endpoint(call, proposal, mce_json_is_unset(mce_json_get(proposal, "mcp_url")) ? "graphql_url" : "mcp_url", chosen);
+        return add_endpoint(call, proposal,
+                            mce_json_is_unset(mce_json_get(proposal, "mcp_url"))
+                                ? "graphql_url"
+                                : "mcp_url",
+                            chosen);
     }
 
     if (readable && !mce_url_is_http(base_url.data)
@@ -405,10 +421,11 @@ const mce_command_t mce_server_commands[] = {
         .name = "server accept",
         .operands = "NAME",
         .summary = "accept new operations, and an MCP server's changes",
-        .help = "\"reads\" and allowing rules stand for the operations that they\n"
-                "first matched, and an MCP server's tools are pinned. This\n"
-                "prints and accepts what is new or has changed since.\n"
-                "\"mce server show\" lists them without accepting.",
+        .help =
+            "\"reads\" and allowing rules stand for the operations that they\n"
+            "first matched, and an MCP server's tools are pinned. This\n"
+            "prints and accepts what is new or has changed since.\n"
+            "\"mce server show\" lists them without accepting.",
         .run = run_accept,
     },
     {

@@ -13,8 +13,14 @@ static const struct {
     const char *question;
     const char *signs[2];
 } kinds[] = {
-    {"mcp_url", "mcp", "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}", {"\"jsonrpc\":", "\"jsonrpc\" :"}},
-    {"graphql_url", "graphql", "{\"query\":\"{__typename}\"}", {"\"__typename\":", "\"extensions\":"}},
+    {"mcp_url",
+     "mcp",
+     "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}",
+     {"\"jsonrpc\":", "\"jsonrpc\" :"}},
+    {"graphql_url",
+     "graphql",
+     "{\"query\":\"{__typename}\"}",
+     {"\"__typename\":", "\"extensions\":"}},
 };
 
 static bool
@@ -22,7 +28,9 @@ is_named(const mce_url_t *url, const char *word)
 {
     mce_str_t path = mce_str_strip(url->path, '/');
 
-    return mce_str_ends(path, word) || (mce_str_is(mce_str_before(url->host, '.'), word) && mce_str_find_char(path, '.') == MCE_NOT_FOUND);
+    return mce_str_ends(path, word)
+           || (mce_str_is(mce_str_before(url->host, '.'), word)
+               && mce_str_find_char(path, '.') == MCE_NOT_FOUND);
 }
 
 bool
@@ -31,16 +39,21 @@ mce_endpoint_is_likely(const char *url, mce_arena_t *arena)
     mce_url_t parsed;
     mce_err_t ignored;
 
-    return mce_url_is_http(url) && mce_url_parse(&parsed, mce_str(url), arena, &ignored) == MCE_OK
-           && (is_named(&parsed, kinds[0].word) || is_named(&parsed, kinds[1].word));
+    return mce_url_is_http(url)
+           && mce_url_parse(&parsed, mce_str(url), arena, &ignored) == MCE_OK
+           && (is_named(&parsed, kinds[0].word)
+               || is_named(&parsed, kinds[1].word));
 }
 
 /* The status, or 0. */
 static long
-ask(const mce_url_t *url, const char *question, const mce_config_t *config, mce_buf_t *body)
+ask(const mce_url_t *url, const char *question, const mce_config_t *config,
+    mce_buf_t *body)
 {
-    struct curl_slist accept = {(char *) "Accept: application/json, text/event-stream", NULL};
-    struct curl_slist type = {(char *) "Content-Type: application/json", &accept};
+    struct curl_slist accept = {
+        (char *) "Accept: application/json, text/event-stream", NULL};
+    struct curl_slist type = {(char *) "Content-Type: application/json",
+                              &accept};
     mce_curl_options_t options = {
         .url = *url,
         .proxy = url->tls ? config->https_proxy : config->http_proxy,
@@ -52,7 +65,9 @@ ask(const mce_url_t *url, const char *question, const mce_config_t *config, mce_
     CURL *curl = NULL;
     long status = 0;
 
-    if (mce_curl_prepare(&curl, &options) && MCE_CURL_SET(curl, POSTFIELDS, question)) {
+    if (mce_curl_prepare(&curl, &options)
+        && MCE_CURL_SET(curl, POSTFIELDS, question))
+    {
         (void) curl_easy_perform(curl);
         status = mce_curl_status(curl);
     }
@@ -81,18 +96,23 @@ put_report(mce_buf_t *out, const char *key, const mce_url_t *url, bool locked)
     mce_json_begin_object(out, NULL);
     mce_json_put_text(out, "key", key);
     mce_json_put_str(out, "title", name_of(url->host));
-    mce_json_put_raw(out, "security", mce_str(locked ? "[{\"type\":\"http\",\"scheme\":\"bearer\"}]" : "[]"));
+    mce_json_put_raw(
+        out, "security",
+        mce_str(locked ? "[{\"type\":\"http\",\"scheme\":\"bearer\"}]" : "[]"));
     mce_json_end_object(out);
 }
 
 bool
-mce_endpoint_inspect(mce_buf_t *out, const char *url, const mce_config_t *config, mce_arena_t *arena)
+mce_endpoint_inspect(mce_buf_t *out, const char *url,
+                     const mce_config_t *config, mce_arena_t *arena)
 {
     mce_url_t parsed;
     mce_err_t ignored;
     long status = 1;
 
-    if (!mce_url_is_http(url) || mce_url_parse(&parsed, mce_str(url), arena, &ignored) != MCE_OK) {
+    if (!mce_url_is_http(url)
+        || mce_url_parse(&parsed, mce_str(url), arena, &ignored) != MCE_OK)
+    {
         return false;
     }
 
@@ -106,7 +126,8 @@ mce_endpoint_inspect(mce_buf_t *out, const char *url, const mce_config_t *config
         bool fits = locked && is_named(&parsed, kinds[i].word);
 
         for (size_t k = 0; k < MCE_COUNT(kinds[i].signs); k++) {
-            fits |= mce_str_find(mce_buf_str(&body), mce_str(kinds[i].signs[k])) != MCE_NOT_FOUND;
+            fits |= mce_str_find(mce_buf_str(&body), mce_str(kinds[i].signs[k]))
+                    != MCE_NOT_FOUND;
         }
 
         if (fits) {

@@ -58,25 +58,36 @@ static const mce_input_t entry_inputs[] = {
 
 static const mce_input_t mcp_inputs[] = {
     NAME_INPUT,
-    {"mcp_url", "MCP URL", MCE_INPUT_TEXT, "Its Streamable HTTP endpoint.", NULL, NULL, NULL},
+    {"mcp_url", "MCP URL", MCE_INPUT_TEXT, "Its Streamable HTTP endpoint.",
+     NULL, NULL, NULL},
     POLICY_INPUTS,
     {0},
 };
 
 static const mce_input_t graphql_inputs[] = {
     NAME_INPUT,
-    {"graphql_url", "GraphQL URL", MCE_INPUT_TEXT, "Where queries go.", NULL, NULL, NULL},
+    {"graphql_url", "GraphQL URL", MCE_INPUT_TEXT, "Where queries go.", NULL,
+     NULL, NULL},
     POLICY_INPUTS,
     {0},
 };
 
 /* In an edit the name stays, since scripts and scopes rely on it. */
-#define FORMS(list) {.title = "Add a server", .operation = "server.add", .button = "Add", .inputs = (list)}, {.title = "Edit server", .operation = "server.edit", .button = "Save", .inputs = (list) + 1}
+#define FORMS(list)                                                            \
+    {.title = "Add a server",                                                  \
+     .operation = "server.add",                                                \
+     .button = "Add",                                                          \
+     .inputs = (list)},                                                        \
+    {                                                                          \
+        .title = "Edit server", .operation = "server.edit", .button = "Save",  \
+        .inputs = (list) + 1                                                   \
+    }
 
 static const struct {
     mce_form_spec_t add;
     mce_form_spec_t edit;
-} forms[] = {{FORMS(entry_inputs)}, {FORMS(graphql_inputs)}, {FORMS(mcp_inputs)}};
+} forms[] = {
+    {FORMS(entry_inputs)}, {FORMS(graphql_inputs)}, {FORMS(mcp_inputs)}};
 
 /* The forms whose second input has a value; else those for MCP. */
 static size_t
@@ -84,7 +95,12 @@ find_forms(mce_json_t values)
 {
     size_t i = 0;
 
-    while (i + 1 < MCE_COUNT(forms) && (mce_json_is_unset(mce_json_get(values, forms[i].edit.inputs->key)) || mce_json_is(mce_json_get(values, forms[i].edit.inputs->key), ""))) {
+    while (
+        i + 1 < MCE_COUNT(forms)
+        && (mce_json_is_unset(mce_json_get(values, forms[i].edit.inputs->key))
+            || mce_json_is(mce_json_get(values, forms[i].edit.inputs->key),
+                           "")))
+    {
         i++;
     }
 
@@ -102,8 +118,9 @@ static mce_panel_t *
 propose(const mce_panel_t *first, mce_json_t answer)
 {
     size_t kind = find_forms(mce_json_get(answer, "form"));
-    mce_panel_t *form = mce_form_open(&forms[kind].add, first->paths, (mce_json_t){0},
-                                      mce_json_get(answer, "form"));
+    mce_panel_t *form =
+        mce_form_open(&forms[kind].add, first->paths, (mce_json_t){0},
+                      mce_json_get(answer, "form"));
 
     if (kind > 0) {
         return form;
@@ -131,7 +148,8 @@ static const mce_form_spec_t inspect_form = {
     .inputs =
         (const mce_input_t[]){
             {"swagger_url", "Description", MCE_INPUT_LOCATION,
-             "An OpenAPI description's path or URL, or an MCP or GraphQL URL.", NULL, NULL, NULL},
+             "An OpenAPI description's path or URL, or an MCP or GraphQL URL.",
+             NULL, NULL, NULL},
             {0},
         },
     .next = propose,
@@ -248,7 +266,8 @@ answered(mce_panel_t *panel, const mce_message_t *message)
         return confirm_waiting(panel, message->answer);
     }
 
-    mce_panel_t *form = mce_form_open(&forms[find_forms(values)].edit, panel->paths, name, values);
+    mce_panel_t *form = mce_form_open(&forms[find_forms(values)].edit,
+                                      panel->paths, name, values);
 
     mce_form_carry(form, "name", name);
     mce_form_carry(form, "digest", mce_json_get(message->answer, "digest"));

@@ -11,7 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from calling import FORGED, MASK, WARM, raised, run, server, value
+from calling import FORGED, MASK, WARM, raised, server, value
 from harness import NO_ENGINE, Reply, wait_for
 from harness.tool_server import ToolServer
 
@@ -47,10 +47,11 @@ def make_shop():
         return ["A dot", image] if caption else image
 
     @shop.tool(annotations=READS, structured_output=False)
-    async def leak(ctx: Context):
+    async def leak(parts: list[str], ctx: Context):
         await ctx.report_progress(1, 2)
         secret = ctx.request_context.request.headers["authorization"]
-        return [secret, Image(data=b"x" + secret.encode(), format="png")]
+        image = Image(data=b"x" + secret.encode(), format="png")
+        return [image if part == "image" else secret for part in parts]
 
     @shop.tool(annotations=READS)
     def locate(
@@ -140,7 +141,7 @@ def test_agents_see_types_and_instructions(stack):
     wanted = [{"server_name": "old", "function_name": "quote"}]
     docs = json.dumps(stack.tool("get_functions", {"functions": wanted}))
 
-    assert "order: Order" in docs and "city: str" in docs
+    assert "order: Order" in docs and "city*: str" in docs
     assert any(
         b"Count before you order." == path.read_bytes()
         for path in (stack.dir / "view").rglob("*")
@@ -157,10 +158,11 @@ def test_direct_tools(stack):
 
 @pytest.mark.parametrize("era", ERAS)
 def test_no_secret_comes_back(stack, era):
-    text, image = value(stack, f"[str(part) for part in {era}.leak()]")
+    for parts in (["text"], ["image"], ["text", "text"]):
+        text = value(stack, f"str({era}.leak({parts}))")
+        assert MASK in text and TOKEN not in text
 
-    assert MASK in text
-    assert TOKEN not in text + image
+    assert "credential" in raised(stack, f"{era}.leak(['text', 'image'])", "ValueError")
 
 
 def test_a_read_only_key_changes_nothing(stack, shops):
@@ -184,8 +186,8 @@ def test_plain_httpx_does_not_get_round_the_functions(stack, shops):
 def test_callers_have_their_own_sessions_which_are_renewed(stack, shops):
     shop = shops["old"]
     other = add_key(stack, "other")
-    run(stack, "parallel([lambda: old.say('a')] * 3)", key=other)
-    run(stack, "old.say('a')")
+    value(stack, "parallel(old.say, [{'text': 'a'}] * 3)", key=other)
+    value(stack, "old.say('a')")
     *theirs, own = [headers["mcp-session-id"] for headers in shop.calls("say")[-4:]]
 
     assert len(set(theirs)) == 1 and own not in theirs
@@ -223,12 +225,12 @@ def test_plans_and_approvals_name_the_tool(stack, shops):
         waiting = wait_for(
             lambda: [
                 row
-                for row in stack.mce_json("approval", "list")
+                for row in stack.mce_json("approvals")
                 if row["url"].endswith("/mcp/buy")
             ],
             "the request",
         )
-        stack.mce("approval", "grant", str(waiting[0]["id"]))
+        stack.mce("approve", str(waiting[0]["id"]))
         wait_for(lambda: len(shops["old"].calls("buy")) > before, "the write")
         worker.until("result")
 
@@ -246,7 +248,9 @@ def test_mce_itself_is_a_source(stack, make_stack):
 
 def test_adding_a_server_shows_its_marks(make_stack, shops):
     stack = make_stack(env=NO_ENGINE)
-    added = stack.mce("server", "add", shops["old"].url, "--name", "shop", "--read-only")
+    added = stack.mce(
+        "server", "add", shops["old"].url, "--name", "shop", "--read-only"
+    )
 
     assert "tool say" in added.stdout and "marked read-only" in added.stdout
     assert "answered 200" in stack.mce("server", "test", "shop").stdout

@@ -18,7 +18,9 @@ on_event(void *out, mce_str_t data)
 static bool
 read_stream(mce_buf_t *out, mce_str_t stream, size_t step)
 {
-    mce_sse_t sse = {MCE_BUF(MAX_BYTES), MCE_BUF(MAX_BYTES)};
+    mce_sse_t sse = {.line = MCE_BUF(MAX_BYTES),
+                     .data = MCE_BUF(MAX_BYTES),
+                     .id = MCE_BUF(MAX_BYTES)};
     bool fits = true;
 
     for (size_t at = 0; at < stream.len && fits; at += step) {
@@ -28,6 +30,7 @@ read_stream(mce_buf_t *out, mce_str_t stream, size_t step)
 
     mce_buf_free(&sse.line);
     mce_buf_free(&sse.data);
+    mce_buf_free(&sse.id);
 
     return fits;
 }

@@ -226,7 +226,11 @@ mce_entry_propose(mce_buf_t *out, mce_json_t report, mce_str_t location,
     }
 
     mce_json_put_str(out, "name", mce_buf_str(&name));
-    mce_json_put_str(out, mce_json_is(key, "mcp_url") ? "mcp_url" : mce_json_is(key, "graphql_url") ? "graphql_url" : "swagger_url", location);
+    mce_json_put_str(out,
+                     mce_json_is(key, "mcp_url")       ? "mcp_url"
+                     : mce_json_is(key, "graphql_url") ? "graphql_url"
+                                                       : "swagger_url",
+                     location);
 
     /*
      * Copied into an entry, a description's "${NAME}" would expand to a secret.

@@ -90,7 +90,9 @@ shown_base_url(const mce_server_t *server, mce_json_t entry,
                const mce_build_t *build, mce_arena_t *arena)
 {
     if (server->kind != MCE_KIND_OPENAPI) {
-        return mce_json_get_str(entry, server->kind == MCE_KIND_MCP ? "mcp_url" : "graphql_url", arena);
+        return mce_json_get_str(
+            entry, server->kind == MCE_KIND_MCP ? "mcp_url" : "graphql_url",
+            arena);
     }
 
     for (size_t i = 0; i < server->variable_count; i++) {
@@ -571,11 +573,13 @@ mce_admin_server_accept(mce_admin_request_t *request, mce_err_t *err)
         return mce_admin_say(request, "nothing waits to be accepted");
     }
 
-    mce_admin_say(request, "accepted %zu operation%s", count, count == 1 ? "" : "s");
+    mce_admin_say(request, "accepted %zu operation%s", count,
+                  count == 1 ? "" : "s");
 
     /* Tools that were withheld are not in the catalog yet. */
     if (recompiles) {
-        mce_watch_compile(request->parts->watch, name.data, on_accepted, request);
+        mce_watch_compile(request->parts->watch, name.data, on_accepted,
+                          request);
     }
 
     return recompiles ? MCE_AGAIN : MCE_OK;

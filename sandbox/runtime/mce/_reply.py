@@ -86,10 +86,16 @@ def fault_error(head: Head, method: str = "GET", url: str = "") -> Exception:
 def _part(part: Any) -> Any:
     from binascii import a2b_base64
 
-    if type(part) is dict and list(part) == ["$base64"]:
-        return a2b_base64(part["$base64"], strict_mode=True)
+    if type(part) is not dict or list(part) != ["$base64"]:
+        return part
 
-    return part
+    try:
+        return a2b_base64(part["$base64"], strict_mode=True)
+    except ValueError:
+        raise ValueError(
+            "the tool has run, but bytes in its result cannot be read: they held a "
+            "credential, which was masked, or they are not in Base64"
+        ) from None
 
 
 class Reply:
