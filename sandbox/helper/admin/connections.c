@@ -4,19 +4,11 @@
 #include "helper/store/connections.h"
 #include "state/keys.h"
 
-static void
-on_listed(void *data, mce_str_t json, const mce_err_t *failure)
-{
-    mce_admin_request_t *request = data;
-
-    mce_buf_append(&request->answer, json);
-    mce_admin_finish(request, failure);
-}
-
 int
 mce_admin_connection_list(mce_admin_request_t *request, mce_err_t *err)
 {
-    return mce_admin_query(request, MCE_QUERY_CONNECTIONS, on_listed, err);
+    return mce_admin_query(
+        request, (mce_query_t){.kind = MCE_QUERY_CONNECTIONS}, NULL, err);
 }
 
 /* "subject" is the caller's name.  The helper waits for this before it stops.
