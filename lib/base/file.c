@@ -426,3 +426,12 @@ mce_unix_listen(const char *path, mode_t mode, mce_err_t *err)
 
     return mce_fd_take(&fd);
 }
+
+bool
+mce_path_is_inside(const char *path, const char *folder)
+{
+    size_t len = strlen(folder);
+
+    return len > 0 && strncmp(path, folder, len) == 0
+           && (path[len] == '/' || path[len] == '\0' || folder[len - 1] == '/');
+}

@@ -25,6 +25,9 @@ int mce_fd_write_all(int fd, mce_str_t bytes, mce_err_t *err);
 int mce_path_format(char path[PATH_MAX], mce_err_t *err, const char *fmt, ...)
     MCE_PRINTF(3, 4);
 
+/* Whether it is the folder or lies below it, by their text.  "" holds nothing. */
+bool mce_path_is_inside(const char *path, const char *folder);
+
 /*
  * Appends a regular file.  MCE_E_NOT_FOUND if there is none, MCE_E_LIMIT if
  * it would pass the buffer's ceiling.  Errors name the path.

@@ -7,7 +7,8 @@
 
 typedef enum {
     MCE_BACKEND_DOCKER,
-    MCE_BACKEND_BUBBLEWRAP
+    MCE_BACKEND_BUBBLEWRAP,
+    MCE_BACKEND_COUNT
 } mce_backend_kind_t;
 
 typedef enum {

@@ -31,7 +31,6 @@ typedef struct {
     mce_metrics_t *metrics;
     mce_http_t *http;
     mce_store_t *store;
-    mce_backend_t *backend;
     mce_vault_t *vault;
     mce_pool_t *pool;
     mce_pool_t *lint_pool;
@@ -109,30 +108,43 @@ close_front(service_t *service)
     }
 }
 
-/* Also after a start that failed, when some parts were never opened. */
+/* What the brokers use; their programs have been destroyed by now. */
 static void
-close_parts(service_t *service)
+close_back(void *data)
 {
-    service->closing = true;
-    close_front(service);
-    service->awaited = 1;
+    service_t *service = data;
 
-    if (service->brokers != NULL) {
-        service->awaited++;
-        mce_brokers_stop(service->brokers, on_part_stopped, service);
-    }
+    service->awaited = 1;
 
     if (service->vault != NULL) {
         service->awaited++;
         mce_vault_stop(service->vault, on_part_stopped, service);
     }
 
-    if (service->backend != NULL) {
-        service->awaited++;
-        mce_backend_close(service->backend, on_part_stopped, service);
+    for (size_t i = 0; i < MCE_BACKEND_COUNT; i++) {
+        if (service->context.backends[i] != NULL) {
+            service->awaited++;
+            mce_backend_close(service->context.backends[i], on_part_stopped,
+                              service);
+        }
     }
 
     on_part_stopped(service);
+}
+
+/* Also after a start that failed, when some parts were never opened. */
+static void
+close_parts(service_t *service)
+{
+    service->closing = true;
+    close_front(service);
+
+    if (service->brokers != NULL) {
+        mce_brokers_stop(service->brokers, close_back, service);
+
+    } else {
+        close_back(service);
+    }
 }
 
 /* A request may have come since; its refusal will call on_drained() again. */
@@ -221,16 +233,16 @@ open_executions(service_t *s, mce_err_t *err)
 {
     mce_context_t *context = &s->context;
     bool warm = mce_context_settings(context)->sandbox_mode == MCE_MODE_WARM;
+    mce_backend_t *backend = mce_backend_get(
+        context, mce_context_settings(context)->sandbox_backend, err);
 
-    s->backend = mce_backend_open(context, err);
-
-    if (s->backend == NULL) {
+    if (backend == NULL) {
         return MCE_ERROR;
     }
 
-    s->pool = mce_pool_open(context, s->backend,
+    s->pool = mce_pool_open(context, backend,
                             warm ? MCE_SANDBOX_WARM : MCE_SANDBOX_COLD);
-    s->lint_pool = mce_pool_open(context, s->backend, MCE_SANDBOX_LINT);
+    s->lint_pool = mce_pool_open(context, backend, MCE_SANDBOX_LINT);
     s->metrics = mce_metrics_open();
     s->executions = mce_executions_open(
         &(mce_execution_parts_t){context, s->store, s->vault, s->brokers,

@@ -220,7 +220,7 @@ check_peer(uv_work_t *work)
 static void
 on_peer_checked(uv_work_t *work, int status)
 {
-    static const mce_channel_handler_t handler = {on_frame, on_ended};
+    static const mce_channel_handler_t handler = {on_frame, on_ended, NULL};
     connection_t *connection = work->data;
     mce_admin_t *admin = connection->admin;
     mce_err_t err;

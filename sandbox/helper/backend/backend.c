@@ -34,13 +34,18 @@ const char *const mce_sandbox_environment[][2] = {
 };
 
 mce_backend_t *
-mce_backend_open(mce_context_t *context, mce_err_t *err)
+mce_backend_get(mce_context_t *context, mce_backend_kind_t kind, mce_err_t *err)
 {
-    if (mce_context_settings(context)->sandbox_backend == MCE_BACKEND_DOCKER) {
-        return mce_docker_open(context, err);
+    static mce_backend_t *(*const openers[])(mce_context_t *, mce_err_t *) = {
+        [MCE_BACKEND_DOCKER] = mce_docker_open,
+        [MCE_BACKEND_BUBBLEWRAP] = mce_bubblewrap_open,
+    };
+
+    if (context->backends[kind] == NULL) {
+        context->backends[kind] = openers[kind](context, err);
     }
 
-    return mce_bubblewrap_open(context, err);
+    return context->backends[kind];
 }
 
 void
@@ -147,6 +152,14 @@ mce_sandbox_t *
 mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
                   const mce_sandbox_handler_t *handler, void *data)
 {
+    return mce_sandbox_open(backend, kind, NULL, handler, data);
+}
+
+mce_sandbox_t *
+mce_sandbox_open(mce_backend_t *backend, mce_sandbox_kind_t kind,
+                 mce_program_t *program, const mce_sandbox_handler_t *handler,
+                 void *data)
+{
     const mce_settings_t *settings = mce_context_settings(backend->context);
     mce_sandbox_t *sandbox = calloc(1, backend->driver->sandbox_size);
 
@@ -156,6 +169,7 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
 
     sandbox->backend = backend;
     sandbox->kind = kind;
+    sandbox->program = program;
     sandbox->handler = handler;
     sandbox->data = data;
     sandbox->max_frame_bytes = max_frame_bytes(settings);
@@ -218,7 +232,10 @@ mce_sandbox_is_live(const mce_sandbox_t *sandbox)
 void
 mce_sandbox_send(mce_sandbox_t *sandbox, mce_buf_t *frames)
 {
-    if (mce_sandbox_is_live(sandbox)) {
+    if (sandbox->program != NULL && !sandbox->ready) {
+        mce_buf_append(&sandbox->program->early, mce_buf_str(frames));
+
+    } else if (mce_sandbox_is_live(sandbox)) {
         sandbox->backend->driver->send(sandbox, frames);
     }
 
@@ -323,6 +340,14 @@ mce_sandbox_fail_memory(mce_sandbox_t *sandbox)
 {
     mce_err_t err;
 
+    if (sandbox->program != NULL) {
+        mce_err_set(&err, MCE_E_UNAVAILABLE,
+                    "its program was killed for passing %d MB of memory",
+                    MCE_PROGRAM_MEMORY_MB);
+        mce_sandbox_fail(sandbox, &err);
+        return;
+    }
+
     mce_err_set(&err, MCE_E_MEMORY,
                 "the sandbox was killed for passing its %" PRId64
                 " MB of memory (MCE_SANDBOX_MEMORY_MB); hold less at once",
@@ -350,6 +375,11 @@ mce_sandbox_fail_ended(mce_sandbox_t *sandbox, const char *hint)
 {
     mce_str_t words = last_line(sandbox);
     mce_err_t err;
+
+    if (sandbox->program != NULL) {
+        mce_program_fail_ended(sandbox);
+        return;
+    }
 
     if (mce_str_is(words, "out of memory")) {
         mce_sandbox_fail_memory(sandbox);
@@ -406,7 +436,10 @@ mce_sandbox_destroy(mce_sandbox_t *sandbox)
 static void
 on_sandbox_closed(uv_handle_t *handle)
 {
-    free(handle->data);
+    mce_sandbox_t *sandbox = handle->data;
+
+    mce_program_free(sandbox->program);
+    free(sandbox);
 }
 
 void

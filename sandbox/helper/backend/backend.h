@@ -1,6 +1,6 @@
 /*
  * A backend starts a sandbox and hands over its stream, and destroys it.  It
- * keeps the sandbox settings that the helper started with.
+ * keeps the sandbox settings that it was opened with.
  */
 
 #ifndef MCE_BACKEND_H
@@ -15,7 +15,8 @@ typedef struct mce_sandbox_s mce_sandbox_t;
 typedef enum {
     MCE_SANDBOX_COLD,
     MCE_SANDBOX_WARM,
-    MCE_SANDBOX_LINT
+    MCE_SANDBOX_LINT,
+    MCE_SANDBOX_PROGRAM /* of an MCP server over stdio */
 } mce_sandbox_kind_t;
 
 /* Called from the loop only, never from inside a function below. */
@@ -30,13 +31,18 @@ typedef struct {
      * (MCE_E_EXECUTION).  The owner must still destroy it.
      */
     void (*gone)(void *data, const mce_err_t *why);
+
+    /* A program has these instead of frames.  The call may destroy it. */
+    void (*output)(void *data, mce_str_t bytes, bool is_stderr);
 } mce_sandbox_handler_t;
 
 /*
- * Fails only on settings that can never work.  It finds the engine, and
- * sweeps this installation's leftovers, in the background.
+ * The context's backend of that kind, which is opened if need be.  That fails
+ * only on settings that can never work.  It finds the engine, and sweeps this
+ * installation's leftovers, in the background.
  */
-mce_backend_t *mce_backend_open(mce_context_t *context, mce_err_t *err);
+mce_backend_t *mce_backend_get(mce_context_t *context, mce_backend_kind_t kind,
+                               mce_err_t *err);
 
 /* Calls "closed" once every destroyed sandbox is gone, or after a deadline. */
 void mce_backend_close(mce_backend_t *backend, void (*closed)(void *data),
@@ -53,6 +59,13 @@ mce_sandbox_t *mce_sandbox_start(mce_backend_t *backend,
                                  mce_sandbox_kind_t kind,
                                  const mce_sandbox_handler_t *handler,
                                  void *data);
+
+/* Runs the server's command.  It may be sent input at once. */
+mce_sandbox_t *mce_program_start(mce_context_t *context,
+                                 mce_generation_t *generation,
+                                 const mce_server_t *server,
+                                 const mce_sandbox_handler_t *handler,
+                                 void *data, mce_err_t *err);
 
 /* Whether a limit that it was started with has been raised since. */
 bool mce_sandbox_is_outdated(const mce_sandbox_t *sandbox);

@@ -11,8 +11,6 @@
 #include "helper/backend/jail.h"
 #include "helper/base/channel.h"
 
-#define NOBODY 65534
-
 typedef struct {
     mce_backend_t backend;
     mce_jail_t jail;
@@ -22,6 +20,7 @@ typedef struct {
     mce_sandbox_t sandbox;
     mce_channel_t *channel;
     int stderr_fd;
+    mce_channel_t *log; /* drains a program's standard error */
 
     uv_process_t *process; /* NULL unless it is running */
     bool removing;
@@ -42,11 +41,26 @@ forget_process(mce_bubble_t *bubble)
     }
 }
 
+static void
+close_log(void *data, const mce_err_t *why)
+{
+    mce_bubble_t *bubble = data;
+
+    (void) why;
+
+    if (bubble->log != NULL) {
+        mce_channel_close(bubble->log, false);
+        bubble->log = NULL;
+    }
+}
+
 /* The whole group: until it is set up, the inner process would outlive bwrap.
  */
 static void
 kill_process(mce_bubble_t *bubble)
 {
+    close_log(bubble, NULL);
+
     if (bubble->channel != NULL) {
         mce_channel_close(bubble->channel, false);
         bubble->channel = NULL;
@@ -104,6 +118,18 @@ on_frame(void *data, const mce_frame_t *frame)
     mce_sandbox_deliver(data, frame);
 }
 
+static void
+on_stdout(void *data, mce_str_t bytes)
+{
+    mce_program_note_output(data, bytes, false);
+}
+
+static void
+on_stderr(void *data, mce_str_t bytes)
+{
+    mce_program_note_output(data, bytes, true);
+}
+
 /* Whatever it had to say was written before its stream closed. */
 static void
 on_stream_ended(void *data, const mce_err_t *why)
@@ -112,12 +138,12 @@ on_stream_ended(void *data, const mce_err_t *why)
     char bytes[4096];
     ssize_t len;
 
+    kill_process(bubble);
+
     while ((len = read(bubble->stderr_fd, bytes, sizeof(bytes))) > 0) {
         mce_sandbox_note_stderr(&bubble->sandbox,
                                 (mce_str_t){bytes, (size_t) len});
     }
-
-    kill_process(bubble);
 
     if (why != NULL && bubble->sandbox.last_words_len == 0) {
         mce_sandbox_fail_framing(&bubble->sandbox, why);
@@ -144,6 +170,8 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
 {
     mce_backend_t *backend = bubble->sandbox.backend;
     const mce_jail_t *jail = &((mce_bubblewrap_t *) backend)->jail;
+    const mce_program_t *program = bubble->sandbox.program;
+    bool as_nobody = jail->as_nobody || (program != NULL && jail->nested);
     char *no_environment[] = {NULL};
     mce_jail_line_t line;
 
@@ -159,15 +187,15 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
         .exit_cb = on_process_exit,
         .file = jail->bwrap,
         .args = (char **) line.words,
-        .env = no_environment,
+        .env = program ? (char **) program->environment : no_environment,
         .cwd = "/",
         .flags =
             UV_PROCESS_DETACHED
-            | (jail->as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
+            | (as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
         .stdio_count = MCE_COUNT(stdio),
         .stdio = stdio,
-        .uid = NOBODY,
-        .gid = NOBODY,
+        .uid = MCE_NOBODY,
+        .gid = MCE_NOBODY,
     };
 
     bubble->process = calloc(1, sizeof(*bubble->process));
@@ -193,7 +221,9 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
 static int
 launch(mce_bubble_t *bubble, mce_err_t *err)
 {
-    static const mce_channel_handler_t handler = {on_frame, on_stream_ended};
+    static const mce_channel_handler_t frames = {on_frame, on_stream_ended, NULL};
+    static const mce_channel_handler_t output = {NULL, on_stream_ended, on_stdout};
+    static const mce_channel_handler_t log = {NULL, close_log, on_stderr};
     mce_sandbox_t *sandbox = &bubble->sandbox;
     int fds[2];
 
@@ -205,6 +235,15 @@ launch(mce_bubble_t *bubble, mce_err_t *err)
 
     mce_auto_close int their_stderr = fds[1];
 
+    if (sandbox->program != NULL
+        && (bubble->log = mce_channel_open(sandbox->backend->context->loop,
+                                           fcntl(fds[0], F_DUPFD_CLOEXEC, 0), 0,
+                                           &log, bubble, err))
+               == NULL)
+    {
+        return MCE_ERROR;
+    }
+
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds)
         == -1)
     {
@@ -215,7 +254,7 @@ launch(mce_bubble_t *bubble, mce_err_t *err)
 
     bubble->channel =
         mce_channel_open(sandbox->backend->context->loop, fds[0],
-                         sandbox->max_frame_bytes, &handler, bubble, err);
+                         sandbox->max_frame_bytes, sandbox->program ? &output : &frames, bubble, err);
 
     if (bubble->channel == NULL) {
         return MCE_ERROR;
@@ -234,6 +273,9 @@ start_bubble(mce_sandbox_t *sandbox)
 
     if (launch(bubble, &err) != MCE_OK) {
         mce_sandbox_fail(sandbox, &err);
+
+    } else if (sandbox->program != NULL) {
+        mce_program_note_running(sandbox);
     }
 }
 

@@ -7,7 +7,7 @@
 #include "helper/base/log.h"
 
 #define EVENTS_TIMEOUT_MS 2000
-#define MAX_SPEC_BYTES    (64 * 1024)
+#define MAX_SPEC_BYTES    (4 << 20)
 #define MAX_KEPT_BYTES    (256 * 1024)
 
 static const char rebuild[] =
@@ -48,7 +48,8 @@ explain_end(mce_container_t *container)
 {
     char path[192];
 
-    if (container->sandbox.last_words_len > 0) {
+    if (container->sandbox.last_words_len > 0
+        && container->sandbox.program == NULL) {
         mce_sandbox_fail_ended(&container->sandbox, rebuild);
         return;
     }
@@ -89,6 +90,9 @@ on_started(void *data, long status, mce_str_t reply, const mce_err_t *failure)
 
     } else if (container->stream_ended) {
         explain_end(container);
+
+    } else if (container->sandbox.program != NULL) {
+        mce_program_note_running(&container->sandbox);
     }
 }
 
@@ -172,6 +176,12 @@ on_link_event(void *data, const mce_attach_event_t *event)
         return;
     }
 
+    if (container->sandbox.program != NULL && event->kind != MCE_ATTACH_OPENED) {
+        mce_program_note_output(&container->sandbox, event->bytes,
+                                event->kind == MCE_ATTACH_STDERR);
+        return;
+    }
+
     switch (event->kind) {
     case MCE_ATTACH_OPENED:
         start(container);
@@ -247,6 +257,14 @@ explain_refusal(const mce_container_t *container, long status, mce_str_t reply,
 {
     const mce_docker_t *docker = mce_container_docker(container);
     bool lint = container->sandbox.kind == MCE_SANDBOX_LINT;
+    const mce_program_t *program = container->sandbox.program;
+
+    if (status == 404 && program != NULL) {
+        mce_err_set(err, MCE_E_UNAVAILABLE,
+                    "the engine lacks its image; run \"docker pull %s\"",
+                    program->server->image);
+        return;
+    }
 
     if (status == 404) {
         mce_err_set(err, MCE_E_UNAVAILABLE,
@@ -319,7 +337,7 @@ on_created(void *data, long status, mce_str_t reply, const mce_err_t *failure)
 void
 mce_container_create(mce_container_t *container)
 {
-    mce_auto_buf mce_buf_t spec = MCE_BUF(MAX_SPEC_BYTES);
+    mce_auto_buf mce_buf_t spec = MCE_BUF_SECRET(MAX_SPEC_BYTES);
     char path[64];
     mce_err_t err;
 

@@ -14,6 +14,24 @@
 
 #define MCE_SANDBOX_COMMAND_WORDS 10
 
+#define MCE_PROGRAM_MEMORY_MB   1024
+#define MCE_PROGRAM_CPU_PERCENT 100
+#define MCE_PROGRAM_PROCESSES   256
+#define MCE_PROGRAM_TMP_BYTES   (512 * 1024 * 1024)
+
+#define MCE_NOBODY 65534
+
+/* What a program is started with, beside its server's settings. */
+typedef struct {
+    mce_arena_t arena;
+    mce_generation_t *generation;
+    const mce_server_t *server;
+    const char **environment; /* ends with NULL */
+    const char **sources;     /* of the mounts, without symbolic links */
+    const char *hidden[3];    /* MCE's folders, likewise */
+    mce_buf_t early;          /* input that came before it ran */
+} mce_program_t;
+
 typedef struct {
     /* Of the driver's own structure, which begins with an mce_sandbox_t. */
     size_t sandbox_size;
@@ -49,6 +67,7 @@ struct mce_sandbox_s {
     mce_backend_t *backend;
     LIST_ENTRY(mce_sandbox_s) entry;
     mce_sandbox_kind_t kind;
+    mce_program_t *program; /* NULL for a sandbox of MCE's own runtime */
     size_t max_frame_bytes;
     int64_t hold_seconds; /* how long its clock may stand still */
 
@@ -81,6 +100,19 @@ mce_backend_t *mce_bubblewrap_open(mce_context_t *context, mce_err_t *err);
 
 void mce_backend_init(mce_backend_t *backend, const mce_driver_t *driver,
                       mce_context_t *context);
+
+/* As mce_sandbox_start().  It takes "program", unless it fails. */
+mce_sandbox_t *mce_sandbox_open(mce_backend_t *backend, mce_sandbox_kind_t kind,
+                                mce_program_t *program,
+                                const mce_sandbox_handler_t *handler,
+                                void *data);
+
+/* program.c */
+void mce_program_note_running(mce_sandbox_t *sandbox);
+void mce_program_note_output(mce_sandbox_t *sandbox, mce_str_t bytes,
+                             bool is_stderr);
+void mce_program_fail_ended(mce_sandbox_t *sandbox);
+void mce_program_free(mce_program_t *program);
 
 /* These free the structure, once the loop has run. */
 void mce_backend_release(mce_backend_t *backend);

@@ -11,6 +11,7 @@
 #define SHARED_PLACES     "../share/mce"
 #define SYSTEM_PLACES     "/usr/bin:/usr/local/bin"
 #define SETPRIV           "/usr/bin/setpriv"
+#define PRLIMIT           "/usr/bin/prlimit"
 #define MAX_PROGRAM_BYTES (16 * 1024 * 1024)
 
 /* In a checkout, the packages lie beside the linters' environment. */
@@ -20,6 +21,13 @@
 static const char *const system_folders[] = {
     "/usr/bin",       "/usr/lib",       "/usr/lib64", "/usr/share/zoneinfo",
     "/usr/local/bin", "/usr/local/lib", "/lib",       "/lib64",
+};
+
+/* What the machine's programs need; nothing of /etc that could be secret. */
+static const char *const program_folders[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc/alternatives",
+    "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf",
+    "/etc/resolv.conf", "/etc/ssl/certs",
 };
 
 /* Without symbolic links, which could lead outside the jail; or empty. */
@@ -46,24 +54,15 @@ locate_python(char path[PATH_MAX])
 }
 
 static bool
-is_inside(const char *path, const char *folder)
-{
-    size_t len = strlen(folder);
-
-    return len > 0 && strncmp(path, folder, len) == 0
-           && (path[len] == '/' || path[len] == '\0');
-}
-
-static bool
 is_visible(const mce_jail_t *jail, const char *path)
 {
     for (size_t i = 0; i < MCE_COUNT(system_folders); i++) {
-        if (is_inside(path, system_folders[i])) {
+        if (mce_path_is_inside(path, system_folders[i])) {
             return true;
         }
     }
 
-    return is_inside(path, jail->runtime) || is_inside(path, jail->packages);
+    return mce_path_is_inside(path, jail->runtime) || mce_path_is_inside(path, jail->packages);
 }
 
 static bool
@@ -202,6 +201,61 @@ add_outer(mce_jail_line_t *line, const mce_jail_t *jail)
 }
 
 static void
+add_devices_and_tmp(mce_jail_line_t *line, const mce_jail_t *jail, int bytes)
+{
+    add(line, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev");
+
+    if (jail->sizes_tmp) {
+        (void) snprintf(line->tmp_bytes, sizeof(line->tmp_bytes), "%d", bytes);
+        add(line, "--size", line->tmp_bytes);
+    }
+
+    add(line, "--tmpfs", "/tmp", "--chdir", "/tmp");
+}
+
+/* Its environment is bwrap's own: anyone can read a command line. */
+static void
+add_program(mce_jail_line_t *line, const mce_jail_t *jail,
+            const mce_program_t *program)
+{
+    const mce_server_t *server = program->server;
+    const char *covered = "";
+
+    if (server->network[0] != '\0') {
+        add(line, "--share-net");
+    }
+
+    for (size_t i = 0; i < MCE_COUNT(program_folders); i++) {
+        add(line, "--ro-bind-try", program_folders[i], program_folders[i]);
+
+        for (size_t j = 0; j < MCE_COUNT(program->hidden); j++) {
+            if (mce_path_is_inside(program->hidden[j], program_folders[i])
+                && !mce_path_is_inside(program->hidden[j], covered))
+            {
+                covered = program->hidden[j];
+                add(line, "--tmpfs", covered);
+            }
+        }
+    }
+
+    add_devices_and_tmp(line, jail, MCE_PROGRAM_TMP_BYTES);
+
+    for (size_t i = 0; i < server->mount_count; i++) {
+        add(line, server->mounts[i].writable ? "--bind" : "--ro-bind",
+            program->sources[i], server->mounts[i].target);
+    }
+
+    (void) snprintf(line->limits[0], sizeof(line->limits[0]), "--data=%d",
+                    MCE_PROGRAM_MEMORY_MB << 20);
+    (void) snprintf(line->limits[1], sizeof(line->limits[1]), "--nproc=%d",
+                    MCE_PROGRAM_PROCESSES);
+
+    add(line, "--remount-ro", "/", PRLIMIT, "--core=0", line->limits[0],
+        line->limits[1], "--");
+    add_all(line, server->command);
+}
+
+static void
 add_files(mce_jail_line_t *line, const mce_jail_t *jail, bool lint)
 {
     for (size_t i = 0; i < MCE_COUNT(system_folders); i++) {
@@ -220,15 +274,8 @@ add_files(mce_jail_line_t *line, const mce_jail_t *jail, bool lint)
         add(line, "--ro-bind", jail->ruff, (MCE_SANDBOX_HOME "/bin/ruff"));
     }
 
-    add(line, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev");
-
-    if (jail->sizes_tmp) {
-        (void) snprintf(line->tmp_bytes, sizeof(line->tmp_bytes), "%d",
-                        MCE_SANDBOX_TMP_BYTES);
-        add(line, "--size", line->tmp_bytes);
-    }
-
-    add(line, "--tmpfs", "/tmp", "--chdir", "/tmp", "--remount-ro", "/");
+    add_devices_and_tmp(line, jail, MCE_SANDBOX_TMP_BYTES);
+    add(line, "--remount-ro", "/");
 }
 
 void
@@ -237,19 +284,25 @@ mce_jail_line(mce_jail_line_t *line, const mce_jail_t *jail,
 {
     *line = (mce_jail_line_t){0};
 
-    if (jail->nested) {
+    if (jail->nested && sandbox->program == NULL) {
         add_outer(line, jail);
     }
 
     add(line, jail->bwrap, "--unshare-all", "--unshare-user");
     add(line, "--uid", MCE_SANDBOX_USER, "--gid", MCE_SANDBOX_USER);
     add(line, "--cap-drop", "ALL", "--hostname", "sandbox");
-    add(line, "--as-pid-1", "--die-with-parent", "--new-session");
+    add(line, "--die-with-parent", "--new-session");
 
     if (jail->disables_userns) {
         add(line, "--disable-userns");
     }
 
+    if (sandbox->program != NULL) {
+        add_program(line, jail, sandbox->program);
+        return;
+    }
+
+    add(line, "--as-pid-1");
     add_files(line, jail, sandbox->kind == MCE_SANDBOX_LINT);
 
     for (size_t i = 0; mce_sandbox_environment[i][0] != NULL; i++) {

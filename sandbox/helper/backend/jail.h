@@ -5,7 +5,8 @@
 
 #include "helper/backend/driver.h"
 
-#define MCE_JAIL_MAX_WORDS 192
+/* A program has a command, and three words for each mount. */
+#define MCE_JAIL_MAX_WORDS (192 + 4 * MCE_PROGRAM_MAX_ITEMS)
 
 /* What was found on this machine.  An empty path was not. */
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     size_t count;
     mce_sandbox_command_t command;
     char tmp_bytes[24];
+    char limits[2][32];
     char folders[4][PATH_MAX];
 } mce_jail_line_t;
 

@@ -101,6 +101,12 @@ deliver_frames(mce_channel_t *channel)
 {
     mce_str_t rest = mce_buf_str(&channel->input);
 
+    if (channel->handler->bytes != NULL) {
+        channel->handler->bytes(channel->data, rest);
+        mce_buf_free(&channel->input);
+        return;
+    }
+
     while (channel->handler != NULL) {
         mce_frame_t frame;
         mce_err_t err;

@@ -18,6 +18,9 @@ typedef struct {
 
     /* The stream ended ("why" is NULL) or broke.  The owner must close it. */
     void (*ended)(void *data, const mce_err_t *why);
+
+    /* If set, the stream has no frames, and this takes it as it comes. */
+    void (*bytes)(void *data, mce_str_t bytes);
 } mce_channel_handler_t;
 
 /* Takes "fd", even when it fails. */

@@ -27,6 +27,9 @@ typedef struct {
     mce_generation_t *generation; /* the current one; never NULL */
     LIST_HEAD(, mce_subscriber_s) subscribers;
 
+    /* Those that are open, by their kind; see backend/backend.h. */
+    struct mce_backend_s *backends[MCE_BACKEND_COUNT];
+
     /* What the newest sandbox offers; NULL until one has started. */
     const char *packages;
     char packages_text[1024];

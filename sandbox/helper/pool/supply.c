@@ -281,7 +281,7 @@ on_frame(void *data, const mce_frame_t *frame)
 bool
 mce_supply_start(mce_pool_t *pool)
 {
-    static const mce_sandbox_handler_t handler = {on_frame, on_gone};
+    static const mce_sandbox_handler_t handler = {on_frame, on_gone, NULL};
     mce_slot_t *slot = calloc(1, sizeof(*slot));
 
     if (slot == NULL) {

@@ -203,7 +203,7 @@ note_unlisted(mce_worker_t *connection)
 void
 mce_workers_accept(mce_workers_t *workers, int fd, const struct ucred *peer)
 {
-    static const mce_channel_handler_t handler = {on_frame, on_ended};
+    static const mce_channel_handler_t handler = {on_frame, on_ended, NULL};
     mce_context_t *context = workers->context;
     bool unlisted = !is_worker(context, peer);
     size_t max_bytes =
