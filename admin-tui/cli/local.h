@@ -15,6 +15,8 @@ extern const mce_command_t mce_command_doctor;
 extern const mce_command_t mce_command_compile;
 extern const mce_command_t mce_command_clean;
 
+mce_exit_t mce_server_import(const mce_invocation_t *call);
+
 #define mce_auto_config __attribute__((cleanup(mce_config_free)))
 
 /* Writes one line, made inert, in one piece. */

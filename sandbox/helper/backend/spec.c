@@ -3,6 +3,7 @@
 #include "helper/backend/docker.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static void
@@ -25,7 +26,7 @@ put_list(mce_buf_t *out, const char *key, const char *const *words)
     mce_json_end_array(out);
 }
 
-/* A command replaces the image's entry point, unless it is only options. */
+/* A command replaces the image's entry point, unless it starts with "--". */
 static void
 put_program(mce_buf_t *out, const mce_program_t *program)
 {
@@ -41,8 +42,11 @@ put_program(mce_buf_t *out, const mce_program_t *program)
 
     const char *const *command = program->server->command;
 
-    if (command[0] != NULL) {
-        put_list(out, command[0][0] == '-' ? "Cmd" : "Entrypoint", command);
+    if (command[0] != NULL && strcmp(command[0], "--") != 0) {
+        put_list(out, "Entrypoint", command);
+
+    } else if (command[0] != NULL && command[1] != NULL) {
+        put_list(out, "Cmd", command + 1);
     }
 }
 
