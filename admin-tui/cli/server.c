@@ -389,8 +389,9 @@ const mce_command_t mce_server_commands[] = {
         .name = "server import",
         .operands = "FILE",
         .summary = "add the MCP servers of Claude, Cursor or VS Code",
-        .help = "FILE is the client's JSON file with \"mcpServers\" or \"servers\".\n"
-                "Secrets go into .env. FILE stays as it is.",
+        .help =
+            "FILE is the client's JSON file with \"mcpServers\" or \"servers\".\n"
+            "Secrets go into .env. FILE stays as it is.",
         .options =
             (const mce_option_t[]){
                 {"network", NULL, "let their programs use the network"},

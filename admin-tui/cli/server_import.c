@@ -23,24 +23,33 @@ import_one(const mce_invocation_t *call, mce_str_t name, mce_json_t server,
     };
 
     if (mce_config_read_text(paths->env, &text, err) != MCE_OK
-        || mce_env_parse(&env, paths->env, mce_buf_str(&text), &arena, err) != MCE_OK
+        || mce_env_parse(&env, paths->env, mce_buf_str(&text), &arena, err)
+               != MCE_OK
         || mce_import_server(&import, name, server, err) != MCE_OK
-        || mce_edit_add_server(paths, NULL, (mce_json_t){mce_buf_str(&import.entry)}, err) != MCE_OK)
+        || mce_edit_add_server(paths, NULL,
+                               (mce_json_t){mce_buf_str(&import.entry)}, err)
+               != MCE_OK)
     {
         return MCE_ERROR;
     }
 
-    mce_json_iter_t iter = mce_json_iter((mce_json_t){mce_buf_str(&import.secrets)});
+    mce_json_iter_t iter =
+        mce_json_iter((mce_json_t){mce_buf_str(&import.secrets)});
 
-    mce_say(stdout, "Added %s%s.", name.data,
-            mce_json_has(server, "url") ? ""
-            : import.network ? "; it sees only the folders in its \"mounts\""
-                             : "; it has no network, and sees only the folders in its \"mounts\"");
+    mce_say(
+        stdout, "Added %s%s.", name.data,
+        mce_json_has(server, "url") ? ""
+        : import.network
+            ? "; it sees only the folders in its \"mounts\""
+            : "; it has no network, and sees only the folders in its \"mounts\"");
 
     for (mce_json_t key, value; mce_json_next(&iter, &key, &value);) {
         const char *variable = mce_json_str(key, &arena).data;
 
-        if (mce_edit_set_variable(paths, variable, mce_json_str(value, &arena), err) != MCE_OK) {
+        if (mce_edit_set_variable(paths, variable, mce_json_str(value, &arena),
+                                  err)
+            != MCE_OK)
+        {
             return MCE_ERROR;
         }
 

@@ -102,6 +102,14 @@ typedef struct {
     bool secret; /* used in a credential or a header, not just in a URL */
 } mce_variable_t;
 
+#define MCE_PROGRAM_MAX_ITEMS 256 /* in each of its lists */
+
+typedef struct {
+    const char *source; /* on the machine */
+    const char *target;
+    bool writable;
+} mce_mount_t;
+
 typedef struct {
     const char *name;
     const char *module;
@@ -114,6 +122,10 @@ typedef struct {
     const char *const *command;
     const char *const *env; /* "NAME=value" */
     const char *image;
+    const char *network; /* the engine's name for it; "" for none */
+    const mce_mount_t *mounts;
+    size_t mount_count;
+    bool shared; /* among callers */
 
     const char *skills_url;
     const char *ref_root;

@@ -165,7 +165,8 @@ is_literal_secret(const mce_tree_t *parent, const mce_tree_t *node)
 
     mce_str_t key = mce_str(node->key);
 
-    if (strcmp(parent->key, "env") == 0 || (mce_url_is_http(text) && strpbrk(text, "?@") != NULL)
+    if (strcmp(parent->key, "env") == 0
+        || (mce_url_is_http(text) && strpbrk(text, "?@") != NULL)
         || mce_words_have("headers value", key))
     {
         return true;

@@ -42,7 +42,8 @@ blank_extras(char *text)
 int
 mce_import_list(mce_buf_t *file, mce_json_t *servers, mce_err_t *err)
 {
-    static const char *const places[] = {"mcpServers", "servers", "mcp.servers"};
+    static const char *const places[] = {"mcpServers", "servers",
+                                         "mcp.servers"};
     mce_json_t root;
 
     if (mce_text_normalize(file, err) != MCE_OK) {
@@ -80,7 +81,8 @@ holds_secret(mce_str_t name, mce_str_t value)
     }
 
     for (size_t i = 0; i < value.len && (run < 20 || digits < 2); i++) {
-        bool goes_on = mce_is_alnum(value.data[i]) || strchr("-_", value.data[i]);
+        bool goes_on =
+            mce_is_alnum(value.data[i]) || strchr("-_", value.data[i]);
 
         run = goes_on ? run + 1 : 0;
         digits = goes_on ? digits + mce_is_digit(value.data[i]) : 0;
@@ -98,7 +100,9 @@ name_variable(mce_import_t *import, mce_str_t word)
     mce_auto_buf mce_buf_t text = MCE_BUF(3 * MAX_NAME_BYTES);
     mce_str_t stem = import->stem;
 
-    if (!mce_is_lower(mce_to_lower(stem.data[0])) || mce_str_starts_nocase(stem, "mce")) {
+    if (!mce_is_lower(mce_to_lower(stem.data[0]))
+        || mce_str_starts_nocase(stem, "mce"))
+    {
         mce_buf_puts(&text, "X_");
     }
 
@@ -107,7 +111,8 @@ name_variable(mce_import_t *import, mce_str_t word)
                    MCE_STR_ARG(mce_str_slice(word, 0, MAX_NAME_BYTES)));
 
     for (size_t i = 0; i < text.len; i++) {
-        text.data[i] = mce_is_alnum(text.data[i]) ? mce_to_upper(text.data[i]) : '_';
+        text.data[i] =
+            mce_is_alnum(text.data[i]) ? mce_to_upper(text.data[i]) : '_';
     }
 
     mce_str_t name = mce_arena_copy(import->arena, mce_buf_str(&text));
@@ -116,12 +121,14 @@ name_variable(mce_import_t *import, mce_str_t word)
         mce_str_t quoted = mce_arena_printf(import->arena, "\"%s\"", name.data);
 
         if (mce_env_find(import->env, name.data) == NULL
-            && mce_str_find(mce_buf_str(&import->secrets), quoted) == MCE_NOT_FOUND)
+            && mce_str_find(mce_buf_str(&import->secrets), quoted)
+                   == MCE_NOT_FOUND)
         {
             break;
         }
 
-        name = mce_arena_printf(import->arena, "%s_%zu", mce_buf_str(&text).data, n);
+        name = mce_arena_printf(import->arena, "%s_%zu",
+                                mce_buf_str(&text).data, n);
     }
 
     return name;
@@ -150,8 +157,11 @@ convert(mce_import_t *import, mce_str_t name, mce_str_t word, mce_str_t value)
 
         } else if (mce_str_starts(value, "${input:")) {
             len = mce_str_before(value, '}').len;
-            mce_buf_printf(&out, "${%s",
-                name_variable(import, mce_str_slice(value, strlen("${input:"), len)).data);
+            mce_buf_printf(
+                &out, "${%s",
+                name_variable(import,
+                              mce_str_slice(value, strlen("${input:"), len))
+                    .data);
 
         } else {
             mce_buf_putc(&out, value.data[0]);
@@ -182,8 +192,9 @@ put_pairs(mce_import_t *import, mce_buf_t *out, mce_json_t pairs)
         mce_str_t name = text_of(import, key);
 
         if (!mce_json_is_unset(value)) {
-            mce_json_put_str(out, name.data,
-                             convert(import, name, name, text_of(import, value)));
+            mce_json_put_str(
+                out, name.data,
+                convert(import, name, name, text_of(import, value)));
         }
     }
 }
@@ -197,10 +208,13 @@ put_arguments(mce_import_t *import, mce_json_iter_t *args)
     for (mce_json_t item; mce_json_next(args, NULL, &item);) {
         mce_str_t word = text_of(import, item);
         bool is_option = mce_str_starts(word, "-");
-        size_t head = is_option ? MCE_MIN(mce_str_before(word, '=').len + 1, word.len) : 0;
+        size_t head = is_option
+                          ? MCE_MIN(mce_str_before(word, '=').len + 1, word.len)
+                          : 0;
 
         if (is_option) {
-            option = mce_arena_copy(import->arena, mce_str_slice(word, 0, head));
+            option =
+                mce_arena_copy(import->arena, mce_str_slice(word, 0, head));
         }
 
         mce_str_t value = convert(import, option, MCE_STR("SECRET"),
@@ -240,29 +254,34 @@ put_container(mce_import_t *import, mce_json_iter_t *args, mce_json_t given,
         if (!mce_words_have("-e --env -v --volume", word)
             || !mce_json_next(args, NULL, &item))
         {
-            return mce_fail(err, MCE_E_VALIDATION,
-                            "docker's option %.*s is not understood; write this entry by hand",
-                            MCE_STR_ARG(mce_str_before(word, '=')));
+            return mce_fail(
+                err, MCE_E_VALIDATION,
+                "docker's option %.*s is not understood; write this entry by hand",
+                MCE_STR_ARG(mce_str_before(word, '=')));
         }
 
         mce_str_t value = text_of(import, item);
-        mce_str_t name = mce_arena_copy(import->arena, mce_str_before(value, '='));
+        mce_str_t name =
+            mce_arena_copy(import->arena, mce_str_before(value, '='));
 
         if (mce_words_have("-v --volume", word)) {
-            bool has_mode = mce_str_ends(value, ":ro") || mce_str_ends(value, ":rw");
+            bool has_mode =
+                mce_str_ends(value, ":ro") || mce_str_ends(value, ":rw");
 
             mce_json_put_str(&mounts, NULL,
                              mce_arena_printf(import->arena, "%s%s", value.data,
                                               has_mode ? "" : ":rw"));
 
         } else if (name.len < value.len) {
-            mce_json_put_str(env, name.data,
-                             convert(import, name, name,
-                                     mce_str_slice(value, name.len + 1, value.len)));
+            mce_json_put_str(
+                env, name.data,
+                convert(import, name, name,
+                        mce_str_slice(value, name.len + 1, value.len)));
 
         } else if (!mce_json_has(given, name.data)) {
-            mce_json_put_str(env, name.data,
-                             mce_arena_printf(import->arena, "${%s}", name.data));
+            mce_json_put_str(
+                env, name.data,
+                mce_arena_printf(import->arena, "${%s}", name.data));
         }
     }
 
@@ -326,8 +345,9 @@ mce_import_server(mce_import_t *import, mce_str_t name, mce_json_t server,
     }
 
     if (mce_json_is(mce_json_get(server, "type"), "sse")) {
-        return mce_fail(err, MCE_E_VALIDATION,
-                        "MCE does not speak the SSE transport of 2024; add the server's Streamable HTTP URL");
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "MCE does not speak the SSE transport of 2024; add the server's Streamable HTTP URL");
     }
 
     mce_json_begin_object(&import->secrets, NULL);

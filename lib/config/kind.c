@@ -2,8 +2,6 @@
 
 #include "config/loader.h"
 
-#define MAX_LIST_ITEMS 256
-
 typedef struct {
     const char *key;
     mce_kind_t kind;
@@ -56,9 +54,9 @@ read_strings(mce_loader_t *l, const mce_tree_t *node,
         return mce_fail_memory(l->err);
     }
 
-    if (count > MAX_LIST_ITEMS) {
+    if (count > MCE_PROGRAM_MAX_ITEMS) {
         return mce_field_fail(l, node, "%s may have %d items", node->key,
-                              MAX_LIST_ITEMS);
+                              MCE_PROGRAM_MAX_ITEMS);
     }
 
     for (size_t i = 0; i < count; i++) {
@@ -86,6 +84,102 @@ read_strings(mce_loader_t *l, const mce_tree_t *node,
     *result = items;
 
     return MCE_OK;
+}
+
+/* "SOURCE[:TARGET][:ro|:rw]" */
+static int
+read_mount(mce_loader_t *l, const mce_tree_t *node, const char *item,
+           mce_mount_t *mount)
+{
+    mce_str_t rest = mce_str(item);
+
+    mount->writable = mce_str_ends(rest, ":rw");
+    rest.len -= mount->writable || mce_str_ends(rest, ":ro") ? 3 : 0;
+
+    mce_str_t source = mce_str_before(rest, ':');
+    mce_str_t target = mce_str_slice(rest, source.len + 1, rest.len);
+    mce_value_t path = {.text = mce_arena_copy(l->arena, source).data,
+                        .place = l->paths->swaggers};
+
+    if (mce_value_as_path(l, &path) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    mount->source = path.text;
+    mount->target =
+        target.len > 0 ? mce_arena_copy(l->arena, target).data : path.text;
+
+    if (l->server->fault[0] == '\0'
+        && (source.len == 0 || source.data[0] == '~' || mount->target[0] != '/'
+            || strchr(mount->target, ':') != NULL))
+    {
+        return mce_field_fail(l, node,
+                              "a mount is \"/PATH\" or \"/PATH:/INSIDE\", "
+                              "with \":rw\" after it to allow writing");
+    }
+
+    return MCE_OK;
+}
+
+static int
+read_mounts(mce_loader_t *l, const mce_tree_t *list)
+{
+    const char *const *items;
+
+    if (list == NULL) {
+        return MCE_OK;
+    }
+
+    if (list->kind != MCE_TREE_LIST) {
+        return mce_field_fail(
+            l, list, "mounts must be a list, such as [\"/srv/repo:rw\"]");
+    }
+
+    mce_mount_t *mounts =
+        mce_arena_array(l->arena, list->count + 1, sizeof(*mounts));
+
+    if (mounts == NULL) {
+        return mce_fail_memory(l->err);
+    }
+
+    int rc = read_strings(l, list, &items);
+
+    for (size_t i = 0; rc == MCE_OK && i < list->count; i++) {
+        rc = read_mount(l, &list->items[i], items[i], &mounts[i]);
+    }
+
+    l->server->mounts = mounts;
+    l->server->mount_count = list->count;
+
+    return rc;
+}
+
+static int
+read_network(mce_loader_t *l, const mce_tree_t *node)
+{
+    mce_server_t *server = l->server;
+    mce_value_t value;
+    bool wanted;
+
+    if (mce_field_read(l, node, 0, &value) != MCE_OK
+        || mce_value_as_line(l, &value) != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    if (value.text[0] == '\0' || strcmp(value.text, "none") == 0) {
+        return MCE_OK;
+    }
+
+    if (mce_value_as_bool(l, &value, &wanted) == MCE_OK) {
+        server->network = wanted ? "bridge" : "";
+        return MCE_OK;
+    }
+
+    server->network = value.text;
+
+    /* Only an engine has networks with names. */
+    return server->image[0] != '\0' ? MCE_OK : MCE_ERROR;
 }
 
 static int
@@ -120,6 +214,24 @@ read_program(mce_loader_t *l, const mce_tree_t *entry, const char *key)
     }
 
     server->image = image.text;
+
+    const mce_tree_t *shared = mce_tree_get(entry, "shared");
+    mce_value_t value;
+
+    if (read_mounts(l, mce_tree_get(entry, "mounts")) != MCE_OK
+        || read_network(l, mce_tree_get(entry, "network")) != MCE_OK
+        || (shared != NULL
+            && (mce_field_read(l, shared, 0, &value) != MCE_OK
+                || mce_value_as_bool(l, &value, &server->shared) != MCE_OK)))
+    {
+        return MCE_ERROR;
+    }
+
+    if (server->command[0] == NULL && image.text[0] == '\0'
+        && !server->fault[0]) {
+        return mce_field_fail(l, entry, "mcp_image is empty");
+    }
+
     server->base_url =
         mce_arena_printf(l->arena, "http://%s.stdio.invalid/", server->module)
             .data;
@@ -131,7 +243,8 @@ static const form_t forms[] = {
     {"swagger_url", MCE_KIND_OPENAPI, "base_url ref_root downloads",
      read_description},
     {"mcp_url", MCE_KIND_MCP, "", read_endpoint},
-    {"mcp_command", MCE_KIND_MCP, "mcp_image env", read_program},
+    {"mcp_command", MCE_KIND_MCP, "mcp_image env mounts network shared",
+     read_program},
     {"graphql_url", MCE_KIND_GRAPHQL, "graphql_schema", read_endpoint},
 };
 
@@ -187,7 +300,7 @@ mce_kind_read(mce_loader_t *l, const mce_tree_t *entry)
 {
     mce_server_t *server = l->server;
 
-    server->location = server->base_url = server->image = "";
+    server->location = server->base_url = server->image = server->network = "";
 
     for (size_t i = 0; i < MCE_COUNT(forms); i++) {
         if (!has_form(entry, &forms[i])) {

@@ -14,7 +14,7 @@ static const char keys[] =
     "name swagger_url base_url auth_header auth extra_headers is_read_only "
     "skills_url top_level_functions writes rules ref_root ca_file client_cert "
     "client_key headers description rate_limit reads downloads mcp_url "
-    "mcp_command mcp_image env graphql_url graphql_schema";
+    "mcp_command mcp_image env mounts network shared graphql_url graphql_schema";
 
 bool
 mce_server_is_remote(const mce_server_t *server)

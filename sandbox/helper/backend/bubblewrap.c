@@ -189,9 +189,8 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
         .args = (char **) line.words,
         .env = program ? (char **) program->environment : no_environment,
         .cwd = "/",
-        .flags =
-            UV_PROCESS_DETACHED
-            | (as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
+        .flags = UV_PROCESS_DETACHED
+                 | (as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
         .stdio_count = MCE_COUNT(stdio),
         .stdio = stdio,
         .uid = MCE_NOBODY,
@@ -221,8 +220,10 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
 static int
 launch(mce_bubble_t *bubble, mce_err_t *err)
 {
-    static const mce_channel_handler_t frames = {on_frame, on_stream_ended, NULL};
-    static const mce_channel_handler_t output = {NULL, on_stream_ended, on_stdout};
+    static const mce_channel_handler_t frames = {on_frame, on_stream_ended,
+                                                 NULL};
+    static const mce_channel_handler_t output = {NULL, on_stream_ended,
+                                                 on_stdout};
     static const mce_channel_handler_t log = {NULL, close_log, on_stderr};
     mce_sandbox_t *sandbox = &bubble->sandbox;
     int fds[2];
@@ -252,9 +253,9 @@ launch(mce_bubble_t *bubble, mce_err_t *err)
 
     mce_auto_close int their_stream = fds[1];
 
-    bubble->channel =
-        mce_channel_open(sandbox->backend->context->loop, fds[0],
-                         sandbox->max_frame_bytes, sandbox->program ? &output : &frames, bubble, err);
+    bubble->channel = mce_channel_open(
+        sandbox->backend->context->loop, fds[0], sandbox->max_frame_bytes,
+        sandbox->program ? &output : &frames, bubble, err);
 
     if (bubble->channel == NULL) {
         return MCE_ERROR;

@@ -176,7 +176,8 @@ on_link_event(void *data, const mce_attach_event_t *event)
         return;
     }
 
-    if (container->sandbox.program != NULL && event->kind != MCE_ATTACH_OPENED) {
+    if (container->sandbox.program != NULL && event->kind != MCE_ATTACH_OPENED)
+    {
         mce_program_note_output(&container->sandbox, event->bytes,
                                 event->kind == MCE_ATTACH_STDERR);
         return;

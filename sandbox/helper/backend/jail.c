@@ -25,9 +25,19 @@ static const char *const system_folders[] = {
 
 /* What the machine's programs need; nothing of /etc that could be secret. */
 static const char *const program_folders[] = {
-    "/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/etc/alternatives",
-    "/etc/hosts", "/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf",
-    "/etc/resolv.conf", "/etc/ssl/certs",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/opt",
+    "/etc/alternatives",
+    "/etc/hosts",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/nsswitch.conf",
+    "/etc/resolv.conf",
+    "/etc/ssl/certs",
 };
 
 /* Without symbolic links, which could lead outside the jail; or empty. */
@@ -62,7 +72,8 @@ is_visible(const mce_jail_t *jail, const char *path)
         }
     }
 
-    return mce_path_is_inside(path, jail->runtime) || mce_path_is_inside(path, jail->packages);
+    return mce_path_is_inside(path, jail->runtime)
+           || mce_path_is_inside(path, jail->packages);
 }
 
 static bool

@@ -190,7 +190,8 @@ mce_program_note_output(mce_sandbox_t *sandbox, mce_str_t bytes, bool is_stderr)
     }
 }
 
-/* A line whose start is lost could hold a part of a secret, which no scrubber would know. */
+/* A line whose start is lost could hold a part of a secret, which no scrubber
+ * would know. */
 void
 mce_program_fail_ended(mce_sandbox_t *sandbox)
 {

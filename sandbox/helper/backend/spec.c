@@ -119,7 +119,8 @@ put_resources(mce_buf_t *out, const mce_docker_t *docker, bool program)
     mce_json_put_int(out, "MemorySwap", memory_bytes);
     mce_json_put_int(out, "CpuPeriod", 100000);
     mce_json_put_int(out, "CpuQuota", percent * 1000);
-    mce_json_put_int(out, "PidsLimit", program ? MCE_PROGRAM_PROCESSES : MCE_SANDBOX_PROCESSES);
+    mce_json_put_int(out, "PidsLimit",
+                     program ? MCE_PROGRAM_PROCESSES : MCE_SANDBOX_PROCESSES);
 
     /* If the machine runs short, a sandbox goes before nginx does. */
     mce_json_put_int(out, "OomScoreAdj", 1000);
@@ -131,10 +132,11 @@ put_folders(mce_buf_t *out, const mce_docker_t *docker, bool program)
     char options[96];
 
     /* Podman refuses "nr_inodes"; files still count as memory. */
-    (void) snprintf(
-        options, sizeof(options), "rw,%s,nosuid,nodev,mode=1777,size=%d%s",
-        program ? "exec" : "noexec",
-        program ? MCE_PROGRAM_TMP_BYTES : MCE_SANDBOX_TMP_BYTES, docker->podman || program ? "" : ",nr_inodes=4096");
+    (void) snprintf(options, sizeof(options),
+                    "rw,%s,nosuid,nodev,mode=1777,size=%d%s",
+                    program ? "exec" : "noexec",
+                    program ? MCE_PROGRAM_TMP_BYTES : MCE_SANDBOX_TMP_BYTES,
+                    docker->podman || program ? "" : ",nr_inodes=4096");
 
     mce_json_begin_object(out, "Tmpfs");
     mce_json_put_text(out, "/tmp", options);
@@ -186,7 +188,8 @@ mce_container_put_spec(mce_buf_t *out, const mce_container_t *container)
         put_program(out, program);
 
     } else {
-        mce_json_put_text(out, "Image", lint ? docker->lint_image : docker->image);
+        mce_json_put_text(out, "Image",
+                          lint ? docker->lint_image : docker->image);
         put_process(out, &container->sandbox);
     }
 

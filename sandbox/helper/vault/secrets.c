@@ -213,6 +213,49 @@ is_secret_part(const mce_server_t *server, const char *part)
                && strstr(target, part));
 }
 
+/* What comes from a variable is a secret; what is written out may be one. */
+static void
+learn_environment(mce_scrubber_t *scrubber, const mce_server_t *server)
+{
+    for (const char *const *item = server->env; item && *item; item++) {
+        mce_http_header_t pair = mce_pair_split(mce_str(*item));
+        bool secret = mce_wildcard_fits(pair.name, secret_words)
+                      || mce_looks_random(pair.value);
+
+        for (size_t i = 0; i < server->variable_count; i++) {
+            mce_str_t part = mce_str(server->variables[i].value);
+
+            if (part.len > 0 && mce_str_find(pair.value, part) != MCE_NOT_FOUND)
+            {
+                learn(scrubber, pair.name, part);
+            }
+        }
+
+        if (secret) {
+            learn(scrubber, pair.name, pair.value);
+        }
+
+        if (strstr(*item, "://") != NULL) {
+            learn_proxy(scrubber, *item);
+        }
+    }
+
+    /* These may stand in its command. */
+    for (size_t i = 0; server->command && i < server->variable_count; i++) {
+        const mce_variable_t *variable = &server->variables[i];
+
+        if (mce_wildcard_fits(mce_str(variable->name), secret_words)
+            || mce_looks_random(mce_str(variable->value)))
+        {
+            learn(scrubber, MCE_STR_EMPTY, mce_str(variable->value));
+        }
+
+        if (strstr(variable->value, "://") != NULL) {
+            learn_proxy(scrubber, variable->value);
+        }
+    }
+}
+
 static void
 learn_server(mce_scrubber_t *scrubber, const mce_server_t *server)
 {
@@ -224,6 +267,7 @@ learn_server(mce_scrubber_t *scrubber, const mce_server_t *server)
     mce_secrets_learn_value(scrubber, auth->name, value);
     mce_secrets_learn_value(scrubber, "Cookie", mce_str(server->cookie));
     learn(scrubber, MCE_STR("client_secret"), client_secret);
+    learn_environment(scrubber, server);
 
     /* A bearer token may have a scheme of its own in front. */
     if (mce_str_starts(value, "Bearer ")) {

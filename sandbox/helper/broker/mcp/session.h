@@ -46,9 +46,10 @@ typedef struct {
     /* Frees "shared", after the last session. */
     void (*stop)(void *shared);
 
-    int64_t idle_ms;    /* after which a session is closed */
-    int64_t silence_ms; /* that shows a server to be of the old era; or 0 */
-    int64_t linger_ms;  /* after an answer, to wait for mce_mcp_sent() */
+    size_t max_sessions; /* for each server; 0 for no limit of its own */
+    int64_t idle_ms;     /* after which a session is closed */
+    int64_t silence_ms;  /* that shows a server to be of the old era; or 0 */
+    int64_t linger_ms;   /* after an answer, to wait for mce_mcp_sent() */
 } mce_mcp_transport_t;
 
 /* All transports, in the order in which they are asked; then NULL. */
@@ -69,6 +70,7 @@ struct mce_mcp_session_s {
     mce_mcp_sessions_t *sessions;
     const mce_mcp_transport_t *transport;
     char key[MCE_HASH_TEXT_SIZE];
+    uint64_t server;                 /* the hash of its name */
     char run_id[MCE_HASH_TEXT_SIZE]; /* that had the latest answer */
     mce_mcp_call_t *opener;
     int64_t last_id;
@@ -109,6 +111,7 @@ struct mce_mcp_call_s {
     bool failed;
     bool in_flight;
     bool renewed;
+    bool skips_discovery;
 };
 
 /*

@@ -10,7 +10,6 @@
 
 struct mce_mcp_sessions_s {
     LIST_HEAD(, mce_mcp_session_s) all;
-    size_t count;
     mce_subscriber_t subscriber;
     mce_mcp_transports_t transports;
     void *shared[MAX_TRANSPORTS];
@@ -24,7 +23,6 @@ close_session(mce_mcp_session_t *session)
     }
 
     LIST_REMOVE(session, link);
-    session->sessions->count--;
     mce_buf_free(&session->about);
     free(session);
 }
@@ -95,39 +93,72 @@ make_key(char key[MCE_HASH_TEXT_SIZE], const mce_delivery_t *delivery,
     mce_json_put_text(&text, NULL, server->image);
     put_list(&text, server->command);
     put_list(&text, server->env);
+    mce_json_put_text(&text, NULL, server->network);
+
+    for (size_t i = 0; i < server->mount_count; i++) {
+        mce_json_put_text(&text, NULL, server->mounts[i].source);
+        mce_json_put_text(&text, NULL, server->mounts[i].target);
+        mce_json_put_bool(&text, NULL, server->mounts[i].writable);
+    }
+
     mce_sha256_text(key, mce_buf_str(&text));
 
     return !text.failed;
 }
 
-/* If the table is full, the session that has been idle longest gives way. */
 static mce_mcp_session_t *
 find_session(mce_mcp_sessions_t *sessions, const char *key, bool fresh)
 {
-    mce_mcp_session_t *oldest = NULL;
     mce_mcp_session_t *session;
 
     LIST_FOREACH (session, &sessions->all, link) {
         if (!session->retired && strcmp(session->key, key) == 0) {
-            if (!fresh) {
-                return session;
-            }
+            session->retired = fresh;
+            return fresh ? NULL : session;
+        }
+    }
 
-            session->retired = true;
+    return NULL;
+}
+
+/*
+ * At the limit for a server, or for all if that is 0, the session that has been
+ * idle longest gives way.
+ */
+static int
+make_way(mce_mcp_sessions_t *sessions, uint64_t server, size_t limit,
+         mce_err_t *err)
+{
+    mce_mcp_session_t *oldest = NULL;
+    mce_mcp_session_t *session;
+    size_t count = 0;
+
+    LIST_FOREACH (session, &sessions->all, link) {
+        if (server != 0 && session->server != server) {
+            continue;
         }
 
+        count++;
+
         if (LIST_EMPTY(&session->calls)
-            && (oldest == NULL || session->used_ms < oldest->used_ms))
+            && (oldest == NULL || session->retired
+                || (!oldest->retired && session->used_ms < oldest->used_ms)))
         {
             oldest = session;
         }
     }
 
-    if (sessions->count == MAX_SESSIONS && oldest != NULL) {
+    if (count >= limit && oldest == NULL) {
+        return mce_fail(err, MCE_E_LIMIT,
+                        "%zu sessions with %s are in use; try again later",
+                        limit, server != 0 ? "this server" : "MCP servers");
+    }
+
+    if (count >= limit) {
         close_session(oldest);
     }
 
-    return NULL;
+    return MCE_OK;
 }
 
 int
@@ -157,11 +188,14 @@ mce_mcp_join(mce_mcp_call_t *call, bool fresh, mce_err_t *err)
     mce_mcp_session_t *session = find_session(sessions, key, fresh);
 
     if (session == NULL) {
-        if (sessions->count == MAX_SESSIONS) {
-            return mce_fail(
-                err, MCE_E_LIMIT,
-                "%d sessions with MCP servers are in use; try again later",
-                MAX_SESSIONS);
+        uint64_t server =
+            mce_str_hash(mce_str(delivery->options.server->module));
+        size_t limit = call->transports[row]->max_sessions;
+
+        if ((limit > 0 && make_way(sessions, server, limit, err) != MCE_OK)
+            || make_way(sessions, 0, MAX_SESSIONS, err) != MCE_OK)
+        {
+            return MCE_ERROR;
         }
 
         if ((session = malloc(sizeof(*session))) == NULL) {
@@ -173,11 +207,11 @@ mce_mcp_join(mce_mcp_call_t *call, bool fresh, mce_err_t *err)
             .shared = &sessions->shared[row],
             .about = MCE_BUF(ABOUT_MAX_BYTES),
             .sessions = sessions,
+            .server = server,
             .transport = call->transports[row],
         };
         memcpy(session->key, key, sizeof(key));
         LIST_INSERT_HEAD(&sessions->all, session, link);
-        sessions->count++;
     }
 
     call->session = session;

@@ -234,6 +234,11 @@ send_step(mce_mcp_call_t *call, mce_mcp_step_t step)
     } else if (mce_buf_check(&call->message, "the request", &call->fault.err)
                == MCE_OK)
     {
+        bool may_be_silent =
+            step == MCE_MCP_DISCOVER && transport->silence_ms > 0;
+
+        mce_mcp_after(call, may_be_silent ? transport->silence_ms : INT64_MAX,
+                      may_be_silent ? conclude_step : time_out);
         call->in_flight = true;
         call->failed = transport->send(call, &call->fault.err) != MCE_OK;
 
@@ -243,12 +248,6 @@ send_step(mce_mcp_call_t *call, mce_mcp_step_t step)
 
     if (call->failed) {
         finish(call);
-
-    } else if (step == MCE_MCP_DISCOVER && transport->silence_ms > 0) {
-        mce_mcp_after(call, transport->silence_ms, conclude_step);
-
-    } else {
-        mce_mcp_after(call, INT64_MAX, time_out);
     }
 }
 
@@ -291,8 +290,9 @@ proceed(mce_mcp_call_t *call)
 
     } else if (session->opener == NULL) {
         session->opener = call;
-        session->modern = true;
-        send_step(call, MCE_MCP_DISCOVER);
+        session->modern = !call->skips_discovery;
+        send_step(call,
+                  session->modern ? MCE_MCP_DISCOVER : MCE_MCP_INITIALIZE);
 
     } else {
         mce_mcp_after(call, INT64_MAX, time_out);
@@ -406,6 +406,14 @@ conclude_step(mce_mcp_call_t *call)
     int status = call->delivery->exchange->response.status;
 
     release(call);
+
+    /* Some old programs die of a method that they do not know. */
+    if (call->failed && call->step == MCE_MCP_DISCOVER && session->retired) {
+        call->failed = false;
+        call->skips_discovery = true;
+        proceed(call);
+        return;
+    }
 
     if (call->failed) {
         finish(call);

@@ -2,11 +2,13 @@
 
 #include "helper/broker/mcp/http.h"
 #include "helper/broker/mcp/result.h"
+#include "helper/broker/mcp/stdio.h"
 #include "helper/broker/openapi/argument.h"
 
 #define HEADER_MARK "header/" /* see compiler/mcp/tools.h */
 
-static const mce_mcp_transport_t *const transports[] = {&mce_mcp_http, NULL};
+static const mce_mcp_transport_t *const transports[] = {&mce_mcp_http,
+                                                        &mce_mcp_stdio, NULL};
 
 /* Whatever a catalog says, a tool is a POST: only the operator makes it a read.
  */
