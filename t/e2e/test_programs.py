@@ -129,11 +129,8 @@ def test_its_secret_reaches_it_and_never_comes_back(stack):
 
 def test_callers_share_one_only_if_told_to(stack):
     other = stack.add_key("other")
-    wait_for(
-        lambda: (
-            stack.post({"jsonrpc": "2.0", "id": 1, "method": "ping"}, other).is_success
-        )
-    )
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    wait_for(lambda: stack.post(ping, other).is_success, "the new key")
 
     for server, seen in (("plain", None), ("open", 7)):
         assert attempt(stack, "kept = 7", server)["success"]
@@ -224,8 +221,8 @@ def test_real_servers_work(make_stack, files):
             "env": {"PYTHONPATH": "/opt/mce/site-packages"},
         },
     ]
-    stack = make_stack(servers, WARM, with_key=True, start=False)
-    reader = stack.add_key("reader", "--scope", "*:read")
+    stack = make_stack(servers, WARM, start=False)
+    reader = stack.add_key("reader", "--read-only")
     stack.start()
     add = (
         "from git.functions import git_add\ngit_add(repo_path='/repo', files=['a.txt'])"

@@ -176,9 +176,10 @@ mce_vault_warn(mce_vault_t *vault, const char *execution_id, mce_str_t subject,
 {
     mce_auto_buf mce_buf_t clean = MCE_BUF(MCE_LOGIN_MAX_BYTES);
 
+    mce_scrub_append(&clean, vault->scrubber, mce_str(fault->err.message));
+    mce_buf_puts(&clean, detail[0] != '\0' ? ": " : "");
     mce_scrub_append(&clean, vault->scrubber, mce_str(detail));
-    mce_log(MCE_LOG_WARNING, execution_id, "%.*s: %s%s%.*s",
-            MCE_STR_ARG(subject), fault->err.message, clean.len > 0 ? ": " : "",
+    mce_log(MCE_LOG_WARNING, execution_id, "%.*s: %.*s", MCE_STR_ARG(subject),
             MCE_STR_ARG(mce_utf8_head(mce_buf_str(&clean), MCE_ERR_MAX_BYTES)));
 }
 
