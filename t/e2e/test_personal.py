@@ -292,6 +292,25 @@ def test_a_removal_during_a_refresh_stands(stack, api, alice):
     assert not stack.mce_json("connection", "list", alice.name)
 
 
+def test_a_token_that_cannot_be_stored_is_neither_used_nor_lost(stack, api, alice):
+    issuer = Issuer(api)
+    issuer.lifetime = 0
+    alice.connect()
+    issuer.lifetime = 600
+    refuse = "BEFORE UPDATE ON connections BEGIN SELECT raise(FAIL, 'full'); END"
+
+    with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db:
+        assert stack.stop_helper() == 0
+        db.execute(f"CREATE TRIGGER refuse {refuse}")
+        stack.start_helper()
+        assert "cannot be stored" in alice.run("oauth")["error"]
+        assert api.requests[-1].path == "/token"
+        db.execute("DROP TRIGGER refuse")
+
+    wait_for(lambda: alice.run("oauth")["success"], "the stored token")
+    assert issuer.refreshes == 1
+
+
 def test_token_exchange(stack, provider, api, alice, bob, monkeypatch):
     before = provider.count("/token")
 
@@ -347,6 +366,14 @@ def test_the_key_rotates_and_a_row_opens_for_nobody_else(stack, api, alice, bob)
     secret, _ = alice.paste("pasted"), bob.paste("pasted")
     path = stack.dir / "state/connections.key"
     (old,) = json.loads(path.read_text())["keys"]
+
+    assert stack.stop_helper() == 0
+    with contextlib.closing(sqlite3.connect(stack.dir / "state/mce.db")) as db, db:
+        db.executemany(
+            "INSERT INTO connections VALUES (?, 'gone', 'gone', '', 1, 1, 'damaged')",
+            [(n,) for n in range(150)],
+        )
+    stack.start_helper()
 
     stack.mce("connection", "rotate")
     (new,) = json.loads(path.read_text())["keys"]

@@ -126,6 +126,7 @@ def test_two_people_connect_their_own_accounts(make_stack, gitea, tmp_path):
         for name, token in tokens.items():
             assert stack.execute(SCRIPT, token)["data"] == [f"{name}/diary"]
 
+        assert tab.inner_text("footer").endswith("person:dana")
         tab.click("text=Remove")
         assert "Not connected" in tab.inner_text("body")
         assert stack.execute(SCRIPT, tokens["dana"])["error_type"] == "connect"

@@ -82,21 +82,18 @@ read_id_token(mce_page_t *page, mce_str_t token, mce_err_t *err)
                                err);
 }
 
+/* The name in their agent's token is the one that admins know them by. */
 static void
-on_tokens(void *data, mce_json_t tokens, const mce_err_t *failure)
+on_person(void *data, const mce_row_t *person, const mce_err_t *failure)
 {
     mce_page_t *page = data;
     mce_auto_buf mce_buf_t url = MCE_BUF(MAX_TEXT_BYTES);
     mce_json_iter_t back = mce_json_iter(mce_json_get(page->flow, "back"));
     char separator = '?';
-    mce_err_t err;
 
-    if (failure != NULL
-        || read_id_token(page, mce_page_text(page, tokens, "id_token"), &err)
-               != MCE_OK)
-    {
-        fail(page, failure != NULL ? failure : &err);
-        return;
+    if (failure == NULL && person != NULL) {
+        mce_str_copy(page->person.name, sizeof(page->person.name),
+                     mce_row_text(person, "name"));
     }
 
     mce_buf_puts(&url, mce_context_settings(page->pages->context)->public_url);
@@ -111,6 +108,30 @@ on_tokens(void *data, mce_json_t tokens, const mce_err_t *failure)
 
     mce_session_begin(page);
     mce_page_redirect(page, mce_buf_str(&url));
+}
+
+static void
+on_tokens(void *data, mce_json_t tokens, const mce_err_t *failure)
+{
+    mce_page_t *page = data;
+    mce_err_t err;
+
+    if (failure != NULL
+        || read_id_token(page, mce_page_text(page, tokens, "id_token"), &err)
+               != MCE_OK)
+    {
+        fail(page, failure != NULL ? failure : &err);
+        return;
+    }
+
+    mce_provider_end(&page->request);
+
+    if (mce_person_get(page->pages->store, page->person.id, on_person, page,
+                       &err)
+        != MCE_OK)
+    {
+        fail(page, &err);
+    }
 }
 
 void

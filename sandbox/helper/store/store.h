@@ -248,7 +248,7 @@ size_t mce_approval_pending_count(const mce_store_t *store);
 void mce_person_note(mce_store_t *store, const mce_caller_t *person,
                      mce_str_t issuer, mce_str_t subject);
 
-/* Gives the last known "scope"; no row for a stranger. */
+/* Gives the last known "name" and "scope"; no row for a stranger. */
 int mce_person_get(mce_store_t *store, const char *id, mce_stored_pt done,
                    void *data, mce_err_t *err);
 

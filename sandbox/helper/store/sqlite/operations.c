@@ -192,7 +192,7 @@ const mce_sqlite_steps_t mce_sqlite_operations[MCE_OP_COUNT] = {
         " WHERE :who IN (id, name, subject) OR name = 'person:' || :who"
         " HAVING count(*) > 0"},
 
-    [MCE_OP_PERSON_GET] = {"SELECT scope FROM people WHERE id = :id"},
+    [MCE_OP_PERSON_GET] = {"SELECT name, scope FROM people WHERE id = :id"},
 
     [MCE_OP_CONNECTION_LOAD] = {CONNECTIONS("caller_id = :caller_id")},
 
