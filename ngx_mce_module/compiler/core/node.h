@@ -106,7 +106,7 @@ mce_entries_scan(const mce_entry_t *entries, size_t count, mce_str_t key)
 static inline mce_node_t *
 mce_node_find(const mce_node_t *map, mce_str_t key)
 {
-    if (!mce_node_is(map, MCE_NODE_MAP)) {
+    if (map == NULL || map->kind != MCE_NODE_MAP) {
         return NULL;
     }
 
