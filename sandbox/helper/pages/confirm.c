@@ -49,8 +49,8 @@ static void
 add_part(mce_page_t *page, const char *heading, mce_str_t text)
 {
     if (text.len > 0) {
-        mce_page_add(page, "heading", mce_str(heading));
-        mce_page_add(page, "code", text);
+        mce_page_put(page, "heading", mce_str(heading));
+        mce_page_put(page, "code", text);
     }
 }
 
@@ -64,12 +64,12 @@ show(mce_page_t *page, mce_json_t request)
     mce_str_t url = mce_page_text(page, request, "url");
 
     if (is_plan) {
-        mce_page_add(
+        mce_page_put(
             page, "text",
             mce_arena_printf(&page->arena, "Your agent plans %s.", url.data));
 
     } else {
-        mce_page_add(page, "text",
+        mce_page_put(page, "text",
                      mce_arena_printf(
                          &page->arena,
                          "Your agent wants to send this to %s, in your name.",
@@ -86,7 +86,7 @@ show(mce_page_t *page, mce_json_t request)
              mce_page_text(page, request, "body"));
 
     if (body_bytes > MCE_APPROVAL_MAX_BODY_BYTES) {
-        mce_page_add(page, "text",
+        mce_page_put(page, "text",
                      mce_arena_printf(&page->arena,
                                       "That is only the start of its %" PRId64
                                       " bytes.",

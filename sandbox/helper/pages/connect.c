@@ -64,8 +64,8 @@ add_server(mce_page_t *page, const mce_server_t *server, bool stored)
     bool serves = mce_wallet_serves(page->wallet, generation, server);
     mce_str_t module = mce_str(server->module);
 
-    mce_page_add(page, "heading", mce_str(server->name));
-    mce_page_add(
+    mce_page_put(page, "heading", mce_str(server->name));
+    mce_page_put(
         page, "text",
         mce_arena_printf(
             &page->arena,
@@ -85,7 +85,7 @@ add_server(mce_page_t *page, const mce_server_t *server, bool stored)
 
     } else {
         if (server->auth.help[0] != '\0') {
-            mce_page_add(page, "text", mce_str(server->auth.help));
+            mce_page_put(page, "text", mce_str(server->auth.help));
         }
 
         add_button(page, "save", module, "Save",
@@ -123,14 +123,14 @@ show(mce_page_t *page)
     for (mce_str_t module; asked.len == 0 && mce_str_next(&rest, ',', &module);)
     {
         if (find_server(page, module) == NULL) {
-            mce_page_add(page, "heading", module);
-            mce_page_add(page, "text", MCE_STR("Stored, but not in use."));
+            mce_page_put(page, "heading", module);
+            mce_page_put(page, "text", MCE_STR("Stored, but not in use."));
             add_button(page, "remove", module, "Remove", NULL);
         }
     }
 
     if (page->blocks.len == empty_len) {
-        mce_page_add(
+        mce_page_put(
             page, "text",
             MCE_STR(
                 "There is nothing to connect. Your agent will give you a link when it needs an account."));
@@ -147,7 +147,7 @@ show(mce_page_t *page)
 static void
 end_with(mce_page_t *page, int status, const char *title, const char *text)
 {
-    mce_page_add(page, "text", mce_str(text));
+    mce_page_put(page, "text", mce_str(text));
     mce_page_add_link(page, MCE_STR("Your connections"),
                       MCE_STR("page=connect"));
     mce_page_finish(page, status, title);

@@ -119,7 +119,7 @@ mce_page_abandon(mce_page_t *page)
 }
 
 void
-mce_page_add(mce_page_t *page, const char *kind, mce_str_t text)
+mce_page_put(mce_page_t *page, const char *kind, mce_str_t text)
 {
     mce_json_begin_object(&page->blocks, NULL);
     mce_json_put_text(&page->blocks, "kind", kind);
@@ -191,7 +191,7 @@ mce_page_finish(mce_page_t *page, int status, const char *title)
 void
 mce_page_say(mce_page_t *page, int status, const char *title, const char *text)
 {
-    mce_page_add(page, "text", mce_str(text));
+    mce_page_put(page, "text", mce_str(text));
     mce_page_finish(page, status, title);
 }
 

@@ -66,7 +66,7 @@ void mce_page_say(mce_page_t *page, int status, const char *title,
 void mce_page_redirect(mce_page_t *page, mce_str_t url);
 
 /* "kind" is "heading", "text" or "code". */
-void mce_page_add(mce_page_t *page, const char *kind, mce_str_t text);
+void mce_page_put(mce_page_t *page, const char *kind, mce_str_t text);
 void mce_page_add_link(mce_page_t *page, mce_str_t text, mce_str_t query);
 
 /*

@@ -118,7 +118,7 @@ struct mce_mcp_call_s {
  * For the kind.  The request's body is the tool's arguments, or the parameters
  * of tools/list.  A response with a 2xx has the JSON-RPC answer as its body.
  */
-int mce_mcp_start(mce_delivery_t *delivery, mce_mcp_transports_t transports,
+int mce_mcp_begin(mce_delivery_t *delivery, mce_mcp_transports_t transports,
                   mce_err_t *err);
 void mce_mcp_end(mce_delivery_t *delivery);
 void mce_mcp_stop(void *shared);

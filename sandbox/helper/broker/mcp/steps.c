@@ -533,7 +533,7 @@ mce_mcp_receive(mce_mcp_session_t *session, mce_mcp_call_t *call,
 }
 
 int
-mce_mcp_start(mce_delivery_t *delivery, mce_mcp_transports_t transports,
+mce_mcp_begin(mce_delivery_t *delivery, mce_mcp_transports_t transports,
               mce_err_t *err)
 {
     mce_mcp_call_t *call = malloc(sizeof(*call));

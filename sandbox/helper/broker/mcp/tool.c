@@ -61,7 +61,7 @@ describe(mce_http_request_t *request, mce_str_t cursor)
 static int
 send_call(mce_delivery_t *delivery, mce_err_t *err)
 {
-    return mce_mcp_start(delivery, transports, err);
+    return mce_mcp_begin(delivery, transports, err);
 }
 
 /* The last page of a list ends the session that it was read in. */
