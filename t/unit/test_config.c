@@ -25,7 +25,7 @@ typedef struct {
 static void
 dump_server(mce_buf_t *out, const mce_server_t *s)
 {
-    static const char *const actions[] = {"allow", "ask", "deny"};
+    static const char *const actions[] = {"allow", "confirm", "ask", "deny"};
     const mce_auth_t *a = &s->auth;
 
     mce_buf_printf(out, "name=%s module=%s swagger=%s base=%s; skills=%s; ",

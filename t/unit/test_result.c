@@ -70,14 +70,14 @@ open_result(size_t list_count)
 }
 
 static mce_json_t
-conclude(mce_buf_t *out, mce_result_t *result, bool unknown_write)
+conclude(mce_buf_t *out, mce_result_t *result, bool advised)
 {
     mce_result_facts_t facts = {
         .execution_id = "e",
         .cache_id = "c",
         .time_ms = 7,
         .calls = MCE_STR("[]"),
-        .unknown_write = unknown_write,
+        .advice = mce_str(advised ? "Check before repeating it.\n" : ""),
     };
 
     assert_true(mce_result_is_complete(result));
@@ -150,7 +150,7 @@ a_refusal_has_every_member(void **state)
 }
 
 static void
-an_unknown_write_is_never_passed_over(void **state)
+advice_is_never_passed_over(void **state)
 {
     (void) state;
 
@@ -414,7 +414,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_passes_exactly_and_on_one_line),
         cmocka_unit_test(a_refusal_has_every_member),
-        cmocka_unit_test(an_unknown_write_is_never_passed_over),
+        cmocka_unit_test(advice_is_never_passed_over),
         cmocka_unit_test(a_big_value_is_stored_or_said_to_be_lost),
         cmocka_unit_test(entries_share_the_output_limit),
         cmocka_unit_test(an_abort_explains_the_whole_list),
