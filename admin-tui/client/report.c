@@ -136,7 +136,8 @@ mce_report_status(mce_document_t *document, mce_json_t status)
 }
 
 static void
-add_side(mce_document_t *document, mce_tone_t tone, const char *sign, mce_json_t key, mce_json_t value)
+add_side(mce_document_t *document, mce_tone_t tone, const char *sign,
+         mce_json_t key, mce_json_t value)
 {
     if (mce_json_is_unset(value)) {
         return;
@@ -170,7 +171,8 @@ add_difference(mce_document_t *document, mce_json_t before, mce_json_t after)
     }
 
     while (mce_json_next(&iter, &key, &value)) {
-        mce_json_t old = mce_json_find(before, mce_str_slice(key.raw, 1, key.raw.len - 1));
+        mce_json_t old =
+            mce_json_find(before, mce_str_slice(key.raw, 1, key.raw.len - 1));
 
         if (!mce_str_eq(old.raw, value.raw)) {
             add_side(document, MCE_TONE_BAD, "-", key, old);
@@ -179,7 +181,9 @@ add_difference(mce_document_t *document, mce_json_t before, mce_json_t after)
     }
 
     for (iter = mce_json_iter(before); mce_json_next(&iter, &key, &value);) {
-        if (mce_json_is_unset(mce_json_find(after, mce_str_slice(key.raw, 1, key.raw.len - 1)))) {
+        if (mce_json_is_unset(mce_json_find(
+                after, mce_str_slice(key.raw, 1, key.raw.len - 1))))
+        {
             add_side(document, MCE_TONE_BAD, "-", key, value);
         }
     }
@@ -201,7 +205,8 @@ add_operations(mce_document_t *document, const char *title, mce_json_t list)
         mce_document_value(document, MCE_TONE_PLAIN,
                            mce_json_get(item, "reason"));
         mce_document_break(document);
-        add_difference(document, mce_json_get(item, "before"), mce_json_get(item, "after"));
+        add_difference(document, mce_json_get(item, "before"),
+                       mce_json_get(item, "after"));
     }
 }
 

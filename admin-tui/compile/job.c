@@ -278,7 +278,8 @@ withhold_tools(mce_work_t *w, mce_err_t *err)
 {
     mce_auto_buf mce_buf_t accepted = MCE_BUF(2 * MCE_PINS_MAX_BYTES);
 
-    if (mce_pins_read(&w->pins, w->paths, w->server->module, w->arena, err) != MCE_OK
+    if (mce_pins_read(&w->pins, w->paths, w->server->module, w->arena, err)
+            != MCE_OK
         || mce_pins_offer(&w->pins, w->sources.given, err) != MCE_OK)
     {
         return MCE_ERROR;
@@ -305,7 +306,8 @@ read_skills(mce_work_t *w)
         rc = mce_file_read(location, &w->skills, &err);
 
     } else {
-        mce_json_unescape(&w->skills, mce_json_get(w->pins.pinned, "instructions"));
+        mce_json_unescape(&w->skills,
+                          mce_json_get(w->pins.pinned, "instructions"));
     }
 
     w->has_skills =
@@ -327,9 +329,9 @@ build(mce_work_t *w, mce_err_t *err)
         || mce_kept_names_read(&w->names, job->paths, w->server->module,
                                w->arena, err)
                != MCE_OK
-        || mce_sources_open(&w->sources, job->paths, &w->fetcher, err)
-               != MCE_OK
-        || (w->server->kind == MCE_KIND_MCP && withhold_tools(w, err) != MCE_OK))
+        || mce_sources_open(&w->sources, job->paths, &w->fetcher, err) != MCE_OK
+        || (w->server->kind == MCE_KIND_MCP
+            && withhold_tools(w, err) != MCE_OK))
     {
         return MCE_ERROR;
     }

@@ -176,7 +176,11 @@ mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 
     w->record.error = "";
 
-    if (lock == -1 || (w->server->kind == MCE_KIND_MCP && mce_pins_write_offer(&w->pins, w->paths, w->server->module, err) != MCE_OK) || (!unchanged && write_outputs(w, err) != MCE_OK)
+    if (lock == -1
+        || (w->server->kind == MCE_KIND_MCP
+            && mce_pins_write_offer(&w->pins, w->paths, w->server->module, err)
+                   != MCE_OK)
+        || (!unchanged && write_outputs(w, err) != MCE_OK)
         || (w->has_skills
             && mce_object_write(&w->record.skills, mce_buf_str(&w->skills),
                                 w->paths, w->arena, err)

@@ -227,7 +227,9 @@ bind_reads(binder_t *b, const mce_server_t *server)
 {
     mce_str_t globs = mce_str(server->reads);
     size_t count = mce_catalog_info(b->catalog).op_count;
-    char *marks = globs.len > 0 || server->kind == MCE_KIND_MCP ? mce_arena_alloc(b->arena, count + 1) : NULL;
+    char *marks = globs.len > 0 || server->kind == MCE_KIND_MCP
+                      ? mce_arena_alloc(b->arena, count + 1)
+                      : NULL;
 
     if (marks == NULL) {
         return;
@@ -266,10 +268,16 @@ bind_tools(binder_t *b, const mce_paths_t *paths, const char *module)
     mce_pins_put_waiting(&b->waiting, &pins);
 
     if (b->waiting.len > waiting_len) {
-        add_note(b, mce_arena_printf(b->arena, "tools, texts or read-only marks wait to be accepted; see \"mce server show %s\", then run \"mce server accept %s\"", module, module));
+        add_note(
+            b,
+            mce_arena_printf(
+                b->arena,
+                "tools, texts or read-only marks wait to be accepted; see \"mce server show %s\", then run \"mce server accept %s\"",
+                module, module));
     }
 
-    for (size_t i = 0; marks != NULL && mce_catalog_op(b->catalog, i, &op); i++) {
+    for (size_t i = 0; marks != NULL && mce_catalog_op(b->catalog, i, &op); i++)
+    {
         mce_auto_buf mce_buf_t name = MCE_BUF(OPERATION_MAX_BYTES);
 
         mce_percent_decode(&name, mce_str_slice(op.path, 1, op.path.len));

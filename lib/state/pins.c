@@ -10,7 +10,8 @@
 const char *
 mce_pins_path(const mce_paths_t *paths, const char *module, mce_arena_t *arena)
 {
-    return mce_arena_printf(arena, "%s/bindings/%s.pins", paths->state, module).data;
+    return mce_arena_printf(arena, "%s/bindings/%s.pins", paths->state, module)
+        .data;
 }
 
 /* Absent unless the file is whole. */
@@ -21,9 +22,12 @@ read_file(const char *path, mce_arena_t *arena)
     mce_json_t json;
     mce_err_t ignored;
 
-    bool whole = mce_record_read_json(&json, path, arena, &ignored) == MCE_OK
-                 && mce_json_int(mce_json_get(json, "version"), 0) == VERSION
-                 && mce_json_is(mce_json_get(json, "digest"), mce_digest_text(digest, mce_json_get(json, "definitions").raw));
+    bool whole =
+        mce_record_read_json(&json, path, arena, &ignored) == MCE_OK
+        && mce_json_int(mce_json_get(json, "version"), 0) == VERSION
+        && mce_json_is(
+            mce_json_get(json, "digest"),
+            mce_digest_text(digest, mce_json_get(json, "definitions").raw));
 
     return whole ? json : (mce_json_t){0};
 }
@@ -41,7 +45,9 @@ write_file(const char *path, mce_json_t definitions, bool shown, mce_err_t *err)
     mce_json_put_raw(&out, "definitions", definitions.raw);
     mce_json_end_object(&out);
 
-    return mce_buf_check(&out, path, err) == MCE_OK ? mce_file_update(path, mce_buf_str(&out), 0600, true, err) : MCE_ERROR;
+    return mce_buf_check(&out, path, err) == MCE_OK
+               ? mce_file_update(path, mce_buf_str(&out), 0600, true, err)
+               : MCE_ERROR;
 }
 
 static int
@@ -51,10 +57,16 @@ set_pinned(mce_pins_t *pins, mce_json_t pinned, mce_err_t *err)
     size_t count = 0;
 
     pins->pinned = pinned;
-    pins->definitions = mce_arena_array(pins->arena, mce_json_count(pinned) + 1, sizeof(pinned));
+    pins->definitions = mce_arena_array(pins->arena, mce_json_count(pinned) + 1,
+                                        sizeof(pinned));
 
-    for (mce_json_t key; pins->definitions != NULL && mce_json_next(&iter, &key, &pins->definitions[count]); count++) {
-        mce_table_add(&pins->keys, pins->arena, mce_json_str(key, pins->arena), count);
+    for (mce_json_t key;
+         pins->definitions != NULL
+         && mce_json_next(&iter, &key, &pins->definitions[count]);
+         count++)
+    {
+        mce_table_add(&pins->keys, pins->arena, mce_json_str(key, pins->arena),
+                      count);
     }
 
     return mce_arena_check(pins->arena, "the list of tools", err);
@@ -69,20 +81,26 @@ find_pinned(const mce_pins_t *pins, mce_str_t key)
 }
 
 int
-mce_pins_read(mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_arena_t *arena, mce_err_t *err)
+mce_pins_read(mce_pins_t *pins, const mce_paths_t *paths, const char *module,
+              mce_arena_t *arena, mce_err_t *err)
 {
     const char *path = mce_pins_path(paths, module, arena);
     bool exists = access(path, F_OK) == 0;
     mce_json_t file = read_file(path, arena);
 
     *pins = (mce_pins_t){
-        .offered = mce_json_get(read_file(mce_record_path(paths, module, "offered", arena), arena), "definitions"),
+        .offered = mce_json_get(
+            read_file(mce_record_path(paths, module, "offered", arena), arena),
+            "definitions"),
         .shown = mce_json_is_true(mce_json_get(file, "shown")),
         .arena = arena,
     };
 
     if (exists && mce_json_is_unset(file)) {
-        return mce_fail(err, MCE_E_VALIDATION, "%s is damaged, or from a later version of MCE; restore it, or run \"mce server accept %s\"", path, module);
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "%s is damaged, or from a later version of MCE; restore it, or run \"mce server accept %s\"",
+            path, module);
     }
 
     return set_pinned(pins, mce_json_get(file, "definitions"), err);
@@ -92,7 +110,8 @@ mce_pins_read(mce_pins_t *pins, const mce_paths_t *paths, const char *module, mc
 static void
 put_tool(mce_buf_t *out, mce_json_t tool)
 {
-    static const char *const keys[] = {"name", "title", "description", "inputSchema", "outputSchema"};
+    static const char *const keys[] = {"name", "title", "description",
+                                       "inputSchema", "outputSchema"};
 
     mce_json_begin_object(out, NULL);
 
@@ -104,13 +123,16 @@ put_tool(mce_buf_t *out, mce_json_t tool)
         }
     }
 
-    mce_json_put_bool(out, "readOnlyHint", mce_json_is_true(mce_json_get(mce_json_get(tool, "annotations"), "readOnlyHint")));
+    mce_json_put_bool(out, "readOnlyHint",
+                      mce_json_is_true(mce_json_get(
+                          mce_json_get(tool, "annotations"), "readOnlyHint")));
     mce_json_end_object(out);
 }
 
 /* Of tools with one name, the first stands. */
 static int
-put_tools(mce_buf_t *out, mce_json_t page, mce_table_t *seen, mce_arena_t *arena, mce_err_t *err)
+put_tools(mce_buf_t *out, mce_json_t page, mce_table_t *seen,
+          mce_arena_t *arena, mce_err_t *err)
 {
     mce_json_iter_t iter = mce_json_iter(mce_json_get(page, "tools"));
 
@@ -118,8 +140,11 @@ put_tools(mce_buf_t *out, mce_json_t page, mce_table_t *seen, mce_arena_t *arena
         mce_str_t name = mce_json_str(mce_json_get(tool, "name"), arena);
         size_t count = seen->count;
 
-        if (name.len == 0 || name.len > NAME_MAX_BYTES || strlen(name.data) != name.len) {
-            return mce_fail(err, MCE_E_VALIDATION, "it lists a tool that has no name of 1 to %d bytes", NAME_MAX_BYTES);
+        if (name.len == 0 || name.len > NAME_MAX_BYTES
+            || strlen(name.data) != name.len) {
+            return mce_fail(err, MCE_E_VALIDATION,
+                            "it lists a tool that has no name of 1 to %d bytes",
+                            NAME_MAX_BYTES);
         }
 
         if (mce_table_add(seen, arena, name, count) != count) {
@@ -127,10 +152,12 @@ put_tools(mce_buf_t *out, mce_json_t page, mce_table_t *seen, mce_arena_t *arena
         }
 
         if (count == MCE_PINS_MAX_TOOLS) {
-            return mce_fail(err, MCE_E_LIMIT, "it lists over %d tools", MCE_PINS_MAX_TOOLS);
+            return mce_fail(err, MCE_E_LIMIT, "it lists over %d tools",
+                            MCE_PINS_MAX_TOOLS);
         }
 
-        mce_json_put_key(out, mce_arena_printf(arena, TOOL_PREFIX "%s", name.data));
+        mce_json_put_key(out,
+                         mce_arena_printf(arena, TOOL_PREFIX "%s", name.data));
         put_tool(out, tool);
     }
 
@@ -155,7 +182,9 @@ mce_pins_offer(mce_pins_t *pins, mce_str_t pages, mce_err_t *err)
 
     for (bool first = true; mce_json_next(&iter, NULL, &page); first = false) {
         for (size_t i = 0; first && i < MCE_COUNT(texts); i++) {
-            mce_json_put_str(&out, texts[i], mce_json_str(mce_json_get(page, texts[i]), pins->arena));
+            mce_json_put_str(
+                &out, texts[i],
+                mce_json_str(mce_json_get(page, texts[i]), pins->arena));
         }
 
         if (put_tools(&out, page, &seen, pins->arena, err) != MCE_OK) {
@@ -171,7 +200,9 @@ mce_pins_offer(mce_pins_t *pins, mce_str_t pages, mce_err_t *err)
 
     pins->offered.raw = mce_arena_copy(pins->arena, mce_buf_str(&out));
 
-    return mce_json_is_unset(pins->pinned) ? set_pinned(pins, pins->offered, err) : mce_arena_check(pins->arena, "its list of tools", err);
+    return mce_json_is_unset(pins->pinned)
+               ? set_pinned(pins, pins->offered, err)
+               : mce_arena_check(pins->arena, "its list of tools", err);
 }
 
 void
@@ -184,7 +215,11 @@ mce_pins_put_accepted(mce_buf_t *out, const mce_pins_t *pins)
     mce_json_begin_array(out, "tools");
 
     for (mce_json_t key, tool; mce_json_next(&iter, &key, &tool);) {
-        if (mce_json_type(tool) == MCE_JSON_OBJECT && mce_str_eq(tool.raw, find_pinned(pins, mce_json_str(key, pins->arena)).raw)) {
+        if (mce_json_type(tool) == MCE_JSON_OBJECT
+            && mce_str_eq(
+                tool.raw,
+                find_pinned(pins, mce_json_str(key, pins->arena)).raw))
+        {
             mce_json_put_raw(out, NULL, tool.raw);
         }
     }
@@ -211,10 +246,12 @@ reason_for(mce_json_t before, mce_json_t after)
     }
 
     if (before.raw.len == 0) {
-        return is_marked(after) ? "new, and marked read-only; withheld" : "new; withheld";
+        return is_marked(after) ? "new, and marked read-only; withheld"
+                                : "new; withheld";
     }
 
-    return is_marked(after) ? "changed, and marked read-only; withheld" : "changed; withheld";
+    return is_marked(after) ? "changed, and marked read-only; withheld"
+                            : "changed; withheld";
 }
 
 void
@@ -251,33 +288,47 @@ mce_pins_is_read(const mce_pins_t *pins, mce_str_t tool)
     mce_buf_puts(&key, TOOL_PREFIX);
     mce_buf_append(&key, tool);
 
-    return pins->shown && !key.failed && is_marked(find_pinned(pins, mce_buf_str(&key)));
+    return pins->shown && !key.failed
+           && is_marked(find_pinned(pins, mce_buf_str(&key)));
 }
 
 static int
-write_pins(const mce_pins_t *pins, const mce_paths_t *paths, const char *module, bool shown, mce_err_t *err)
+write_pins(const mce_pins_t *pins, const mce_paths_t *paths, const char *module,
+           bool shown, mce_err_t *err)
 {
     char folder[PATH_MAX];
 
-    if (mce_path_format(folder, err, "%s/bindings", paths->state) != MCE_OK || mce_dir_make(folder, 0700, err) != MCE_OK) {
+    if (mce_path_format(folder, err, "%s/bindings", paths->state) != MCE_OK
+        || mce_dir_make(folder, 0700, err) != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
-    return write_file(mce_pins_path(paths, module, pins->arena), pins->offered, shown, err);
+    return write_file(mce_pins_path(paths, module, pins->arena), pins->offered,
+                      shown, err);
 }
 
 int
-mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_err_t *err)
+mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths,
+                     const char *module, mce_err_t *err)
 {
-    if (write_file(mce_record_path(paths, module, "offered", pins->arena), pins->offered, false, err) != MCE_OK) {
+    if (write_file(mce_record_path(paths, module, "offered", pins->arena),
+                   pins->offered, false, err)
+        != MCE_OK)
+    {
         return MCE_ERROR;
     }
 
-    return access(mce_pins_path(paths, module, pins->arena), F_OK) == 0 ? MCE_OK : write_pins(pins, paths, module, false, err);
+    return access(mce_pins_path(paths, module, pins->arena), F_OK) == 0
+               ? MCE_OK
+               : write_pins(pins, paths, module, false, err);
 }
 
 int
-mce_pins_accept(const mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_err_t *err)
+mce_pins_accept(const mce_pins_t *pins, const mce_paths_t *paths,
+                const char *module, mce_err_t *err)
 {
-    return mce_json_is_unset(pins->offered) ? MCE_OK : write_pins(pins, paths, module, true, err);
+    return mce_json_is_unset(pins->offered)
+               ? MCE_OK
+               : write_pins(pins, paths, module, true, err);
 }

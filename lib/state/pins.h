@@ -32,25 +32,31 @@ typedef struct {
     mce_json_t *definitions; /* those that are pinned, by their keys' values */
 } mce_pins_t;
 
-const char *mce_pins_path(const mce_paths_t *paths, const char *module, mce_arena_t *arena);
+const char *mce_pins_path(const mce_paths_t *paths, const char *module,
+                          mce_arena_t *arena);
 
 /* Fails if the pins are damaged; "offered" is set even so. */
-int mce_pins_read(mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_arena_t *arena, mce_err_t *err);
+int mce_pins_read(mce_pins_t *pins, const mce_paths_t *paths,
+                  const char *module, mce_arena_t *arena, mce_err_t *err);
 
 /* Takes the pages of a server's list as its offer.  The first is pinned too. */
 int mce_pins_offer(mce_pins_t *pins, mce_str_t pages, mce_err_t *err);
 
-/* {"title", "tools"}, with only the tools that are offered as they are pinned. */
+/* {"title", "tools"}, with only the tools that are offered as they are pinned.
+ */
 void mce_pins_put_accepted(mce_buf_t *out, const mce_pins_t *pins);
 
-/* Items of {"operation", "reason"}, with "before" and "after" if they differ. */
+/* Items of {"operation", "reason"}, with "before" and "after" if they differ.
+ */
 void mce_pins_put_waiting(mce_buf_t *out, const mce_pins_t *pins);
 
 /* Whether the operator has accepted the tool's read-only mark. */
 bool mce_pins_is_read(const mce_pins_t *pins, mce_str_t tool);
 
 /* These need the folder's lock.  The first pins only if nothing is pinned. */
-int mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_err_t *err);
-int mce_pins_accept(const mce_pins_t *pins, const mce_paths_t *paths, const char *module, mce_err_t *err);
+int mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths,
+                         const char *module, mce_err_t *err);
+int mce_pins_accept(const mce_pins_t *pins, const mce_paths_t *paths,
+                    const char *module, mce_err_t *err);
 
 #endif /* MCE_PINS_H */

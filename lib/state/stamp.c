@@ -56,8 +56,10 @@ mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
             mce_bindings_path(paths, config->servers[i].module, &arena));
 
         if (config->servers[i].kind == MCE_KIND_MCP) {
-            add(&stamp, mce_pins_path(paths, config->servers[i].module, &arena));
-            add(&stamp, mce_record_path(paths, config->servers[i].module, "offered", &arena));
+            add(&stamp,
+                mce_pins_path(paths, config->servers[i].module, &arena));
+            add(&stamp, mce_record_path(paths, config->servers[i].module,
+                                        "offered", &arena));
         }
     }
 

@@ -96,8 +96,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mce_str_next(&rest, '\f', &body);
     read_headers(&headers, lines);
 
-    mce_mcp_input_t in = {toolset, &headers, mce_mcp_headers_key(&headers),
-                          MCE_STR("shop:write,big:read"), body};
+    mce_mcp_input_t in = {toolset,
+                          &headers,
+                          mce_mcp_headers_key(&headers),
+                          MCE_STR("shop:write,big:read"),
+                          body,
+                          MCE_STR_EMPTY};
 
     mce_mcp_start(&x, &in);
 

@@ -96,6 +96,22 @@ mce_sandbox_start(mce_backend_t *backend, mce_sandbox_kind_t kind,
     return sandbox;
 }
 
+mce_sandbox_t *
+mce_program_start(mce_context_t *context, mce_generation_t *generation,
+                  const mce_server_t *server,
+                  const mce_sandbox_handler_t *handler, void *data,
+                  mce_err_t *err)
+{
+    (void) context;
+    (void) generation;
+    (void) server;
+    (void) handler;
+    (void) data;
+    (void) mce_fail_memory(err);
+
+    return NULL;
+}
+
 void
 mce_sandbox_send(mce_sandbox_t *sandbox, mce_buf_t *frames)
 {
@@ -311,15 +327,14 @@ rig_open(mce_sandbox_kind_t kind)
     mce_execution_parts_t *p = &rig_parts;
     mce_watch_t *watch;
     mce_http_t *http;
-    mce_vault_t *vault;
 
     rig_require(
         (watch = mce_watch_open(&rig, &err))
             && (p->store = mce_store_open(&rig, &err))
             && (http = mce_http_open(rig.loop, &err))
-            && (vault = mce_vault_open(&rig, http, &err))
+            && (p->vault = mce_vault_open(&rig, p->store, http, &err))
             && (p->brokers =
-                    mce_brokers_open(&rig, p->store, vault, http, &err))
+                    mce_brokers_open(&rig, p->store, p->vault, http, &err))
             && (p->pool = mce_pool_open(&rig, NULL, kind))
             && (p->lint_pool = mce_pool_open(&rig, NULL, MCE_SANDBOX_LINT))
             && (p->metrics = mce_metrics_open())
@@ -327,7 +342,7 @@ rig_open(mce_sandbox_kind_t kind)
             && (pages = (mce_pages_t){&rig,
                                       p->store,
                                       http,
-                                      vault,
+                                      p->vault,
                                       p->brokers,
                                       mce_provider_open(&rig, http, watch),
                                       {0}})

@@ -187,8 +187,9 @@ deliver(mce_call_t *call, const mce_exchange_options_t *options, mce_err_t *err)
         .arena = &call->arena,
         .request = &call->signed_request,
         .endpoint = url,
-        .name = mce_str_slice(
-            url.path, mce_str_strip(route->base.path, '/').len + 1, url.path.len),
+        .name = mce_str_slice(url.path,
+                              mce_str_strip(route->base.path, '/').len + 1,
+                              url.path.len),
         .writes = mce_call_writes(call),
         .describes = route->describes,
         .exchange = &call->exchange,
