@@ -232,6 +232,8 @@ def test_paginate(stack, tracker, arguments, requests):
     [
         ("issue, 1", "finds no Relay connection"),
         ("issues, last=5", "forward"),
+        ("issues, select='titel'", "did you mean title?"),
+        ("issues, select='edgs { cursor }'", "did you mean edges?"),
         ("project, 'p', select='a: issues b: issues'", "has several"),
         ("project, 'p', select='issues(last: 1)'", "forward"),
         ("issues, select='pageInfo { endCursor }'", '"nodes" or "edges"'),

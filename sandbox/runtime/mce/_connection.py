@@ -31,9 +31,9 @@ def _items(connection: dict[str, Any]) -> list[Any] | None:
     for key in ("nodes", "edges"):
         if key in connection:
             items = connection[key] or []
-            bare = key == "edges" and all(e and list(e) == ["node"] for e in items)
+            bare = key == "edges" and all(list(e) == ["node"] for e in items if e)
 
-            return [edge["node"] for edge in items] if bare else items
+            return [edge and edge["node"] for edge in items] if bare else items
 
     return None
 
@@ -44,7 +44,7 @@ def pages(operation: Operation, start: Arguments, partial: bool) -> Iterator[lis
     cursor, empty_count = "", 0
     cursors: set[str] = set()
 
-    if not operation.reads or "last" in start:
+    if not operation.reads or ("last" in start and "before" in operation.names):
         raise TypeError(
             f'{name} walks only a query, and forward: use "first", not "last"'
         )

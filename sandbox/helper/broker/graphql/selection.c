@@ -156,22 +156,29 @@ put_default(checker_t *c, place_t place)
     mce_buf_puts(c->out, place.depth > 1 ? PAGE_INFO : "");
 }
 
+static mce_nearest_t
+nearest_member(const checker_t *c, place_t place, mce_str_t name)
+{
+    mce_nearest_t nearest = {.wanted = name};
+    mce_member_t member;
+
+    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+        mce_nearest_offer(&nearest, member.name);
+    }
+
+    return nearest;
+}
+
 static void
 refuse_field(checker_t *c, place_t place, mce_str_t name)
 {
     mce_auto_buf mce_buf_t names = MCE_BUF(MCE_ERR_MAX_BYTES);
-    mce_nearest_t nearest = {.wanted = name};
+    mce_nearest_t nearest = nearest_member(c, place, name);
     mce_member_t member;
 
-    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member);
-         i++) {
-        mce_nearest_offer(&nearest, member.name);
-
-        if (names.len < NAMES_MAX_BYTES) {
-            mce_buf_printf(&names, "%s%.*s", i > 0 ? ", " : "; it has ",
-                           MCE_STR_ARG(member.name));
-            mce_buf_puts(&names, names.len < NAMES_MAX_BYTES ? "" : ", ...");
-        }
+    for (size_t i = 0; names.len < NAMES_MAX_BYTES && mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+        mce_buf_printf(&names, "%s%.*s", i > 0 ? ", " : "; it has ", MCE_STR_ARG(member.name));
+        mce_buf_puts(&names, names.len < NAMES_MAX_BYTES ? "" : ", ...");
     }
 
     mce_graphql_fail(&c->lexer, "%.*s has no field \"%.*s\"%s",
@@ -276,14 +283,10 @@ put_field(checker_t *c, place_t place)
 static void
 refuse_type(checker_t *c, place_t place, mce_str_t name)
 {
-    mce_nearest_t nearest = {.wanted = name};
-    mce_member_t member;
+    mce_nearest_t nearest = {0};
 
     if (descend(c, &place, MCE_STR("__typename"))) {
-        for (size_t i = 0;
-             mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
-            mce_nearest_offer(&nearest, member.name);
-        }
+        nearest = nearest_member(c, place, name);
     }
 
     mce_graphql_fail(&c->lexer, "there is no type \"%.*s\" to select from%s",
@@ -369,8 +372,15 @@ is_about_nodes(const checker_t *c, place_t place, connection_t connection)
         name = mce_graphql_next(&ahead);
     } while (mce_str_is(name, "__typename") || mce_graphql_accept(&ahead, ":"));
 
-    return connection.opening != NULL && is_object(connection.node)
-           && !has_field(c, place, name);
+    if (connection.opening == NULL || !is_object(connection.node)
+        || has_field(c, place, name))
+    {
+        return false;
+    }
+
+    /* A wrong name is the connection's if that has one like it. */
+    return has_field(c, connection.node, name)
+           || nearest_member(c, place, name).count == 0;
 }
 
 static void
