@@ -212,7 +212,7 @@ def test_no_other_answer_passes_for_a_value(stack, api, reply, error):
         ("issues, first=100, select='title'", 2),
         ("issues, select='edges { node { title } }'", 3),
         (
-            "project, 'p', select='name issues(first: 30) { edges { node { title } } }'",
+            "project, 'p', select='issues(first: 30) { edges { node { title } } }'",
             5,
         ),
         ("project, 'p', select='issues'", 2),
@@ -300,7 +300,7 @@ def test_a_rule_names_a_field(stack, tracker):
 
 
 def test_no_secret_comes_back(stack):
-    code = "print([ord(c) for c in echo_header()]); print(echo_header()); echo_header(True)"
+    code = "h = echo_header(); print(h, [ord(c) for c in h]); echo_header(True)"
     result = json.dumps(run(stack, code))
 
     assert "bad header" in result

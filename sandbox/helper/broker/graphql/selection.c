@@ -162,7 +162,8 @@ nearest_member(const checker_t *c, place_t place, mce_str_t name)
     mce_nearest_t nearest = {.wanted = name};
     mce_member_t member;
 
-    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
+    for (size_t i = 0; mce_catalog_member(c->catalog, &place.type, i, &member);
+         i++) {
         mce_nearest_offer(&nearest, member.name);
     }
 
@@ -176,8 +177,13 @@ refuse_field(checker_t *c, place_t place, mce_str_t name)
     mce_nearest_t nearest = nearest_member(c, place, name);
     mce_member_t member;
 
-    for (size_t i = 0; names.len < NAMES_MAX_BYTES && mce_catalog_member(c->catalog, &place.type, i, &member); i++) {
-        mce_buf_printf(&names, "%s%.*s", i > 0 ? ", " : "; it has ", MCE_STR_ARG(member.name));
+    for (size_t i = 0;
+         names.len < NAMES_MAX_BYTES
+         && mce_catalog_member(c->catalog, &place.type, i, &member);
+         i++)
+    {
+        mce_buf_printf(&names, "%s%.*s", i > 0 ? ", " : "; it has ",
+                       MCE_STR_ARG(member.name));
         mce_buf_puts(&names, names.len < NAMES_MAX_BYTES ? "" : ", ...");
     }
 
