@@ -5,9 +5,11 @@ import json
 import re
 
 import pytest
+from mcp.server.mcpserver import MCPServer
 
-from calling import WARM
-from harness import NO_ENGINE, Reply
+from calling import WARM, server
+from harness import NO_ENGINE, Reply, wait_for
+from harness.tool_server import ToolServer
 from tracker import COUNT, TOKEN, Tracker, schema
 
 HEAD = """\
@@ -54,20 +56,20 @@ def stack(make_module_stack, module_tracker, module_recorder):
     return make_module_stack(servers, WARM | {"TRACKER_KEY": TOKEN}, files=files)
 
 
-def run(stack, code, server="tracker", **more):
-    return stack.unguarded(HEAD.format(server) + code, **more)
+def run(stack, code, name="tracker", **more):
+    return stack.unguarded(HEAD.format(name) + code, **more)
 
 
-def data(stack, expression, server="tracker"):
-    result = run(stack, f"result = {expression}", server)
+def data(stack, expression, name="tracker"):
+    result = run(stack, f"result = {expression}", name)
     assert result["success"], result
     return result["data"]
 
 
-@pytest.mark.parametrize("server", ["tracker", "sdl", "saved"])
-def test_arguments_travel_as_variables(stack, tracker, server):
+@pytest.mark.parametrize("name", ["tracker", "sdl", "saved"])
+def test_arguments_travel_as_variables(stack, tracker, name):
     given = {"title": '") { id } deleteAll # é', "state": "CLOSED", "due": "2030-01-02"}
-    made = stack.execute(HEAD.format(server) + f"result = create_issue({given})")
+    made = stack.execute(HEAD.format(name) + f"result = create_issue({given})")
 
     assert made["data"] == {"id": "SXNzdWU6MTMw", **given}
     assert tracker.requests == [
@@ -260,6 +262,7 @@ def test_an_unread_page_draws_a_warning(stack, code):
 
 def test_a_read_only_key_changes_nothing(stack, tracker):
     key = stack.add_key("reader", "--read-only")
+    wait_for(lambda: stack.unguarded("result = 1", key)["success"], "the key")
     script = f"""
         import httpx
         from mce import Api, download
@@ -361,13 +364,13 @@ def test_server_test_reads_no_schema(stack, tracker, api):
 def test_the_schema_is_asked_for_after_a_login(make_stack, tracker, recorder):
     recorder.on("/token", {"access_token": TOKEN, "token_type": "Bearer"})
     auth = {"type": "oauth2", "token_url": f"{recorder.url}/token", "client_id": "me"}
-    server = {
+    entry = {
         "name": "api",
         "graphql_url": tracker.url,
         "auth": auth | {"client_secret": "${SECRET}"},
         "is_read_only": True,
     }
-    stack = make_stack([server], NO_ENGINE | {"SECRET": "a long secret"}, start=False)
+    stack = make_stack([entry], NO_ENGINE | {"SECRET": "a long secret"}, start=False)
     stack.mce("compile")
     manifest = json.loads((stack.dir / "compiled/api/manifest.json").read_text())
 
@@ -390,8 +393,8 @@ def test_a_server_that_hides_its_schema(make_stack, recorder, status):
 
 
 def with_schema(make_stack, text, url="http://127.0.0.1:1", **options):
-    server = {"name": "api", "graphql_url": url, "graphql_schema": "s"}
-    return make_stack([server], NO_ENGINE, files={"s": text}, **options)
+    entry = {"name": "api", "graphql_url": url, "graphql_schema": "s"}
+    return make_stack([entry], NO_ENGINE, files={"s": text}, **options)
 
 
 @pytest.mark.parametrize(
@@ -454,3 +457,52 @@ def test_a_large_schema_is_described_within_the_bound(make_stack):
 
         assert f"def {name}(" in docs
         assert len(docs.encode()) <= 16 * 1024
+
+
+def test_adding_a_server_by_its_url(make_stack, tracker):
+    stack = make_stack(env=NO_ENGINE)
+    stack.mce("server", "add", f"{tracker.origin}/open", "--name", "open")
+    added = stack.mce("server", "add", tracker.url, "--name", "locked", check=False)
+    stack.mce(
+        "secret", "set", re.findall(r"now set (\w+)", added.stdout)[0], stdin=TOKEN
+    )
+    stack.mce("server", "compile", "locked")
+
+    for name in ("open", "locked"):
+        assert "answered 200" in stack.mce("server", "test", name).stdout
+        assert data(stack, "issue(2)['title']", name) == "issue 2"
+
+
+def test_one_script_joins_all_three_kinds(make_stack, tracker, recorder):
+    recorder.on("/alerts", [{"text": "the disk is full"}])
+    writer = MCPServer("Writer")
+
+    @writer.tool(structured_output=False)
+    def headline(text: str) -> str:
+        return text.title()
+
+    with contextlib.closing(ToolServer(writer, legacy=False)) as tools:
+        stack = make_stack(
+            [
+                server("monitor", recorder.url),
+                {"name": "writer", "mcp_url": tools.url},
+                {"name": "tracker", "graphql_url": f"{tracker.origin}/open"},
+            ]
+        )
+        stack.mce("server", "compile")
+        result = stack.execute("""
+            from monitor.functions import read
+            from tracker.functions import create_issue
+            from writer.functions import headline
+
+            title = headline(read("alerts")[0]["text"])
+            result = create_issue({"title": title}, select="title state")
+        """)
+
+    assert result.get("data") == {"title": "The Disk Is Full", "state": "OPEN"}, result
+    assert tracker.titles[-1] == "The Disk Is Full"
+    assert [call["function"] for call in result["calls"]] == [
+        "monitor.read",
+        "writer.headline",
+        "tracker.create_issue",
+    ]
