@@ -124,7 +124,7 @@ a_value_passes_exactly_and_on_one_line(void **state)
     conclude(&out, result, false);
 
     assert_string_equal(
-        out.data, "{\"success\":true,"
+        out.data, "{\"success\":true,\"status\":\"done\","
                   "\"data\":[18446744073709551616,0.30000000000000004],"
                   "\"prints\":\"a\\n\xef\xbf\xbd\",\"execution_time_ms\":7,"
                   "\"cache_id\":\"c\",\"calls\":[],\"warnings\":[\"twice\"],"
@@ -143,7 +143,7 @@ a_refusal_has_every_member(void **state)
     mce_result_write_refusal(&out, &why);
 
     assert_string_equal(
-        out.data, "{\"success\":false,\"error\":\"later\","
+        out.data, "{\"success\":false,\"status\":\"done\",\"error\":\"later\","
                   "\"error_type\":\"busy\",\"isError\":true,\"data\":null,"
                   "\"prints\":\"\",\"execution_time_ms\":0,\"cache_id\":null,"
                   "\"calls\":[],\"warnings\":[]}");
