@@ -1,6 +1,6 @@
 /* One account's login, for however many calls wait. */
 
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* A new key for all connections.  One that is cut short loses nothing. */
 
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The wallets in memory: those in use, and some that lately were. */
 
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A caller's token for one call: at hand, refreshed, or exchanged. */
 
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include "base/clock.h"
 #include "helper/base/log.h"

@@ -1,6 +1,6 @@
 /* A wallet's connections in the store: loaded, made and removed. */
 
-#include "helper/vault/account.h"
+#include "helper/vault/vault_private.h"
 
 #include <stdlib.h>
 

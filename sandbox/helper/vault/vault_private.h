@@ -1,7 +1,7 @@
 /* Accounts, by server and caller, and who holds them.  For this folder only. */
 
-#ifndef MCE_VAULT_ACCOUNT_H
-#define MCE_VAULT_ACCOUNT_H
+#ifndef MCE_VAULT_PRIVATE_H
+#define MCE_VAULT_PRIVATE_H
 
 #include "helper/http/exchange.h"
 #include "helper/vault/keyring.h"
@@ -130,4 +130,4 @@ int mce_wallet_store(mce_wallet_t *wallet, mce_connection_change_t change,
 void mce_wallet_request(mce_wallet_t *wallet, mce_generation_t *generation,
                         const mce_server_t *server, mce_token_ticket_t *ticket);
 
-#endif /* MCE_VAULT_ACCOUNT_H */
+#endif /* MCE_VAULT_PRIVATE_H */
