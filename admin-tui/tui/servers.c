@@ -72,6 +72,8 @@ static const mce_input_t graphql_inputs[] = {
     {0},
 };
 
+static const mce_input_t program_inputs[] = {NAME_INPUT, POLICY_INPUTS, {0}};
+
 /* In an edit the name stays, since scripts and scopes rely on it. */
 #define FORMS(list)                                                            \
     {.title = "Add a server",                                                  \
@@ -86,10 +88,12 @@ static const mce_input_t graphql_inputs[] = {
 static const struct {
     mce_form_spec_t add;
     mce_form_spec_t edit;
-} forms[] = {
-    {FORMS(entry_inputs)}, {FORMS(graphql_inputs)}, {FORMS(mcp_inputs)}};
+} forms[] = {{FORMS(entry_inputs)},
+             {FORMS(graphql_inputs)},
+             {FORMS(mcp_inputs)},
+             {FORMS(program_inputs)}};
 
-/* The forms whose second input has a value; else those for MCP. */
+/* The forms whose second input has a value; else those for a program. */
 static size_t
 find_forms(mce_json_t values)
 {

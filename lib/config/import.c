@@ -61,13 +61,15 @@ mce_import_list(mce_buf_t *file, mce_json_t *servers, mce_err_t *err)
     for (size_t i = 0; i < MCE_COUNT(places); i++) {
         *servers = mce_json_follow(root, mce_str(places[i]));
 
-        if (mce_json_type(*servers) == MCE_JSON_OBJECT) {
+        if (mce_json_type(*servers) == MCE_JSON_OBJECT
+            && mce_json_count(*servers) > 0) {
             return MCE_OK;
         }
     }
 
-    return mce_fail(err, MCE_E_VALIDATION,
-                    "it has no object \"mcpServers\" or \"servers\"");
+    return mce_fail(
+        err, MCE_E_VALIDATION,
+        "it lists no server in an object \"mcpServers\" or \"servers\" at its top");
 }
 
 static bool
@@ -88,9 +90,12 @@ holds_secret(mce_str_t name, mce_str_t value)
         digits = goes_on ? digits + mce_is_digit(value.data[i]) : 0;
     }
 
-    return (run >= 20 && digits >= 2) || mce_header_is_sensitive(name.data)
+    return (run >= 20 && digits >= 2)
+           || (mce_header_is_sensitive(name.data)
+               && !mce_wildcard_fits(name, "*author_*"))
            || mce_wildcard_fits(name, "*credential* *_pat *_pwd *_pass")
-           || mce_wildcard_fits(value, "*://*@* *://*=*");
+           || mce_wildcard_fits(
+               value, "*://*@* *://*=* authorization:* *key:* *token:*");
 }
 
 /* The server's name and "word", as a variable that is not yet taken. */
@@ -227,6 +232,49 @@ put_arguments(mce_import_t *import, mce_json_iter_t *args)
     }
 }
 
+/* From the value of -v, or of --mount: "type=bind,src=/a,dst=/b,ro". */
+static int
+put_mount(mce_import_t *import, mce_buf_t *mounts, mce_str_t value,
+          bool has_fields, mce_err_t *err)
+{
+    mce_str_t source = value;
+    mce_str_t target = MCE_STR_EMPTY;
+    const char *mode = mce_wildcard_fits(value, "*:ro *:rw") ? "" : ":rw";
+    bool known = has_fields || !mce_wildcard_fits(value, "*:*:*") || !mode[0];
+
+    for (mce_str_t field; has_fields && mce_str_next(&value, ',', &field);) {
+        mce_str_t key = mce_str_before(field, '=');
+        mce_str_t path = mce_str_slice(field, key.len + 1, field.len);
+
+        if (mce_words_have("src source", key)) {
+            source = path;
+
+        } else if (mce_words_have("dst destination target", key)) {
+            target = path;
+
+        } else if (mce_words_have("ro readonly ro=true readonly=true", field)) {
+            mode = ":ro";
+
+        } else {
+            known &= mce_str_is(field, "type=bind");
+        }
+    }
+
+    if (!known
+        || !mce_wildcard_fits(source, has_fields ? "/* $*" : "/*:* $*:*")) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "MCE mounts only folders, by their whole paths, and "
+                        "without options; write this entry by hand");
+    }
+
+    mce_json_put_str(
+        mounts, NULL,
+        mce_arena_printf(import->arena, "%.*s%s%.*s%s", MCE_STR_ARG(source),
+                         has_fields ? ":" : "", MCE_STR_ARG(target), mode));
+
+    return MCE_OK;
+}
+
 /* Reads "docker run", up to and with the image. */
 static int
 put_container(mce_import_t *import, mce_json_iter_t *args, mce_json_t given,
@@ -235,10 +283,16 @@ put_container(mce_import_t *import, mce_json_iter_t *args, mce_json_t given,
     mce_auto_buf mce_buf_t mounts = MCE_BUF(MCE_CONFIG_MAX_BYTES);
     mce_json_t item;
 
+    if (!mce_json_next(args, NULL, &item) || !mce_json_is(item, "run")) {
+        return mce_fail(err, MCE_E_VALIDATION,
+                        "of docker's commands, only \"run\" can be taken over");
+    }
+
     while (mce_json_next(args, NULL, &item)) {
         mce_str_t word = text_of(import, item);
+        mce_str_t option = mce_str_before(word, '=');
 
-        if (mce_words_have("run -i --interactive --rm --init", word)) {
+        if (mce_words_have("-i --interactive --rm --init", word)) {
             continue;
         }
 
@@ -251,26 +305,28 @@ put_container(mce_import_t *import, mce_json_iter_t *args, mce_json_t given,
             return mce_buf_check(&mounts, "the mounts", err);
         }
 
-        if (!mce_words_have("-e --env -v --volume", word)
-            || !mce_json_next(args, NULL, &item))
+        if (!mce_words_have("-e --env -v --volume --mount", option)
+            || (option.len == word.len && !mce_json_next(args, NULL, &item)))
         {
             return mce_fail(
                 err, MCE_E_VALIDATION,
                 "docker's option %.*s is not understood; write this entry by hand",
-                MCE_STR_ARG(mce_str_before(word, '=')));
+                MCE_STR_ARG(option));
         }
 
-        mce_str_t value = text_of(import, item);
+        mce_str_t value = option.len < word.len
+                              ? mce_str_slice(word, option.len + 1, word.len)
+                              : text_of(import, item);
         mce_str_t name =
             mce_arena_copy(import->arena, mce_str_before(value, '='));
 
-        if (mce_words_have("-v --volume", word)) {
-            bool has_mode =
-                mce_str_ends(value, ":ro") || mce_str_ends(value, ":rw");
-
-            mce_json_put_str(&mounts, NULL,
-                             mce_arena_printf(import->arena, "%s%s", value.data,
-                                              has_mode ? "" : ":rw"));
+        if (!mce_words_have("-e --env", option)) {
+            if (put_mount(import, &mounts, value, mce_str_is(option, "--mount"),
+                          err)
+                != MCE_OK)
+            {
+                return MCE_ERROR;
+            }
 
         } else if (name.len < value.len) {
             mce_json_put_str(
@@ -286,6 +342,14 @@ put_container(mce_import_t *import, mce_json_iter_t *args, mce_json_t given,
     }
 
     return mce_fail(err, MCE_E_VALIDATION, "its docker command names no image");
+}
+
+static bool
+is_unset_or(mce_json_t server, const char *key, mce_json_type_t type)
+{
+    mce_json_t value = mce_json_get(server, key);
+
+    return mce_json_is_unset(value) || mce_json_type(value) == type;
 }
 
 static int
@@ -348,6 +412,16 @@ mce_import_server(mce_import_t *import, mce_str_t name, mce_json_t server,
         return mce_fail(
             err, MCE_E_VALIDATION,
             "MCE does not speak the SSE transport of 2024; add the server's Streamable HTTP URL");
+    }
+
+    if (!is_unset_or(server, "command", MCE_JSON_STRING)
+        || !is_unset_or(server, "args", MCE_JSON_ARRAY)
+        || !is_unset_or(server, "env", MCE_JSON_OBJECT)
+        || !is_unset_or(server, "headers", MCE_JSON_OBJECT))
+    {
+        return mce_fail(
+            err, MCE_E_VALIDATION,
+            "command must be a string, args a list, and env and headers objects");
     }
 
     mce_json_begin_object(&import->secrets, NULL);

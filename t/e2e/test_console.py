@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import yaml
 
 from conftest import require
 from harness import describe, operation, wait_for
@@ -525,3 +526,20 @@ def test_a_stopped_console_holds_up_nothing(stack, terminal):
     console.press("C-u", "fg", "Enter")
     console.expect("unseen 0", "unseen 2")
     assert stack.mce_json("status")["healthy"]
+
+
+def test_editing_a_program_keeps_what_the_form_does_not_show(make_stack, terminal):
+    server = {"name": "tool", "mcp_command": ["true"], "env": {"A": "b"}}
+    stack = make_stack([server | {"mounts": ["/usr/bin:/x"]}])
+    file = stack.dir / "swaggers.yaml"
+    before = yaml.safe_load(file.read_text())["servers"][0]
+    console = terminal(stack)
+    console.press("2")
+    console.expect("tool")
+    console.press("e")
+    console.expect("Edit server tool")
+    console.press("Space", "BTab", "BTab", "Enter")
+    wait_for(lambda: "is_read_only" in file.read_text(), "the edit")
+
+    after = yaml.safe_load(file.read_text())["servers"][0]
+    assert after == before | {"is_read_only": True}

@@ -15,6 +15,7 @@ from calling import WARM
 from harness import ROOT, docker, image_tag, wait_for
 
 SECRET = "tok-9f8e7d6c5b4a3-plain"
+LINE = "Authorization: Bearer q8Zk3Vx9Lm2Pw7Rt5Yb1"
 NOBODY = 65534
 
 
@@ -50,12 +51,13 @@ def backend(request, engine):
 def stack(make_module_stack, files, backend):
     given = entry(files, "open", backend, network=True, shared=True)
     given["mounts"] += [f"{files}/out:/out:rw", f"{files}/out:/seen"]
+    env = {"WORD": "${WORD}", "LINE": "${LINE}", "GIT_AUTHOR_NAME": "Ada Lovelace"}
     servers = [
-        entry(files, "plain", backend, env={"WORD": "${WORD}", "TZ": "Europe/Berlin"}),
+        entry(files, "plain", backend, env=env),
         given,
         entry(files, "fragile", backend, "fragile"),
     ]
-    stack = make_module_stack(servers, WARM | {"WORD": SECRET})
+    stack = make_module_stack(servers, WARM | {"WORD": SECRET, "LINE": LINE})
     yield stack
     stack.close()
 
@@ -117,7 +119,8 @@ def test_it_gets_only_what_is_listed(stack, files, backend):
 
 def test_its_secret_reaches_it_and_never_comes_back(stack):
     assert value(stack, "len(os.environ['WORD'])") == len(SECRET)
-    assert value(stack, "os.environ['TZ']") == "Europe/Berlin"
+    assert value(stack, "os.environ['GIT_AUTHOR_NAME']") == "Ada Lovelace"
+    assert "REDACTED" in value(stack, "os.environ['LINE'].split()[-1]")
     assert "REDACTED" in value(stack, "os.environ['WORD']")
     assert not marked(SECRET)
 
@@ -179,6 +182,20 @@ def test_none_is_left_behind(make_stack, files, backend, ending):
         stack.start_helper()
 
     wait_for(lambda: not marked(word), "its end")
+
+
+def test_its_variables_do_not_act_outside_the_jail(make_stack, files):
+    """The loader writes this log, and only inside is the folder another one."""
+    env = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{files}/out/loaded"}
+    server = entry(files, "plain", "bubblewrap", env=env)
+    (files / "inside").mkdir()
+    (files / "inside").chmod(0o777)
+    server["mounts"] += [f"{files}/inside:{files}/out:rw"]
+    stack = make_stack([server], WARM)
+
+    assert value(stack, "1") == 1
+    assert list(files.glob("inside/loaded*"))
+    assert not list(files.glob("out/loaded*"))
 
 
 def test_a_mistake_is_named(make_stack, files):
@@ -249,10 +266,14 @@ CLIENT_FILE = """\ufeff{
     "files": {"command": "npx", "args": ["-y", "x//y", "--api-key", "first-one", "C:\\\\",],
       "env": {"GIT_TOKEN": "second-one", "TZ": "UTC", "A": "${env:A}", "B": "${input:b}"}},
     /* Another. */
-    "hub": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "PAT", "-v", "/a:/b", "hub", "stdio"],
+    "hub": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "PAT", "-v", "/a:/b",
+      "--mount=type=bind,src=/c,dst=/d,ro", "hub", "stdio"],
       "env": {"PAT": "ghp_0123456789abcdefghij"}},
     "docs": {"url": "https://docs.invalid/mcp", "headers": {"Authorization": "Bearer fourth"}},
     "odd": {"command": "docker", "args": ["run", "--privileged", "x"]},
+    "gateway": {"command": "docker", "args": ["mcp", "gateway", "run"]},
+    "volume": {"command": "docker", "args": ["run", "-v", "memory:/data", "x"]},
+    "line": {"command": "uvx", "args": "one two"},
   },
 }"""
 
@@ -271,6 +292,9 @@ def test_a_clients_file_is_imported_with_its_secrets_moved(make_stack):
 
     assert done.returncode == 1
     assert "odd: docker's option --privileged" in done.stderr
+    assert "gateway: of docker's commands" in done.stderr
+    assert "volume: MCE mounts only folders" in done.stderr
+    assert "line: command must be a string, args a list" in done.stderr
     assert files == {
         "name": "files",
         "mcp_command": ["npx", "-y", "x//y", "--api-key", "${FILES_SECRET}", "C:\\"],
@@ -283,7 +307,8 @@ def test_a_clients_file_is_imported_with_its_secrets_moved(make_stack):
         "network": False,
     }
     assert (hub["mcp_image"], hub["mcp_command"]) == ("hub", ["--", "stdio"])
-    assert (hub["mounts"], hub["env"]) == (["/a:/b:rw"], {"PAT": "${HUB_PAT}"})
+    assert hub["mounts"] == ["/a:/b:rw", "/c:/d:ro"]
+    assert hub["env"] == {"PAT": "${HUB_PAT}"}
     assert docs["extra_headers"] == {"Authorization": "${DOCS_AUTHORIZATION}"}
     assert env["FILES_GIT_TOKEN"] == "taken"
     assert (env["FILES_SECRET"], env["FILES_GIT_TOKEN_2"]) == (

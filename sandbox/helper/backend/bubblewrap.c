@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "config/engine.h"
 #include "helper/backend/jail.h"
 #include "helper/base/channel.h"
+
+#define VARIABLES_MAX_BYTES (1 << 20)
 
 typedef struct {
     mce_backend_t backend;
@@ -165,6 +168,36 @@ on_stream_ended(void *data, const mce_err_t *why)
                                  "permission to make user namespaces");
 }
 
+/*
+ * Anyone can read a command line, and a variable such as LD_PRELOAD in bwrap's
+ * own environment would run the program's code outside the jail.
+ */
+static int
+write_variables(const mce_program_t *program, int *fd, mce_err_t *err)
+{
+    mce_auto_buf mce_buf_t words = MCE_BUF_SECRET(VARIABLES_MAX_BYTES);
+
+    for (size_t i = 0; program->environment[i] != NULL; i++) {
+        const char *item = program->environment[i];
+        int len = (int) strcspn(item, "=");
+
+        mce_buf_printf(&words, "--setenv%c%.*s%c%s%c", 0, len, item, 0,
+                       item + len + 1, 0);
+    }
+
+    if (mce_buf_check(&words, "env", err) != MCE_OK) {
+        return MCE_ERROR;
+    }
+
+    if ((*fd = memfd_create("env", MFD_CLOEXEC)) == -1
+        || pwrite(*fd, words.data, words.len, 0) != (ssize_t) words.len)
+    {
+        return mce_fail_errno(err, "pass a program its variables");
+    }
+
+    return MCE_OK;
+}
+
 static int
 spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
 {
@@ -173,7 +206,13 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
     const mce_program_t *program = bubble->sandbox.program;
     bool as_nobody = jail->as_nobody || (program != NULL && jail->nested);
     char *no_environment[] = {NULL};
+    mce_auto_close int variables_fd = -1;
     mce_jail_line_t line;
+
+    if (program != NULL
+        && write_variables(program, &variables_fd, err) != MCE_OK) {
+        return MCE_ERROR;
+    }
 
     mce_jail_line(&line, jail, &bubble->sandbox);
 
@@ -181,17 +220,18 @@ spawn(mce_bubble_t *bubble, int stream_fd, int stderr_fd, mce_err_t *err)
         {.flags = UV_INHERIT_FD, .data.fd = stream_fd},
         {.flags = UV_INHERIT_FD, .data.fd = stream_fd},
         {.flags = UV_INHERIT_FD, .data.fd = stderr_fd},
+        {.flags = UV_INHERIT_FD, .data.fd = variables_fd},
     };
 
     uv_process_options_t options = {
         .exit_cb = on_process_exit,
         .file = jail->bwrap,
         .args = (char **) line.words,
-        .env = program ? (char **) program->environment : no_environment,
+        .env = no_environment,
         .cwd = "/",
         .flags = UV_PROCESS_DETACHED
                  | (as_nobody ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0),
-        .stdio_count = MCE_COUNT(stdio),
+        .stdio_count = program != NULL ? 4 : 3,
         .stdio = stdio,
         .uid = MCE_NOBODY,
         .gid = MCE_NOBODY,

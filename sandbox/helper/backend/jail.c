@@ -224,13 +224,15 @@ add_devices_and_tmp(mce_jail_line_t *line, const mce_jail_t *jail, int bytes)
     add(line, "--tmpfs", "/tmp", "--chdir", "/tmp");
 }
 
-/* Its environment is bwrap's own: anyone can read a command line. */
+/* Its variables are options too, which bwrap reads from descriptor 3. */
 static void
 add_program(mce_jail_line_t *line, const mce_jail_t *jail,
             const mce_program_t *program)
 {
     const mce_server_t *server = program->server;
     const char *covered = "";
+
+    add(line, "--args", "3");
 
     if (server->network[0] != '\0') {
         add(line, "--share-net");

@@ -213,13 +213,31 @@ is_secret_part(const mce_server_t *server, const char *part)
                && strstr(target, part));
 }
 
+/* A program may echo only the token of "Authorization: Bearer TOKEN". */
+static void
+learn_words(mce_scrubber_t *scrubber, mce_str_t name, const char *text)
+{
+    learn(scrubber, name, mce_str(text));
+
+    while (*text != '\0') {
+        mce_str_t word = {text, strcspn(text, " \n\"'=&,;")};
+
+        if (mce_looks_random(word)) {
+            learn(scrubber, MCE_STR_EMPTY, word);
+        }
+
+        text += MCE_MAX(word.len, 1);
+    }
+}
+
 /* What comes from a variable is a secret; what is written out may be one. */
 static void
 learn_environment(mce_scrubber_t *scrubber, const mce_server_t *server)
 {
     for (const char *const *item = server->env; item && *item; item++) {
         mce_http_header_t pair = mce_pair_split(mce_str(*item));
-        bool secret = mce_wildcard_fits(pair.name, secret_words)
+        bool secret = (mce_wildcard_fits(pair.name, secret_words)
+                       && !mce_wildcard_fits(pair.name, "*author_*"))
                       || mce_looks_random(pair.value);
 
         for (size_t i = 0; i < server->variable_count; i++) {
@@ -227,12 +245,13 @@ learn_environment(mce_scrubber_t *scrubber, const mce_server_t *server)
 
             if (part.len > 0 && mce_str_find(pair.value, part) != MCE_NOT_FOUND)
             {
-                learn(scrubber, pair.name, part);
+                learn_words(scrubber, pair.name, part.data);
             }
         }
 
         if (secret) {
             learn(scrubber, pair.name, pair.value);
+            learn_words(scrubber, pair.name, strchr(*item, '=') + 1);
         }
 
         if (strstr(*item, "://") != NULL) {
@@ -247,7 +266,7 @@ learn_environment(mce_scrubber_t *scrubber, const mce_server_t *server)
         if (mce_wildcard_fits(mce_str(variable->name), secret_words)
             || mce_looks_random(mce_str(variable->value)))
         {
-            learn(scrubber, MCE_STR_EMPTY, mce_str(variable->value));
+            learn_words(scrubber, MCE_STR_EMPTY, variable->value);
         }
 
         if (strstr(variable->value, "://") != NULL) {
