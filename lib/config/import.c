@@ -90,12 +90,14 @@ holds_secret(mce_str_t name, mce_str_t value)
         digits = goes_on ? digits + mce_is_digit(value.data[i]) : 0;
     }
 
+    const char *url = strstr(value.data, "://");
+
     return (run >= 20 && digits >= 2)
+           || (url != NULL && strpbrk(url, "@=") != NULL)
            || (mce_header_is_sensitive(name.data)
                && !mce_wildcard_fits(name, "*author_*"))
            || mce_wildcard_fits(name, "*credential* *_pat *_pwd *_pass")
-           || mce_wildcard_fits(
-               value, "*://*@* *://*=* authorization:* *key:* *token:*");
+           || mce_wildcard_fits(value, "authorization:* *key:* *token:*");
 }
 
 /* The server's name and "word", as a variable that is not yet taken. */
@@ -240,7 +242,9 @@ put_mount(mce_import_t *import, mce_buf_t *mounts, mce_str_t value,
     mce_str_t source = value;
     mce_str_t target = MCE_STR_EMPTY;
     const char *mode = mce_wildcard_fits(value, "*:ro *:rw") ? "" : ":rw";
-    bool known = has_fields || !mce_wildcard_fits(value, "*:*:*") || !mode[0];
+    const char *colon = strchr(value.data, ':');
+    bool known =
+        has_fields || (colon != NULL && (!mode[0] || !strchr(colon + 1, ':')));
 
     for (mce_str_t field; has_fields && mce_str_next(&value, ',', &field);) {
         mce_str_t key = mce_str_before(field, '=');
@@ -260,8 +264,7 @@ put_mount(mce_import_t *import, mce_buf_t *mounts, mce_str_t value,
         }
     }
 
-    if (!known
-        || !mce_wildcard_fits(source, has_fields ? "/* $*" : "/*:* $*:*")) {
+    if (!known || !mce_wildcard_fits(source, "/* $*")) {
         return mce_fail(err, MCE_E_VALIDATION,
                         "MCE mounts only folders, by their whole paths, and "
                         "without options; write this entry by hand");

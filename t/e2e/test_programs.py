@@ -264,7 +264,7 @@ CLIENT_FILE = """\ufeff{
   // An editor's comment, with "quotes".\r
   "servers": {
     "files": {"command": "npx", "args": ["-y", "x//y", "--api-key", "first-one", "C:\\\\",],
-      "env": {"GIT_TOKEN": "second-one", "TZ": "UTC", "A": "${env:A}", "B": "${input:b}"}},
+      "env": {"GIT_TOKEN": "second-one", "TZ": "UTC", "DB": "postgres://u:third@db", "A": "${env:A}", "B": "${input:b}"}},
     /* Another. */
     "hub": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "PAT", "-v", "/a:/b",
       "--mount=type=bind,src=/c,dst=/d,ro", "hub", "stdio"],
@@ -301,6 +301,7 @@ def test_a_clients_file_is_imported_with_its_secrets_moved(make_stack):
         "env": {
             "GIT_TOKEN": "${FILES_GIT_TOKEN_2}",
             "TZ": "UTC",
+            "DB": "${FILES_DB}",
             "A": "${A}",
             "B": "${FILES_B}",
         },
