@@ -147,9 +147,12 @@ def callers(api: str) -> Iterator[Row]:
 # Each of the 100 people and their connections, 99 times more under other ids.
 MORE_PEOPLE = """
 CREATE TEMP TABLE copies AS
-  WITH RECURSIVE c(n) AS (SELECT 1 UNION SELECT n + 1 FROM c WHERE n < 99) SELECT n FROM c;
-INSERT INTO people SELECT id || n, issuer, subject || n, name, scope, seen_ms FROM people, copies;
-INSERT INTO connections SELECT caller_id || n, server, name, target, connected_ms, key_version, sealed
+  WITH RECURSIVE c(n) AS (SELECT 1 UNION SELECT n + 1 FROM c WHERE n < 99)
+  SELECT n FROM c;
+INSERT INTO people SELECT id || n, issuer, subject || n, name, scope, seen_ms
+  FROM people, copies;
+INSERT INTO connections
+  SELECT caller_id || n, server, name, target, connected_ms, key_version, sealed
   FROM connections, copies;
 """
 
@@ -200,7 +203,10 @@ def people(api: str) -> Iterator[Row]:
             many.settle()
             one.settle()
 
-        many.client, one.client = many.connect(), one.connect()
+        many.client = many.connect()
+        for _ in range(100):  # each is active: their connections are in memory
+            take_turn()
+        one.client = one.connect()
         ours, theirs = in_turns(100, settle, take_turn, partial(one.calls, 1))
 
     yield Row("Cold, 100 of 10,000 people in turn", ours, "one key", theirs, 1.2)

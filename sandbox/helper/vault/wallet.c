@@ -45,10 +45,11 @@ mce_wallets_free(mce_vault_t *vault)
 mce_wallet_t *
 mce_wallet_open(mce_vault_t *vault, const mce_caller_t *caller)
 {
-    size_t bucket = mce_str_hash(mce_str(caller->id)) % MCE_WALLET_BUCKETS;
+    mce_str_t id = {caller->id, strlen(caller->id)};
+    size_t bucket = mce_str_hash(id) % MCE_WALLET_BUCKETS;
     mce_wallet_t *wallet = LIST_FIRST(&vault->wallets.buckets[bucket]);
 
-    while (wallet != NULL && strcmp(wallet->caller.id, caller->id) != 0) {
+    while (wallet != NULL && !mce_str_is(id, wallet->caller.id)) {
         wallet = LIST_NEXT(wallet, link);
     }
 
@@ -287,13 +288,14 @@ mce_wallet_explain(const mce_wallet_t *wallet, mce_str_t servers,
     const mce_settings_t *settings =
         mce_context_settings(wallet->vault->context);
     const mce_caller_t *caller = &wallet->caller;
+    bool is_person = mce_caller_is_person(caller->id);
     bool is_admin =
         mce_str_starts(mce_str(caller->id), MCE_ADMIN_CALLER_PREFIX);
     mce_str_t first =
         mce_str_slice(servers, 0, mce_str_find_char(servers, ','));
     char mark[MCE_WALLET_MARK_SIZE];
 
-    if (!mce_caller_is_person(caller->id)) {
+    if (!is_person) {
         mce_err_set(
             err, MCE_E_CONNECT,
             "each caller needs a working credential of its own for %.*s. An admin sets it with: mce connection set %.*s%s",

@@ -74,8 +74,8 @@ class Provider(Recorder):
         )
         if query.get("code_challenge") != [proof.decode()]:
             return Reply({"error": "invalid_grant"}, 400)
-        claims = {"aud": "pages", "nonce": query["nonce"][0]} | self.id_claims
-        return {"id_token": self.token(subject, **claims)}
+        claims: dict[str, Any] = {"aud": "pages", "nonce": query["nonce"][0]}
+        return {"id_token": self.token(subject, **claims | self.id_claims)}
 
     def exchange(self, form: dict[str, list[str]]) -> Any:
         """RFC 8693."""
