@@ -289,8 +289,7 @@ mce_wallet_explain(const mce_wallet_t *wallet, mce_str_t servers,
         mce_context_settings(wallet->vault->context);
     const mce_caller_t *caller = &wallet->caller;
     bool is_person = mce_caller_is_person(caller->id);
-    bool is_admin =
-        mce_str_starts(mce_str(caller->id), MCE_ADMIN_CALLER_PREFIX);
+    bool is_admin = strstr(caller->id, MCE_ADMIN_CALLER_PREFIX) == caller->id;
     mce_str_t first =
         mce_str_slice(servers, 0, mce_str_find_char(servers, ','));
     char mark[MCE_WALLET_MARK_SIZE];
