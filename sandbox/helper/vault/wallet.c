@@ -246,12 +246,13 @@ mce_wallet_serves(const mce_wallet_t *wallet,
                   const mce_generation_t *generation,
                   const mce_server_t *server)
 {
-    const mce_account_t *account = mce_wallet_find(wallet, server->module);
     char target[MCE_HASH_TEXT_SIZE];
 
     if (server->auth.exchanges && mce_caller_is_person(wallet->caller.id)) {
         return true;
     }
+
+    const mce_account_t *account = mce_wallet_find(wallet, server->module);
 
     mce_wallet_target(target, generation, server);
 
