@@ -119,7 +119,11 @@ name_variable(mce_import_t *import, mce_str_t word)
 
     for (size_t i = 0; i < text.len; i++) {
         text.data[i] =
-            mce_is_alnum(text.data[i]) ? mce_to_upper(text.data[i]) : '_';
+            mce_to_upper(text.data[i]);
+
+        if (!mce_is_alnum(text.data[i])) {
+            text.data[i] = '_';
+        }
     }
 
     mce_str_t name = mce_arena_copy(import->arena, mce_buf_str(&text));

@@ -255,7 +255,9 @@ def test_real_servers_work(make_stack, files):
 
     result = stack.execute("""
         from clock.functions import convert_time
-        result = convert_time(source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo")
+        result = convert_time(
+            source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo"
+        )
     """)
     assert "T21:00:00+09:00" in str(result["data"]), result
 
