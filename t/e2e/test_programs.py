@@ -169,7 +169,7 @@ def test_one_that_dies_of_a_new_method_is_greeted_the_old_way(stack):
     assert value(stack, "1", "fragile") == 1
 
 
-@pytest.mark.parametrize("ending", ["stop_helper", "kill_helper"])
+@pytest.mark.parametrize("ending", ["stop_helper", "kill_helper", "removal"])
 def test_none_is_left_behind(make_stack, files, backend, ending):
     word = secrets.token_hex(8)
     stack = make_stack([entry(files, "plain", backend, word)], WARM)
@@ -177,7 +177,10 @@ def test_none_is_left_behind(make_stack, files, backend, ending):
     assert value(stack, stubborn) is None
     assert marked(word)
 
-    getattr(stack, ending)()
+    if ending == "removal":
+        stack.mce("server", "remove", "plain")
+    else:
+        getattr(stack, ending)()
     if ending == "kill_helper" and backend == "docker":
         stack.start_helper()
 
@@ -265,13 +268,17 @@ def test_real_servers_work(make_stack, files):
 CLIENT_FILE = """\ufeff{
   // An editor's comment, with "quotes".\r
   "servers": {
-    "files": {"command": "npx", "args": ["-y", "x//y", "--api-key", "first-one", "C:\\\\",],
-      "env": {"GIT_TOKEN": "second-one", "TZ": "UTC", "DB": "postgres://u:third@db", "A": "${env:A}", "B": "${input:b}"}},
+    "files": {"command": "npx",
+      "args": ["-y", "x//y", "--api-key", "first-one", "C:\\\\",],
+      "env": {"GIT_TOKEN": "second-one", "TZ": "UTC", "DB": "postgres://u:third@db",
+        "A": "${env:A}", "B": "${input:b}"}},
     /* Another. */
-    "hub": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "PAT", "-v", "/a:/b",
+    "hub": {"command": "docker",
+      "args": ["run", "-i", "--rm", "-e", "PAT", "-v", "/a:/b",
       "--mount=type=bind,src=/c,dst=/d,ro", "hub", "stdio"],
       "env": {"PAT": "ghp_0123456789abcdefghij"}},
-    "docs": {"url": "https://docs.invalid/mcp", "headers": {"Authorization": "Bearer fourth"}},
+    "docs": {"url": "https://docs.invalid/mcp",
+      "headers": {"Authorization": "Bearer fourth"}},
     "odd": {"command": "docker", "args": ["run", "--privileged", "x"]},
     "gateway": {"command": "docker", "args": ["mcp", "gateway", "run"]},
     "volume": {"command": "docker", "args": ["run", "-v", "memory:/data", "x"]},

@@ -27,17 +27,32 @@ close_session(mce_mcp_session_t *session)
     free(session);
 }
 
+static bool
+is_configured(const mce_mcp_session_t *session)
+{
+    const mce_config_t *config = &session->context->generation->config;
+
+    for (size_t i = 0; i < config->server_count; i++) {
+        if (mce_str_hash(mce_str(config->servers[i].module)) == session->server)
+        {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static void
-on_tick(void *data, unsigned event)
+on_event(void *data, unsigned event)
 {
     mce_mcp_sessions_t *sessions = data;
     mce_mcp_session_t *session = LIST_FIRST(&sessions->all);
     int64_t now_ms = mce_clock_steady_ms();
 
-    (void) event;
-
     for (mce_mcp_session_t *next; session != NULL; session = next) {
         next = LIST_NEXT(session, link);
+        session->retired |=
+            event == MCE_EVENT_RELOAD && !is_configured(session);
 
         if (LIST_EMPTY(&session->calls)
             && (session->retired
@@ -55,8 +70,10 @@ open_sessions(const mce_mcp_call_t *call)
 
     if (sessions == NULL && (sessions = calloc(1, sizeof(*sessions))) != NULL) {
         sessions->transports = call->transports;
-        sessions->subscriber = (mce_subscriber_t){
-            .events = MCE_EVENT_TICK, .notify = on_tick, .data = sessions};
+        sessions->subscriber =
+            (mce_subscriber_t){.events = MCE_EVENT_TICK | MCE_EVENT_RELOAD,
+                               .notify = on_event,
+                               .data = sessions};
         mce_subscribe(call->delivery->context, &sessions->subscriber);
         *call->delivery->shared = sessions;
     }
