@@ -118,8 +118,7 @@ name_variable(mce_import_t *import, mce_str_t word)
                    MCE_STR_ARG(mce_str_slice(word, 0, MAX_NAME_BYTES)));
 
     for (size_t i = 0; i < text.len; i++) {
-        text.data[i] =
-            mce_to_upper(text.data[i]);
+        text.data[i] = mce_to_upper(text.data[i]);
 
         if (!mce_is_alnum(text.data[i])) {
             text.data[i] = '_';
