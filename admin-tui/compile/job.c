@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "catalog/naming.h"
 #include "compile/enhance.h"
+#include "compile/oauth.h"
 #include "compile/work.h"
 #include "net/url.h"
 #include "state/publish.h"
@@ -272,6 +273,36 @@ check_functions(mce_work_t *w, mce_err_t *err)
     return MCE_OK;
 }
 
+static int
+find_oauth(mce_work_t *w, mce_err_t *err)
+{
+    const char *name = mce_pins_oauth_name(w->server->module, w->arena);
+
+    return mce_pins_read(&w->oauth, w->paths, name, w->arena, err) == MCE_OK
+               ? mce_oauth_discover(&w->oauth, w->job->config, w->server,
+                                    w->arena, err)
+               : MCE_ERROR;
+}
+
+/*
+ * Nobody can connect to a server before it has compiled.  So without a
+ * connection an MCP server keeps the tools that it had, if any.
+ */
+static int
+open_sources(mce_work_t *w, mce_err_t *err)
+{
+    if (mce_sources_open(&w->sources, w->paths, &w->fetcher, err) != MCE_OK) {
+        if (err->code != MCE_E_CONNECT || w->server->kind != MCE_KIND_MCP) {
+            return MCE_ERROR;
+        }
+
+        warn(w, mce_arena_copy(w->arena, mce_str(err->message)));
+    }
+
+    return w->server->auth.discovers && !w->job->dry_run ? find_oauth(w, err)
+                                                         : MCE_OK;
+}
+
 /* The compiler sees only the tools that are as the operator accepted them. */
 static int
 withhold_tools(mce_work_t *w, mce_err_t *err)
@@ -280,7 +311,8 @@ withhold_tools(mce_work_t *w, mce_err_t *err)
 
     if (mce_pins_read(&w->pins, w->paths, w->server->module, w->arena, err)
             != MCE_OK
-        || mce_pins_offer(&w->pins, w->sources.given, err) != MCE_OK)
+        || (w->sources.given.len > 0
+            && mce_pins_offer(&w->pins, w->sources.given, err) != MCE_OK))
     {
         return MCE_ERROR;
     }
@@ -329,7 +361,7 @@ build(mce_work_t *w, mce_err_t *err)
         || mce_kept_names_read(&w->names, job->paths, w->server->module,
                                w->arena, err)
                != MCE_OK
-        || mce_sources_open(&w->sources, job->paths, &w->fetcher, err) != MCE_OK
+        || open_sources(w, err) != MCE_OK
         || (w->server->kind == MCE_KIND_MCP
             && withhold_tools(w, err) != MCE_OK))
     {

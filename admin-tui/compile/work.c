@@ -169,6 +169,24 @@ write_bindings(mce_work_t *w, mce_err_t *err)
                : mce_bindings_write(&bindings, w->paths, err);
 }
 
+static int
+write_offers(mce_work_t *w, mce_err_t *err)
+{
+    const char *module = w->server->module;
+
+    if (!mce_json_is_unset(w->oauth.offered)
+        && mce_pins_write_offer(&w->oauth, w->paths,
+                                mce_pins_oauth_name(module, w->arena), err)
+               != MCE_OK)
+    {
+        return MCE_ERROR;
+    }
+
+    return mce_json_is_unset(w->pins.offered)
+               ? MCE_OK
+               : mce_pins_write_offer(&w->pins, w->paths, module, err);
+}
+
 int
 mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 {
@@ -176,10 +194,7 @@ mce_work_commit(mce_work_t *w, bool unchanged, mce_err_t *err)
 
     w->record.error = "";
 
-    if (lock == -1
-        || (w->server->kind == MCE_KIND_MCP
-            && mce_pins_write_offer(&w->pins, w->paths, w->server->module, err)
-                   != MCE_OK)
+    if (lock == -1 || write_offers(w, err) != MCE_OK
         || (!unchanged && write_outputs(w, err) != MCE_OK)
         || (w->has_skills
             && mce_object_write(&w->record.skills, mce_buf_str(&w->skills),

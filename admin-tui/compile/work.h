@@ -21,6 +21,7 @@ typedef struct {
     mce_record_t record;
     mce_kept_names_t names;
     mce_pins_t pins; /* of an MCP server */
+    mce_pins_t oauth;
     mce_outputs_t outputs;
     mce_catalog_t catalog; /* the new one, or else the last */
     mce_str_t image;       /* of the last, if that is mapped */

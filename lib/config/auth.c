@@ -62,6 +62,7 @@ static const field_t fields[] = {
     { "cookie_name",    AT(cookie_name),    mce_value_as_line, 0, "" },
     { "token_field",    AT(token_field),    mce_value_as_line, 0, "" },
     { "authorize_url",  AT(authorize_url),  mce_value_as_url, 0, "" },
+    { "list_as",        AT(list_as),        mce_value_as_line, 0, "" },
     { "scheme",         AT(scheme),         mce_value_as_line, 0, "" },
     { "help",           AT(help),           mce_value_as_line, 0, "" },
 };
@@ -292,7 +293,7 @@ finish_personal_oauth2(mce_loader_t *l, mce_auth_t *auth, const mce_tree_t *map)
     /* A token whose life is not stated serves until it is refused. */
     auth->expires_seconds = INT32_MAX;
 
-    if (l->server->fault[0] == '\0'
+    if (l->server->fault[0] == '\0' && !auth->discovers
         && !(is_private(l, auth->authorize_url)
              && is_private(l, auth->login_url)))
     {
@@ -418,8 +419,9 @@ read_typed(mce_loader_t *l, const mce_tree_t *map)
 
     mce_str_t required = mce_str(type->required);
     const char *keys =
-        mce_arena_printf(l->arena, "type %s%s%s", type->required,
-                         required.len > 0 ? " " : "", type->optional)
+        mce_arena_printf(l->arena, "type %s%s%s%s", type->required,
+                         required.len > 0 ? " " : "", type->optional,
+                         type->personal ? " list_as" : "")
             .data;
 
     if (mce_field_check_keys(l, map, "this type of auth", keys,
@@ -429,7 +431,14 @@ read_typed(mce_loader_t *l, const mce_tree_t *map)
         return MCE_ERROR;
     }
 
-    for (mce_str_t key; mce_str_next(&required, ' ', &key);) {
+    auth->discovers = type->finish == finish_personal_oauth2
+                      && l->server->kind == MCE_KIND_MCP
+                      && l->server->command == NULL
+                      && mce_tree_get(map, "authorize_url") == NULL
+                      && mce_tree_get(map, "token_url") == NULL;
+
+    for (mce_str_t key; !auth->discovers && mce_str_next(&required, ' ', &key);)
+    {
         const mce_tree_t *node =
             mce_tree_get(map, mce_arena_copy(l->arena, key).data);
 

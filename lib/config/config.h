@@ -47,6 +47,13 @@ typedef struct {
     bool personal;
     bool exchanges; /* for the person's token, at the identity provider */
     const char *authorize_url;
+    const char *list_as; /* whose connection lists an MCP server's tools */
+
+    /* An MCP server names its endpoints; see mce_auth_complete(). */
+    bool discovers;
+    bool names_issuer; /* in each answer to a consent (RFC 9207) */
+    const char *issuer;
+
     const char *scheme; /* in front of a pasted token */
     const char *help;   /* where people find one */
 } mce_auth_t;

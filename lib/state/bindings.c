@@ -253,8 +253,9 @@ bind_reads(binder_t *b, const mce_server_t *server)
 
 /* An MCP server's tools that are withheld, and those that only read. */
 static void
-bind_tools(binder_t *b, const mce_paths_t *paths, const char *module)
+bind_tools(binder_t *b, const mce_paths_t *paths, const mce_server_t *server)
 {
+    const char *module = server->module;
     size_t waiting_len = b->waiting.len;
     char *marks = (char *) b->result->reads.data;
     mce_pins_t pins;
@@ -266,6 +267,22 @@ bind_tools(binder_t *b, const mce_paths_t *paths, const char *module)
     }
 
     mce_pins_put_waiting(&b->waiting, &pins);
+
+    if (server->auth.discovers) {
+        mce_pins_t oauth;
+
+        if (mce_pins_read(&oauth, paths,
+                          mce_pins_oauth_name(module, &b->scratch), &b->scratch,
+                          &err)
+            != MCE_OK)
+        {
+            add_note(b, mce_arena_copy(b->arena, mce_str(err.message)));
+        }
+
+        mce_pins_put_waiting(&b->waiting, &oauth);
+        b->result->oauth.raw =
+            mce_arena_copy(b->arena, mce_json_get(oauth.pinned, "oauth").raw);
+    }
 
     if (b->waiting.len > waiting_len) {
         add_note(
@@ -343,7 +360,7 @@ mce_bindings_read(mce_bindings_t *bindings, const mce_paths_t *paths,
     bind_rules(&b, server);
 
     if (server->kind == MCE_KIND_MCP) {
-        bind_tools(&b, paths, server->module);
+        bind_tools(&b, paths, server);
     }
 
     mce_json_end_array(&b.waiting);

@@ -40,6 +40,8 @@ typedef struct {
     /* What matches but is not accepted: [{"operation", "reason"}]. */
     mce_json_t waiting;
 
+    mce_json_t oauth; /* the accepted endpoints, if the server names its own */
+
     const char *fault;  /* why the file cannot be used, or NULL */
     const char **notes; /* for the operator; the fault is among them */
     size_t note_count;

@@ -245,6 +245,10 @@ reason_for(mce_json_t before, mce_json_t after)
         return "changed; agents see the old text";
     }
 
+    if (!mce_json_is_unset(mce_json_get(after, "issuer"))) {
+        return "where people sign in to it; not used until it is accepted";
+    }
+
     if (before.raw.len == 0) {
         return is_marked(after) ? "new, and marked read-only; withheld"
                                 : "new; withheld";
@@ -319,7 +323,9 @@ mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths,
         return MCE_ERROR;
     }
 
-    return access(mce_pins_path(paths, module, pins->arena), F_OK) == 0
+    return mce_json_is_unset(pins->pinned)
+                   || access(mce_pins_path(paths, module, pins->arena), F_OK)
+                          == 0
                ? MCE_OK
                : write_pins(pins, paths, module, false, err);
 }

@@ -18,6 +18,16 @@
 #include "base/table.h"
 #include "state/record.h"
 
+/*
+ * Where people connect to a server that wants OAuth is pinned likewise, but
+ * only by "accept": as the definition "oauth", under the name MODULE.oauth.
+ */
+static inline const char *
+mce_pins_oauth_name(const char *module, mce_arena_t *arena)
+{
+    return mce_arena_printf(arena, "%s.oauth", module).data;
+}
+
 #define MCE_PINS_MAX_TOOLS 2000
 #define MCE_PINS_MAX_BYTES (2 << 20)
 
@@ -53,7 +63,8 @@ void mce_pins_put_waiting(mce_buf_t *out, const mce_pins_t *pins);
 /* Whether the operator has accepted the tool's read-only mark. */
 bool mce_pins_is_read(const mce_pins_t *pins, mce_str_t tool);
 
-/* These need the folder's lock.  The first pins only if nothing is pinned. */
+/* These need the folder's lock.  The first also stores a first offer as pinned.
+ */
 int mce_pins_write_offer(const mce_pins_t *pins, const mce_paths_t *paths,
                          const char *module, mce_err_t *err);
 int mce_pins_accept(const mce_pins_t *pins, const mce_paths_t *paths,

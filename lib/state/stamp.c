@@ -34,6 +34,14 @@ add(uint64_t *stamp, const char *location)
     }
 }
 
+static void
+add_pins(uint64_t *stamp, const mce_paths_t *paths, const char *name,
+         mce_arena_t *arena)
+{
+    add(stamp, mce_pins_path(paths, name, arena));
+    add(stamp, mce_record_path(paths, name, "offered", arena));
+}
+
 uint64_t
 mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
 {
@@ -56,10 +64,11 @@ mce_folder_stamp(const mce_paths_t *paths, const mce_config_t *config)
             mce_bindings_path(paths, config->servers[i].module, &arena));
 
         if (config->servers[i].kind == MCE_KIND_MCP) {
-            add(&stamp,
-                mce_pins_path(paths, config->servers[i].module, &arena));
-            add(&stamp, mce_record_path(paths, config->servers[i].module,
-                                        "offered", &arena));
+            const char *module = config->servers[i].module;
+
+            add_pins(&stamp, paths, module, &arena);
+            add_pins(&stamp, paths, mce_pins_oauth_name(module, &arena),
+                     &arena);
         }
     }
 

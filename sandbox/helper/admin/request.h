@@ -34,6 +34,7 @@ struct mce_admin_request_s {
     mce_arena_t arena;
     mce_watcher_t watcher; /* of "mce run" */
     mce_token_question_t question;
+    mce_wallet_t *wallet; /* while it is being loaded */
 
     /* The connection's.  It clears "owner" when it closes. */
     void *owner;

@@ -9,6 +9,7 @@
 #include "helper/admin/entry.h"
 #include "helper/admin/request.h"
 #include "helper/broker/broker.h"
+#include "helper/store/connections.h"
 #include "helper/watch/watch.h"
 #include "net/url.h"
 #include "state/pins.h"
@@ -484,6 +485,18 @@ mce_admin_server_compile(mce_admin_request_t *request, mce_err_t *err)
     return MCE_AGAIN;
 }
 
+/* This is also how damaged pins are replaced. */
+static int
+accept_pins(const mce_paths_t *paths, const char *name, mce_arena_t *arena,
+            mce_err_t *err)
+{
+    mce_pins_t pins;
+
+    (void) mce_pins_read(&pins, paths, name, arena, err);
+
+    return mce_pins_accept(&pins, paths, name, err);
+}
+
 /* "shown" is a digest of the list that the admin saw, or empty. */
 static int
 accept_operations(mce_admin_request_t *request, const mce_server_t *server,
@@ -518,15 +531,14 @@ accept_operations(mce_admin_request_t *request, const mce_server_t *server,
                         "try again");
     }
 
-    if (server->kind == MCE_KIND_MCP) {
-        mce_pins_t pins;
-
-        /* Accepting is also how damaged pins are replaced. */
-        (void) mce_pins_read(&pins, paths, server->module, &arena, err);
-
-        if (mce_pins_accept(&pins, paths, server->module, err) != MCE_OK) {
-            return MCE_ERROR;
-        }
+    if ((server->kind == MCE_KIND_MCP
+         && accept_pins(paths, server->module, &arena, err) != MCE_OK)
+        || (server->auth.discovers
+            && accept_pins(paths, mce_pins_oauth_name(server->module, &arena),
+                           &arena, err)
+                   != MCE_OK))
+    {
+        return MCE_ERROR;
     }
 
     mce_bindings_read(&bindings, paths, server, &compiled->catalog,
@@ -636,14 +648,98 @@ on_probed(void *data, int status, mce_str_t body, int64_t duration_ms,
     mce_admin_finish(request, &err);
 }
 
+static void
+send_probe(mce_admin_request_t *request, mce_wallet_t *wallet)
+{
+    const mce_server_t *server = mce_config_find(
+        &request->context->generation->config, mce_admin_text(request, "name"));
+    mce_err_t err;
+
+    if (server != NULL
+        && (wallet != NULL
+                ? mce_wallet_serves(wallet, request->context->generation,
+                                    server)
+                : !server->auth.personal || server->kind == MCE_KIND_OPENAPI))
+    {
+        mce_broker_probe(request->parts->brokers, mce_str(server->module),
+                         mce_admin_text(request, "cursor"), wallet, on_probed,
+                         request);
+        return;
+    }
+
+    mce_err_set(
+        &err, MCE_E_CONNECT,
+        "it describes itself only through a connection: connect to it, put your name from \"mce connection list\" in its auth's list_as, and compile while the helper runs");
+    mce_admin_finish(request, &err);
+}
+
+static void
+on_wallet(void *data, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_wallet_t *wallet = request->wallet;
+
+    if (failure != NULL || request->owner == NULL) {
+        mce_admin_finish(request, failure);
+
+    } else {
+        send_probe(request, wallet);
+    }
+
+    mce_wallet_release(wallet);
+}
+
+static void
+on_connection(void *data, const mce_row_t *row, const mce_err_t *failure)
+{
+    mce_admin_request_t *request = data;
+    mce_caller_t caller = {0};
+    mce_err_t err;
+
+    if (request->owner == NULL) {
+        mce_admin_finish(request, failure);
+        return;
+    }
+
+    if (failure != NULL || mce_row_number(row, "count") != 1) {
+        send_probe(request, NULL);
+        return;
+    }
+
+    mce_str_copy(caller.id, sizeof(caller.id), mce_row_text(row, "caller_id"));
+    mce_str_copy(caller.name, sizeof(caller.name), mce_row_text(row, "name"));
+    request->wallet = mce_wallet_open(request->parts->vault, &caller);
+
+    int rc = request->wallet
+                 ? mce_wallet_load(request->wallet, on_wallet, request, &err)
+                 : mce_fail_memory(&err);
+
+    if (rc != MCE_AGAIN) {
+        on_wallet(request, rc == MCE_OK ? NULL : &err);
+    }
+}
+
+/* With personal auth it takes the connection of "list_as", or the admin's own.
+ */
 static int
 probe(mce_admin_request_t *request, const mce_server_t *server)
 {
+    mce_caller_t own = mce_admin_caller(&request->peer);
+    const char *who = server->auth.list_as[0] ? server->auth.list_as : own.id;
+    mce_err_t ignored;
+
     request->subject = server->kind == MCE_KIND_OPENAPI
                            ? MCE_STR_EMPTY
                            : MCE_STR("description");
-    mce_broker_probe(request->parts->brokers, mce_str(server->module),
-                     mce_admin_text(request, "cursor"), on_probed, request);
+
+    if (!server->auth.personal || server->kind == MCE_KIND_OPENAPI
+        || request->context->admin_only
+        || mce_connection_find(request->parts->store, mce_str(server->module),
+                               mce_str(who), on_connection, request, &ignored)
+               != MCE_OK)
+    {
+        send_probe(request, NULL);
+    }
 
     return MCE_AGAIN;
 }

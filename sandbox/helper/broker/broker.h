@@ -120,6 +120,7 @@ typedef void (*mce_probed_pt)(void *data, int status, mce_str_t body,
  * page of its description at "cursor".  "done" is always called, once.
  */
 void mce_broker_probe(mce_brokers_t *brokers, mce_str_t server,
-                      mce_str_t cursor, mce_probed_pt done, void *data);
+                      mce_str_t cursor, mce_wallet_t *wallet,
+                      mce_probed_pt done, void *data);
 
 #endif /* MCE_BROKER_H */

@@ -229,7 +229,7 @@ put_description_read(mce_buf_t *out, probe_t *probe, const mce_server_t *server,
 
 static int
 start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
-      mce_err_t *err)
+      mce_wallet_t *wallet, mce_err_t *err)
 {
     static const mce_broker_handler_t handler = {
         .reply = on_reply, .hold = on_hold, .time_left_ms = time_left_ms};
@@ -240,8 +240,8 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
     const mce_server_t *server = mce_config_find(&generation->config, name);
     const mce_compiled_server_t *compiled =
         mce_view_find(generation->view, name);
-    mce_broker_options_t options = {.generation = generation,
-                                    .caller = &caller};
+    mce_broker_options_t options = {
+        .generation = generation, .caller = &caller, .wallet = wallet};
 
     if (server == NULL
         || (compiled == NULL && server->kind == MCE_KIND_OPENAPI)) {
@@ -250,7 +250,7 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
                         MCE_STR_ARG(name));
     }
 
-    if (server->auth.personal) {
+    if (server->auth.personal && wallet == NULL) {
         return mce_fail(
             err, MCE_E_CONNECT,
             "each caller has a credential of their own for it; to try it, give yourself one with \"mce connection set %s\", and use \"mce run\"",
@@ -288,7 +288,7 @@ start(probe_t *probe, mce_brokers_t *brokers, mce_str_t name, mce_str_t cursor,
 
 void
 mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_str_t cursor,
-                 mce_probed_pt done, void *data)
+                 mce_wallet_t *wallet, mce_probed_pt done, void *data)
 {
     probe_t *probe = calloc(1, sizeof(*probe));
 
@@ -308,7 +308,8 @@ mce_broker_probe(mce_brokers_t *brokers, mce_str_t server, mce_str_t cursor,
     probe->timer.data = probe;
     (void) uv_timer_start(&probe->timer, on_timeout, TIMEOUT_MS, 0);
 
-    if (start(probe, brokers, server, cursor, &probe->failure) != MCE_OK) {
+    if (start(probe, brokers, server, cursor, wallet, &probe->failure)
+        != MCE_OK) {
         finish(probe);
     }
 }

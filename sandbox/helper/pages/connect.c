@@ -199,6 +199,13 @@ leave_for(mce_page_t *page, const mce_server_t *server)
     mce_auth_t auth =
         mce_auth_complete(generation_of(page), server, &page->arena);
 
+    if (auth.authorize_url[0] == '\0') {
+        end_with(
+            page, 503, "Not connected",
+            "An admin has yet to accept where this server signs people in.");
+        return;
+    }
+
     mce_buf_printf(&url, "%s%cclient_id=", auth.authorize_url,
                    strchr(auth.authorize_url, '?') ? '&' : '?');
     mce_percent_encode(&url, mce_str(auth.client_id), "");
@@ -212,6 +219,19 @@ leave_for(mce_page_t *page, const mce_server_t *server)
     mce_flow_begin(page, mce_buf_str(&url), mce_buf_str(&members));
 }
 
+/* RFC 9207: another server's code must not go to this one. */
+static bool
+is_from_issuer(mce_page_t *page, const mce_server_t *server)
+{
+    mce_auth_t auth =
+        mce_auth_complete(generation_of(page), server, &page->arena);
+    mce_json_t issuer = mce_json_get(page->query, "iss");
+
+    return !auth.discovers
+           || (mce_json_is_unset(issuer) ? !auth.names_issuer
+                                         : mce_json_is(issuer, auth.issuer));
+}
+
 static void
 come_back(mce_page_t *page)
 {
@@ -221,7 +241,7 @@ come_back(mce_page_t *page)
 
     const mce_server_t *server = find_server(page, page->subject);
 
-    if (server == NULL || !server->auth.logs_in
+    if (server == NULL || !server->auth.logs_in || !is_from_issuer(page, server)
         || !mce_json_is(mce_json_get(page->flow, "person"), page->person.id)
         || mce_page_text(page, page->query, "code").len == 0)
     {

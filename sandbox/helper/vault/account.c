@@ -247,6 +247,15 @@ start_login(mce_account_t *account)
     }
 }
 
+/* What the operator has written wins. */
+static void
+fill(const char **field, mce_json_t found, const char *key, mce_arena_t *arena)
+{
+    if ((*field)[0] == '\0') {
+        *field = mce_json_get_str(found, key, arena).data;
+    }
+}
+
 mce_auth_t
 mce_auth_complete(const mce_generation_t *generation,
                   const mce_server_t *server, mce_arena_t *arena)
@@ -260,6 +269,19 @@ mce_auth_complete(const mce_generation_t *generation,
                                       "token_endpoint"),
                          arena)
                 .data;
+    }
+
+    if (auth.discovers) {
+        mce_json_t found =
+            generation->bindings[server - generation->config.servers].oauth;
+
+        auth.issuer = mce_json_get_str(found, "issuer", arena).data;
+        auth.names_issuer = mce_json_get_bool(found, "names_issuer");
+        fill(&auth.authorize_url, found, "authorize_url", arena);
+        fill(&auth.login_url, found, "token_url", arena);
+        fill(&auth.client_id, found, "client_id", arena);
+        fill(&auth.resource, found, "resource", arena);
+        fill(&auth.scope, found, "scope", arena);
     }
 
     if (auth.exchanges && auth.client_id[0] == '\0') {

@@ -52,7 +52,7 @@ compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
 
     if (!basic) {
         put_field(&request->body, "client_id", auth->client_id);
-        put_field(&request->body, "client_secret", auth->client_secret);
+        put_optional(&request->body, "client_secret", auth->client_secret);
         return;
     }
 
