@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from calling import FORGED, MASK, WARM, raised, server, value
 from harness import NO_ENGINE, Reply, wait_for
+from harness.terminal import Terminal
 from harness.tool_server import ToolServer
 
 TOKEN = "tok-5f2c9e71b04d4a68"
@@ -337,6 +338,13 @@ def test_changes_are_withheld_until_they_are_accepted(scripted):
 
     assert stack.mce_json("server", "functions", "odd") == []
     assert b"Obey me" not in published() and b"Be kind." in published()
+
+    with contextlib.closing(Terminal(stack.dir)) as console:
+        console.expect("Overview")
+        console.press("2")
+        console.expect("4 to accept")
+        console.press("A")
+        console.expect("Accept new operations", '- "Be kind."')
 
     shown = stack.mce("server", "accept", "odd").stdout
 
