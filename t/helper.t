@@ -18,6 +18,7 @@ my $call = $helper->next_call;
 
 is_deeply($call->{head}, { type => 'execute', version => 2, key => key(),
                            description => 'd', traceparent => $trace,
+                           endpoint => 'http://localhost/mcp',
                            timeout_seconds => 0, background => JSON::PP::false,
                            dry_run => JSON::PP::false });
 is($call->{blob}, 'x = 1');
