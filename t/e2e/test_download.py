@@ -24,9 +24,11 @@ def stack(make_module_stack, module_recorder, storage):
         "downloads": ["/files/*", "/{owner}/raw/*"],
         "rules": [{"method": "GET", "path": "/files/secret*", "action": "deny"}],
     }
+    key = {"type": "api_key", "in": "query", "name": "key", "value": "k3y-0f-the-4pi"}
     servers = [
         server("api", module_recorder.url + "/v1", **more),
         server("storage", storage.url, auth_header="Bearer other-token"),
+        server("keyed", module_recorder.url, auth=key, downloads=["/keyed/*"]),
     ]
     return make_module_stack(servers, WARM)
 
@@ -114,6 +116,30 @@ def test_another_origin_needs_the_allowlist_and_gets_no_credentials(
 
     (request,) = storage.requests
     assert (request.query, request.headers["Authorization"]) == ("signature=1", None)
+
+
+def test_a_key_that_a_redirect_repeats_does_not_leave_its_origin(stack, api, storage):
+    storage.reset()
+    storage.on("/blob", b"bytes")
+    api.on("/keyed/a", redirect(f"{storage.url}/blob?v=1&key=k3y-0f-the-4pi"))
+
+    with changed(stack, MCE_ALLOWED_DOMAINS="127.0.0.1"):
+        assert run(stack, f"download('{api.url}/keyed/a')")["data"] == "bytes"
+
+    assert api.requests[0].query == "key=k3y-0f-the-4pi"
+    assert [request.query for request in storage.requests] == ["v=1"]
+
+
+def test_a_file_needs_the_server_that_a_redirect_led_to(stack, api):
+    key = stack.add_key("both", "--servers", "api,keyed")
+    api.on("/files/a", redirect("/keyed/b"))
+    api.on("/keyed/b", b"bytes")
+    code = f"import mce\nmce.attach('a', mce.download('{api.url}/files/a'))"
+    url = stack.execute(code + "\nresult = 1", key)["files"][0]["url"]
+
+    assert stack.http.get(url).content == b"bytes"
+    stack.mce("key", "scope", "both", "--servers", "api")
+    assert stack.http.get(url).status_code == 404
 
 
 def test_a_redirect_stays_under_the_address_rules(stack, api, recorder):

@@ -35,6 +35,12 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
                                 .status = MCE_STATUS_NOT_SENT,
                                 .journal_number = call->journal_number};
 
+    /* For each request, since a download may be sent on to another server. */
+    if (route->server != NULL && call->broker->handler.server != NULL) {
+        call->broker->handler.server(call->broker->data,
+                                     mce_str(route->server->module));
+    }
+
     if (call->entry != NULL) {
         return MCE_OK;
     }
@@ -46,11 +52,6 @@ mce_call_enter(mce_call_t *call, mce_err_t *err)
         if (route->plain) {
             entry.url = clean_url(&url, call, LISTED_URL_BYTES);
         }
-    }
-
-    if (route->server != NULL && call->broker->handler.server != NULL) {
-        call->broker->handler.server(call->broker->data,
-                                     mce_str(route->server->module));
     }
 
     call->entry = mce_ledger_add(&call->broker->ledger, &entry);

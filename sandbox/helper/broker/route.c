@@ -550,7 +550,8 @@ mce_route_redirect(mce_route_t *route, const mce_router_t *router,
         return MCE_OK;
     }
 
-    if (route->server != NULL && mce_url_same_origin(&url, &request->url)) {
+    /* A redirect may repeat the query, with the server's key in it. */
+    if (route->server != NULL) {
         mce_credentials_strip(route->server, &url, arena);
     }
 

@@ -73,8 +73,9 @@ mce_rule_action_t mce_route_judge(const mce_route_t *route,
                                   const mce_router_t *router, mce_err_t *why);
 
 /*
- * Turns the request into the one that a redirect within its origin asks for,
- * which must be judged again.  "*followed" is false for any other response.
+ * Turns the request into the one that a redirect asks for, which must be judged
+ * again.  Only a download leaves its origin.  "*followed" is false for any
+ * other response.
  */
 int mce_route_redirect(mce_route_t *route, const mce_router_t *router,
                        const mce_http_response_t *response,
