@@ -73,30 +73,31 @@ def stack(make_stack, notes, provider):
     return stack
 
 
+def connect(stack, visitor):
+    page = visitor.open(stack.url + "?page=connect")
+    query = re.findall(r'href="(\?[^"]*go=[^"]*)', page.text)[0]
+    return visitor.open(stack.url + query.replace("&#38;", "&"))
+
+
 def test_from_discovery_to_a_call(stack, notes, provider, recorder):
     stack.start().mce("server", "compile")
     alice = Visitor(stack, provider, "alice")
     code = "from notes.functions import look\nresult = look()"
     stack.execute("result = 1", alice.token)
 
-    def connect():
-        page = alice.open(stack.url + "?page=connect")
-        query = re.findall(r'href="(\?[^"]*go=[^"]*)', page.text)[0]
-        return alice.open(stack.url + query.replace("&#38;", "&"))
-
     def sent(path):
         return [request for request in recorder.requests if request.path == path]
 
-    assert connect().status_code == 503
+    assert connect(stack, alice).status_code == 503
     assert f"{notes.url}/token" in stack.mce("server", "accept", "notes").stdout
 
     notes.named_issuer = "another"
-    assert connect().status_code == 403 and not sent("/token")
+    assert connect(stack, alice).status_code == 403 and not sent("/token")
 
     notes.named_issuer = notes.url
     notes.metadata["token_endpoint"] = f"{notes.url}/moved"
     stack.mce("server", "compile")
-    assert "Connected." in connect().text and not sent("/moved")
+    assert "Connected." in connect(stack, alice).text and not sent("/moved")
 
     stack.mce("server", "compile")
     assert stack.execute(code, alice.token)["data"] == 7
@@ -110,6 +111,19 @@ def test_from_discovery_to_a_call(stack, notes, provider, recorder):
     assert asked["client_id"] == form["client_id"] == ["made"]
     assert asked["scope"] == ["a b"]
     assert [r.json()["redirect_uris"] for r in sent("/register")] == [[stack.url]]
+
+
+def test_another_host_gets_a_code_only_at_a_public_address(
+    stack, notes, provider, recorder
+):
+    notes.metadata["token_endpoint"] = f"http://localhost:{recorder.port}/token"
+    stack.start().mce("server", "compile")
+    stack.mce("server", "accept", "notes")
+    alice = Visitor(stack, provider, "alice")
+    stack.execute("result = 1", alice.token)
+
+    assert "private, loopback or link-local" in connect(stack, alice).text
+    assert "/token" not in [request.path for request in recorder.requests]
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,9 @@ on_dial(void *data, curlsocktype purpose, struct curl_sockaddr *address)
 
     (void) purpose;
 
-    if (exchange->options.server == NULL
-        && !mce_address_is_public(&address->addr)) {
+    if ((exchange->options.server == NULL || exchange->options.public_only)
+        && !mce_address_is_public(&address->addr))
+    {
         exchange->refused_address = true;
         return CURL_SOCKET_BAD;
     }
@@ -340,10 +341,13 @@ prepare(mce_exchange_t *exchange, const mce_http_request_t *request)
     /* Credentials are sent only as the headers have them. */
     options.url.userinfo = MCE_STR_EMPTY;
 
-    if (server != NULL) {
+    if (server != NULL && !given->public_only) {
         options.proxy =
             request->url.tls ? config->https_proxy : config->http_proxy;
         options.no_proxy = config->no_proxy;
+    }
+
+    if (server != NULL) {
         options.ca_file = server->ca_file;
         options.system_roots = given->system_roots;
         options.client_cert = given->anonymous ? NULL : server->client_cert;
@@ -360,6 +364,7 @@ prepare(mce_exchange_t *exchange, const mce_http_request_t *request)
            && SET(ACCEPT_ENCODING, "gzip, deflate")
            && SET(HTTP_CONTENT_DECODING, 0L) && SET(OPENSOCKETFUNCTION, on_dial)
            && SET(OPENSOCKETDATA, exchange)
+           && SET(FRESH_CONNECT, (long) given->public_only)
            && SET(PREREQFUNCTION, on_before_send) && SET(PREREQDATA, exchange)
            && SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, exchange)
            && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, exchange)

@@ -22,6 +22,7 @@ typedef struct {
     const mce_server_t *server;
     const mce_config_t *config;
 
+    bool public_only;  /* the same rule with a server, on a new connection */
     bool anonymous;    /* no client certificate */
     bool system_roots; /* trusted beside the server's ca_file */
     bool secret;       /* the response is wiped */

@@ -196,6 +196,19 @@ on_login_done(void *data, const mce_fault_t *fault)
     end_login(account, false);
 }
 
+/* The server has named this endpoint, and it is on another host. */
+static bool
+is_foreign(const mce_server_t *server, const mce_url_t *url, mce_arena_t *arena)
+{
+    mce_url_t own;
+    mce_err_t err;
+
+    return server->auth.discovers
+           && (mce_url_parse(&own, mce_str(server->base_url), arena, &err)
+                   != MCE_OK
+               || !mce_url_same_host(url, &own));
+}
+
 static void
 start_login(mce_account_t *account)
 {
@@ -226,6 +239,8 @@ start_login(mce_account_t *account)
                                account->basic, &arena, err);
 
     account->request_body = request.body;
+    options.public_only =
+        rc == MCE_OK && is_foreign(account->server, &request.url, &arena);
 
     if (auth.exchanges
         && (rc != MCE_OK || !mce_url_is_private(&request.url)
