@@ -235,6 +235,8 @@ mce_report_server(mce_document_t *document, mce_json_t server)
     add_field(document, "Title", MCE_TONE_STRONG, server, "title");
     add_field(document, "Description", MCE_TONE_PLAIN, server, "swagger_url");
     add_field(document, "Base URL", MCE_TONE_PLAIN, server, "base_url");
+    add_field(document, "Image", MCE_TONE_PLAIN, server, "image");
+    add_field(document, "Program", MCE_TONE_PLAIN, server, "program");
 
     mce_document_label(document, "Functions");
     mce_document_printf(document, MCE_TONE_PLAIN, "%" PRId64 " in ",

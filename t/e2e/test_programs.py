@@ -201,6 +201,17 @@ def test_its_variables_do_not_act_outside_the_jail(make_stack, files):
     assert not list(files.glob("out/loaded*"))
 
 
+def test_an_admin_sees_the_program_but_no_argument(make_stack, files):
+    server = entry(files, "tool", "docker", "${WORD}", "literal-secret")
+    stack = make_stack([server], {"WORD": SECRET})
+    shown = stack.mce("server", "show", "tool").stdout
+
+    assert "python3" in shown and server["mcp_image"] in shown
+    shown += stack.mce("server", "show", "tool", "--json").stdout
+    assert SECRET not in shown and "literal-secret" not in shown
+    assert "tool listed its tools in" in stack.mce("server", "test", "tool").stdout
+
+
 def test_a_mistake_is_named(make_stack, files):
     servers = [
         {"name": "image", "mcp_image": "mce-test-none"},

@@ -161,6 +161,11 @@ put_server(mce_admin_request_t *request, const mce_server_t *server,
     mce_json_put_text(out, "fault", server->fault);
 
     if (detailed) {
+        /* Not the arguments: one may be a secret. */
+        mce_json_put_raw(
+            out, "program",
+            mce_json_first(mce_json_get(entry, "mcp_command")).raw);
+        mce_json_put_raw(out, "image", mce_json_get(entry, "mcp_image").raw);
         mce_json_put_raw(out, "waiting", bindings->waiting.raw);
         mce_json_put_text(out, "waiting_digest",
                           mce_digest_text(digest, bindings->waiting.raw));
@@ -605,11 +610,18 @@ on_probed(void *data, int status, mce_str_t body, int64_t duration_ms,
     const char *name = mce_admin_text(request, "name").data;
     bool describes =
         mce_json_is(mce_json_get(request->args, "type"), "server.describe");
+    const mce_server_t *server =
+        mce_config_find(&request->context->generation->config, mce_str(name));
+    bool is_program = server != NULL && server->command != NULL;
     mce_json_t page;
     mce_err_t err;
 
     if (failure != NULL) {
         mce_err_set(&err, MCE_E_EXECUTION, "%s", failure->message);
+
+    } else if (is_program && status / 100 != 2) {
+        mce_err_set(&err, MCE_E_EXECUTION, "%s did not list its tools: %.*s",
+                    name, MCE_STR_ARG(mce_utf8_head(body, 300)));
 
     } else if (status == 401 || status == 403) {
         mce_err_set(&err, MCE_E_EXECUTION,
@@ -626,6 +638,12 @@ on_probed(void *data, int status, mce_str_t body, int64_t duration_ms,
 
     } else if (describes) {
         mce_json_put_raw(&request->answer, NULL, body);
+        mce_admin_finish(request, NULL);
+        return;
+
+    } else if (is_program) {
+        mce_admin_say(request, "%s listed its tools in %" PRId64 " ms", name,
+                      duration_ms);
         mce_admin_finish(request, NULL);
         return;
 
