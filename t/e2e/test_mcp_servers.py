@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
@@ -377,6 +379,35 @@ def test_streams(scripted, recorder):
     assert {r.headers["Authorization"] for r in sent} == {f"Bearer {TOKEN}"}
     assert [r.headers["Last-Event-ID"] for r in sent if r.method == "GET"] == ["7"]
     assert any(base64.b64encode(b"1") in r.body for r in sent)
+
+
+def test_a_slow_server_costs_only_its_own_calls(scripted, recorder, shops):
+    stack = scripted.stack
+    entries = [
+        server("api", recorder.url),
+        {"name": "odd", "mcp_url": recorder.url + "/mcp"},
+    ]
+    stack.set_servers([*entries, {"name": "shop", "mcp_url": shops["old"].url}])
+    stack.mce("server", "compile")
+    waiting, may_answer = [], threading.Event()
+
+    def stall(request, answer):
+        waiting.append(request)
+        may_answer.wait()
+        return answer | {"result": {"structuredContent": 7}}
+
+    scripted.on_call = stall
+
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(value, stack, "parallel(odd.look, [{}] * 3)")
+        try:
+            wait_for(lambda: waiting, "a slow call")
+            assert value(stack, "[shop.say('a'), api.read('a')]") == ["a", {"ok": True}]
+            assert not slow.done()
+        finally:
+            may_answer.set()
+
+        assert slow.result() == [7] * 3
 
 
 def test_a_write_that_goes_wrong_is_sent_once(scripted, recorder):
