@@ -336,6 +336,38 @@ ordinary_header_values_are_no_secrets(void **state)
 }
 
 static void
+a_pasted_token_confirms_no_guess_at_part_of_a_shared_secret(void **state)
+{
+    static const char *const rows[][3] = {
+        {"<before>s", "<before>s3cr3t-42<after>", "<before>" MASK "<after>"},
+        {"2<after>", "<before>s3cr3t-42<after>", "<before>" MASK "<after>"},
+        {"<before>pin=7", "<before>pin=71<after>",
+         "<before>pin=" MASK "<after>"},
+        {"1<after>", "<before>pin=71<after>", "<before>pin=" MASK "<after>"},
+        {"<before>", "<before>s3cr3t-42<after>", MASK MASK "<after>"},
+        {"s3cr3t-42-mine", "<s3cr3t-42-mine>", "<" MASK ">"},
+        {"my-s3cr3t-42-too", "<my-s3cr3t-42-too>", "<" MASK ">"},
+    };
+    mce_scrubber_t *shared = mce_scrubber_open();
+
+    (void) state;
+
+    mce_scrubber_learn(shared, MCE_STR("s3cr3t-42"));
+    mce_scrubber_learn_named(shared, MCE_STR("pin"), MCE_STR("71"));
+
+    for (size_t i = 0; i < MCE_COUNT(rows); i++) {
+        mce_scrubber_t *own = mce_scrubber_open();
+
+        mce_scrubber_extend(own, shared);
+        mce_scrubber_learn(own, mce_str(rows[i][0]));
+        expect(own, mce_str(rows[i][1]), rows[i][2]);
+        mce_scrubber_close(own);
+    }
+
+    mce_scrubber_close(shared);
+}
+
+static void
 a_jwt_tells_its_expiry(void **state)
 {
     (void) state;
@@ -360,6 +392,8 @@ main(void)
             a_short_or_plain_credential_is_masked_where_it_was_sent),
         cmocka_unit_test(json_stays_json_whichever_part_is_secret),
         cmocka_unit_test(ordinary_header_values_are_no_secrets),
+        cmocka_unit_test(
+            a_pasted_token_confirms_no_guess_at_part_of_a_shared_secret),
         cmocka_unit_test(a_jwt_tells_its_expiry),
     };
 

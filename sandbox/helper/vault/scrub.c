@@ -42,7 +42,8 @@ struct secret_s {
 
 typedef struct {
     size_t start;
-    size_t end; /* 0 for none */
+    size_t end;        /* 0 for none */
+    size_t shared_end; /* of the shared secret in it, if any */
 } span_t;
 
 struct mce_scrubber_s {
@@ -492,8 +493,39 @@ may_match(mce_str_t pattern, uint32_t second)
            || mce_starts_escape(bytes[0]) || mce_starts_escape(bytes[1]);
 }
 
+static span_t span_at(const mce_scrubber_t *scrubber, mce_str_t text,
+                      size_t at);
+
+static bool
+may_start(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
+{
+    const unsigned char *data = (const unsigned char *) text.data;
+
+    return scrubber != NULL && scrubber->may_start[data[at]][data[at + 1]];
+}
+
+/*
+ * A match that starts or ends inside a shared secret does not count.  People
+ * choose their own tokens, and its mask would confirm a guess at that part.
+ */
+static bool
+ends_inside(const mce_scrubber_t *shared, mce_str_t text, size_t at, size_t end)
+{
+    for (; shared != NULL && at < end && at + 1 < text.len; at++) {
+        span_t span = may_start(shared, text, at) ? span_at(shared, text, at)
+                                                  : (span_t){0};
+
+        if (span.start < end && end < span.end) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
 static size_t
-longest_of(const pattern_t *pattern, mce_str_t text, size_t at, size_t next)
+longest_of(const pattern_t *pattern, const mce_scrubber_t *shared,
+           mce_str_t text, size_t at, size_t next)
 {
     uint32_t second = pattern ? mce_unescape_next(text, &next, MAX_LAYERS) : 0;
     size_t longest = 0;
@@ -504,7 +536,7 @@ longest_of(const pattern_t *pattern, mce_str_t text, size_t at, size_t next)
                          ? match(pattern->text, text, at, &choices)
                          : MCE_NOT_FOUND;
 
-        if (end != MCE_NOT_FOUND) {
+        if (end != MCE_NOT_FOUND && !ends_inside(shared, text, at, end)) {
             longest = MCE_MAX(longest, end);
         }
     }
@@ -519,13 +551,15 @@ longest_match(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
     size_t next = at;
     unsigned char decoded = list_of(mce_unescape_next(text, &next, MAX_LAYERS));
     unsigned char plain = list_of((unsigned char) text.data[at]);
-    size_t end = longest_of(scrubber->lists[decoded], text, at, next);
+    size_t end =
+        longest_of(scrubber->lists[decoded], scrubber->shared, text, at, next);
 
     if (plain == decoded) {
         return end;
     }
 
-    size_t other = longest_of(scrubber->lists[plain], text, at, next);
+    size_t other =
+        longest_of(scrubber->lists[plain], scrubber->shared, text, at, next);
 
     return MCE_MAX(end, other);
 }
@@ -584,7 +618,7 @@ match_named(const secret_t *secret, mce_str_t text, size_t at)
         size_t after = end;
 
         if (end != MCE_NOT_FOUND && !is_alnum(next_character(text, &after))) {
-            return (span_t){at, end};
+            return (span_t){.start = at, .end = end};
         }
 
         if (c != MCE_UNESCAPE_END && !is_alnum(c)) {
@@ -611,15 +645,15 @@ widen(span_t *span, span_t other)
 static span_t
 span_at(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
 {
-    span_t span = {0};
+    span_t span = {.start = at, .end = longest_match(scrubber, text, at)};
 
-    for (; scrubber != NULL; scrubber = scrubber->shared) {
-        widen(&span, (span_t){at, longest_match(scrubber, text, at)});
+    for (const secret_t *secret = scrubber->named; secret != NULL;
+         secret = secret->next_named)
+    {
+        span_t named = match_named(secret, text, at);
 
-        for (const secret_t *secret = scrubber->named; secret != NULL;
-             secret = secret->next_named)
-        {
-            widen(&span, match_named(secret, text, at));
+        if (!ends_inside(scrubber->shared, text, at, named.end)) {
+            widen(&span, named);
         }
     }
 
@@ -629,19 +663,22 @@ span_at(const mce_scrubber_t *scrubber, mce_str_t text, size_t at)
 /* The next secret that starts, or whose name does, from "*at" up to "stop". */
 static span_t
 next_span(const mce_scrubber_t *scrubber, mce_str_t text, size_t *from,
-          size_t stop)
+          size_t stop, size_t shared_end)
 {
-    const unsigned char *data = (const unsigned char *) text.data;
     const mce_scrubber_t *shared = scrubber->shared;
 
     for (size_t at = *from; at < stop && at + 1 < text.len; at++) {
-        if (!scrubber->may_start[data[at]][data[at + 1]]
-            && (shared == NULL || !shared->may_start[data[at]][data[at + 1]]))
-        {
+        if (!may_start(scrubber, text, at) && !may_start(shared, text, at)) {
             continue;
         }
 
-        span_t span = span_at(scrubber, text, at);
+        span_t span = shared != NULL ? span_at(shared, text, at) : (span_t){0};
+
+        span.shared_end = span.end;
+
+        if (at >= shared_end) {
+            widen(&span, span_at(scrubber, text, at));
+        }
 
         if (span.end > 0) {
             *from = at;
@@ -658,7 +695,7 @@ size_t
 mce_scrub_find(const mce_scrubber_t *scrubber, mce_str_t text, size_t from,
                size_t to)
 {
-    span_t span = next_span(scrubber, text, &from, to);
+    span_t span = next_span(scrubber, text, &from, to, 0);
 
     return span.end > 0 ? span.start : MCE_NOT_FOUND;
 }
@@ -679,7 +716,8 @@ mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
 
     /* The search goes on inside a match, since two secrets may overlap. */
     for (;; scrubbing->at++) {
-        span_t span = next_span(scrubber, text, &scrubbing->at, stop);
+        span_t span = next_span(scrubber, text, &scrubbing->at, stop,
+                                scrubbing->shared_end);
 
         if (span.end == 0) {
             return stop == text.len;
@@ -690,6 +728,7 @@ mce_scrub_step(const mce_scrubber_t *scrubber, mce_scrubbing_t *scrubbing,
         }
 
         mce_mask_span(masker, span.start, span.end);
+        scrubbing->shared_end = MCE_MAX(scrubbing->shared_end, span.shared_end);
     }
 }
 

@@ -48,10 +48,11 @@ void mce_scrubber_retire(mce_scrubber_t *scrubber, int64_t now_ms);
 bool mce_scrub(const mce_scrubber_t *scrubber, mce_str_t *text,
                mce_buf_t *copy);
 
-/* A text that is scrubbed in steps.  Prepare "masker", and zero "at". */
+/* A text that is scrubbed in steps.  Prepare "masker", and zero the rest. */
 typedef struct {
     mce_masker_t masker;
     size_t at;
+    size_t shared_end; /* of the shared secrets found so far */
 } mce_scrubbing_t;
 
 /*
