@@ -51,7 +51,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(mce_paths_init(&paths, dir, &arena, &err) == MCE_OK);
         require(mce_spool_prepare(&paths, &err) == MCE_OK);
         require(mce_spool_put(&paths, &good, &err) == MCE_OK);
-        require(mce_path_format(path, &err, "%s/spool/000000000000000.json", paths.state)
+        require(mce_path_format(path, &err, "%s/spool/000000000000000.json",
+                                paths.state)
                 == MCE_OK);
     }
 
