@@ -312,8 +312,14 @@ def test_a_session_lasts_its_expires_seconds(oauth, api):
 
 
 def test_a_401_renews_it_once_for_all(oauth, api):
+    together = threading.Barrier(5)
+
+    def answer(request):
+        together.wait(30)
+        return Reply({}, 401 if "-0" in request.headers["Authorization"] else 201)
+
     issue(api)
-    api.on("*", lambda r: Reply({}, 401 if "-0" in r.headers["Authorization"] else 201))
+    api.on("*", answer)
     result = run(oauth, "parallel(revoked.write, [{'path': n} for n in range(5)])")
 
     assert sorted(seen(api)) == [
