@@ -127,6 +127,11 @@ mce_admin_operation_t mce_admin_script_list;
 mce_admin_operation_t mce_admin_script_find;
 
 /* servers.c */
+
+/* The server that the request names; or NULL. */
+const mce_server_t *mce_admin_server(mce_admin_request_t *request,
+                                     mce_err_t *err);
+
 mce_admin_operation_t mce_admin_server_list;
 mce_admin_operation_t mce_admin_server_show;
 mce_admin_operation_t mce_admin_server_inspect;
@@ -135,6 +140,8 @@ mce_admin_operation_t mce_admin_server_edit;
 mce_admin_operation_t mce_admin_server_remove;
 mce_admin_operation_t mce_admin_server_compile;
 mce_admin_operation_t mce_admin_server_accept;
+
+/* probe.c */
 mce_admin_operation_t mce_admin_server_test;
 mce_admin_operation_t mce_admin_server_describe;
 
