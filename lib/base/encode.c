@@ -152,3 +152,15 @@ mce_random_text(char *text, size_t size)
 
     text[size - 1] = '\0';
 }
+
+mce_str_t
+mce_basic_encode_client(mce_str_t id, mce_str_t secret, mce_arena_t *arena)
+{
+    mce_auto_buf mce_buf_t user = MCE_BUF(3 * id.len);
+    mce_auto_buf mce_buf_t password = MCE_BUF_SECRET(3 * secret.len);
+
+    mce_percent_encode(&user, id, "");
+    mce_percent_encode(&password, secret, "");
+
+    return mce_basic_encode(mce_buf_str(&user), mce_buf_str(&password), arena);
+}

@@ -121,6 +121,10 @@ void mce_json_put_null(mce_buf_t *out, const char *key);
 /* A string, unless it is empty. */
 void mce_json_put_filled(mce_buf_t *out, const char *key, mce_str_t text);
 
+/* An array of "texts", which end with NULL.  NULL itself has none. */
+void mce_json_put_texts(mce_buf_t *out, const char *key,
+                        const char *const *texts);
+
 /* Text that is JSON already, as it is; if empty, null. */
 void mce_json_put_raw(mce_buf_t *out, const char *key, mce_str_t raw);
 

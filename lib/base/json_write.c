@@ -226,3 +226,15 @@ mce_json_pretty(mce_buf_t *out, mce_json_t value)
 {
     put_indented(out, value, 0);
 }
+
+void
+mce_json_put_texts(mce_buf_t *out, const char *key, const char *const *texts)
+{
+    mce_json_begin_array(out, key);
+
+    while (texts != NULL && *texts != NULL) {
+        mce_json_put_text(out, NULL, *texts++);
+    }
+
+    mce_json_end_array(out);
+}

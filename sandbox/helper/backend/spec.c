@@ -14,18 +14,6 @@ put_list_of_one(mce_buf_t *out, const char *key, const char *text)
     mce_json_end_array(out);
 }
 
-static void
-put_list(mce_buf_t *out, const char *key, const char *const *words)
-{
-    mce_json_begin_array(out, key);
-
-    while (*words != NULL) {
-        mce_json_put_text(out, NULL, *words++);
-    }
-
-    mce_json_end_array(out);
-}
-
 /* A command replaces the image's entry point, unless it starts with "--". */
 static void
 put_program(mce_buf_t *out, const mce_program_t *program)
@@ -38,15 +26,15 @@ put_program(mce_buf_t *out, const mce_program_t *program)
 
     mce_json_put_text(out, "Image", program->server->image);
     mce_json_put_text(out, "User", user);
-    put_list(out, "Env", program->environment);
+    mce_json_put_texts(out, "Env", program->environment);
 
     const char *const *command = program->server->command;
 
     if (command[0] != NULL && strcmp(command[0], "--") != 0) {
-        put_list(out, "Entrypoint", command);
+        mce_json_put_texts(out, "Entrypoint", command);
 
     } else if (command[0] != NULL && command[1] != NULL) {
-        put_list(out, "Cmd", command + 1);
+        mce_json_put_texts(out, "Cmd", command + 1);
     }
 }
 
@@ -78,7 +66,7 @@ put_process(mce_buf_t *out, const mce_sandbox_t *sandbox)
     mce_sandbox_command(&command, sandbox, 0);
 
     put_list_of_one(out, "Entrypoint", "python3");
-    put_list(out, "Cmd", command.words);
+    mce_json_put_texts(out, "Cmd", command.words);
     mce_json_begin_array(out, "Env");
 
     for (size_t i = 0; mce_sandbox_environment[i][0] != NULL; i++) {

@@ -42,19 +42,15 @@ on_response(void *data, const mce_fault_t *fault)
     request->done(request->data, (mce_json_t){0}, &err);
 }
 
-/* RFC 6749, section 2.3.1. */
 static void
 name_client(mce_http_request_t *http_request, const mce_settings_t *settings,
             mce_arena_t *arena)
 {
-    mce_auto_buf mce_buf_t id = MCE_BUF(MAX_BYTES);
-    mce_auto_buf mce_buf_t secret = MCE_BUF_SECRET(MAX_BYTES);
-
-    mce_percent_encode(&id, mce_str(settings->oidc_client_id), "");
-    mce_percent_encode(&secret, mce_str(settings->oidc_client_secret), "");
     mce_headers_add(
         &http_request->headers, MCE_STR("Authorization"),
-        mce_basic_encode(mce_buf_str(&id), mce_buf_str(&secret), arena), arena);
+        mce_basic_encode_client(mce_str(settings->oidc_client_id),
+                                mce_str(settings->oidc_client_secret), arena),
+        arena);
     mce_headers_add(&http_request->headers, MCE_STR("Content-Type"),
                     MCE_STR("application/x-www-form-urlencoded"), arena);
 }

@@ -56,14 +56,11 @@ compose_oauth(mce_http_request_t *request, const mce_auth_t *auth, bool basic,
         return;
     }
 
-    mce_auto_buf mce_buf_t id = MCE_BUF(MCE_LOGIN_MAX_BYTES);
-    mce_auto_buf mce_buf_t secret = MCE_BUF_SECRET(MCE_LOGIN_MAX_BYTES);
-
-    mce_percent_encode(&id, mce_str(auth->client_id), "");
-    mce_percent_encode(&secret, mce_str(auth->client_secret), "");
-    mce_headers_add(
-        &request->headers, MCE_STR("Authorization"),
-        mce_basic_encode(mce_buf_str(&id), mce_buf_str(&secret), arena), arena);
+    mce_headers_add(&request->headers, MCE_STR("Authorization"),
+                    mce_basic_encode_client(mce_str(auth->client_id),
+                                            mce_str(auth->client_secret),
+                                            arena),
+                    arena);
 }
 
 static void

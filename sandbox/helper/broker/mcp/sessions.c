@@ -81,18 +81,6 @@ open_sessions(const mce_mcp_call_t *call)
     return sessions;
 }
 
-static void
-put_list(mce_buf_t *out, const char *const *list)
-{
-    mce_json_begin_array(out, NULL);
-
-    while (list != NULL && *list != NULL) {
-        mce_json_put_text(out, NULL, *list++);
-    }
-
-    mce_json_end_array(out);
-}
-
 /* A server that the operator has changed gets new sessions. */
 static bool
 make_key(char key[MCE_HASH_TEXT_SIZE], const mce_delivery_t *delivery,
@@ -108,8 +96,8 @@ make_key(char key[MCE_HASH_TEXT_SIZE], const mce_delivery_t *delivery,
     mce_json_put_text(&text, NULL, server->base_url);
     mce_json_put_text(&text, NULL, server->auth.value);
     mce_json_put_text(&text, NULL, server->image);
-    put_list(&text, server->command);
-    put_list(&text, server->env);
+    mce_json_put_texts(&text, NULL, server->command);
+    mce_json_put_texts(&text, NULL, server->env);
     mce_json_put_text(&text, NULL, server->network);
 
     for (size_t i = 0; i < server->mount_count; i++) {
